@@ -1,0 +1,1 @@
+"""Files and public corpora in, one Polars table of pairs out."""

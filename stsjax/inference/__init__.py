@@ -1,0 +1,1 @@
+"""Kernels, the posterior and its diagnostics."""

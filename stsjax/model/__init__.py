@@ -1,0 +1,1 @@
+"""The tree, the priors and the NumPyro model function."""

@@ -1,0 +1,1 @@
+"""The Scorer: fit, predict, suggest, save and load."""

@@ -1,0 +1,1 @@
+"""Sentences to tokens, parses and vectors."""
