@@ -1,0 +1,39 @@
+"""The two features of Sultan, Boyd-Graber and Sumner (2016), Section 4."""
+
+from collections.abc import Iterator, Sequence
+
+from stsjax.features.aligner import align, aligned_content
+from stsjax.features.paraphrases import load_paraphrases, paraphrases_checksum
+from stsjax.features.recipe import FeatureSet, Pair, Recipe, Row, review_reason
+from stsjax.text.tokens import analyse, analyser_checksums
+from stsjax.text.vectors import load_vectors, vectors_checksum
+
+
+def checksums(feature_set: FeatureSet) -> dict[str, str]:
+    return {
+        **analyser_checksums(feature_set.parser),
+        "ppdb": paraphrases_checksum(),
+        "vectors": vectors_checksum(feature_set.vectors),
+    }
+
+
+def compute(pairs: Sequence[Pair], feature_set: FeatureSet) -> Iterator[Row]:
+    """`alignment` is the share of content words with a link: of both texts for STS, else of the first.
+
+    `cosine` compares the sums of the texts' content-lemma vectors. Both are zero with no content words.
+    """
+    paraphrases, vectors = load_paraphrases(), load_vectors(feature_set.vectors)
+    sentences = analyse((text for pair in pairs for text in (pair.text_a, pair.text_b)), feature_set.parser)
+    lemmas = {text: [t.lemma for t in sentence if t.is_content] for text, sentence in sentences.items()}
+    directions = {text: vectors.direction(words) for text, words in lemmas.items()}
+    for pair in pairs:
+        a, b = sentences[pair.text_a], sentences[pair.text_b]
+        aligned, aligned_b = aligned_content(a, b, align(a, b, paraphrases))
+        total = len(lemmas[pair.text_a])
+        if pair.task == "sts":
+            aligned, total = aligned + aligned_b, total + len(lemmas[pair.text_b])
+        cosine = float(directions[pair.text_a] @ directions[pair.text_b])
+        yield Row({"alignment": aligned / max(total, 1), "cosine": cosine}, None, review_reason(pair, a, b))
+
+
+RECIPE = Recipe(version=0, checksums=checksums, compute=compute)
