@@ -1,0 +1,101 @@
+"""Rank-normalised R-hat and bulk ESS (Vehtari et al. 2021), for many variables at once.
+
+ArviZ gives the same numbers one variable at a time, which would take longer than the sampling.
+"""
+
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Float
+from scipy import fft
+from scipy.special import ndtri
+
+RHAT_LIMIT = 1.01
+ESS_LIMIT = 400
+Chains = Float[np.ndarray, "variable chain draw"]
+
+
+class Diagnostics(NamedTuple):
+    max_rhat: float
+    min_ess_bulk: float
+    divergences: int | None = None
+
+    @property
+    def converged(self) -> bool:
+        return self.max_rhat < RHAT_LIMIT and self.min_ess_bulk >= ESS_LIMIT and not self.divergences
+
+    def __str__(self) -> str:
+        divergences = f", {self.divergences} divergences" if self.divergences else ""
+        return f"R-hat {self.max_rhat:.3f}, bulk ESS {self.min_ess_bulk:.0f}{divergences}"
+
+
+def diagnose(draws: dict[str, np.ndarray], diverging: np.ndarray | None = None) -> Diagnostics:
+    """The worst R-hat and ESS over all continuous variables. Draws have the axes (chain, draw, ...)."""
+    divergences = None if diverging is None else int(diverging.sum())
+    rhats, sizes = [], []
+    for value in draws.values():
+        if value.dtype.kind != "f":
+            continue
+        if not np.isfinite(value).all():
+            return Diagnostics(np.inf, 0.0, divergences)
+        chains = np.moveaxis(value.reshape(*value.shape[:2], -1), -1, 0)
+        for first in range(0, len(chains), 32):
+            rhat, ess = rhat_and_ess(chains[first : first + 32])
+            rhats.append(rhat.max())
+            sizes.append(ess.min())
+    return Diagnostics(float(np.max(rhats)), float(np.min(sizes)), divergences)
+
+
+def rhat_and_ess(chains: Chains) -> tuple[np.ndarray, np.ndarray]:
+    half = chains.shape[2] // 2
+    split = np.concatenate([chains[..., :half], chains[..., -half:]], axis=1)
+    bulk, ordered = _normal_scores(split)
+    median = ordered[:, ordered.shape[1] // 2 - 1 : ordered.shape[1] // 2 + 1].mean(axis=1)
+    tail, _ = _normal_scores(np.abs(split - median[:, None, None]))
+    with np.errstate(divide="ignore", invalid="ignore"):  # a chain that never moved
+        rhat, ess = np.maximum(_rhat(bulk), _rhat(tail)), _ess(bulk)
+    return np.where(np.isnan(rhat), np.inf, rhat), np.nan_to_num(ess)
+
+
+def _normal_scores(chains: Chains) -> tuple[Chains, np.ndarray]:
+    """Replace each draw by the normal quantile of its rank. Ties share their mean rank."""
+    flat = chains.reshape(len(chains), -1)
+    order = (np.argsort(flat, axis=1) + np.arange(0, flat.size, flat.shape[1])[:, None]).ravel()
+    ordered = flat.ravel()[order]
+    fresh = np.ones(flat.size, bool)
+    np.not_equal(ordered[1:], ordered[:-1], out=fresh[1:])
+    fresh[:: flat.shape[1]] = True
+    first = np.flatnonzero(fresh)
+    ties = np.diff(first, append=flat.size)
+    scores = np.empty(flat.size)
+    scores[order] = _quantiles(flat.shape[1])[2 * (first % flat.shape[1]) + ties - 1].repeat(ties)
+    return scores.reshape(chains.shape), ordered.reshape(flat.shape)
+
+
+@cache
+def _quantiles(size: int) -> np.ndarray:
+    """Blom's scores for the ranks 1, 1.5, 2, ..., size."""
+    return ndtri((np.arange(2, 2 * size + 1) / 2 - 3 / 8) / (size + 1 / 4))
+
+
+def _rhat(chains: Chains) -> np.ndarray:
+    draws = chains.shape[2]
+    between, within = chains.mean(axis=2).var(axis=1, ddof=1), chains.var(axis=2, ddof=1).mean(axis=1)
+    return np.sqrt(between / within + (draws - 1) / draws)
+
+
+def _ess(chains: Chains) -> np.ndarray:
+    """Geyer's initial monotone sequence, over the chains' joint autocorrelation."""
+    variables, count, draws = chains.shape
+    means, length = chains.mean(axis=2), fft.next_fast_len(2 * draws, real=True)
+    spectrum = fft.rfft(chains - means[..., None], length)
+    covariance = fft.irfft((spectrum.real**2 + spectrum.imag**2).mean(axis=1), length)[:, :draws] / draws
+    within = covariance[:, :1] * draws / (draws - 1)
+    rho = 1 - (within - covariance) / (covariance[:, :1] + means.var(axis=1, ddof=1, keepdims=True))
+    rho[:, 0] = 1
+    pairs = rho[:, : max((draws - 1) // 2, 1) * 2].reshape(variables, -1, 2).sum(axis=2)
+    positive = np.logical_and.accumulate(pairs[:, :-1] > 0, axis=1)
+    total = np.sum(np.minimum.accumulate(pairs[:, :-1], axis=1), axis=1, where=positive)
+    last = np.maximum(rho[np.arange(variables), 2 * positive.sum(axis=1)], 0)
+    return count * draws / np.maximum(2 * total - 1 + last, 1 / np.log10(count * draws))

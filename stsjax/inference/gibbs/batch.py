@@ -1,0 +1,104 @@
+"""Run many fits at once: their chains are the lanes of one compiled scan."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from jaxtyping import Array
+
+from stsjax.inference.gibbs import leaves, streams, sweep
+from stsjax.inference.gibbs.problem import Evidence, Layout, padded
+from stsjax.model.spec import Spec
+
+Sites = dict[str, np.ndarray]
+CPU_CACHE = 2**20  # bytes: a sweep is fastest while its arrays stay in a core's own cache
+CPU_LANES = 32
+
+
+def site_values(layout: Layout, state: sweep.State) -> list[Array]:
+    """The state's variables, in the order of `Spec.sites`."""
+    values = []
+    for w, scale in zip(state.weights, state.scales, strict=True):
+        values += [w, jnp.exp(scale.log)]
+    for name in ("noise", "amplitude"):
+        if name in layout.spreads:
+            values.append(leaves.value(layout.spreads[name], state.leaves.walkers[name].log))
+        if name in state.leaves.typical:
+            values.append(jnp.exp(state.leaves.typical[name]))
+    return values
+
+
+@partial(jax.jit, static_argnames="draws")
+def _chains(
+    key: streams.Key, layout: Layout, evidence: Evidence, warmup: int, thin: int, draws: int
+) -> tuple[list[Array], tuple[Array, ...]]:
+    # One loop serves warm-up and sampling, so that the sweep is compiled once.
+    def step(_: int, carry: tuple) -> tuple:
+        state, kept, totals = carry
+        slot, counts = jnp.maximum(state.number - warmup, 0) // thin, state.number >= warmup
+        state = sweep.sweep(key, layout, evidence, state, warmup)
+        values = zip(kept, site_values(layout, state), strict=True)
+        kept = [
+            lax.dynamic_update_index_in_dim(*pair, slot, 0, allow_negative_indices=False) for pair in values
+        ]
+        return (
+            state,
+            kept,
+            tuple(total + counts * mean for total, mean in zip(totals, state.means, strict=True)),
+        )
+
+    state = sweep.start(key, layout, evidence)
+    kept = [jnp.zeros((draws, *value.shape)) for value in site_values(layout, state)]
+    _, kept, totals = lax.fori_loop(0, warmup + draws * thin, step, (state, kept, state.means))
+    return kept, totals
+
+
+def run(
+    spec: Spec,
+    layout: Layout,
+    evidence: Sequence[Evidence],
+    keys: Sequence[np.ndarray],
+    *,
+    width: int,
+    warmup: int,
+    draws: int,
+    thin: int,
+) -> list[tuple[Sites, Sites]]:
+    """Each fit's draws and mean weights. The batch is filled up to `width` fits, to reuse compiled code."""
+    chains = len(keys[0])
+    order = np.minimum(np.arange(width), len(keys) - 1)
+    lanes = jax.tree.map(lambda *parts: np.concatenate(parts, axis=-1)[..., order.repeat(chains)], *evidence)
+    with jax.enable_x64(True):
+        key = np.concatenate([keys[fit] for fit in order])
+        kept, totals = jax.device_get(_chains(key, layout, lanes, warmup, thin, draws))
+    results = []
+    for fit in range(len(keys)):
+        own = slice(fit * chains, (fit + 1) * chains)
+        sites = {
+            name: np.ascontiguousarray(np.moveaxis(value[..., own].T, -1, 1)[:, :, : plates[0].size])
+            for (name, plates), value in zip(spec.sites.items(), kept, strict=True)
+        }
+        means = {
+            f"w_{level.nodes.name}": total[:, : level.nodes.size, own].mean(axis=-1).T / (draws * thin)
+            for level, total in zip(spec.levels, totals, strict=True)
+        }
+        results.append((sites, means))
+    return results
+
+
+def best_width(
+    layout: Layout, evidence: Evidence, fits: int, chains: int, draws: int, device: jax.Device
+) -> int:
+    """How many fits to run at once: what stays in a core's cache, or takes a quarter of a GPU's memory."""
+    features, nodes = len(layout.tiers[0].prior[0]), sum(len(tier.parent) for tier in layout.tiers)
+    working = 8 * 4 * nodes * features * (features + 1) + sum(
+        part.nbytes for part in jax.tree.leaves(evidence)
+    )
+    if device.platform == "cpu":
+        room = min(CPU_CACHE // working, CPU_LANES)
+    else:
+        room = device.memory_stats()["bytes_limit"] // 4 // (4 * working + 16 * draws * nodes * features)
+    return max(1, min(room // chains, padded(fits)))

@@ -1,0 +1,62 @@
+"""The fast sweep as a NumPyro kernel."""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array
+from numpyro.infer.mcmc import MCMCKernel
+
+from stsjax.inference.gibbs import batch, streams, sweep
+from stsjax.inference.gibbs.problem import reduce
+from stsjax.model.hierarchy import hierarchy
+from stsjax.model.spec import Rows, Spec
+
+
+class GibbsState(NamedTuple):
+    z: dict[str, Array]
+    inner: sweep.State
+    key: streams.Key
+    warmup: Array
+
+
+class CollapsedGibbs(MCMCKernel):
+    """Samples the posterior of `hierarchy(spec, rows)`, with the smooth term integrated out.
+
+    Use it in float64, as `MCMC(CollapsedGibbs(spec, rows), ..., chain_method=jax.vmap).run(key)`.
+    """
+
+    sample_field = "z"
+
+    def __init__(self, spec: Spec, rows: Rows) -> None:
+        self._spec, self._rows = spec, rows
+        self._layout, self._evidence = reduce(spec, rows)
+
+    def model(self) -> None:
+        hierarchy(self._spec, self._rows)
+
+    def init(
+        self, rng_key: Array, num_warmup: int, init_params: Any, model_args: Any, model_kwargs: Any
+    ) -> Any:
+        if not jax.config.read("jax_enable_x64"):
+            raise ValueError("CollapsedGibbs needs float64: run it inside `with jax.enable_x64(True):`.")
+        if init_params is not None:
+            raise ValueError("CollapsedGibbs picks its own starting values: leave out `init_params`.")
+        if rng_key.ndim > (0 if jnp.issubdtype(rng_key.dtype, jax.dtypes.prng_key) else 1):
+            return jax.vmap(lambda key: self.init(key, num_warmup, None, (), {}))(rng_key)
+        key = jax.random.bits(rng_key, (1,), jnp.uint64)
+        inner = sweep.start(key, *self._arrays())
+        return GibbsState(self._sites(inner), inner, key, jnp.asarray(num_warmup))
+
+    def sample(self, state: GibbsState, model_args: Any, model_kwargs: Any) -> GibbsState:
+        if state.key.ndim > 1:
+            return jax.vmap(lambda chain: self.sample(chain, (), {}))(state)
+        inner = sweep.sweep(state.key, *self._arrays(), state.inner, state.warmup)
+        return state._replace(z=self._sites(inner), inner=inner)
+
+    def _arrays(self) -> tuple:
+        return jax.tree.map(jnp.asarray, (self._layout, self._evidence))
+
+    def _sites(self, state: sweep.State) -> dict[str, Array]:
+        values = zip(self._spec.sites.items(), batch.site_values(self._layout, state), strict=True)
+        return {name: value[..., 0].T[: plates[0].size] for (name, plates), value in values}

@@ -1,0 +1,82 @@
+"""One sweep of the collapsed sampler: scales bottom up, weights top down, then the leaves' variables."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+from jaxtyping import Array, Float
+
+from stsjax.inference.gibbs import leaves, streams, trials
+from stsjax.inference.gibbs.messages import Message, Vectors, collect, draw, gather, integrate, slope, widen
+from stsjax.inference.gibbs.problem import Evidence, Layout, Tier
+
+
+class State(NamedTuple):
+    number: Array  # of sweeps so far
+    scales: tuple[trials.Walker, ...]  # by level: feature, group, lane
+    weights: tuple[Vectors, ...]
+    means: tuple[Vectors, ...]  # of the weights, given everything else
+    leaves: leaves.Leaves
+
+
+def start(key: streams.Key, layout: Layout, evidence: Evidence) -> State:
+    key, scales, weights = streams.fold(key, -1), [], []
+    for depth, tier in enumerate(layout.tiers):
+        features, groups, _ = tier.prior[0].shape
+        scales.append(trials.start(streams.fold(key, depth), tier.prior, (features, groups, len(key))))
+        weights.append(jnp.zeros((features, len(tier.parent), len(key))))
+    below = leaves.start(streams.fold(key, len(scales)), layout, evidence)
+    return State(jnp.zeros((), int), tuple(scales), tuple(weights), tuple(weights), below)
+
+
+def sweep(key: streams.Key, layout: Layout, evidence: Evidence, state: State, warmup: Array | int) -> State:
+    """Update every variable once. `key` is the chain's own, and the same at every sweep."""
+    key, rate = streams.fold(key, state.number), trials.learning_rate(state.number, warmup)
+    origin = jnp.zeros_like(state.weights[0][:, :1])
+    message = leaves.message(layout, evidence, state.leaves)
+    scales, passed = list(state.scales), {}
+    for depth, tier in reversed(list(enumerate(layout.tiers))):
+        above = state.weights[depth - 1] if depth else origin
+        if tier.anchor is not None:
+            message += jnp.sum(tier.anchor[:, :-1, None] * tier.anchor[:, None], axis=0)
+        log = update_scales(streams.fold(key, 2 * depth + 1), tier, scales[depth], message, above)
+        scales[depth] = trials.learn(scales[depth], log, rate)
+        variance = gather(jnp.exp(2 * log), tier.group)
+        outgoing, steps = integrate(message, variance)
+        passed[depth] = outgoing, steps, variance
+        message = collect(outgoing, tier.parent, above.shape[1])
+
+    weights, means = [origin], [origin]
+    for depth, tier in enumerate(layout.tiers):
+        outgoing, steps, variance = passed[depth]
+        normals = streams.normal(streams.fold(key, 2 * depth + 2), variance.shape)
+        weights.append(draw(steps, variance, gather(weights[-1], tier.parent), normals))
+        centre = gather(means[-1], tier.parent)
+        means.append(centre + variance * slope(outgoing, centre))
+    below = leaves.update(streams.fold(key, 0), layout, evidence, state.leaves, weights[-1], rate)
+    return State(state.number + 1, tuple(scales), tuple(weights[1:]), tuple(means[1:]), below)
+
+
+def update_scales(
+    key: streams.Key, tier: Tier, walker: trials.Walker, incoming: Message, above: Vectors
+) -> Float[Array, "feature group lane"]:
+    """Update a level's log scales in turn, given the weights above it and with all others integrated out.
+
+    With the outgoing message (Λ, h) and g = h - Λ parent, a change Δ in the variance of coordinate i adds
+    (Δ g[i]**2 / d - log d) / 2 to each node's log marginal, where d = 1 + Δ Λ[i, i].
+    """
+    variance = jnp.exp(2 * walker.log)
+    outgoing, _ = integrate(incoming, gather(variance, tier.group))
+    centred = outgoing.at[:, -1].set(slope(outgoing, gather(above, tier.parent)))
+
+    def update(message: Message, step: tuple[Array, Array, trials.Trials]) -> tuple[Message, Array]:
+        i, old, tried = step
+        change = gather(jnp.exp(2 * tried.log) - old, tier.group)
+        d = 1 + change * message[i, i]
+        gain = 0.5 * (change * message[i, -1] ** 2 / d - jnp.log(d))
+        log = trials.choose(tried, collect(gain, tier.group, len(old)))
+        return widen(message, i, gather(jnp.exp(2 * log) - old, tier.group))[0], log
+
+    tried = jax.tree.map(lambda part: part.swapaxes(0, 1), trials.propose(key, walker, tier.prior))
+    return lax.scan(update, centred, (jnp.arange(len(variance)), variance, tried))[1]

@@ -1,0 +1,126 @@
+"""From fits to posteriors, with any sampler."""
+
+import os
+import zlib
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from itertools import chain
+from typing import NamedTuple
+
+import jax
+import numpy as np
+
+from stsjax.errors import InputError, check_choice
+from stsjax.inference.diagnostics import diagnose
+from stsjax.inference.gibbs import batch, problem
+from stsjax.inference.posterior import Posterior
+from stsjax.model.spec import Rows, Spec
+
+# Warm-up steps and draws of each chain. Those of `metropolis` are the paper's.
+LENGTHS = {
+    "gibbs": (200, 1000),
+    "nuts": (1000, 1000),
+    "metropolis": (25_000, 25_000),
+    "mixed_hmc": (1000, 2000),
+}
+# A `gibbs` fit that has not converged is run again, this many times as long, and thinned to the same size.
+THINNING = (1, 4, 16, 64)
+
+
+@dataclass(frozen=True)
+class Sampler:
+    name: str = "gibbs"
+    chains: int = 4
+    warmup: int | None = None
+    draws: int | None = None
+
+    def __post_init__(self) -> None:
+        check_choice("sampler", self.name, LENGTHS)
+        if self.chains < 1 or self.lengths[0] < 0 or self.lengths[1] < 10:
+            raise InputError(
+                "A sampler needs at least 1 chain, 0 warm-up steps and 10 draws. Raise those settings."
+            )
+
+    @property
+    def lengths(self) -> tuple[int, int]:
+        warmup, draws = LENGTHS[self.name]
+        return warmup if self.warmup is None else self.warmup, draws if self.draws is None else self.draws
+
+
+class Fit(NamedTuple):
+    spec: Spec
+    rows: Rows
+    seed: tuple[int | str, ...]  # all that tells this fit from others: its numbers depend on nothing else
+
+    def keys(self, chains: int) -> np.ndarray:
+        entropy = [zlib.crc32(str(part).encode()) for part in self.seed]
+        return np.random.SeedSequence(entropy).generate_state(chains, np.uint64)
+
+
+def sample(
+    fits: Sequence[Fit], sampler: Sampler, device: jax.Device | None = None
+) -> Iterator[tuple[int, Posterior]]:
+    """Yield each fit's index and posterior, as they become ready."""
+    device = device or jax.devices("cpu")[0]
+    if sampler.name == "gibbs":
+        yield from _sample_batches(fits, sampler, device)
+        return
+    from stsjax.inference import generic
+
+    for index, fit in enumerate(fits):
+        with jax.default_device(device):
+            draws, diverging = generic.run(
+                sampler.name, fit.spec, fit.rows, fit.keys(sampler.chains), *sampler.lengths
+            )
+        means = {name: value.mean(axis=(0, 1)) for name, value in draws.items() if name.startswith("w_")}
+        yield index, Posterior(fit.spec, draws, means, diagnose(draws, diverging), diverging)
+
+
+def _sample_batches(
+    fits: Sequence[Fit], sampler: Sampler, device: jax.Device
+) -> Iterator[tuple[int, Posterior]]:
+    warmup, draws = sampler.lengths
+    reduced = [problem.reduce(fit.spec, fit.rows) for fit in fits]
+    alike = defaultdict(list)
+    for index, (layout, evidence) in enumerate(reduced):
+        shapes = tuple(part.shape for part in jax.tree.leaves(evidence))
+        shared = tuple(np.asarray(part).tobytes() for part in jax.tree.leaves(layout))
+        alike[tuple(fits[index].spec.sites.items()), shapes, shared].append(index)
+
+    def work(indices: list[int], width: int, thin: int) -> list[tuple[int, Posterior]]:
+        spec, layout = fits[indices[0]].spec, reduced[indices[0]][0]
+        evidence, keys = [reduced[i][1] for i in indices], [fits[i].keys(sampler.chains) for i in indices]
+        with jax.default_device(device):
+            results = batch.run(
+                spec, layout, evidence, keys, width=width, warmup=warmup * thin, draws=draws, thin=thin
+            )
+        return [
+            (index, Posterior(fits[index].spec, sites, means, diagnose(sites)))
+            for index, (sites, means) in zip(indices, results, strict=True)
+        ]
+
+    groups = [
+        (indices, batch.best_width(*reduced[indices[0]], len(indices), sampler.chains, draws, device))
+        for indices in alike.values()
+    ]
+    pool, done = ThreadPoolExecutor(_cores()), set()
+    try:
+        for thin in THINNING:
+            groups = [([i for i in indices if i not in done], width) for indices, width in groups]
+            jobs = [
+                (ix[at : at + width], width, thin) for ix, width in groups for at in range(0, len(ix), width)
+            ]
+            for index, posterior in chain.from_iterable(pool.map(lambda job: work(*job), jobs)):
+                # Thinning cannot mend a chain that broke down, nor one too short to be judged.
+                hopeless = np.isinf(posterior.diagnostics.max_rhat) or sampler.chains * draws < 2000
+                if posterior.diagnostics.converged or hopeless or thin == THINNING[-1]:
+                    done.add(index)
+                    yield index, posterior
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

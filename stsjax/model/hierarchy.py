@@ -1,0 +1,82 @@
+"""The model as a NumPyro function. This is the definition that every sampler is held to."""
+
+import jax.numpy as jnp
+import numpyro
+import numpyro.distributions as dist
+from jaxtyping import Array, Float
+
+from stsjax.model.spec import Level, LogNormal, Plate, Pooled, Residual, Rows, Spec, Uniform
+
+
+def hierarchy(spec: Spec, rows: Rows) -> None:
+    """Each node's weights scatter around its parent's (Sultan et al. 2016, Figures 1 to 4).
+
+    With `rows.label` set to None, the sites `score` and `relevant` draw labels instead.
+    """
+    w = jnp.zeros((1, spec.features.size))
+    for level in spec.levels:
+        w = sample_weights(spec, level, w, sample_scales(spec, level))
+    sample_labels(spec, rows, w)
+
+
+def sample_scales(spec: Spec, level: Level) -> Float[Array, "node feature"]:
+    with plate(level.groups, -2), plate(spec.features, -1):
+        scale = numpyro.sample(f"scale_{level.nodes.name}", distribution(level.prior))
+    return jnp.asarray(scale)[level.group]
+
+
+def sample_weights(
+    spec: Spec, level: Level, above: Float[Array, "parent feature"], scale: Float[Array, "node feature"]
+) -> Float[Array, "node feature"]:
+    with plate(level.nodes, -2), plate(spec.features, -1):
+        w = jnp.asarray(numpyro.sample(f"w_{level.nodes.name}", dist.Normal(above[level.parent], scale)))
+    if level.anchor is not None:
+        miss = level.anchor[..., -1] - jnp.matvec(level.anchor[..., :-1], w)
+        numpyro.factor(f"anchor_{level.nodes.name}", -0.5 * jnp.sum(miss**2))
+    return w
+
+
+def sample_labels(spec: Spec, rows: Rows, w: Float[Array, "leaf feature"]) -> None:
+    mean = jnp.vecdot(rows.features, w[rows.leaf])
+    observed = rows.label is not None
+    if (residual := spec.residual) is not None:
+        graded = ~rows.binary
+        leaf, centre = rows.leaf[graded], mean[graded]
+        noise = sample_spread("noise", residual)[leaf]
+        if residual.amplitude is not None and rows.basis is not None:
+            amplitude = sample_spread("amplitude", residual)[leaf]
+            with plate(spec.levels[-1].nodes, -2), numpyro.plate("basis", rows.basis.shape[1], dim=-1):
+                smooth = jnp.asarray(numpyro.sample("smooth", dist.Normal()))
+            centre += amplitude * jnp.vecdot(rows.basis[graded], smooth[leaf])
+        if graded.any():
+            with numpyro.plate("graded_pair", len(leaf)):
+                numpyro.sample(
+                    "score", dist.Normal(centre, noise), obs=rows.label[graded] if observed else None
+                )
+    if rows.binary.any():
+        with numpyro.plate("binary_pair", int(rows.binary.sum())):
+            relevant = dist.Bernoulli(logits=mean[rows.binary])
+            numpyro.sample("relevant", relevant, obs=rows.label[rows.binary] if observed else None)
+
+
+def sample_spread(name: str, residual: Residual) -> Float[Array, " leaf"]:
+    """Sample the noise, or the smooth term's amplitude, of each group of leaves."""
+    prior = residual.priors[name]
+    if isinstance(prior, Pooled):
+        with plate(residual.pools, -1):
+            typical = numpyro.sample(f"{name}_typical", distribution(prior.typical))
+        excess = dist.LogNormal(jnp.log(typical)[prior.pool], prior.scatter)
+        shift = dist.transforms.AffineTransform(prior.floor, 1.0, domain=dist.constraints.positive)
+        spread: dist.Distribution = dist.TransformedDistribution(excess, shift)
+    else:
+        spread = distribution(prior)
+    with plate(residual.groups, -1):
+        return jnp.asarray(numpyro.sample(name, spread))[residual.group]
+
+
+def distribution(prior: Uniform | LogNormal) -> dist.Distribution:
+    return dist.Uniform(0.0, prior.high) if isinstance(prior, Uniform) else dist.LogNormal(*prior)
+
+
+def plate(axis: Plate, dim: int) -> numpyro.plate:
+    return numpyro.plate(axis.name, axis.size, dim=dim)

@@ -1,0 +1,98 @@
+"""One typed description of a model, which the NumPyro function and the fast kernel both read."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from jaxtyping import Bool, Float, Int
+
+
+class Uniform(NamedTuple):
+    """A standard deviation that is uniform on (0, high)."""
+
+    high: Any
+
+
+class LogNormal(NamedTuple):
+    """A standard deviation whose logarithm is N(loc, scale**2)."""
+
+    loc: Any
+    scale: Any
+
+
+class Pooled(NamedTuple):
+    """Standard deviations that scatter around their pool's typical one, above a floor.
+
+    value[g] = floor + LogNormal(log typical[pool[g]], scatter)
+    """
+
+    typical: LogNormal  # one per pool
+    pool: Int[Any, " group"]
+    scatter: float
+    floor: float
+
+
+class Plate(NamedTuple):
+    """A named axis of the posterior."""
+
+    name: str
+    labels: tuple[str, ...]
+
+    @property
+    def size(self) -> int:
+        return len(self.labels)
+
+
+class Level(NamedTuple):
+    """w[node] ~ N(w_above[parent[node]], diag(scale[group[node]]**2)). Above the roots is one zero vector."""
+
+    nodes: Plate
+    parent: Int[np.ndarray, " node"]
+    groups: Plate
+    group: Int[np.ndarray, " node"]
+    prior: Uniform | LogNormal  # one per group and feature
+    # Outside knowledge of each node's weights, as pseudo-observations: anchor @ [-w, 1] ~ N(0, I).
+    anchor: Float[np.ndarray, "node feature feature+1"] | None = None
+
+
+class Residual(NamedTuple):
+    """What the weights leave unexplained in a graded label: white noise, and maybe a smooth term."""
+
+    groups: Plate
+    group: Int[np.ndarray, " leaf"]
+    pools: Plate
+    noise: Uniform | Pooled
+    amplitude: Pooled | None = None
+
+    @property
+    def priors(self) -> dict[str, Uniform | Pooled]:
+        return {"noise": self.noise} | ({"amplitude": self.amplitude} if self.amplitude else {})
+
+
+class Spec(NamedTuple):
+    features: Plate
+    levels: tuple[Level, ...]
+    residual: Residual | None  # None if every label is binary
+
+    @property
+    def sites(self) -> dict[str, tuple[Plate, ...]]:
+        """The posterior's variables, with their axes."""
+        sites: dict[str, tuple[Plate, ...]] = {}
+        for level in self.levels:
+            sites[f"w_{level.nodes.name}"] = (level.nodes, self.features)
+            sites[f"scale_{level.nodes.name}"] = (level.groups, self.features)
+        if self.residual:
+            for name, prior in self.residual.priors.items():
+                sites[name] = (self.residual.groups,)
+                if isinstance(prior, Pooled):
+                    sites[f"{name}_typical"] = (self.residual.pools,)
+        return sites
+
+
+class Rows(NamedTuple):
+    """The pairs that a model is fitted on. Graded labels are scaled to [0, 1]."""
+
+    features: Float[np.ndarray, "pair feature"]
+    leaf: Int[np.ndarray, " pair"]
+    binary: Bool[np.ndarray, " pair"]
+    label: Float[np.ndarray, " pair"]
+    basis: Float[np.ndarray, "pair basis"] | None = None  # of the smooth term, in each leaf's own columns
