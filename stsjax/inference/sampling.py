@@ -15,6 +15,7 @@ import numpy as np
 from stsjax.errors import InputError, check_choice
 from stsjax.inference.diagnostics import diagnose
 from stsjax.inference.gibbs import batch, problem
+from stsjax.inference.pairing import check_pairing
 from stsjax.inference.posterior import Posterior
 from stsjax.model.spec import Rows, Spec
 
@@ -63,6 +64,8 @@ def sample(
     fits: Sequence[Fit], sampler: Sampler, device: jax.Device | None = None
 ) -> Iterator[tuple[int, Posterior]]:
     """Yield each fit's index and posterior, as they become ready."""
+    for fit in fits:
+        check_pairing(sampler.name, fit.spec.robust)
     device = device or jax.devices("cpu")[0]
     if sampler.name == "gibbs":
         yield from _sample_batches(fits, sampler, device)

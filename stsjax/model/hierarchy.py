@@ -22,7 +22,12 @@ def hierarchy(spec: Spec, rows: Rows) -> None:
 def sample_scales(spec: Spec, level: Level) -> Float[Array, "node feature"]:
     with plate(level.groups, -2), plate(spec.features, -1):
         scale = numpyro.sample(f"scale_{level.nodes.name}", distribution(level.prior))
-    return jnp.asarray(scale)[level.group]
+    scale = jnp.asarray(scale)[level.group]
+    if level.outliers is None:
+        return scale
+    with plate(level.nodes, -1):
+        apart = jnp.asarray(numpyro.sample("apart", dist.Bernoulli(level.outliers.chance)))
+    return jnp.where(apart[:, None], level.outliers.widening * scale, scale)
 
 
 def sample_weights(

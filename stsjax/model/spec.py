@@ -42,6 +42,13 @@ class Plate(NamedTuple):
         return len(self.labels)
 
 
+class Outliers(NamedTuple):
+    """Each node stands apart with probability `chance`, and its scales are then `widening` times as wide."""
+
+    chance: float
+    widening: float
+
+
 class Level(NamedTuple):
     """w[node] ~ N(w_above[parent[node]], diag(scale[group[node]]**2)). Above the roots is one zero vector."""
 
@@ -52,6 +59,7 @@ class Level(NamedTuple):
     prior: Uniform | LogNormal  # one per group and feature
     # Outside knowledge of each node's weights, as pseudo-observations: anchor @ [-w, 1] ~ N(0, I).
     anchor: Float[np.ndarray, "node feature feature+1"] | None = None
+    outliers: Outliers | None = None  # in at most one level
 
 
 class Residual(NamedTuple):
@@ -74,12 +82,18 @@ class Spec(NamedTuple):
     residual: Residual | None  # None if every label is binary
 
     @property
+    def robust(self) -> bool:
+        return any(level.outliers for level in self.levels)
+
+    @property
     def sites(self) -> dict[str, tuple[Plate, ...]]:
         """The posterior's variables, with their axes."""
         sites: dict[str, tuple[Plate, ...]] = {}
         for level in self.levels:
             sites[f"w_{level.nodes.name}"] = (level.nodes, self.features)
             sites[f"scale_{level.nodes.name}"] = (level.groups, self.features)
+            if level.outliers:
+                sites["apart"] = (level.nodes,)
         if self.residual:
             for name, prior in self.residual.priors.items():
                 sites[name] = (self.residual.groups,)

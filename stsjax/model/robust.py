@@ -1,0 +1,16 @@
+"""The robust model, in which a domain either follows its parent or stands apart."""
+
+from stsjax.model.spec import Outliers, Spec
+
+# A ratio of scales has no unit, so it suits raw and standardised features, labels and logits alike.
+OUTLIERS = Outliers(chance=0.1, widening=10.0)
+
+
+def with_outliers(spec: Spec, depth: int) -> Spec:
+    """Give each node of level `depth` the discrete variable `apart`: 1 if it stands apart, else 0."""
+    if not 0 < depth < len(spec.levels):
+        raise ValueError(f"Level {depth} is not below the roots of a tree with {len(spec.levels)} levels.")
+    levels = [
+        level._replace(outliers=OUTLIERS if at == depth else None) for at, level in enumerate(spec.levels)
+    ]
+    return spec._replace(levels=tuple(levels))
