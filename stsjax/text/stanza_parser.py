@@ -1,0 +1,136 @@
+"""Words, lemmas and dependency heads from Stanza, which is imported only when a text needs parsing."""
+
+import hashlib
+import json
+import tempfile
+import textwrap
+import threading
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from stsjax import progress
+from stsjax.errors import InputError
+from stsjax.files import cache_folder
+from stsjax.store import Store, checksum
+
+Word = tuple[str, str, int]  # text, lemma, and the index of the head in the whole text or -1 for a root
+
+PROCESSORS = ("tokenize", "pos", "lemma", "depparse")
+# Stanza adds these where the processors' models name them.
+SUPPORTING_MODELS = ("mwt", "pretrain", "forward_charlm", "backward_charlm")
+TEXTS_PER_BATCH = 256
+PARAGRAPH_CHARACTERS = 1000
+
+_one_at_a_time = threading.Lock()
+
+
+def parse(texts: Iterable[str], parser: str) -> dict[str, list[Word]]:
+    """The words of each distinct text. `parser` is "stanza", or a folder of Stanza's English models."""
+    distinct = sorted(set(texts), key=lambda text: (len(text), text))
+    folder, models = _folder(parser), models_checksum(parser)
+    store = Store("parses", {"models": models})
+    records = store.read(distinct)
+    missing = [text for text in distinct if text not in records]
+    with progress.bar("Parsing", len(missing), unit=" texts") as bar:
+        for start in range(0, len(missing), TEXTS_PER_BATCH):
+            batch = missing[start : start + TEXTS_PER_BATCH]
+            with _one_at_a_time:
+                documents = _pipeline(folder, models).bulk_process([_paragraphs(text) for text in batch])
+            new = {text: json.dumps(_words(doc)).encode() for text, doc in zip(batch, documents, strict=True)}
+            store.write(new)
+            records |= new
+            bar.update(len(batch))
+    return {text: [tuple(word) for word in json.loads(record)] for text, record in records.items()}
+
+
+def parse_tokens(sentences: Sequence[list[str]], parser: str) -> list[list[Word]]:
+    """Parse sentences whose tokens are given, such as those of a corpus of word alignments."""
+    folder, models = _folder(parser), models_checksum(parser)
+    with _one_at_a_time:
+        pipeline = _pipeline(folder, models, pretokenized=True)
+        return [_sentence_words(sentence, 0) for sentence in pipeline(list(sentences)).sentences]
+
+
+def models_checksum(parser: str) -> str:
+    """One checksum for the folder's index and the English models that parsing can draw on."""
+    folder = _folder(parser)
+    models = [path for name in PROCESSORS + SUPPORTING_MODELS for path in folder.glob(f"en/{name}/*.pt")]
+    checksums = [checksum(path) for path in (folder / "resources.json", *sorted(models))]
+    return hashlib.sha256("".join(checksums).encode()).hexdigest()
+
+
+def _folder(parser: str) -> Path:
+    if find_spec("stanza") is None:
+        raise InputError(
+            "The parser needs Stanza, which is not installed. Run `pip install 'stsjax[stanza]'`, "
+            "or set no parser to use the built-in tokens."
+        )
+    folder = cache_folder() / "stanza" if parser == "stanza" else Path(parser).expanduser()
+    if parser == "stanza":
+        with _one_at_a_time:
+            if not folder.is_dir():
+                _download(folder)
+    if not (folder / "resources.json").is_file():
+        raise InputError(
+            f"{folder} is not a folder of Stanza models: it has no resources.json. "
+            "Name the folder that `stanza.download('en')` filled, or 'stanza' to download the models."
+        )
+    return folder
+
+
+def _download(folder: Path) -> None:
+    """Fetch the English models. The folder appears only when it is whole."""
+    import stanza
+
+    try:
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
+            draft = Path(scratch) / "models"
+            stanza.download("en", str(draft), processors=",".join(PROCESSORS), logging_level="ERROR")
+            draft.rename(folder)
+    except Exception as error:  # Stanza passes on those of two HTTP clients, besides its own
+        if not folder.is_dir():  # else another process finished first
+            raise InputError(
+                f"Cannot download Stanza's English models to {folder} ({type(error).__name__}). Check the "
+                "network, or run `stanza.download('en')` elsewhere and name a copy of its folder."
+            ) from error
+
+
+@lru_cache(maxsize=1)
+def _pipeline(folder: Path, _checksum: str, pretokenized: bool = False) -> Any:
+    import stanza
+
+    try:
+        return stanza.Pipeline(
+            "en",
+            str(folder),
+            processors=",".join(PROCESSORS),
+            download_method=None,
+            tokenize_pretokenized=pretokenized,
+            logging_level="ERROR",
+        )
+    except Exception as error:  # a missing or damaged file surfaces in many forms
+        raise InputError(
+            f"Cannot load Stanza's English models from {folder} ({type(error).__name__}). "
+            f"It needs whole models for {', '.join(PROCESSORS)}: download them again."
+        ) from error
+
+
+def _paragraphs(text: str) -> str:
+    """Break a long text, so that no sentence is long: a parse takes memory for every pair of its words."""
+    return "\n\n".join(textwrap.wrap(" ".join(text.split()), PARAGRAPH_CHARACTERS, break_on_hyphens=False))
+
+
+def _words(document: Any) -> list[Word]:
+    words: list[Word] = []
+    for sentence in document.sentences:
+        words += _sentence_words(sentence, len(words))
+    return words
+
+
+def _sentence_words(sentence: Any, offset: int) -> list[Word]:
+    # Stanza counts heads from 1 within a sentence, and gives a root the head 0.
+    return [(w.text, w.lemma or w.text, offset + w.head - 1 if w.head else -1) for w in sentence.words]
