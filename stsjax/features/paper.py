@@ -2,11 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 
-from stsjax.features.aligner import align, aligned_content
+from stsjax.features.aligner import TUNED, align_content
 from stsjax.features.paraphrases import load_paraphrases, paraphrases_checksum
 from stsjax.features.recipe import FeatureSet, Pair, Recipe, Row, review_reason
 from stsjax.text.tokens import analyse, analyser_checksums
 from stsjax.text.vectors import load_vectors, vectors_checksum
+
+# Every paraphrase counts, even with no support from its context: that costs the links some precision, but
+# agrees better with people's scores.
+WEIGHTS = TUNED._replace(threshold=0.0)
 
 
 def checksums(feature_set: FeatureSet) -> dict[str, str]:
@@ -28,12 +32,14 @@ def compute(pairs: Sequence[Pair], feature_set: FeatureSet) -> Iterator[Row]:
     directions = {text: vectors.direction(words) for text, words in lemmas.items()}
     for pair in pairs:
         a, b = sentences[pair.text_a], sentences[pair.text_b]
-        aligned, aligned_b = aligned_content(a, b, align(a, b, paraphrases))
-        total = len(lemmas[pair.text_a])
         if pair.task == "sts":
-            aligned, total = aligned + aligned_b, total + len(lemmas[pair.text_b])
+            # Sorted, so that ties between links fall alike whichever text comes first.
+            aligned = 2 * len(align_content(min(a, b), max(a, b), paraphrases, WEIGHTS))
+            total = len(lemmas[pair.text_a]) + len(lemmas[pair.text_b])
+        else:
+            aligned, total = len(align_content(a, b, paraphrases, WEIGHTS)), len(lemmas[pair.text_a])
         cosine = float(directions[pair.text_a] @ directions[pair.text_b])
         yield Row({"alignment": aligned / max(total, 1), "cosine": cosine}, None, review_reason(pair, a, b))
 
 
-RECIPE = Recipe(version=0, checksums=checksums, compute=compute)
+RECIPE = Recipe(version=1, checksums=checksums, compute=compute)
