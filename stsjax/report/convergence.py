@@ -1,0 +1,62 @@
+"""Whether the fits can be trusted."""
+
+import math
+
+import polars as pl
+
+from stsjax.report.glossary import size_name
+from stsjax.report.tables import Cell, Row, Table, number
+
+RHAT_LIMIT = 1.01
+ESS_LIMIT = 400
+
+
+def tally(diagnostics: pl.DataFrame) -> pl.DataFrame:
+    """For each model and size: how many fits converged, and the worst of each diagnostic."""
+    rhat = pl.col("max_rhat").fill_nan(math.inf)
+    ess = pl.col("min_ess_bulk").fill_nan(0)
+    divergences = pl.col("divergences").cast(pl.Int64)
+    return (
+        diagnostics.drop_nulls("max_rhat")
+        .group_by("model", "train_size", maintain_order=True)
+        .agg(
+            fits=pl.len(),
+            converged=((rhat < RHAT_LIMIT) & (ess >= ESS_LIMIT) & (divergences.fill_null(0) == 0)).sum(),
+            max_rhat=rhat.max(),
+            min_ess_bulk=ess.min(),
+            divergences=pl.when(divergences.count() > 0).then(divergences.sum()),
+        )
+    )
+
+
+def warning(counts: pl.DataFrame) -> str:
+    failed = counts.filter(pl.col("converged") < pl.col("fits"))
+    if failed.is_empty():
+        return ""
+    return (
+        f"{(failed['fits'] - failed['converged']).sum():,} of {counts['fits'].sum():,} fits did not converge "
+        f"({', '.join(failed['model'].unique(maintain_order=True))}). Their numbers may be off: "
+        "draw more samples before you rely on them."
+    )
+
+
+def convergence_table(counts: pl.DataFrame, source: str) -> Table:
+    rows = [
+        Row(
+            [
+                Cell(model),
+                Cell(size_name(size)),
+                Cell(f"{converged} of {fits}", strong=converged < fits),
+                Cell(number(rhat, ".3f"), strong=rhat >= RHAT_LIMIT),
+                Cell(number(ess, ",.0f"), strong=ess < ESS_LIMIT),
+                Cell(number(divergences, ",d"), strong=bool(divergences)),
+            ]
+        )
+        for model, size, fits, converged, rhat, ess, divergences in counts.rows()
+    ]
+    return Table(
+        "The worst fit of each model and size",
+        ["Model", "Labels per domain", "Converged", "Largest R-hat", "Smallest bulk ESS", "Divergences"],
+        rows,
+        f"Bold falls short. From {source}; each fit is in diagnostics.csv.",
+    )

@@ -1,0 +1,174 @@
+"""The two kinds of figure, curves and intervals, as SVG. Each is one panel that fits a phone's width."""
+
+import base64
+import io
+import math
+import re
+import unicodedata
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import matplotlib.style
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+INK, GREY, RULE = "#1c2430", "#5d6877", "#e3e7ec"
+# Okabe and Ito's colours, without the yellow. Markers tell the lines apart where colours repeat.
+COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#444444")
+MARKERS = "os^DvPX<"
+WIDTH = 290  # in points, like every length here
+LINE = 14
+
+_STYLE = {
+    "svg.fonttype": "none",  # the browser draws the text, so every script shows
+    "svg.hashsalt": "stsjax",  # the same ids every time
+    "text.parse_math": False,
+    "font.size": 8.5,
+    "font.sans-serif": ["DejaVu Sans", "Helvetica", "Arial"],
+    "text.color": INK,
+    "axes.edgecolor": GREY,
+    "axes.labelcolor": GREY,
+    "axes.formatter.useoffset": False,
+    "axes.spines.left": False,
+    "axes.spines.right": False,
+    "axes.spines.top": False,
+    "grid.color": RULE,
+    "xtick.color": GREY,
+    "ytick.color": GREY,
+    "ytick.left": False,
+    "lines.markersize": 4,
+}
+
+
+@dataclass(frozen=True)
+class Picture:
+    name: str
+    description: str
+    svg: bytes
+
+    @property
+    def file_name(self) -> str:
+        return re.sub(r"[^a-z0-9_]+", "-", self.name.lower())[:80] + ".svg"
+
+    @property
+    def url(self) -> str:
+        return f"data:image/svg+xml;base64,{base64.b64encode(self.svg).decode()}"
+
+
+class Look(NamedTuple):
+    colour: str
+    marker: str = ""
+    dashed: bool = False
+
+
+class Curve(NamedTuple):
+    label: str  # empty to stay out of the legend
+    look: Look
+    x: np.ndarray
+    y: np.ndarray
+    bounds: tuple[np.ndarray, np.ndarray] | None = None
+
+
+def looks(models: Iterable[str]) -> dict[str, Look]:
+    """A colour and a marker for each model. The paper's three have theirs in every report."""
+    names = dict.fromkeys(["adaptive", "global", "individual", *models])
+    return {name: Look(COLOURS[i % len(COLOURS)], MARKERS[i % len(MARKERS)]) for i, name in enumerate(names)}
+
+
+def draw_curves(
+    name: str,
+    title: str,
+    curves: Sequence[Curve],
+    x_label: str,
+    ticks: dict[float, str],
+    *,
+    zero: bool = False,
+) -> Picture:
+    """Lines with their bounds as bars, above a legend. `zero` draws a rule at y = 0."""
+    keys = {_label(curve.label, 44): curve.look for curve in curves if curve.label}
+    columns = min(len(keys), 46 // (max(map(len, keys)) + 5)) or 1
+    with _panel(title, height=150, left=44, below=42 + LINE * math.ceil(len(keys) / columns)) as axes:
+        if zero:
+            axes.axhline(0, color=INK, linewidth=0.8)
+        for curve in reversed(curves):
+            if curve.bounds:
+                axes.vlines(curve.x, *curve.bounds, color=curve.look.colour, linewidth=1, alpha=0.55)
+            axes.add_line(_line(curve.look, curve.x, curve.y))
+        axes.autoscale()
+        axes.set_xticks(list(ticks), list(ticks.values()))
+        axes.set_xlabel(x_label)
+        axes.locator_params(axis="y", nbins=5, steps=[1, 2, 5, 10])
+        axes.grid(axis="y")
+        handles = [_line(look, np.empty(0), np.empty(0)) for look in keys.values()]
+        axes.figure.legend(handles, keys, loc="lower center", ncols=columns, frameon=False, borderaxespad=0)
+        return Picture(name, f"{title}, against {x_label.lower()}", _svg(axes))
+
+
+def draw_intervals(
+    name: str, title: str, labels: Sequence[str], estimates: np.ndarray, quiet: np.ndarray
+) -> Picture:
+    """One row for each (lower, centre, upper). Quiet rows are grey, and may run off the edge."""
+    labels = [_label(label, 24) for label in labels]
+    lower, centre, upper = estimates.T
+    rows = np.arange(len(labels))
+    left = 16 + 5.2 * max(map(_width, labels))
+    with _panel(title, height=LINE * len(rows) + 4, left=left, below=22) as axes:
+        axes.axvline(0, color=GREY, linewidth=0.8)
+        for part, colour, marker in ((quiet, GREY, "D"), (~quiet, COLOURS[0], "o")):
+            axes.hlines(rows[part], lower[part], upper[part], color=colour, linewidth=1.6)
+            axes.plot(centre[part], rows[part], marker, color=colour)
+        for row, label in enumerate(labels):
+            colour = GREY if quiet[row] else INK
+            axes.text(
+                -0.04, row, label, ha="right", va="center", c=colour, transform=axes.get_yaxis_transform()
+            )
+        seen = np.concatenate([lower[~quiet], upper[~quiet], centre])
+        seen = seen[np.isfinite(seen)]
+        if seen.size and (margin := 0.05 * np.ptp(seen)):
+            axes.set_xlim(seen.min() - margin, seen.max() + margin)
+        axes.set(ylim=(len(rows) - 0.4, -0.6), yticks=[])
+        axes.locator_params(axis="x", nbins=4, steps=[1, 2, 5, 10])
+        axes.grid(axis="x")
+        return Picture(name, f"{title}: estimates with their intervals", _svg(axes))
+
+
+@contextmanager
+def _panel(title: str, *, height: float, left: float, below: float) -> Iterator[Axes]:
+    """Axes placed by hand, which is several times quicker than automatic layout."""
+    with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        total = below + height + 26
+        figure = Figure((WIDTH / 72, total / 72))
+        figure.text(0.01, 1 - 13 / total, _label(title, 46), weight="bold", size=9)
+        yield figure.add_axes((left / WIDTH, below / total, 1 - (left + 12) / WIDTH, height / total))
+
+
+def _line(look: Look, x: np.ndarray, y: np.ndarray) -> Line2D:
+    if look.dashed:
+        return Line2D(x, y, color=look.colour, linestyle="--", linewidth=1.1)
+    return Line2D(x, y, color=look.colour, marker=look.marker, linewidth=1.5)
+
+
+def _svg(axes: Axes) -> bytes:
+    figure, buffer = axes.figure, io.BytesIO()
+    assert isinstance(figure, Figure)
+    figure.savefig(buffer, format="svg", metadata=dict.fromkeys(["Date", "Creator", "Format", "Type"]))
+    return buffer.getvalue()
+
+
+def _label(text: str, room: int) -> str:
+    """Text that XML allows, cut in the middle to fit, since names often differ only at their ends."""
+    text = "".join(letter if letter.isprintable() else " " for letter in text)
+    if _width(text) <= room:
+        return text
+    kept = (room - 1) * len(text) // _width(text)
+    return f"{text[: kept // 2]}…{text[-(kept - kept // 2) :]}"
+
+
+def _width(text: str) -> int:
+    return sum(2 if unicodedata.east_asian_width(letter) in "WF" else 1 for letter in text)

@@ -1,0 +1,175 @@
+"""One task's scores: beside the paper's, against the training size, and model against model."""
+
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from stsjax.report.figures import GREY, Curve, Look, Picture, draw_curves, looks
+from stsjax.report.folder import Run
+from stsjax.report.glossary import METRICS, TASKS, size_name
+from stsjax.report.tables import Cell, Row, Table, number, span
+
+_SIZE_AXIS = "Labels per domain"
+
+
+class Exhibit(NamedTuple):
+    table: Table
+    picture: Picture | None = None
+
+
+@dataclass(frozen=True)
+class Results:
+    task: str
+    title: str
+    counts: str  # of the questions behind the ranking metrics
+    main: list[Exhibit] = field(default_factory=list)
+    lesser: list[Exhibit] = field(default_factory=list)
+
+
+def task_results(run: Run, task: str) -> Results:
+    """With several training sizes each metric has its own table. With one, the metrics share a table."""
+    summary = run.summary.filter(task=task)
+    scores = summary.filter(pl.col("metric").is_in(list(METRICS)))
+    held = scores.select("task", "metric", "train_size")
+    paper = run.paper.join(held, on=held.columns, how="semi", nulls_equal=True, maintain_order="left")
+    differences = run.differences.filter(task=task)
+    sizes = scores["train_size"].unique().sort(nulls_last=True).to_list()
+    present = [metric for metric in METRICS if metric in scores["metric"]]
+    main = [metric for metric in present if metric in TASKS[task].main_metrics or metric in paper["metric"]]
+    lesser = [metric for metric in present if metric not in main]
+    results = Results(task, TASKS[task].title, _counts(summary))
+    plot = _Plot(task, [size for size in sizes if size is not None], looks(run.summary["model"]))
+
+    for metrics, exhibits in ((main, results.main), (lesser, results.lesser)):
+        for layout in _layouts(metrics, sizes):
+            ours, theirs, gaps = (
+                frame.filter(pl.col("metric").is_in(layout.metrics)) for frame in (scores, paper, differences)
+            )
+            drawn = len(plot.sizes) > 1 and metrics is main
+            table = _score_table(layout, ours, theirs, run.provenance.get("paper_note"))
+            exhibits.append(Exhibit(table, plot.scores(ours, theirs) if drawn else None))
+            if gaps.height:
+                table = _difference_table(layout, gaps)
+                exhibits.append(Exhibit(table, plot.differences(gaps) if drawn else None))
+    return results
+
+
+class _Layout(NamedTuple):
+    """Which metrics a table holds, and what runs across it."""
+
+    title: str
+    metrics: list[str]
+    across: str
+    headings: dict[Any, str]
+
+    def spread(self, frame: pl.DataFrame) -> list[dict[str, Any]]:
+        """The frame's row for each heading, or an empty one."""
+        rows = {row[self.across]: row for row in frame.iter_rows(named=True)}
+        return [rows.get(key, {}) for key in self.headings]
+
+
+def _layouts(metrics: list[str], sizes: list[int | None]) -> list[_Layout]:
+    if len(sizes) > 1:
+        headings = {size: size_name(size) for size in sizes}
+        return [
+            _Layout(f"{METRICS[metric].title}, by labels per domain", [metric], "train_size", headings)
+            for metric in metrics
+        ]
+    if not metrics:
+        return []
+    title = "With the whole training set" if sizes[0] is None else f"With {sizes[0]} labels per domain"
+    return [_Layout(title, metrics, "metric", {metric: METRICS[metric].title for metric in metrics})]
+
+
+def _score_table(layout: _Layout, scores: pl.DataFrame, paper: pl.DataFrame, caveat: str | None) -> Table:
+    rows = []
+    for model in dict.fromkeys([*scores["model"], *paper["model"]]):
+        if model in scores["model"]:
+            cells = [
+                Cell(number(row.get("mean")), "" if row.get("sd") is None else f"± {number(row['sd'])}")
+                for row in layout.spread(scores.filter(model=model))
+            ]
+            rows.append(Row([Cell(model), *cells]))
+        if model in paper["model"]:
+            cells = [Cell(number(row.get("paper"))) for row in layout.spread(paper.filter(model=model))]
+            rows.append(Row([Cell(f"{model}, paper"), *cells], quiet=True))
+    notes = [
+        "Mean ± standard deviation over splits, from" if scores["sd"].count() else "From",
+        "summary.csv.",
+    ]
+    if paper.height:
+        sources = ", ".join(paper["source"].drop_nulls().unique(maintain_order=True))
+        notes += [f"The paper's numbers ({sources}) are in tables/paper.csv.", caveat or ""]
+    return Table(layout.title, ["Model", *layout.headings.values()], rows, " ".join(notes))
+
+
+def _difference_table(layout: _Layout, differences: pl.DataFrame) -> Table:
+    def cell(row: dict[str, Any]) -> Cell:
+        lower, upper = row.get("lower"), row.get("upper")
+        clear = lower is not None and upper is not None and (lower > 0 or upper < 0)
+        return Cell(number(row.get("difference"), "+.4f"), span(lower, upper), clear)
+
+    rows = [
+        Row([Cell(f"{model} \N{MINUS SIGN} {rival}"), *map(cell, layout.spread(part))])
+        for (model, rival), part in differences.group_by("model", "rival", maintain_order=True)
+    ]
+    note = (
+        "Paired by split, with 95% intervals; bold where the interval leaves out zero. The splits share "
+        "their rows, so the intervals speak of this data set only. From tables/differences.csv."
+    )
+    return Table(f"Differences: {layout.title}", ["Models", *layout.headings.values()], rows, note)
+
+
+def _counts(summary: pl.DataFrame) -> str:
+    def count(metric: str) -> str:
+        return " to ".join(
+            dict.fromkeys(f"{pick(summary.filter(metric=metric)['mean']):.0f}" for pick in (min, max))
+        )
+
+    if not {"questions", "questions_clean"} <= set(summary["metric"]):
+        return ""
+    return (
+        f"Raw scores average over all {count('questions')} test questions, and clean ones over the "
+        f"{count('questions_clean')} that have both right and wrong candidates."
+    )
+
+
+class _Plot(NamedTuple):
+    """Draws one metric against the training sizes, which are spaced evenly."""
+
+    task: str
+    sizes: list[int]
+    looks: dict[str, Look]
+
+    def scores(self, scores: pl.DataFrame, paper: pl.DataFrame) -> Picture:
+        curves = []
+        for (model,), part in scores.group_by("model", maintain_order=True):
+            x, mean, sd = self._points(part, "mean", "sd")
+            curves.append(Curve(model, self.looks[model], x, mean, (mean - sd, mean + sd)))
+            x, published = self._points(paper.filter(model=model), "paper")
+            curves.append(Curve("", self.looks[model]._replace(dashed=True), x, published))
+        if paper.height:
+            curves.append(Curve("paper", Look(GREY, dashed=True), np.empty(0), np.empty(0)))
+        metric = scores["metric"][0]
+        title = f"{self.task.upper()}: {METRICS[metric].title}"
+        return draw_curves(f"curve-{self.task}-{metric}", title, curves, _SIZE_AXIS, self._ticks)
+
+    def differences(self, differences: pl.DataFrame) -> Picture:
+        model, metric = differences.select("model", "metric").row(0)
+        curves = []
+        for (rival,), part in differences.filter(model=model).group_by("rival", maintain_order=True):
+            x, difference, lower, upper = self._points(part, "difference", "lower", "upper")
+            curves.append(Curve(rival, self.looks[rival], x, difference, (lower, upper)))
+        name, title = f"difference-{self.task}-{metric}", f"{self.task.upper()}: {model} minus each rival"
+        return draw_curves(name, title, curves, _SIZE_AXIS, self._ticks, zero=True)
+
+    @property
+    def _ticks(self) -> dict[float, str]:
+        return {place: str(size) for place, size in enumerate(self.sizes)}
+
+    def _points(self, frame: pl.DataFrame, *columns: str) -> list[np.ndarray]:
+        frame = frame.drop_nulls("train_size").sort("train_size")
+        places = np.searchsorted(self.sizes, frame["train_size"].to_numpy())
+        return [places, *(frame[column].to_numpy() for column in columns)]

@@ -1,0 +1,49 @@
+"""The tree that a posterior belongs to, cut down to what a page can show."""
+
+import json
+from collections import defaultdict
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import xarray
+
+MAX_NODES = 36  # of one level
+
+
+class Level(NamedTuple):
+    name: str
+    nodes: list[str]
+    parent: list[int]  # in the level above
+
+    def label(self, node: int) -> str:
+        return self.nodes[node] or self.name
+
+
+@dataclass
+class Branch:
+    label: str
+    children: list["Branch"] = field(default_factory=list)
+    hidden: int = 0  # children left out
+
+
+def read_levels(posterior: xarray.Dataset) -> list[Level]:
+    return [Level(row["name"], row["nodes"], row["parent"]) for row in json.loads(posterior.attrs["levels"])]
+
+
+def outline(levels: list[Level]) -> Branch:
+    """A nameless branch above the roots. The nodes shown in a level share the room below them equally."""
+    top = Branch("")
+    shown = {0: top}
+    for level in levels:
+        children = defaultdict(list)
+        for node, parent in enumerate(level.parent):
+            children[parent].append(node)
+        fits = sum(len(children[parent]) for parent in shown) <= MAX_NODES
+        room = MAX_NODES if fits else MAX_NODES // len(shown)
+        below: dict[int, Branch] = {}
+        for parent, branch in shown.items():
+            kept = {node: Branch(level.label(node)) for node in children[parent][:room]}
+            branch.children, branch.hidden = list(kept.values()), len(children[parent]) - len(kept)
+            below |= kept
+        shown = below
+    return top
