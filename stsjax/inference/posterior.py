@@ -1,5 +1,6 @@
 """The draws of one fit, and their form for ArviZ."""
 
+import json
 from dataclasses import dataclass
 from importlib.metadata import version
 from typing import TYPE_CHECKING, Any
@@ -39,7 +40,11 @@ class Posterior:
             named = {plate.name: list(plate.labels) for plate in plates if plate.name != "global"}
             values = self.draws[name].reshape(chains, draws, *map(len, named.values()))
             posterior[name] = xarray.DataArray(values, axes | named, [*axes, *named])
-        groups = {"posterior": xarray.Dataset(posterior)}
+        levels = [
+            {"name": level.nodes.name, "nodes": level.nodes.labels, "parent": level.parent.tolist()}
+            for level in self.spec.levels
+        ]
+        groups = {"posterior": xarray.Dataset(posterior, attrs={"levels": json.dumps(levels)})}
         if self.diverging is not None:
             groups["sample_stats"] = xarray.Dataset({"diverging": (list(axes), self.diverging)}, axes)
         if rows is not None:

@@ -1,0 +1,16 @@
+"""Where the work runs."""
+
+import jax
+
+from stsjax.errors import InputError, check_choice
+
+
+def find_device(name: str) -> jax.Device:
+    """The first device of a kind. JAX itself would only warn, and use the CPU in place of a GPU."""
+    check_choice("device", name, ("cpu", "gpu"))
+    try:
+        return jax.devices(name)[0]
+    except (RuntimeError, AssertionError) as error:
+        mend = "Install the `cuda` extra on a machine with an NVIDIA driver, or use the device cpu"
+        mend = mend if name == "gpu" else "Unset JAX_PLATFORMS"
+        raise InputError(f"JAX finds no {name.upper()} here. {mend}.") from error
