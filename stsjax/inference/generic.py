@@ -1,31 +1,135 @@
-"""The samplers that run the NumPyro function itself."""
+"""The samplers that run the NumPyro function itself: `nuts`, `metropolis` and `mixed_hmc`.
+
+The kernels are driven here and not by NumPyro's `MCMC`, which compiles again for each run. The spec's
+arrays and the rows are arguments of the compiled code, so fits of the same shape share it.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
+from jaxtyping import Array, Bool, Key
+from numpyro.distributions import constraints
 from numpyro.handlers import reparam
-from numpyro.infer import MCMC, NUTS
+from numpyro.infer import HMC, NUTS, MixedHMC, init_to_median
+from numpyro.infer.mcmc import MCMCKernel
 from numpyro.infer.reparam import LocScaleReparam
 
+from stsjax import progress
+from stsjax.inference.metropolis import MetropolisWithinGibbs
+from stsjax.inference.whitening import Summary, summarise, whitened
 from stsjax.model.hierarchy import hierarchy
-from stsjax.model.spec import Rows, Spec
+from stsjax.model.spec import Plate, Rows, Spec
+
+CHUNK = 50  # steps between two updates of the progress bar
+NUTS_ACCEPTANCE = 0.95
+MIXED_ACCEPTANCE = 0.9
+TRAJECTORY = 2.5  # the mean length of a MixedHMC trajectory, in posterior standard deviations
+MAX_LEAPFROGS = 256  # in such a trajectory, however small the warm-up makes the step size
+
+jax.tree_util.register_static(Plate)  # so that a spec can be an argument of `jit`
+
+
+class Plan(NamedTuple):
+    """What the compiled code depends on, beside the shapes of the inputs."""
+
+    sampler: str
+    warmup: int
+    graded: int  # how many rows are; they come first
+
+
+class Inputs(NamedTuple):
+    spec: Spec
+    rows: Rows
+    summary: Summary | None
 
 
 def run(
     name: str, spec: Spec, rows: Rows, keys: np.ndarray, warmup: int, draws: int
 ) -> tuple[dict[str, np.ndarray], np.ndarray | None]:
-    """The draws of `spec.sites`, one chain for each 64-bit key, and which of them diverged."""
-    config = {f"w_{level.nodes.name}": LocScaleReparam(0) for level in spec.levels}
-    kernel = NUTS(reparam(lambda: hierarchy(spec, rows), config))
-    with jax.enable_x64(True):
-        mcmc = MCMC(
-            kernel,
-            num_warmup=warmup,
-            num_samples=draws,
-            num_chains=len(keys),
-            progress_bar=False,
-            chain_method="sequential",
+    """The draws of `spec.sites`, one chain for each 64-bit key, and which diverged, if any can."""
+    order = np.argsort(rows.binary, kind="stable")
+    rows = jax.tree.map(lambda column: column[order], rows)
+    plan = Plan(name, warmup, int((~rows.binary).sum()))
+    with jax.enable_x64(True), progress.bar(name, len(keys) * (warmup + draws), unit="step") as bar:
+        inputs = jax.device_put(Inputs(spec, rows, summarise(spec, rows) if name == "mixed_hmc" else None))
+        chains = [_run_chain(plan, inputs, jax.random.key(key), draws, bar.update) for key in keys]
+    sites, diverging = jax.tree.map(lambda *parts: np.stack(parts), *chains)
+    return {site: sites[site] for site in spec.sites}, diverging
+
+
+def _run_chain(plan: Plan, inputs: Inputs, key: Key[Array, ""], draws: int, tick: Callable) -> Any:
+    key_start, key_steps = jax.random.split(key)
+    state, kept = _start(plan, inputs, key_start), []
+    for first in range(0, plan.warmup + draws, CHUNK):
+        state, chunk = _advance(plan, inputs, state, key_steps, first)
+        chunk = jax.device_get(chunk)
+        if first + CHUNK > plan.warmup:
+            kept.append(chunk)
+        tick(min(CHUNK, plan.warmup + draws - first))
+    return jax.tree.map(lambda *parts: np.concatenate(parts)[plan.warmup % CHUNK :][:draws], *kept)
+
+
+@partial(jax.jit, static_argnums=0)
+def _start(plan: Plan, inputs: Inputs, key: Key[Array, ""]) -> Any:
+    state = _kernel(plan, inputs).init(key, plan.warmup, None, (), {})
+    # A weakly typed number in the first state alone would make `_advance` compile twice.
+    return jax.tree.map(lambda part: jnp.asarray(part, jnp.asarray(part).dtype), state)
+
+
+@partial(jax.jit, static_argnums=0)
+def _advance(plan: Plan, inputs: Inputs, state: Any, key: Key[Array, ""], first: int) -> Any:
+    """Take the `CHUNK` steps from step `first` on. Return the last state, and each step's results."""
+    kernel = _kernel(plan, inputs)
+    kernel.init(key, plan.warmup, None, (), {})  # a NumPyro kernel builds its step function here
+
+    def step(state: Any, index: Array) -> Any:
+        diverging: Array | None
+        if isinstance(kernel, MixedHMC):
+            state, diverging = _mixed_step(kernel, state, jax.random.fold_in(key, index))
+        else:
+            state = kernel.sample(state, (), {})
+            diverging = state.diverging if isinstance(kernel, NUTS) else None
+        values = kernel.postprocess_fn((), {})(state.z)
+        return state, ({site: values[site] for site in inputs.spec.sites}, diverging)
+
+    return jax.lax.scan(step, state, first + jnp.arange(CHUNK))
+
+
+def _mixed_step(kernel: MixedHMC, state: Any, key: Key[Array, ""]) -> tuple[Any, Bool[Array, ""]]:
+    """One step, of a random length: a fixed one would bring some coordinates back to where they were."""
+    length = jnp.minimum(TRAJECTORY, MAX_LEAPFROGS * state.hmc_state.adapt_state.step_size)
+    length *= jax.random.uniform(key, minval=0.5, maxval=1.5)
+    state = kernel.sample(
+        state._replace(hmc_state=state.hmc_state._replace(trajectory_length=length)), (), {}
+    )
+    # MixedHMC never sets the inner `diverging`. exp(-energy error) is zero from an error of about 700 on.
+    return state, state.accept_prob == 0
+
+
+def _kernel(plan: Plan, inputs: Inputs) -> MCMCKernel:
+    spec, rows, summary = inputs
+    rows = rows._replace(binary=np.arange(len(rows.binary)) >= plan.graded)  # the model needs it static
+    model, start = partial(hierarchy, spec, rows), partial(_starting_value)
+    if plan.sampler == "metropolis":
+        return MetropolisWithinGibbs(model, start)
+    if summary is not None:
+        inner = HMC(
+            partial(whitened, spec, rows, summary), target_accept_prob=MIXED_ACCEPTANCE, init_strategy=start
         )
-        mcmc.run(keys.view(np.uint32).reshape(-1, 2).squeeze())
-        samples = mcmc.get_samples(group_by_chain=True)
-        diverging = mcmc.get_extra_fields(group_by_chain=True)["diverging"]
-        return {site: np.asarray(samples[site]) for site in spec.sites}, np.asarray(diverging)
+        return MixedHMC(inner, random_walk=True, modified=True)  # which always proposes the other value
+    # All the labels, or an anchor, hold a root or a task in place: it does better centred.
+    loose = [level for level in spec.levels[1:] if level.anchor is None]
+    config = {f"w_{level.nodes.name}": LocScaleReparam(0) for level in loose}
+    return NUTS(reparam(model, config), target_accept_prob=NUTS_ACCEPTANCE, init_strategy=start)
+
+
+def _starting_value(site: dict) -> Array | None:
+    """A random value near the prior's middle, but low in a uniform prior, whose upper end is far too wide."""
+    value = init_to_median(site, num_samples=3)
+    if value is not None and isinstance(site["fn"].support, constraints.interval):
+        return value / 500
+    return value

@@ -44,24 +44,29 @@ def sample_weights(
 def sample_labels(spec: Spec, rows: Rows, w: Float[Array, "leaf feature"]) -> None:
     mean = jnp.vecdot(rows.features, w[rows.leaf])
     observed = rows.label is not None
-    if (residual := spec.residual) is not None:
-        graded = ~rows.binary
-        leaf, centre = rows.leaf[graded], mean[graded]
-        noise = sample_spread("noise", residual)[leaf]
-        if residual.amplitude is not None and rows.basis is not None:
-            amplitude = sample_spread("amplitude", residual)[leaf]
-            with plate(spec.levels[-1].nodes, -2), numpyro.plate("basis", rows.basis.shape[1], dim=-1):
-                smooth = jnp.asarray(numpyro.sample("smooth", dist.Normal()))
-            centre += amplitude * jnp.vecdot(rows.basis[graded], smooth[leaf])
-        if graded.any():
-            with numpyro.plate("graded_pair", len(leaf)):
-                numpyro.sample(
-                    "score", dist.Normal(centre, noise), obs=rows.label[graded] if observed else None
-                )
+    if spec.residual is not None:
+        noise, offset = sample_residual(spec, spec.residual, rows)
+        if (graded := ~rows.binary).any():
+            with numpyro.plate("graded_pair", int(graded.sum())):
+                score = dist.Normal((mean + offset)[graded], noise[rows.leaf[graded]])
+                numpyro.sample("score", score, obs=rows.label[graded] if observed else None)
     if rows.binary.any():
         with numpyro.plate("binary_pair", int(rows.binary.sum())):
             relevant = dist.Bernoulli(logits=mean[rows.binary])
             numpyro.sample("relevant", relevant, obs=rows.label[rows.binary] if observed else None)
+
+
+def sample_residual(
+    spec: Spec, residual: Residual, rows: Rows
+) -> tuple[Float[Array, " leaf"], Float[Array, " pair"]]:
+    """Sample each leaf's noise, and the smooth term's value at each row."""
+    noise = sample_spread("noise", residual)
+    if residual.amplitude is None or rows.basis is None:
+        return noise, jnp.zeros(len(rows.leaf))
+    amplitude = sample_spread("amplitude", residual)
+    with plate(spec.levels[-1].nodes, -2), numpyro.plate("basis", rows.basis.shape[1], dim=-1):
+        smooth = jnp.asarray(numpyro.sample("smooth", dist.Normal()))
+    return noise, amplitude[rows.leaf] * jnp.vecdot(rows.basis, smooth[rows.leaf])
 
 
 def sample_spread(name: str, residual: Residual) -> Float[Array, " leaf"]:

@@ -1,0 +1,97 @@
+"""Plain Metropolis-within-Gibbs, the paper's sampler, as a NumPyro kernel."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax.flatten_util import ravel_pytree
+from jaxtyping import Array, Float, Int
+from numpyro import handlers
+from numpyro.infer import init_to_uniform
+from numpyro.infer.mcmc import MCMCKernel
+from numpyro.infer.util import constrain_fn, initialize_model, potential_energy
+
+TARGET_ACCEPTANCE = 0.44  # the best rate for a random walk in one dimension
+
+
+class MetropolisState(NamedTuple):
+    z: dict[str, Array]  # unconstrained
+    potential_energy: Float[Array, ""]
+    width: Float[Array, " coordinate"]
+    i: Int[Array, ""]
+    num_warmup: Int[Array, ""]
+    rng_key: Array
+
+
+class MetropolisWithinGibbs(MCMCKernel):
+    """Samples any model with continuous latent sites, one unconstrained scalar at a time.
+
+    A draw is one sweep of Gaussian proposals over all the scalars. Each scalar's width is tuned during
+    the warm-up, and fixed after it.
+    """
+
+    sample_field = "z"
+
+    def __init__(self, model: Callable, init_strategy: Callable = init_to_uniform) -> None:
+        self.model, self._init_strategy = model, init_strategy
+
+    def init(
+        self, rng_key: Array, num_warmup: int, init_params: Any, model_args: tuple, model_kwargs: dict
+    ) -> MetropolisState:
+        if rng_key.ndim > (0 if jnp.issubdtype(rng_key.dtype, jax.dtypes.prng_key) else 1):
+            chain = partial(self.init, model_args=model_args, model_kwargs=model_kwargs)
+            return jax.vmap(lambda key, z: chain(key, num_warmup, z))(rng_key, init_params)
+        rng_key, key = jax.random.split(rng_key)
+        _refuse_discrete(partial(self.model, *model_args, **model_kwargs), key)
+        if init_params is None:
+            init_params = initialize_model(
+                key,
+                self.model,
+                init_strategy=self._init_strategy,
+                model_args=model_args,
+                model_kwargs=model_kwargs,
+                validate_grad=False,
+            ).param_info.z
+        energy = potential_energy(self.model, model_args, model_kwargs, init_params)
+        width = jnp.ones_like(ravel_pytree(init_params)[0])
+        return MetropolisState(init_params, energy, width, jnp.asarray(0), jnp.asarray(num_warmup), rng_key)
+
+    def sample(self, state: MetropolisState, model_args: tuple, model_kwargs: dict) -> MetropolisState:
+        step = partial(sweep, partial(potential_energy, self.model, model_args, model_kwargs))
+        return jax.vmap(step)(state) if state.i.ndim else step(state)
+
+    def postprocess_fn(self, model_args: tuple, model_kwargs: dict) -> Callable:
+        return partial(constrain_fn, self.model, model_args, model_kwargs, return_deterministic=True)
+
+
+def sweep(potential: Callable, state: MetropolisState) -> MetropolisState:
+    """Propose a move of each coordinate in turn, then nudge the widths towards the target acceptance."""
+    position, unravel = ravel_pytree(state.z)
+    rng_key, key_move, key_slack = jax.random.split(state.rng_key, 3)
+    moves = state.width * jax.random.normal(key_move, position.shape, position.dtype)
+    slacks = jax.random.exponential(key_slack, position.shape, position.dtype)  # -log of a uniform
+
+    def update(current: tuple[Array, Array], index: Array) -> tuple[tuple[Array, Array], Array]:
+        position, energy = current
+        proposal = position.at[index].add(moves[index])
+        proposed = potential(unravel(proposal))
+        accept = proposed < energy + slacks[index]  # false for NaN
+        return (jnp.where(accept, proposal, position), jnp.where(accept, proposed, energy)), accept
+
+    start = (position, state.potential_energy)
+    (position, energy), accepted = jax.lax.scan(update, start, jnp.arange(position.size))
+    gain = jnp.where(state.i < state.num_warmup, (1.0 + state.i) ** -0.5, 0.0)
+    width = state.width * jnp.exp(gain * (accepted - TARGET_ACCEPTANCE))
+    return MetropolisState(unravel(position), energy, width, state.i + 1, state.num_warmup, rng_key)
+
+
+def _refuse_discrete(model: Callable, key: Array) -> None:
+    started = handlers.substitute(handlers.seed(model, key), substitute_fn=init_to_uniform)
+    for name, site in handlers.trace(started).get_trace().items():
+        if site["type"] == "sample" and not site["is_observed"] and site["fn"].support.is_discrete:
+            raise ValueError(
+                f"The latent site {name!r} is discrete, and MetropolisWithinGibbs cannot move it. "
+                "Use NumPyro's MixedHMC."
+            )

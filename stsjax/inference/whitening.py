@@ -1,0 +1,103 @@
+"""The model in coordinates where the weights are close to N(0, I), whatever the other variables are.
+
+MixedHMC flips `apart` with the continuous coordinates held still. Were those the weights, a flip would
+change their prior density by up to a factor of ten per feature; were they non-centred, it would throw the
+weights off the labels. Here a flip carries the weights along to their new conditional posterior. The map is
+exact for graded labels and approximate for binary ones, which costs speed and never correctness.
+"""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import numpyro
+import numpyro.distributions as dist
+from jax.scipy.linalg import solve_triangular
+from jaxtyping import Array, Float
+from numpyro import handlers
+from scipy.special import expit
+
+from stsjax.model.hierarchy import hierarchy, sample_residual, sample_scales
+from stsjax.model.spec import Rows, Spec
+
+# [A b] stands for the log likelihood b'w - w'Aw / 2 of each node's weights.
+Message = Float[Array, "node feature feature+1"]
+NEWTON_STEPS = 8
+RIDGE = 0.1  # keeps the fit of a leaf finite where its labels separate
+
+
+class Summary(NamedTuple):
+    """Each leaf's message from its graded rows at unit noise, and from its binary rows."""
+
+    graded: Float[np.ndarray, "leaf feature feature+1"]
+    binary: Float[np.ndarray, "leaf feature feature+1"]
+
+
+class Whiten(NamedTuple):
+    """A reparameteriser of w ~ N(loc, diag(scale**2)) that has the message [A b].
+
+    With S = diag(scale): `chol` is the Cholesky factor of I + S A S, and `pull` is chol^-1 S [A b].
+    """
+
+    scale: Float[Array, "node feature"]
+    chol: Float[Array, "node feature feature"]
+    pull: Message
+
+    @classmethod
+    def of(cls, message: Message, scale: Float[Array, "node feature"]) -> "Whiten":
+        scaled = scale[..., None] * message
+        chol = jnp.linalg.cholesky(jnp.eye(scale.shape[1]) + scaled[..., :-1] * scale[:, None])
+        return cls(scale, chol, solve_triangular(chol, scaled, lower=True))
+
+    def __call__(self, name: str, prior: dist.Distribution, obs: None) -> tuple[None, Array]:
+        white = numpyro.sample(f"{name}_white", dist.Normal().mask(False))
+        shifted = white + self.pull[..., -1] - jnp.matvec(self.pull[..., :-1], prior.mean)
+        step = solve_triangular(self.chol, shifted[..., None], lower=True, trans="T")[..., 0]
+        w = prior.mean + self.scale * step
+        log_jacobian = jnp.log(self.scale / jnp.diagonal(self.chol, axis1=1, axis2=2))
+        numpyro.factor(f"{name}_prior", prior.log_prob(w) + log_jacobian)
+        return None, w
+
+
+def whitened(spec: Spec, rows: Rows, summary: Summary) -> None:
+    """`hierarchy(spec, rows)`, with all else drawn first so that the weights' coordinates can follow it."""
+    message = jnp.asarray(summary.binary)
+    with handlers.trace() as drawn:
+        scales = [sample_scales(spec, level) for level in spec.levels]
+        if spec.residual is not None:
+            noise, offset = sample_residual(spec, spec.residual, rows)
+            taken = jax.ops.segment_sum(
+                rows.features * (offset * ~rows.binary)[:, None], rows.leaf, len(noise)
+            )
+            message += jnp.asarray(summary.graded).at[..., -1].add(-taken) / noise[:, None, None] ** 2
+    maps = {}
+    for depth, level in reversed(list(enumerate(spec.levels))):
+        if level.anchor is not None:
+            message += level.anchor[..., :-1].mT @ level.anchor
+        maps[f"w_{level.nodes.name}"] = whiten = Whiten.of(message, scales[depth])
+        if depth:
+            outgoing = message - whiten.pull[..., :-1].mT @ whiten.pull
+            message = jax.ops.segment_sum(outgoing, level.parent, spec.levels[depth - 1].nodes.size)
+    values = {name: site["value"] for name, site in drawn.items() if site["type"] == "sample"}
+    with handlers.block(hide=list(values)), handlers.substitute(data=values), handlers.reparam(config=maps):
+        hierarchy(spec, rows)
+
+
+def summarise(spec: Spec, rows: Rows) -> Summary:
+    """The leaves' messages. For binary labels that is the expansion around a ridge logistic fit."""
+    leaves, size = spec.levels[-1].nodes.size, spec.features.size
+
+    def message(weight: np.ndarray, response: np.ndarray) -> np.ndarray:
+        table, total = np.column_stack([weight[:, None] * rows.features, response]), []
+        for leaf in range(leaves):
+            total.append(rows.features[rows.leaf == leaf].T @ table[rows.leaf == leaf])
+        return np.stack(total)
+
+    w = np.zeros((leaves, size))
+    for _ in range(NEWTON_STEPS):
+        logit = np.vecdot(rows.features, w[rows.leaf])
+        weight = rows.binary * expit(logit) * expit(-logit)
+        binary = message(weight, weight * logit + rows.binary * (rows.label - expit(logit)))
+        w = np.linalg.solve(binary[..., :-1] + RIDGE * np.eye(size), binary[..., -1:])[..., 0]
+    return Summary(message(~rows.binary, ~rows.binary * rows.label), binary)
