@@ -1,0 +1,67 @@
+"""The BERT forward pass in JAX, over rows that each hold several texts."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float, Int
+
+ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
+    "gelu": lambda x: 0.5 * x * (1 + jax.lax.erf(x * 0.5**0.5)),
+    "gelu_new": partial(jax.nn.gelu, approximate=True),
+    "relu": jax.nn.relu,
+}
+
+
+class Dense(NamedTuple):
+    weight: Float[Array, "inputs outputs"]
+    bias: Float[Array, " outputs"]
+
+    def __call__(self, x: Float[Array, "token inputs"]) -> Float[Array, "token outputs"]:
+        return jnp.matmul(x, self.weight, precision="highest") + self.bias
+
+
+class Norm(NamedTuple):
+    scale: Float[Array, " hidden"]
+    bias: Float[Array, " hidden"]
+    epsilon: Float[Array, ""]
+
+    def __call__(self, x: Float[Array, "token hidden"]) -> Float[Array, "token hidden"]:
+        centred = x - x.mean(axis=-1, keepdims=True)
+        variance = jnp.square(centred).mean(axis=-1, keepdims=True)
+        return centred * jax.lax.rsqrt(variance + self.epsilon) * self.scale + self.bias
+
+
+class Layer(NamedTuple):
+    query: Dense
+    key: Dense
+    value: Dense
+    merge: Dense
+    attention_norm: Norm
+    expand: Dense
+    contract: Dense
+    output_norm: Norm
+
+
+@jax.jit
+def normalise(norm: Norm, x: Float[Array, "token hidden"]) -> Float[Array, "token hidden"]:
+    return norm(x)
+
+
+@partial(jax.jit, static_argnames=("heads", "activation"))
+def transform(
+    layer: Layer, x: Float[Array, "token hidden"], owner: Int[Array, "row slot"], heads: int, activation: str
+) -> Float[Array, "token hidden"]:
+    """Apply one layer. A token attends only to the slots of its row that have the same owner.
+
+    All layers share this one compiled function. A scan over them would copy their weights in every call.
+    """
+    shape = (*owner.shape, heads, -1)
+    query, key, value = (dense(x).reshape(shape) for dense in (layer.query, layer.key, layer.value))
+    logits = jnp.einsum("rqhd,rkhd->rhqk", query, key, precision="highest") * query.shape[-1] ** -0.5
+    attention = jax.nn.softmax(jnp.where(owner[:, None, :, None] == owner[:, None, None, :], logits, -1e30))
+    context = jnp.einsum("rhqk,rkhd->rqhd", attention, value, precision="highest")
+    x = layer.attention_norm(x + layer.merge(context.reshape(x.shape)))
+    return layer.output_norm(x + layer.contract(ACTIVATIONS[activation](layer.expand(x))))
