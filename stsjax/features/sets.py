@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from stsjax.errors import InputError, check_choice
-from stsjax.features import paper
+from stsjax.features import encoder, light, paper
 from stsjax.features.cache import cached_rows
 from stsjax.features.recipe import FeatureSet, Pair, Recipe
 from stsjax.store import Store
@@ -15,6 +15,8 @@ __all__ = ["MAX_CHARACTERS", "SETS", "FeatureSet", "Features", "extract", "finge
 
 SETS: dict[str, Recipe] = {
     "paper": paper.RECIPE,
+    "light": light.RECIPE,
+    "encoder": encoder.RECIPE,
 }
 
 MAX_CHARACTERS = 20_000
