@@ -25,15 +25,15 @@ class Weights(NamedTuple):
 
     # Content words. Sharing a word or a lemma is a similarity of 1, and needs no context.
     paraphrase: float = 0.7  # the similarity of two paraphrases
-    run: float = 0.6  # for each token of an identical run around the two
-    window: float = 1.0  # for the similarity of the content words nearby
-    dependency: float = 0.8  # for the similarity of the content words one arc away
-    threshold: float = 0.9  # the score that two paraphrases need
+    run: float = 0.2  # for each token of an identical run around the two
+    window: float = 0.45  # for the similarity of the content words nearby
+    dependency: float = 0.25  # for the similarity of the content words one arc away
+    threshold: float = 0.8  # the score that two paraphrases need
     # Stop words and punctuation, which need a score of 1.
-    stop_run: float = 0.4
+    stop_run: float = 0.3
     stop_before: float = 1.5  # for the nearest link to the left, divided by its distance
     stop_after: float = 2.6  # the same to the right
-    stop_dependency: float = 0.5  # for a link one arc away
+    stop_dependency: float = 0.75  # for a link one arc away
     stop_inflected: float = -0.6  # for sharing only the lemma
 
 

@@ -1,6 +1,9 @@
 """The two features of Sultan, Boyd-Graber and Sumner (2016), Section 4."""
 
 from collections.abc import Iterator, Sequence
+from functools import cache
+
+import numpy as np
 
 from stsjax.features.aligner import TUNED, align_content
 from stsjax.features.paraphrases import load_paraphrases, paraphrases_checksum
@@ -24,12 +27,17 @@ def checksums(feature_set: FeatureSet) -> dict[str, str]:
 def compute(pairs: Sequence[Pair], feature_set: FeatureSet) -> Iterator[Row]:
     """`alignment` is the share of content words with a link: of both texts for STS, else of the first.
 
-    `cosine` compares the sums of the texts' content-lemma vectors. Both are zero with no content words.
+    `cosine` compares the sums of the texts' content-lemma vectors. For SAS each lemma enters a sum once, so
+    that an answer gains nothing by repeating a term. Both features are zero with no content words.
     """
     paraphrases, vectors = load_paraphrases(), load_vectors(feature_set.vectors)
     sentences = analyse((text for pair in pairs for text in (pair.text_a, pair.text_b)), feature_set.parser)
     lemmas = {text: [t.lemma for t in sentence if t.is_content] for text, sentence in sentences.items()}
-    directions = {text: vectors.direction(words) for text, words in lemmas.items()}
+
+    @cache
+    def direction(text: str, task: str) -> np.ndarray:
+        return vectors.direction(dict.fromkeys(lemmas[text]) if task == "sas" else lemmas[text])
+
     for pair in pairs:
         a, b = sentences[pair.text_a], sentences[pair.text_b]
         if pair.task == "sts":
@@ -38,8 +46,8 @@ def compute(pairs: Sequence[Pair], feature_set: FeatureSet) -> Iterator[Row]:
             total = len(lemmas[pair.text_a]) + len(lemmas[pair.text_b])
         else:
             aligned, total = len(align_content(a, b, paraphrases, WEIGHTS)), len(lemmas[pair.text_a])
-        cosine = float(directions[pair.text_a] @ directions[pair.text_b])
+        cosine = float(direction(pair.text_a, pair.task) @ direction(pair.text_b, pair.task))
         yield Row({"alignment": aligned / max(total, 1), "cosine": cosine}, None, review_reason(pair, a, b))
 
 
-RECIPE = Recipe(version=1, checksums=checksums, compute=compute)
+RECIPE = Recipe(version=2, checksums=checksums, compute=compute)

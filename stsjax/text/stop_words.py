@@ -1,13 +1,12 @@
 """English words that only carry grammar.
 
-The list is short on purpose. Negation, modal verbs, quantities and prepositions that have an opposite
-("before", "under") change what a short text says, so they count as content.
+The list is short on purpose. Negation, modal verbs, personal pronouns, quantities and prepositions that have
+an opposite ("before", "under") change what a short text says, so they count as content.
 """
 
 _CLASSES = {
     "determiners": "a an the this that these those some any either neither such another own",
-    "pronouns": "i me my mine myself we us our ours ourselves you your yours yourself yourselves he him his "
-    "himself she her hers herself it its itself they them their theirs themselves there here",
+    "pronouns": "it its itself myself ourselves yourself yourselves himself herself themselves there here",
     "question words": "what which who whom whose when where why how",
     "auxiliaries": "be am is are was were been being have has had having do does did doing 's 're 've 'd 'm",
     "prepositions": "of in on at to for from by with about as into onto upon through during",
