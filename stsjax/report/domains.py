@@ -33,9 +33,8 @@ def domain_table(averages: pl.DataFrame, task: str, source: str) -> Table | None
         )
         for domain, pairs in domains.head(MAX_ROWS).rows()
     ]
-    name = METRICS[metric].title.partition(",")[0]
     return Table(
-        f"{name} by domain, with {size_name(size)} labels per domain",
+        f"{METRICS[metric].name} by domain, with {size_name(size)} labels per domain",
         ["Domain", "Test pairs", *models],
         rows,
         f"{cap_note(domains.height, MAX_ROWS, 'domains')}A dash is undefined, as when all labels are equal. "

@@ -4,6 +4,7 @@ import base64
 import io
 import math
 import re
+import threading
 import unicodedata
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
@@ -41,8 +42,12 @@ _STYLE = {
     "xtick.color": GREY,
     "ytick.color": GREY,
     "ytick.left": False,
+    "legend.columnspacing": 1,
+    "legend.handlelength": 1.7,
+    "legend.handletextpad": 0.4,
     "lines.markersize": 4,
 }
+_STYLING = threading.Lock()  # matplotlib has one style for all threads, which a figure borrows and restores
 
 
 @dataclass(frozen=True)
@@ -91,7 +96,7 @@ def draw_curves(
 ) -> Picture:
     """Lines with their bounds as bars, above a legend. `zero` draws a rule at y = 0."""
     keys = {_label(curve.label, 44): curve.look for curve in curves if curve.label}
-    columns = min(len(keys), 46 // (max(map(len, keys)) + 5)) or 1
+    columns = min(len(keys), 58 // (max(map(len, keys)) + 4)) or 1
     with _panel(title, height=150, left=44, below=42 + LINE * math.ceil(len(keys) / columns)) as axes:
         if zero:
             axes.axhline(0, color=INK, linewidth=0.8)
@@ -102,7 +107,7 @@ def draw_curves(
         axes.autoscale()
         axes.set_xticks(list(ticks), list(ticks.values()))
         axes.set_xlabel(x_label)
-        axes.locator_params(axis="y", nbins=5, steps=[1, 2, 5, 10])
+        axes.locator_params(axis="y", nbins=7, steps=[1, 2, 5, 10])
         axes.grid(axis="y")
         handles = [_line(look, np.empty(0), np.empty(0)) for look in keys.values()]
         axes.figure.legend(handles, keys, loc="lower center", ncols=columns, frameon=False, borderaxespad=0)
@@ -140,11 +145,11 @@ def draw_intervals(
 @contextmanager
 def _panel(title: str, *, height: float, left: float, below: float) -> Iterator[Axes]:
     """Axes placed by hand, which is several times quicker than automatic layout."""
-    with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
+    with _STYLING, matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         total = below + height + 26
         figure = Figure((WIDTH / 72, total / 72))
-        figure.text(0.01, 1 - 13 / total, _label(title, 46), weight="bold", size=9)
+        figure.text(0.01, 1 - 13 / total, _label(title, 50), weight="bold", size=9)
         yield figure.add_axes((left / WIDTH, below / total, 1 - (left + 12) / WIDTH, height / total))
 
 

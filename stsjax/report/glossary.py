@@ -12,6 +12,11 @@ class Metric(NamedTuple):
     title: str
     rule: str
 
+    @property
+    def name(self) -> str:
+        """The title without its way of averaging."""
+        return self.title.partition(" (")[0]
+
 
 TASKS = {
     "sts": Task("Semantic textual similarity", ("pearson",)),
@@ -22,15 +27,15 @@ TASKS = {
 _TIES = "Tied scores get the expected value over their orders."
 METRICS = {
     "pearson": Metric(
-        "Pearson, size-weighted",
+        "Pearson (size-weighted)",
         "The correlation within each domain, averaged with the domains' test sizes as weights. "
         "A domain where it is undefined is left out.",
     ),
     "pearson_pooled": Metric(
-        "Pearson, pooled",
+        "Pearson (pooled)",
         "One correlation over all of a task's test pairs. It also rewards telling the domains apart.",
     ),
-    "spearman": Metric("Spearman, size-weighted", "The rank correlation, averaged as Pearson's is."),
+    "spearman": Metric("Spearman (size-weighted)", "The rank correlation, averaged as Pearson's is."),
     "rmse": Metric(
         "RMSE",
         "The root mean squared error over all test pairs, with labels scaled to [0, 1]. Lower is better.",
@@ -41,14 +46,14 @@ METRICS = {
         "Interval score", "The width, plus a penalty for each label outside its interval. Lower is better."
     ),
     "map": Metric(
-        "MAP, raw",
+        "MAP (raw)",
         f"Mean average precision over all questions. One with no right candidate scores zero. {_TIES}",
     ),
     "mrr": Metric(
-        "MRR, raw", f"Mean reciprocal rank of the first right candidate, over all questions. {_TIES}"
+        "MRR (raw)", f"Mean reciprocal rank of the first right candidate, over all questions. {_TIES}"
     ),
-    "map_clean": Metric("MAP, clean", "MAP over the questions that have both right and wrong candidates."),
-    "mrr_clean": Metric("MRR, clean", "MRR over the questions that have both right and wrong candidates."),
+    "map_clean": Metric("MAP (clean)", "MAP over the questions that have both right and wrong candidates."),
+    "mrr_clean": Metric("MRR (clean)", "MRR over the questions that have both right and wrong candidates."),
 }
 
 

@@ -40,7 +40,8 @@ def task_results(run: Run, task: str) -> Results:
     main = [metric for metric in present if metric in TASKS[task].main_metrics or metric in paper["metric"]]
     lesser = [metric for metric in present if metric not in main]
     results = Results(task, TASKS[task].title, _counts(summary))
-    plot = _Plot(task, [size for size in sizes if size is not None], looks(run.summary["model"]))
+    models = [*run.summary["model"], *run.differences["rival"]]
+    plot = _Plot(task, [size for size in sizes if size is not None], looks(models))
 
     for metrics, exhibits in ((main, results.main), (lesser, results.lesser)):
         for layout in _layouts(metrics, sizes):
@@ -50,9 +51,10 @@ def task_results(run: Run, task: str) -> Results:
             drawn = len(plot.sizes) > 1 and metrics is main
             table = _score_table(layout, ours, theirs, run.provenance.get("paper_note"))
             exhibits.append(Exhibit(table, plot.scores(ours, theirs) if drawn else None))
-            if gaps.height:
-                table = _difference_table(layout, gaps)
-                exhibits.append(Exhibit(table, plot.differences(gaps) if drawn else None))
+            exhibits.extend(
+                Exhibit(_difference_table(layout, part), plot.differences(part) if drawn else None)
+                for part in gaps.partition_by("model")
+            )
     return results
 
 
@@ -74,7 +76,7 @@ def _layouts(metrics: list[str], sizes: list[int | None]) -> list[_Layout]:
     if len(sizes) > 1:
         headings = {size: size_name(size) for size in sizes}
         return [
-            _Layout(f"{METRICS[metric].title}, by labels per domain", [metric], "train_size", headings)
+            _Layout(f"{METRICS[metric].title} by labels per domain", [metric], "train_size", headings)
             for metric in metrics
         ]
     if not metrics:
@@ -109,24 +111,24 @@ def _difference_table(layout: _Layout, differences: pl.DataFrame) -> Table:
     def cell(row: dict[str, Any]) -> Cell:
         lower, upper = row.get("lower"), row.get("upper")
         clear = lower is not None and upper is not None and (lower > 0 or upper < 0)
-        return Cell(number(row.get("difference"), "+.4f"), span(lower, upper), clear)
+        return Cell(number(row.get("difference"), "+.4f"), span(lower, upper, "+.4f"), clear)
 
     rows = [
-        Row([Cell(f"{model} \N{MINUS SIGN} {rival}"), *map(cell, layout.spread(part))])
-        for (model, rival), part in differences.group_by("model", "rival", maintain_order=True)
+        Row([Cell(rival), *map(cell, layout.spread(part))])
+        for (rival,), part in differences.group_by("rival", maintain_order=True)
     ]
     note = (
         "Paired by split, with 95% intervals; bold where the interval leaves out zero. The splits share "
         "their rows, so the intervals speak of this data set only. From tables/differences.csv."
     )
-    return Table(f"Differences: {layout.title}", ["Models", *layout.headings.values()], rows, note)
+    caption = f"{layout.title}: {differences['model'][0]} minus each rival"
+    return Table(caption, ["Rival", *layout.headings.values()], rows, note)
 
 
 def _counts(summary: pl.DataFrame) -> str:
     def count(metric: str) -> str:
-        return " to ".join(
-            dict.fromkeys(f"{pick(summary.filter(metric=metric)['mean']):.0f}" for pick in (min, max))
-        )
+        means = summary.filter(metric=metric)["mean"].round().cast(pl.Int64).to_list()
+        return " to ".join(map(str, sorted({min(means), max(means)})))
 
     if not {"questions", "questions_clean"} <= set(summary["metric"]):
         return ""
@@ -159,10 +161,11 @@ class _Plot(NamedTuple):
     def differences(self, differences: pl.DataFrame) -> Picture:
         model, metric = differences.select("model", "metric").row(0)
         curves = []
-        for (rival,), part in differences.filter(model=model).group_by("rival", maintain_order=True):
+        for (rival,), part in differences.group_by("rival", maintain_order=True):
             x, difference, lower, upper = self._points(part, "difference", "lower", "upper")
             curves.append(Curve(rival, self.looks[rival], x, difference, (lower, upper)))
-        name, title = f"difference-{self.task}-{metric}", f"{self.task.upper()}: {model} minus each rival"
+        name = f"difference-{self.task}-{metric}-{model}"
+        title = f"{self.task.upper()}: {METRICS[metric].name}, {model} minus each rival"
         return draw_curves(name, title, curves, _SIZE_AXIS, self._ticks, zero=True)
 
     @property

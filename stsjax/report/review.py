@@ -60,7 +60,7 @@ def _curve(held_out: pl.DataFrame) -> Picture:
 
 
 def _savings(held_out: pl.DataFrame) -> Table:
-    shares = np.array([0, 0.1, 0.2, 0.3, 0.5])
+    shares = np.array([0, 0.1, 0.25, 0.5])
     left = error_left(held_out, shares)
     orders = {"By priority": left, "At random": left[0] * (1 - shares)}
     return Table(

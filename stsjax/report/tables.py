@@ -14,7 +14,7 @@ MAX_ROWS = 120
 
 class Cell(NamedTuple):
     text: str
-    detail: str = ""  # in small print below
+    detail: str = ""  # in small print below, with its line breaks
     strong: bool = False
 
 
@@ -39,7 +39,7 @@ def number(value: float | None, style: str = ".4f") -> str:
 
 
 def span(lower: float | None, upper: float | None, style: str = ".4f") -> str:
-    return "" if lower is None or upper is None else f"{number(lower, style)} to {number(upper, style)}"
+    return "" if lower is None or upper is None else f"{number(lower, style)} to\n{number(upper, style)}"
 
 
 def cap_note(total: int, shown: int, what: str) -> str:
