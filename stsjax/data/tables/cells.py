@@ -1,0 +1,71 @@
+"""What one cell means: a number in any usual spelling, or text that a spreadsheet must not run."""
+
+import json
+import math
+import re
+import unicodedata
+from typing import Any
+
+MISSING = frozenset({"na", "n/a", "#n/a", "nan", "null", "none"})
+NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
+# 1,234 and 1.234 are a little over one in some countries, and over a thousand in the others.
+AMBIGUOUS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([., '])\d{3}(\1\d{3})*((?!\1)[.,]\d+)?")
+_FORMULA = re.compile(r"""'*[\s"]*[=+\-@].""", re.DOTALL)
+
+
+def is_blank(text: str | None) -> bool:
+    return not text or text.isspace()
+
+
+def tidy(text: str) -> str:
+    """The text without its padding, case and typographic forms."""
+    return unicodedata.normalize("NFKC", text).replace("\N{MINUS SIGN}", "-").strip().casefold()
+
+
+def parse_number(text: str) -> float | None:
+    """The finite number that tidied text spells, if any. A lone comma or point marks the decimals."""
+    text = {"true": "1", "false": "0"}.get(text, text)
+    if not NUMBER.fullmatch(text):
+        if not (grouped := _GROUPED.fullmatch(text)):
+            return None
+        text = text.replace(grouped[1], "")
+    number = float(text.replace(",", "."))
+    return number if math.isfinite(number) else None
+
+
+def has_decimal_comma(text: str) -> bool:
+    """Whether tidied text is a number whose comma can only mark decimals."""
+    return "," in text and bool(NUMBER.fullmatch(text)) and not AMBIGUOUS.fullmatch(text)
+
+
+def spell(value: Any, decimal_comma: bool = False) -> str:
+    """A value of any type as the text of a cell."""
+    match value:
+        case None:
+            return ""
+        case bool():
+            return str(value).upper()
+        case float():
+            text = "" if math.isnan(value) else repr(value).removesuffix(".0")
+            return text.replace(".", ",") if decimal_comma else text
+        case bytes():
+            return value.decode(errors="backslashreplace")
+        case list() | dict():
+            return json.dumps(value, ensure_ascii=False, default=str)
+        case _:
+            return str(value)
+
+
+def disarm(text: str) -> str:
+    """Put an apostrophe before text that a spreadsheet would run as a formula."""
+    return f"'{text}" if _needs_apostrophe(text) else text
+
+
+def restore(text: str) -> str:
+    """Undo `disarm`."""
+    return text[1:] if text.startswith("'") and _needs_apostrophe(text) else text
+
+
+def _needs_apostrophe(text: str) -> bool:
+    return bool(_FORMULA.match(text)) and not NUMBER.fullmatch(text.lstrip("'").strip())

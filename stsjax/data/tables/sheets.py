@@ -1,0 +1,190 @@
+"""A sheet of answers joined to its key: one pair for each answer, and the way back to the sheet's shape."""
+
+import re
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import polars as pl
+
+from stsjax.data.tables import keys, names
+from stsjax.data.tables.cells import tidy
+from stsjax.data.tables.columns import Chooser, choose_levels, describe
+from stsjax.data.tables.keys import Key, Question, question_slug, read_key
+from stsjax.data.tables.names import slug
+from stsjax.data.tables.table import Table
+from stsjax.errors import InputError, check_choice, notify
+
+_ROLES = ("question", "text_b", "label", "id", "domain")
+_TOTALS = ("total", "totals", "sum", "average", "mean")
+
+
+class Slot(NamedTuple):
+    """A column of answers, the column of their grades, and each row's question."""
+
+    answer: str
+    grade: str | None
+    questions: Sequence[str]
+
+
+@dataclass(frozen=True, eq=False)
+class Sheet:
+    """The answers of a table as pairs, row by row and left to right. `str` describes the columns chosen."""
+
+    table: Table
+    pairs: pl.DataFrame  # row, question, prompt, text_a, references, text_b, label, max_points, id, levels
+    slots: Sequence[Slot]
+    wide: bool
+    description: str
+
+    def __str__(self) -> str:
+        return self.description
+
+    def where(self, pair: int) -> str:
+        """The place of a pair's grade, in the words that start an error message."""
+        row, index = divmod(pair, len(self.slots))
+        return self.table.where(row, self.slots[index].grade or self.slots[index].answer)
+
+    def with_results(self, results: pl.DataFrame, grades: Iterable[float | None] | None = None) -> Table:
+        """The table with each pair's results, and with `grades` in its empty grade cells.
+
+        In a wide sheet, the added columns start with their question's header: `Q1 prediction`.
+        """
+        table, step = self.table, len(self.slots)
+        grades = None if grades is None else list(grades)
+        added = []
+        for index, slot in enumerate(self.slots):
+            prefix = f"{slot.answer} " if self.wide else ""
+            if grades is not None:
+                table = table.with_labels(slot.grade or f"{prefix}grade", grades[index::step])
+            added += [column.gather_every(step, index).alias(prefix + column.name) for column in results]
+        return table.with_results(pl.DataFrame(added))
+
+
+def join_key(
+    table: Table, key: Table, *, overrides: Mapping[str, str] | None = None, levels: Sequence[str] = ()
+) -> Sheet:
+    """Pair each answer with its question in the key, in a long sheet or a wide one.
+
+    A long sheet has a column that names each row's question. A wide one has a column for each question.
+    """
+    overrides = overrides or {}
+    for role in overrides:
+        check_choice("role in --column:", role, dict.fromkeys([*_ROLES, *keys.ROLES, *levels]))
+    levels = [level for level in levels if level != "question"]  # the pairs have it in any case
+    answers = read_key(key, overrides, levels)
+    chooser = Chooser(table, {role: name for role, name in overrides.items() if role not in keys.ROLES})
+    slots = [] if "question" in overrides else _wide_slots(table, answers)
+    if wide := bool(slots):
+        _refuse_totals(table)
+        layout = ", ".join(f"{s.answer!r}" + (f" graded in {s.grade!r}" if s.grade else "") for s in slots)
+        layout = f"answers in {layout}"
+    else:
+        slots = [_long_slot(chooser, answers)]
+        chooser.choose("id", {"id"})
+        layout = describe(chooser.roles)
+    chooser.choose("domain", {"domain"})
+    carried = {role: column for role, column in chooser.roles.items() if role in ("id", "domain")}
+    carried |= choose_levels(chooser, levels)
+    pairs = pl.concat(_pair(table, slot, answers, carried, chooser.roles.get("question")) for slot in slots)
+    description = f"{layout}; in the key, {describe(answers.roles)}"
+    return Sheet(table, pairs.sort("row", maintain_order=True), slots, wide, description)
+
+
+def _long_slot(chooser: Chooser, key: Key) -> Slot:
+    chooser.choose("question", names.QUESTION_ID, {"question"}, names.PROMPT)
+    chooser.choose("text_b", {"textb"}, names.RESPONSE, {"answer"})
+    chooser.choose("label", {"label"}, names.LABEL)
+    advice = (
+        f", or head each column of answers with its question in the key, such as {key.questions[0].name!r}"
+    )
+    questions = chooser.table.texts(chooser.require("question", "the question", advice))
+    return Slot(chooser.require("text_b", "the student's answer"), chooser.roles.get("label"), questions)
+
+
+def _wide_slots(table: Table, key: Key) -> list[Slot]:
+    """The columns headed by a question of the key, as `Q1` or `Answer 1`, with `Q1 points` for the grade."""
+    known = {spelling: question.name for question in key.questions for spelling in question.slugs()}
+    answers = _by_question(table, known, {"", "answer", *names.RESPONSE})
+    grades = _by_question(table, known, names.GRADE | {"label"})
+    if not answers:
+        return []
+    # Exports often follow every answer with a column that is called just "Points".
+    columns = table.cells.columns
+    after = dict(pairwise(columns))
+    if not grades and all(slug(table.header(after.get(c, ""))) in names.GRADE for c in answers.values()):
+        grades = {name: after[column] for name, column in answers.items()}
+    if absent := [name for name in dict.fromkeys(known.values()) if name not in answers]:
+        notify(f"{table.source} has no column for these questions of {key.source}: {', '.join(absent)}.")
+    numbered = (c for c in columns if re.fullmatch(r"(q|question|answer|response)[\d.]+[a-z]?", slug(c)))
+    if unknown := [column for column in numbered if column not in answers.values()]:
+        notify(f"These columns are not graded, since {key.source} lacks them: {', '.join(unknown)}.")
+    return [Slot(column, grades.get(name), [name] * table.cells.height) for name, column in answers.items()]
+
+
+def _by_question(table: Table, known: Mapping[str, str], words: Collection[str]) -> dict[str, str]:
+    """For each question, the column whose header is the question with one of `words` before or after it."""
+    found: dict[str, str] = {}
+    for column in table.cells.columns:
+        header = slug(table.header(column))
+        rests = [header.removeprefix(word) for word in words if header.startswith(word)]
+        rests += [header.removesuffix(word) for word in words if header.endswith(word)]
+        matches = [rest for rest in map(question_slug, rests) if rest in known]
+        if matches and found.setdefault(name := known[max(matches, key=len)], column) != column:
+            raise InputError(
+                f"{table.source}: both {found[name]!r} and {column!r} are question {name!r}. Rename one."
+            )
+    return found
+
+
+def _refuse_totals(table: Table) -> None:
+    """A last row of averages would be learned from, as a student who got points for blank answers."""
+    column = table.cells.columns[0]
+    if slug(text := table.texts(column)[-1]) in _TOTALS:
+        raise InputError(f"{table.where(-1, column)}: {text!r} is not a student. Delete that row.")
+
+
+def _pair(
+    table: Table, slot: Slot, key: Key, carried: Mapping[str, str], question_column: str | None
+) -> pl.DataFrame:
+    extras = {
+        role: [text.strip() or None for text in table.texts(column)] for role, column in carried.items()
+    }
+    lookup: dict[tuple[tuple[str, ...], str], list[Question]] = {}
+    for question in key.questions:
+        for spelling in question.slugs():
+            lookup.setdefault((question.place, spelling), []).append(question)
+    asked = []
+    for row, name in enumerate(slot.questions):
+        place = tuple(tidy(extras[level][row] or "") for level in key.levels)
+        found = lookup.get((place, question_slug(name)), [])
+        if len(found) != 1:
+            raise InputError(
+                f"{table.where(row, question_column or slot.answer)}: {key.source} has "
+                f"{'more than one' if found else 'no'} question {' / '.join([*place, name])!r}. "
+                "Give the question the same id in both files."
+            )
+        asked += found
+    columns: dict[str, Any] = {
+        "row": range(table.cells.height),
+        "question": [question.name for question in asked],
+        "prompt": pl.Series([question.prompt for question in asked], dtype=pl.String),
+        "text_a": [question.references[0] for question in asked],
+        "references": [question.references for question in asked],
+        "text_b": table.texts(slot.answer),
+        "label": table.numbers(slot.grade)
+        if slot.grade
+        else pl.Series([None] * len(asked), dtype=pl.Float64),
+        "max_points": pl.Series([question.max_points for question in asked], dtype=pl.Float64),
+    }
+    pairs = pl.DataFrame(
+        columns | {role: pl.Series(texts, dtype=pl.String) for role, texts in extras.items()}
+    )
+    if slot.grade and (over := pairs.filter(pl.col("label") > pl.col("max_points"))).height:
+        row, label, most = over.select("row", "label", "max_points").row(0)
+        raise InputError(
+            f"{table.where(row, slot.grade)}: {label:g} is above the question's maximum of {most:g}. "
+            f"Correct the grade, or the maximum in {key.source}."
+        )
+    return pairs
