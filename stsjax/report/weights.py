@@ -47,7 +47,7 @@ def summarise_weights(posterior: xarray.Dataset, source: str = "") -> Weights:
         for label, node, above in zip(labels, shown, quiet, strict=True)
     ]
     note = "Posterior means with 90% intervals. "
-    note += f"Grey marks the nodes above the {levels[depth].name} level. " if depth else ""
+    note += "Grey rows lie higher in the tree; their intervals may run off the edge. " if depth else ""
     note += cap_note(len(levels[depth].nodes), MAX_NODES, "nodes of that level")
     note += cap_note(len(features), MAX_FEATURES, "features")
     table = Table(
