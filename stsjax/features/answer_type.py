@@ -38,6 +38,8 @@ _BEFORE_PLACES = frozenset({"in", "at", "near", "from", "of", "to"})
 
 def answer_type(question: Words, candidate: Words, match: Float[np.ndarray, "asked word"]) -> float:
     """The best word of the kind asked for, scored by how much of the question is matched near it."""
+    if not question.tokens:
+        return 0.0
     asked = " ".join(word.word for word in question.tokens)
     kind = next((kind for kind, pattern in _KINDS.items() if pattern.search(asked)), "thing")
     known, places, best = set(question.lemmas), np.arange(len(candidate.tokens)), 0.0

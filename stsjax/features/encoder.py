@@ -6,11 +6,12 @@ from itertools import combinations
 
 import numpy as np
 
-from stsjax.features.comparison import SYNONYM, Comparison
-from stsjax.features.light import static_vectors
+from stsjax.features import light
+from stsjax.features.comparison import Comparison, lenient
+from stsjax.features.embedding import embed
 from stsjax.features.reader import PAIRS_PER_BATCH, Reader, Text, unit
 from stsjax.features.recipe import FeatureSet, Pair, Recipe, Row
-from stsjax.features.words import Words, split
+from stsjax.features.review import review
 from stsjax.text.encoder import Encoded, Encoder, load_cross_encoder, load_encoder
 from stsjax.text.tokens import analyser_checksums
 from stsjax.text.vectors import load_vectors, vectors_checksum
@@ -37,19 +38,21 @@ def checksums(feature_set: FeatureSet) -> dict[str, str]:
 
 
 def compute(pairs: Sequence[Pair], feature_set: FeatureSet) -> Iterator[Row]:
-    source, wordllama = reader(feature_set), load_vectors()
+    source = reader(feature_set)
     unrelated = combinations(source.read(_UNRELATED).values(), 2)
     chance = float(np.mean([(a.word_vectors @ b.word_vectors.T).mean() for a, b in unrelated]))
     scores = _cross_scores(pairs, feature_set.cross_encoder) if feature_set.cross_encoder else None
     for pair, (a, b, prompt) in zip(pairs, source.read_pairs(pairs), strict=True):
-        comparison = Comparison(pair, a, b, prompt, chance)
-        static = unit(static_vectors(a.words, wordllama)) @ unit(static_vectors(b.words, wordllama)).T
-        yield comparison.row(
-            # The concave curve gives loosely related words much of the credit.
-            related_words=comparison.coverage(1 - (1 - np.clip(static / SYNONYM, 0, 1)) ** 2),
-            weighted_cosine=float(_centre(a, comparison.weights_a) @ _centre(b, comparison.weights_b)),
-            **({"cross_encoder": next(scores)} if scores else {}),
-        )
+        comparison = Comparison(pair.task, a, b, prompt, chance)
+        recall, precision = comparison.shares(lenient(comparison.static_match))
+        columns = comparison.columns() | {
+            "related_words": (recall + precision) / 2 if comparison.is_symmetric else recall,
+            "weighted_cosine": float(_centre(a, comparison.weights_a) @ _centre(b, comparison.weights_b)),
+        }
+        if scores:
+            columns["cross_encoder"] = next(scores)
+        answer = np.concatenate([b.vector, unit(b.words.weights @ b.static_vectors)])
+        yield Row(columns, embed(comparison, columns, answer), review(pair, comparison))
 
 
 def reader(feature_set: FeatureSet) -> Reader:
@@ -60,22 +63,24 @@ def reader(feature_set: FeatureSet) -> Reader:
 def _reader(encoder: Encoder) -> Reader:
     def read(texts: list[str]) -> list[Text]:
         wordllama = load_vectors()
-        words = [split(text, wordllama) for text in texts]
-        return list(map(_join_pieces, words, encoder.encode([each.text for each in words], [EARLIER_DEPTH])))
+        static = [light.read(text, wordllama, wordllama) for text in texts]
+        encoded = encoder.encode([text.words.text for text in static], [EARLIER_DEPTH])
+        return list(map(_in_context, static, encoded))
 
     return Reader(read)
 
 
-def _join_pieces(words: Words, encoded: Encoded) -> Text:
+def _in_context(text: Text, encoded: Encoded) -> Text:
     """A word's vector is the sum of its pieces' states, with the depths side by side at equal length."""
-    firsts = np.searchsorted(encoded.spans[:, 1], words.spans[:, 0], side="right")
-    ends = np.searchsorted(encoded.spans[:, 0], words.spans[:, 1])
+    firsts = np.searchsorted(encoded.spans[:, 1], text.words.spans[:, 0], side="right")
+    ends = np.searchsorted(encoded.spans[:, 0], text.words.spans[:, 1])
     _, depths, hidden = encoded.states.shape
-    summed = np.array(
-        [encoded.states[i:j].sum(axis=0) for i, j in zip(firsts, ends, strict=True)], np.float32
+    summed = [encoded.states[first:end].sum(axis=0) for first, end in zip(firsts, ends, strict=True)]
+    by_depth = unit(np.array(summed, np.float32).reshape(-1, depths, hidden))
+    return text._replace(
+        vector=unit(encoded.vector) * bool(text.words.tokens),
+        word_vectors=unit(by_depth.reshape(-1, depths * hidden)),
     )
-    word_vectors = unit(unit(summed.reshape(-1, depths, hidden)).reshape(-1, depths * hidden))
-    return Text(words, unit(encoded.vector) * bool(words.tokens), word_vectors)
 
 
 def _centre(text: Text, weights: np.ndarray) -> np.ndarray:
@@ -96,4 +101,4 @@ def _cross_scores(pairs: Sequence[Pair], name: str) -> Iterator[float]:
         yield from (float(np.mean([scores[order] for order in both])) for both in orders)
 
 
-RECIPE = Recipe(version=0, checksums=checksums, compute=compute)
+RECIPE = Recipe(version=1, checksums=checksums, compute=compute)

@@ -3,13 +3,12 @@
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
-import numpy as np
-from jaxtyping import Float
-
 from stsjax.features.comparison import Comparison
+from stsjax.features.embedding import embed
 from stsjax.features.reader import Reader, Text, unit
 from stsjax.features.recipe import FeatureSet, Pair, Recipe, Row
-from stsjax.features.words import Words, split
+from stsjax.features.review import review
+from stsjax.features.words import split
 from stsjax.text.tokens import analyser_checksums
 from stsjax.text.vectors import Vectors, load_vectors, vectors_checksum
 
@@ -23,27 +22,28 @@ def checksums(feature_set: FeatureSet) -> dict[str, str]:
 
 
 def compute(pairs: Sequence[Pair], feature_set: FeatureSet) -> Iterator[Row]:
-    for pair, texts in zip(pairs, reader(feature_set).read_pairs(pairs), strict=True):
-        yield Comparison(pair, *texts).row()
+    for pair, (a, b, prompt) in zip(pairs, reader(feature_set).read_pairs(pairs), strict=True):
+        comparison = Comparison(pair.task, a, b, prompt)
+        columns = comparison.columns()
+        columns["cosine_squared"] = max(columns["cosine"], 0) ** 2
+        yield Row(columns, embed(comparison, columns, b.vector), review(pair, comparison))
 
 
 def reader(feature_set: FeatureSet) -> Reader:
     return _reader(load_vectors(feature_set.vectors), load_vectors())
 
 
-def static_vectors(words: Words, vectors: Vectors) -> Float[np.ndarray, "word dim"]:
-    """Each word's vector plus its lemma's, which brings the forms of one word together."""
-    return vectors.embed(word.word for word in words.tokens) + vectors.embed(words.lemmas)
+def read(text: str, vectors: Vectors, wordllama: Vectors) -> Text:
+    """A word's vector is its own plus its lemma's, which brings the forms of one word together."""
+    words = split(text, wordllama)
+    summed = vectors.embed(word.word for word in words.tokens) + vectors.embed(words.lemmas)
+    directions = unit(summed)
+    return Text(words, unit(summed.sum(axis=0)), directions, directions)
 
 
 @lru_cache(maxsize=1)
 def _reader(vectors: Vectors, wordllama: Vectors) -> Reader:
-    def read(text: str) -> Text:
-        words = split(text, wordllama)
-        summed = static_vectors(words, vectors)
-        return Text(words, unit(summed.sum(axis=0)), unit(summed))
-
-    return Reader(lambda texts: [read(text) for text in texts])
+    return Reader(lambda texts: [read(text, vectors, wordllama) for text in texts])
 
 
-RECIPE = Recipe(version=0, checksums=checksums, compute=compute)
+RECIPE = Recipe(version=1, checksums=checksums, compute=compute)

@@ -42,7 +42,7 @@ def explain_words(text_a: str, text_b: str, prompt: str = "") -> tuple[list[str]
     """
     pair = Pair("sas", text_a, text_b, prompt)
     [(a, b, asked)] = light.reader(FeatureSet("light")).read_pairs([pair])
-    is_matched = Comparison(pair, a, b, asked).match.max(axis=1, initial=0) > 0.8
+    is_matched = Comparison(pair.task, a, b, asked).match.max(axis=1, initial=0) > 0.8
     content = {}
     for word, hit in zip(a.words.tokens, is_matched, strict=True):
         if word.is_content and word.lemma not in content:

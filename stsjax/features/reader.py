@@ -19,6 +19,7 @@ class Text(NamedTuple):
     words: Words
     vector: Float[np.ndarray, " dim"]  # of the whole text: unit, or zero with no words
     word_vectors: Float[np.ndarray, "word width"]  # unit, or zero
+    static_vectors: Float[np.ndarray, "word static"]  # likewise, but out of context
 
 
 class Reader:
@@ -69,4 +70,5 @@ def unit(vectors: np.ndarray) -> np.ndarray:
 
 def _size(text: Text) -> int:
     # The n-gram sets take about 150 bytes for each character.
-    return text.vector.nbytes + text.word_vectors.nbytes + 150 * len(text.words.text)
+    arrays = (text.vector, text.word_vectors, text.static_vectors)
+    return sum(array.nbytes for array in arrays) + 150 * len(text.words.text)

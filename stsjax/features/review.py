@@ -1,0 +1,37 @@
+"""Why a person should look at a pair: its columns say little, or may overstate how alike the texts are."""
+
+from stsjax.features import polarity
+from stsjax.features.comparison import Comparison
+from stsjax.features.recipe import Pair, review_reason
+from stsjax.features.words import MAX_WORDS, Words
+
+CLOSE = 0.65  # the matched share of both texts from which one word can turn the meaning unseen
+
+
+def review(pair: Pair, comparison: Comparison) -> str:
+    a, b = comparison.a.words, comparison.b.words
+    if reason := review_reason(pair, a.tokens, b.tokens):
+        return reason
+    if max(len(a.tokens), len(b.tokens)) == MAX_WORDS:
+        return f"only the {MAX_WORDS:,} rarest words are matched"
+    if pair.task == "asr":
+        return ""
+    if _copies(a, b, comparison.prompt.words):
+        return "copies the question"
+    if polarity.reorders(a, b):
+        return "same words in another order"
+    if min(comparison.shares(comparison.match)) < CLOSE:
+        return ""
+    if comparison.is_negated:
+        return "negation differs"
+    if comparison.is_opposed:
+        return "a word is swapped for its opposite"
+    return "a number differs" if pair.task == "sas" and all(comparison.unmatched_numbers()) else ""
+
+
+def _copies(*texts: Words) -> bool:
+    """Whether an answer repeats most of the prompt, and adds little, with nothing from the reference."""
+    reference, answer, asked = ({word.lemma for word in text.tokens if word.is_content} for text in texts)
+    own = answer - asked
+    repeats = len(answer & asked) >= 0.8 * max(len(answer), len(asked))
+    return repeats and not own & reference and answer != reference
