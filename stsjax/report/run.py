@@ -49,7 +49,7 @@ def write_run_report(folder: Path, out: Path | None = None) -> Path:
         results=results,
         domains={result.task: domain_table(averages, result.task, _DOMAINS) for result in results},
         extras=[
-            as_given(frame, provenance["tables"][name], f"tables/{name}.csv")
+            as_given(frame, provenance["tables"][name], f"tables/{name}.csv", provenance.get("paper_note"))
             for name, frame in run.extras.items()
         ],
         weights=weights,

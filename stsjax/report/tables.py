@@ -46,22 +46,25 @@ def cap_note(total: int, shown: int, what: str) -> str:
     return f"Only the first {shown} of {total:,} {what} are shown. " if total > shown else ""
 
 
-def as_given(frame: pl.DataFrame, caption: str, source: str) -> Table:
-    """Show a table of text. Only numbers with more than four decimals change: they are rounded."""
-    numeric = [column.cast(pl.Float64, strict=False).null_count() == column.null_count() for column in frame]
+def as_given(frame: pl.DataFrame, caption: str, source: str, caveat: str | None) -> Table:
+    """Show a table of text. The caveat goes below it if a column quotes the paper."""
+    columns = [_cells(column) for column in frame.head(MAX_ROWS)]
+    note = f"{cap_note(frame.height, MAX_ROWS, 'rows')}From {source}."
+    if caveat and any("paper" in name for name in frame.columns):
+        note += f" {caveat}"
+    prose = frozenset(index for index, column in enumerate(frame) if not _is_numeric(column))
+    return Table(caption, frame.columns, [Row(list(row)) for row in zip(*columns, strict=True)], note, prose)
 
-    def cell(text: str | None, is_number: bool) -> Cell:
-        if text and is_number and len(text.partition(".")[2]) > 4:
-            return Cell(number(float(text)))
-        return Cell(text or "")
 
-    return Table(
-        caption,
-        frame.columns,
-        [Row(list(map(cell, row, numeric))) for row in frame.head(MAX_ROWS).rows()],
-        f"{cap_note(frame.height, MAX_ROWS, 'rows')}From {source}.",
-        frozenset(index for index, is_number in enumerate(numeric) if not is_number),
-    )
+def _is_numeric(column: pl.Series) -> bool:
+    return column.cast(pl.Float64, strict=False).null_count() == column.null_count()
+
+
+def _cells(column: pl.Series) -> list[Cell]:
+    """Fine numbers all get four decimals. Coarser ones may be names, such as question 1.10, and stay."""
+    if _is_numeric(column) and column.str.contains(r"\.\d{3}").any():
+        return [Cell(number(value)) for value in column.cast(pl.Float64)]
+    return [Cell(text or "") for text in column]
 
 
 def write_table(frame: pl.DataFrame, path: Path) -> None:

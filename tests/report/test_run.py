@@ -107,11 +107,14 @@ def test_domains_are_averaged_over_splits_and_keep_their_names(make_run, read_pa
 
 
 def test_extra_tables_follow_the_provenance(make_run, read_page):
-    run = make_run(sizes=[20], tables={"pairs": "Two pairs", "absent": "Never made", "apart": "Odd ones"})
-    (run / "tables/pairs.csv").write_text("id,gold\n007,0.123456\n")
+    captions = {"pairs": "Two pairs", "absent": "Never made", "apart": "Odd ones"}
+    run = make_run(sizes=[20], tables=captions, paper_note="No SMT.")
+    (run / "tables/pairs.csv").write_text("id,paper\n007,0.123456\n1.10,1.0\n")
     (run / "tables/apart.csv").write_text("domain\n")
     page = read_page(write_run_report(run))
     assert ["007", "0.1235"] in page.rows
+    assert ["1.10", "1.0000"] in page.rows
+    assert page.text.count("No SMT.") == 1
     assert page.text.index("Two pairs") < page.text.index("Odd ones")
     assert "Never made" not in page.text
 
