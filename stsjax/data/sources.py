@@ -1,0 +1,149 @@
+"""The public data sets: their terms, their files, and whether they are on this disk."""
+
+import csv
+import hashlib
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from stsjax.errors import InputError, check_choice
+from stsjax.files import data_folder
+
+
+@dataclass(frozen=True)
+class File:
+    path: str  # within the data folder
+    url: str  # pinned to a commit
+    sha256: str
+    size: int
+
+    @property
+    def local(self) -> Path:
+        return data_folder() / self.path
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str
+    title: str
+    terms: str
+    citation: str
+    files: tuple[File, ...]
+    opt_in: bool = False  # each user must accept its licence
+
+    @property
+    def absent(self) -> list[File]:
+        return [file for file in self.files if not file.local.is_file()]
+
+
+def _files(name: str) -> tuple[File, ...]:
+    manifest = Path(__file__).with_name("manifest.tsv").read_text(encoding="utf-8")
+    return tuple(
+        File(row["path"], row["url"], row["sha256"], int(row["bytes"]))
+        for row in csv.DictReader(manifest.splitlines(), delimiter="\t")
+        if row["path"].startswith(f"{name}/")
+    )
+
+
+SOURCES = {
+    source.name: source
+    for source in (
+        Source(
+            "sts",
+            "SemEval 2012-2015 semantic textual similarity",
+            "MSRpar: non-commercial use only (2012/MSRpar.LICENCE.html). answers-forums: CC BY-SA 3.0, "
+            "with credit to Stack Exchange. images: CC BY-SA. The organisers name no licence for the others.",
+            "Agirre et al., SemEval and *SEM, 2012 to 2015",
+            _files("sts"),
+        ),
+        Source(
+            "mohler",
+            "Graded short answers from the University of North Texas",
+            "The authors name no licence, and ask to be cited.",
+            "Mohler, Bunescu and Mihalcea, ACL 2011",
+            _files("mohler"),
+        ),
+        Source(
+            "trecqa",
+            "Answer sentence selection on TREC 8-13",
+            "The questions are reported to be in the public domain. The candidates come from newswire, "
+            "with no terms given.",
+            "Wang, Smith and Mitamura, EMNLP-CoNLL 2007; Yao et al., NAACL 2013",
+            _files("trecqa"),
+        ),
+        Source(
+            "ppdb",
+            "Word paraphrases from PPDB 1.0",
+            "CC BY 3.0.",
+            "Ganitkevitch, Van Durme and Callison-Burch, NAACL 2013",
+            _files("ppdb"),
+        ),
+        Source(
+            "alignment",
+            "Gold word alignments: MSR RTE2 and Edinburgh++",
+            "MSR RTE2 comes from Microsoft Research without a licence text: use it for research only. "
+            "Edinburgh++: Apache 2.0.",
+            "Brockett, MSR-TR-2007-77; Cohn, Callison-Burch and Lapata 2008; Thadani, Martin and White 2012",
+            _files("alignment"),
+        ),
+        Source(
+            "ud",
+            "Universal Dependencies English EWT 2.16",
+            "The annotations are CC BY-SA 4.0. The texts are from the LDC's English Web Treebank.",
+            "Silveira et al., LREC 2014",
+            _files("ud"),
+        ),
+        Source(
+            "msrvid",
+            "SemEval 2012 video descriptions (MSRvid)",
+            "Each user must accept the licence of the Microsoft Research Video Description Corpus. "
+            "The text may not be passed on.",
+            "Agirre et al., SemEval 2012",
+            _files("msrvid"),
+            opt_in=True,
+        ),
+    )
+}
+
+# The STS sets that only their licensees have: the sentences and the scores, within the data folder.
+LICENSED_STS = {
+    "2012/MSRvid": ("msrvid/STS2012-gold/STS.input.MSRvid.txt", "msrvid/STS2012-gold/STS.gs.MSRvid.txt"),
+    "2012/MSRvid-train": (
+        "msrvid/STS2012-train/STS.input.MSRvid.txt",
+        "msrvid/STS2012-train/STS.gs.MSRvid.txt",
+    ),
+    "2013/SMT": ("sts/2013/STS.input.SMT.txt", "sts/2013/STS.gs.SMT.txt"),
+}
+
+
+def find(name: str) -> Source:
+    check_choice("data set", name, SOURCES)
+    return SOURCES[name]
+
+
+def require(name: str) -> Path:
+    """The folder of a data set, all of whose files are present."""
+    source = find(name)
+    if absent := source.absent:
+        state = "is not" if len(absent) == len(source.files) else f"lacks {absent[0].path}"
+        raise InputError(
+            f"The data set {name!r} {state} in {data_folder()}. "
+            f"Run `stsjax data fetch {name}`, or set STSJAX_DATA to the folder that holds it."
+        )
+    return data_folder() / name
+
+
+def checksums(names: Iterable[str]) -> dict[str, str]:
+    """The SHA-256 of each file of these sets as it is on disk. `sts` includes the licensed sets at hand."""
+    paths = []
+    for name in names:
+        require(name)
+        paths += [file.path for file in SOURCES[name].files]
+        if name == "sts":
+            paths += [path for pair in LICENSED_STS.values() for path in pair]
+    return {path: sha256(data_folder() / path) for path in paths if (data_folder() / path).is_file()}
+
+
+def sha256(path: Path) -> str:
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
