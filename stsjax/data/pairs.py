@@ -1,0 +1,160 @@
+"""The table of pairs that every other part works on. Rows in messages count from 1."""
+
+import hashlib
+import json
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from stsjax.errors import InputError, check_choice
+
+TASKS = ("sts", "sas", "asr")
+# A level lends its name to variables and a dimension of the posterior, where these are taken.
+_RESERVED = ("global", "feature", "chain", "draw")
+
+
+def as_pairs(table: Any, *, task: str | None, levels: Sequence[str], need_text: bool) -> pl.DataFrame:
+    """Check a Polars or pandas table, and return it in working form, with its rows in the same order.
+
+    The result always has these columns. Any others pass through untouched.
+
+    - `task`: the argument if given, else the table's column in lower case, else "sts".
+    - `text_a`, `text_b`, `prompt`: strings, with "" for none.
+    - `label`: Float64, with null for unlabelled.
+    - `group`: a string, by default `text_a`.
+    - each level: a string with tidy whitespace, with "" for none.
+    """
+    pairs = to_polars(table)
+    _check_levels(levels, pairs.columns)
+    for name in ("text_a", "text_b"):
+        if need_text and name not in pairs.columns:
+            raise InputError(
+                f"The table has no column {name!r}, only {', '.join(map(repr, pairs.columns))}. "
+                "Name the columns of the two texts 'text_a' and 'text_b'."
+            )
+    pairs = pairs.with_columns(_name(_column(pairs, level)) for level in levels)
+    pairs = pairs.with_columns(
+        _tasks(_column(pairs, "task"), task),
+        *(_text(_column(pairs, name)) for name in ("text_a", "text_b", "prompt")),
+        _labels(_column(pairs, "label")),
+        _name(_column(pairs, "group")),
+    )
+    _refuse(
+        (pairs["task"] == "asr") & ~pairs["label"].is_in([0.0, 1.0]),
+        pairs["label"],
+        "is not 0 or 1",
+        "For ranking, label a right candidate 1 and a wrong one 0.",
+    )
+    return pairs.with_columns(group=pl.when(pl.col("group") != "").then("group").otherwise("text_a"))
+
+
+def check_range(pairs: pl.DataFrame, low: float, high: float) -> None:
+    """Refuse STS and SAS labels outside [low, high]."""
+    _refuse(
+        (pairs["task"] != "asr") & ~pairs["label"].is_between(low, high),
+        pairs["label"],
+        f"is outside the range {low:g} to {high:g}",
+        "Correct it, or give the scale in use with --range LOW HIGH (label_range in Python).",
+    )
+
+
+def row_keys(pairs: pl.DataFrame, columns: Sequence[str]) -> pl.Series:
+    """Name each row by a digest that is the same in every process and release.
+
+    It is the digest of the row's `id`, if it has one that no other row has. Otherwise it is that of
+    `columns`, together with how many earlier rows have the same content.
+    """
+    ids = _name(_column(pairs, "id"))
+    named = (ids != "") & ids.is_unique()
+    contents = (_text(pairs[column]) for column in columns)
+    seen: Counter[tuple[str, ...]] = Counter()
+    keys = []
+    for has_name, name, *content in zip(named, ids, *contents, strict=True):
+        identity = name if has_name else [content, seen[tuple(content)]]
+        seen[tuple(content)] += not has_name
+        keys.append(hashlib.sha256(json.dumps(identity).encode()).hexdigest()[:32])
+    return pl.Series("key", keys, dtype=pl.String)
+
+
+def to_polars(table: Any) -> pl.DataFrame:
+    if isinstance(table, pl.DataFrame):
+        return table
+    if not (hasattr(table, "iloc") and hasattr(table, "columns")):
+        raise InputError(f"Expected a Polars or pandas DataFrame, not a {type(table).__name__}.")
+    for name, count in Counter(map(str, table.columns)).items():
+        if count > 1:
+            raise InputError(f"The table has {count} columns named {name!r}. Rename all but one.")
+    return pl.DataFrame([_from_pandas(str(name), column) for name, column in table.items()])
+
+
+def _from_pandas(name: str, column: Any) -> pl.Series:
+    """Convert one column. Polars' own converter needs pyarrow for strings."""
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":
+        return pl.Series(name, column.to_numpy(copy=True), nan_to_null=True)
+    values = [None if gap else value for value, gap in zip(column.tolist(), column.isna(), strict=True)]
+    kinds = {type(value) for value in values if value is not None}
+    if str in kinds and len(kinds) > 1:
+        values = [None if value is None else str(value) for value in values]
+    return pl.Series(name, values, strict=False)
+
+
+def _check_levels(levels: Sequence[str], columns: Sequence[str]) -> None:
+    for level, count in Counter(levels).items():
+        if level in (*_RESERVED, "label"):
+            raise InputError(f"A level cannot be called {level!r}. Rename that column.")
+        if count > 1:
+            raise InputError(f"The level {level!r} is named {count} times. Name each level once.")
+        check_choice("level column", level, columns)
+
+
+def _column(pairs: pl.DataFrame, name: str) -> pl.Series:
+    """The column of that name, or one of nulls."""
+    return pairs[name] if name in pairs.columns else pl.Series(name, dtype=pl.String).clear(pairs.height)
+
+
+def _text(column: pl.Series) -> pl.Series:
+    if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary):
+        raise InputError(f"The column {column.name!r} holds {column.dtype}. Give it plain text or numbers.")
+    if column.dtype.is_float():
+        # One empty cell turns a column of whole numbers into floats, and must not rename the others.
+        return column.fill_nan(None).cast(pl.String).str.strip_suffix(".0").fill_null("")
+    return column.cast(pl.String).fill_null("")
+
+
+def _name(column: pl.Series) -> pl.Series:
+    return _text(column).str.replace_all(r"\s+", " ").str.strip_chars()
+
+
+def _tasks(column: pl.Series, task: str | None) -> pl.Series:
+    if task is None:
+        tasks = _name(column).str.to_lowercase()
+        if (tasks != "").any():
+            mend = "Correct it, or set the task of all rows with --task (task in Python)."
+            _refuse(~tasks.is_in(TASKS), tasks, f"is not one of {', '.join(TASKS)}", mend)
+            return tasks
+    task = "sts" if task is None else task.strip().lower()
+    check_choice("task", task, TASKS)
+    return pl.repeat(task, len(column), eager=True).alias("task")
+
+
+def _labels(column: pl.Series) -> pl.Series:
+    mend = "Write a number such as 3.5, or leave the cell empty if the row has no label."
+    if column.dtype.is_numeric() or column.dtype == pl.Boolean:
+        labels = column.cast(pl.Float64)
+    else:
+        text = _name(column)
+        labels = text.cast(pl.Float64, strict=False)
+        _refuse(labels.is_null() & (text != ""), text, "is not a number", mend)
+    _refuse(labels.is_infinite(), labels, "is not finite", mend)
+    return labels.fill_nan(None)
+
+
+def _refuse(bad: pl.Series, values: pl.Series, fault: str, mend: str) -> None:
+    """Raise for the first bad row, if there is one. A null is not bad."""
+    rows = bad.arg_true()
+    if len(rows):
+        others = f" ({len(rows)} rows have this fault)" if len(rows) > 1 else ""
+        raise InputError(f"Row {rows[0] + 1}: the {values.name} {values[rows[0]]!r} {fault}{others}. {mend}")
