@@ -1,0 +1,256 @@
+"""How well predictions match labels: each metric on arrays, then all of them on a scored table.
+
+Below, y is a label and p a prediction. A metric that is undefined is NaN on arrays and null in tables.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+from jaxtyping import Float, Int
+from scipy.special import gammaln
+
+from stsjax.errors import InputError, notify
+
+Values = Float[np.ndarray, " pair"]
+Questions = Int[np.ndarray, " pair"]  # each pair's question, numbered from 0 without gaps
+
+
+def pearson(labels: Values, predictions: Values) -> float:
+    """r = cov(y, p) / (sd(y) sd(p)). Undefined if either is constant."""
+    if _why_no_correlation(labels, predictions):
+        return math.nan
+    y, p = labels - labels.mean(), predictions - predictions.mean()
+    return float(np.clip((y * p).sum() / math.sqrt((y * y).sum() * (p * p).sum()), -1, 1))
+
+
+def spearman(labels: Values, predictions: Values) -> float:
+    """Pearson's r between the ranks. Ties share their mean rank."""
+    return pearson(_ranks(labels), _ranks(predictions))
+
+
+def rmse(labels: Values, predictions: Values) -> float:
+    """sqrt(mean (y - p)²)."""
+    return math.sqrt(np.mean((labels - predictions) ** 2))
+
+
+def coverage(labels: Values, lower: Values, upper: Values) -> float:
+    """The share of labels with lower <= y <= upper."""
+    return float(np.mean((lower <= labels) & (labels <= upper)))
+
+
+def interval_width(lower: Values, upper: Values) -> float:
+    """mean(upper - lower)."""
+    return float(np.mean(upper - lower))
+
+
+def interval_score(labels: Values, lower: Values, upper: Values, interval: float = 0.9) -> float:
+    """mean(width + 2 miss / (1 - interval)), where miss is how far y lies outside. Lower is better."""
+    miss = np.abs(labels - np.clip(labels, lower, upper))
+    return interval_width(lower, upper) + 2 * float(miss.mean()) / (1 - interval)
+
+
+def quadratic_kappa(labels: Values, predictions: Values, low: float, high: float, step: float) -> float:
+    """Cohen's kappa with quadratic weights: 1 - mean (y - g)² / (var y + var g + (mean y - mean g)²).
+
+    g is the prediction rounded to the scale; labels are never rounded. Distances are in points, so grades
+    that nobody got still count. Undefined if y and g are one and the same constant.
+    """
+    grades = _grades(predictions, low, high, step)
+    if np.ptp(np.concatenate([labels, grades])) < 1e-9 * step:
+        return math.nan
+    chance = labels.var() + grades.var() + (labels.mean() - grades.mean()) ** 2
+    return float(1 - np.mean((labels - grades) ** 2) / chance)
+
+
+def exact_agreement(labels: Values, predictions: Values, low: float, high: float, step: float) -> float:
+    """The share of predictions that equal their label once rounded to the scale."""
+    return float(np.mean(np.abs(labels - _grades(predictions, low, high, step)) / step < 1e-9))
+
+
+def adjacent_agreement(labels: Values, predictions: Values, low: float, high: float, step: float) -> float:
+    """The share of predictions that are at most one step from their label once rounded to the scale."""
+    return float(np.mean(np.abs(labels - _grades(predictions, low, high, step)) / step < 1 + 1e-9))
+
+
+def average_precision(labels: Values, scores: Values, questions: Questions) -> Float[np.ndarray, " question"]:
+    """Each question's mean precision at its right candidates, expected over the orders of tied scores.
+
+    Place j of a tie of n candidates, r of them right, holds a right one with probability r / n. If it does,
+    the tie's earlier places hold (j - 1)(r - 1) / (n - 1) more. A question with no right candidate scores 0.
+    """
+    question, rank, j, n, r, right_above = _places(labels, scores, questions)
+    precision = (right_above + 1 + (j - 1) * (r - 1) / np.maximum(n - 1, 1)) / rank
+    return np.bincount(question, r / n * precision) / np.maximum(np.bincount(questions, labels), 1)
+
+
+def reciprocal_rank(labels: Values, scores: Values, questions: Questions) -> Float[np.ndarray, " question"]:
+    """Each question's 1 / (rank of its first right candidate), expected over the orders of tied scores.
+
+    In a tie of n candidates, r of them right, the first right one is at place j with probability
+    C(n - j, r - 1) / C(n, r). A question with no right candidate scores 0.
+    """
+    question, rank, j, n, r, right_above = _places(labels, scores, questions)
+    possible = (right_above == 0) & (r > 0) & (j <= n - r + 1)
+    j, n, r = j[possible], n[possible], r[possible]
+    chance = np.zeros(len(rank))
+    chance[possible] = np.exp(_log_choose(n - j, r - 1) - _log_choose(n, r))
+    return np.bincount(question, chance / rank)
+
+
+def score_domains(scored: pl.DataFrame, interval: float = 0.9) -> pl.DataFrame:
+    """Every metric of every domain, as rows of `task, domain, metric, value, n_test`.
+
+    `scored` has `task, domain, label, prediction`, with labels scaled to [0, 1]; `group` for ASR; and
+    perhaps `lower` and `upper`, which claim to cover the share `interval`. Unlabelled rows are left out.
+    """
+    rows = [
+        (task, domain, metric, value, part.height)
+        for (task, domain), part in _labelled(scored).partition_by("task", "domain", as_dict=True).items()
+        for metric, value in (
+            _ranking(part) if task == "asr" else _correlations(part) | _errors(part, interval)
+        ).items()
+    ]
+    names = {"task": pl.String, "domain": pl.String, "metric": pl.String}
+    return pl.DataFrame(rows, names | {"value": pl.Float64, "n_test": pl.Int64}, orient="row").fill_nan(None)
+
+
+def score_tasks(scored: pl.DataFrame, interval: float = 0.9) -> pl.DataFrame:
+    """Every metric of every task, as rows of `task, metric, value`. The input is that of `score_domains`.
+
+    `pearson` and `spearman` are means over domains, weighted by size. The others pool the task's rows or
+    questions. A notice names the domains that have no correlation.
+    """
+    rows = [
+        (task, metric, value)
+        for (task,), part in _labelled(scored).partition_by("task", as_dict=True).items()
+        for metric, value in (
+            _ranking(part) if task == "asr" else _mean_correlations(part) | _errors(part, interval)
+        ).items()
+    ]
+    schema = {"task": pl.String, "metric": pl.String, "value": pl.Float64}
+    return pl.DataFrame(rows, schema, orient="row").fill_nan(None)
+
+
+def _labelled(scored: pl.DataFrame) -> pl.DataFrame:
+    """The rows and columns that count."""
+    bad = (scored["label"].is_not_null() & ~scored["prediction"].is_finite().fill_null(False)).arg_true()
+    if len(bad):
+        raise InputError(f"Row {bad[0] + 1} has a label but no finite prediction. Score it, or leave it out.")
+    numbers = [name for name in ("label", "prediction", "lower", "upper") if name in scored.columns]
+    names = [name for name in ("task", "domain", "group") if name in scored.columns]
+    return scored.select(*names, pl.col(numbers).cast(pl.Float64)).drop_nulls("label")
+
+
+def _arrays(part: pl.DataFrame) -> tuple[Values, Values]:
+    return part["label"].to_numpy(), part["prediction"].to_numpy()
+
+
+def _correlations(part: pl.DataFrame) -> dict[str, float]:
+    return {"pearson": pearson(*_arrays(part)), "spearman": spearman(*_arrays(part))}
+
+
+def _mean_correlations(part: pl.DataFrame) -> dict[str, float]:
+    domains = part.partition_by("domain", as_dict=True)
+    kept, left_out = [], []
+    for (domain,), rows in domains.items():
+        if reason := _why_no_correlation(*_arrays(rows)):
+            left_out.append(f"{domain!r} ({reason})")
+        else:
+            kept.append(rows)
+    if left_out:
+        notify(
+            f"The correlation is undefined in {len(left_out)} of {len(domains)} {part['task'][0]} domains, "
+            f"which are left out of its mean: {', '.join(left_out[:5])}{', ...' if left_out[5:] else '.'}"
+        )
+    sizes = [rows.height for rows in kept]
+    means = {
+        metric.__name__: float(np.average([metric(*_arrays(rows)) for rows in kept], weights=sizes))
+        if kept
+        else math.nan
+        for metric in (pearson, spearman)
+    }
+    return means | {"pearson_pooled": pearson(*_arrays(part))}
+
+
+def _errors(part: pl.DataFrame, interval: float) -> dict[str, float]:
+    labels, predictions = _arrays(part)
+    metrics = {"rmse": rmse(labels, predictions)}
+    if all(name in part.columns and not part[name].has_nulls() for name in ("lower", "upper")):
+        lower, upper = part["lower"].to_numpy(), part["upper"].to_numpy()
+        metrics["coverage"] = coverage(labels, lower, upper)
+        metrics["width"] = interval_width(lower, upper)
+        metrics["interval_score"] = interval_score(labels, lower, upper, interval)
+    return metrics
+
+
+def _ranking(part: pl.DataFrame) -> dict[str, float]:
+    labels, scores = _arrays(part)
+    numbers: dict[tuple[str, str], int] = {}
+    keys = zip(part["domain"].to_list(), part["group"].to_list(), strict=True)
+    questions = np.array([numbers.setdefault(key, len(numbers)) for key in keys])
+    right = np.bincount(questions, labels)
+    clean = (right > 0) & (right < np.bincount(questions))
+    precision = average_precision(labels, scores, questions)
+    reciprocal = reciprocal_rank(labels, scores, questions)
+    return {
+        "map": precision.mean(),
+        "mrr": reciprocal.mean(),
+        "map_clean": precision[clean].mean() if clean.any() else math.nan,
+        "mrr_clean": reciprocal[clean].mean() if clean.any() else math.nan,
+        "questions": float(len(clean)),
+        "questions_clean": float(clean.sum()),
+    }
+
+
+def _why_no_correlation(labels: Values, predictions: Values) -> str | None:
+    if len(labels) < 2:
+        return "fewer than two rows"
+    if np.ptp(labels) == 0:
+        return "all labels are equal"
+    if np.ptp(predictions) == 0:
+        return "all predictions are equal"
+    return None
+
+
+def _ranks(values: Values) -> Values:
+    _, distinct, counts = np.unique(values, return_inverse=True, return_counts=True)
+    return (counts.cumsum() - (counts - 1) / 2)[distinct]
+
+
+def _grades(predictions: Values, low: float, high: float, step: float) -> Values:
+    """Round to the nearest grade of the scale, with halves going up."""
+    return np.clip(low + step * np.floor((predictions - low) / step + 0.5 + 1e-9), low, high)
+
+
+class _Places(NamedTuple):
+    """All the places of all the questions' rankings. A tie is a run of equal scores, perhaps of one."""
+
+    question: Int[np.ndarray, " pair"]
+    rank: Int[np.ndarray, " pair"]  # within the question, from 1
+    place: Int[np.ndarray, " pair"]  # within the tie, from 1
+    tied: Int[np.ndarray, " pair"]  # candidates in the tie
+    right_tied: Int[np.ndarray, " pair"]  # right candidates in the tie
+    right_above: Int[np.ndarray, " pair"]  # the question's right candidates above the tie
+
+
+def _places(labels: Values, scores: Values, questions: Questions) -> _Places:
+    order = np.lexsort((-scores, questions))
+    question, score, index = questions[order], scores[order], np.arange(len(order))
+    opens_tie = np.append(True, (question[1:] != question[:-1]) | (score[1:] != score[:-1]))
+    tie, edges = opens_tie.cumsum() - 1, np.append(index[opens_tie], len(order))
+    top, start, end = np.searchsorted(question, question), edges[tie], edges[tie + 1]
+    right = np.append(0, np.cumsum(labels[order] == 1))
+    return _Places(
+        question=question,
+        rank=index - top + 1,
+        place=index - start + 1,
+        tied=end - start,
+        right_tied=right[end] - right[start],
+        right_above=right[start] - right[top],
+    )
+
+
+def _log_choose(n: Int[np.ndarray, " place"], k: Int[np.ndarray, " place"]) -> Float[np.ndarray, " place"]:
+    return gammaln(n + 1) - gammaln(k + 1) - gammaln(n - k + 1)
