@@ -61,19 +61,20 @@ def check_range(pairs: pl.DataFrame, low: float, high: float) -> None:
     )
 
 
-def row_keys(pairs: pl.DataFrame, columns: Sequence[str]) -> pl.Series:
+def row_keys(pairs: pl.DataFrame, columns: Sequence[str], places: pl.DataFrame) -> pl.Series:
     """Name each row by a digest that is the same in every process and release.
 
-    It is the digest of the row's `id`, if it has one that no other row has. Otherwise it is that of
-    `columns`, together with how many earlier rows have the same content.
+    It is the digest of the row's place and `id`, if no other row in that place has this `id`. Otherwise it
+    is that of the place and `columns`, together with how many earlier rows have the same.
     """
+    place = places.select(pl.concat_str(pl.all(), separator="\n").str.to_lowercase()).to_series()
     ids = _name(_column(pairs, "id"))
-    named = (ids != "") & ids.is_unique()
+    named = (ids != "") & (place + "\n" + ids).is_unique()
     contents = (_text(pairs[column]) for column in columns)
     seen: Counter[tuple[str, ...]] = Counter()
     keys = []
-    for has_name, name, *content in zip(named, ids, *contents, strict=True):
-        identity = name if has_name else [content, seen[tuple(content)]]
+    for has_name, name, *content in zip(named, ids, place, *contents, strict=True):
+        identity = [content[0], name] if has_name else [content, seen[tuple(content)]]
         seen[tuple(content)] += not has_name
         keys.append(hashlib.sha256(json.dumps(identity).encode()).hexdigest()[:32])
     return pl.Series("key", keys, dtype=pl.String)

@@ -35,7 +35,7 @@ def extract(pairs: pl.DataFrame, feature_set: FeatureSet) -> Features:
     """
     if "prompt" not in pairs.columns:
         pairs = pairs.with_columns(prompt=pl.lit(""))
-    _check_lengths(pairs)
+    check_lengths(pairs)
     store = Store("features", fingerprint(feature_set))
     # With no rows, a blank pair tells the columns' names and the embedding's size.
     wanted = [Pair(*row) for row in pairs.select(Pair._fields).iter_rows()] or [Pair("sts", "", "", "")]
@@ -55,7 +55,7 @@ def fingerprint(feature_set: FeatureSet) -> dict[str, str]:
     return {"set": feature_set.name, "version": str(recipe.version), **recipe.checksums(feature_set)}
 
 
-def _check_lengths(pairs: pl.DataFrame) -> None:
+def check_lengths(pairs: pl.DataFrame) -> None:
     for name in ("text_a", "text_b", "prompt"):
         lengths = pairs[name].str.len_chars()
         for row in (lengths > MAX_CHARACTERS).arg_true():
