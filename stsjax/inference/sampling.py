@@ -53,7 +53,7 @@ class Sampler:
 class Fit(NamedTuple):
     spec: Spec
     rows: Rows
-    seed: tuple[int | str, ...]  # all that tells this fit from others: its numbers depend on nothing else
+    seed: tuple[object, ...]  # all that tells this fit from others: its numbers depend on nothing else
 
     def keys(self, chains: int) -> np.ndarray:
         entropy = [zlib.crc32(str(part).encode()) for part in self.seed]

@@ -8,7 +8,7 @@ from jaxtyping import Array
 from numpyro.infer.mcmc import MCMCKernel
 
 from stsjax.inference.gibbs import batch, streams, sweep
-from stsjax.inference.gibbs.problem import reduce
+from stsjax.inference.gibbs.problem import Evidence, Layout, reduce
 from stsjax.model.hierarchy import hierarchy
 from stsjax.model.spec import Rows, Spec
 
@@ -54,7 +54,7 @@ class CollapsedGibbs(MCMCKernel):
         inner = sweep.sweep(state.key, *self._arrays(), state.inner, state.warmup)
         return state._replace(z=self._sites(inner), inner=inner)
 
-    def _arrays(self) -> tuple:
+    def _arrays(self) -> tuple[Layout, Evidence]:
         return jax.tree.map(jnp.asarray, (self._layout, self._evidence))
 
     def _sites(self, state: sweep.State) -> dict[str, Array]:

@@ -14,7 +14,7 @@ from stsjax.model.spec import LogNormal, Pooled, Uniform
 class Leaves(NamedTuple):
     walkers: dict[str, trials.Walker]  # log(value - floor) of the noise and the amplitude, by group
     typical: dict[str, Float[Array, "pool lane"]]  # in logs, for those that are pooled
-    omega: Float[Array, "row block lane"] | None
+    omega: Float[Array, "row block lane"]  # empty if no label is binary
 
 
 def start(key: streams.Key, layout: Layout, evidence: Evidence) -> Leaves:
@@ -22,9 +22,9 @@ def start(key: streams.Key, layout: Layout, evidence: Evidence) -> Leaves:
     for number, (name, prior) in enumerate(sorted(layout.spreads.items())):
         if isinstance(prior, Pooled):
             typical[name] = jnp.broadcast_to(prior.typical.loc, (len(prior.typical.loc), len(key)))
-        given = _given(prior, typical.get(name))
+        given = _given(prior, typical, name)
         walkers[name] = trials.start(streams.fold(key, number), given, (len(given[0]), len(key)))
-    omega = None if evidence.blocks is None else jnp.full_like(evidence.blocks.features[:, 0], 0.25)
+    omega = jnp.zeros(0) if evidence.blocks is None else jnp.full_like(evidence.blocks.features[:, 0], 0.25)
     return Leaves(walkers, typical, omega)
 
 
@@ -54,7 +54,7 @@ def update(
         miss = jnp.concatenate([-w, jnp.ones_like(w[:1])])
         squares = jnp.maximum(jnp.sum(jnp.sum(bands.gram * miss, axis=2) * miss, axis=1), 0.0)
         for number, (name, prior) in enumerate(sorted(layout.spreads.items()), start=1):
-            tried = trials.propose(streams.fold(key, number), walkers[name], _given(prior, typical.get(name)))
+            tried = trials.propose(streams.fold(key, number), walkers[name], _given(prior, typical, name))
             logs = {other: walker.log for other, walker in walkers.items()} | {name: tried.log}
             variance = band_variance(layout, bands, logs)
             fit = -0.5 * jnp.sum(squares / variance + bands.rows * jnp.log(variance), axis=-3)
@@ -77,9 +77,9 @@ def band_variance(layout: Layout, bands: Bands, logs: dict[str, Array]) -> Float
     return by_leaf["noise"]
 
 
-def _given(prior: Uniform | Pooled, typical: Array | None) -> Uniform | LogNormal:
+def _given(prior: Uniform | Pooled, typical: dict[str, Array], name: str) -> Uniform | LogNormal:
     """The prior of each group, given its pool's typical value."""
-    return LogNormal(gather(typical, prior.pool), prior.scatter) if isinstance(prior, Pooled) else prior
+    return LogNormal(gather(typical[name], prior.pool), prior.scatter) if isinstance(prior, Pooled) else prior
 
 
 def _draw_typical(key: streams.Key, prior: Pooled, log: Float[Array, "group lane"]) -> Array:

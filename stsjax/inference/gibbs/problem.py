@@ -27,9 +27,9 @@ class Layout(NamedTuple):
     """What all lanes share."""
 
     tiers: tuple[Tier, ...]
-    group: Int[Any, " leaf"] | None
+    group: Int[Any, " leaf"]  # of the noise
     spreads: dict[str, Uniform | Pooled]  # the noise, and the amplitude if there is one
-    block_leaf: Int[Any, " block"] | None
+    block_leaf: Int[Any, " block"]
 
 
 class Bands(NamedTuple):
@@ -62,7 +62,8 @@ def reduce(spec: Spec, rows: Rows) -> tuple[Layout, Evidence]:
     """The kernel's view of one fit, with one lane."""
     tiers = tuple(_tier(level) for level in spec.levels)
     leaves = len(tiers[-1].parent)
-    group, spreads, bands, block_leaf, blocks = None, {}, None, None, None
+    group = block_leaf = np.zeros(0, int)
+    spreads, bands, blocks = {}, None, None
     if (residual := spec.residual) is not None:
         group = _pad(residual.group)
         spreads = {name: _spread(prior) for name, prior in residual.priors.items()}

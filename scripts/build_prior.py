@@ -1,0 +1,40 @@
+"""Rebuild the shipped priors from the public data.
+
+stsjax data fetch && python scripts/build_prior.py [light] [encoder]
+"""
+
+import json
+import sys
+from pathlib import Path
+
+import jax
+
+from stsjax import progress
+from stsjax.data.pairs import TASKS
+from stsjax.evaluation import datasets
+from stsjax.evaluation.public_prior import teach_without
+from stsjax.evaluation.settings import DataSettings
+from stsjax.features.sets import FeatureSet
+from stsjax.files import atomic
+from stsjax.scoring.beliefs import Lessons
+from stsjax.scoring.examples import Inputs
+
+FOLDER = Path(__file__).resolve().parents[1] / "stsjax" / "scoring" / "shipped"
+
+
+def build(name: str) -> None:
+    inputs = Inputs((FeatureSet(name),), ())
+    public = datasets.load(DataSettings("corpora"), inputs).corpus(inputs)
+    lessons: Lessons = {}
+    for task in TASKS:
+        lessons |= teach_without(public, task, None, jax.devices("cpu")[0])
+    rounded = json.loads(json.dumps(lessons), parse_float=lambda number: float(f"{float(number):.6g}"))
+    with atomic(FOLDER / f"{name}.json") as draft:
+        draft.write_text(json.dumps({"fingerprint": inputs.fingerprints()[0], "tasks": rounded}) + "\n")
+    print(f"Wrote {FOLDER / name}.json")
+
+
+if __name__ == "__main__":
+    with progress.shown():
+        for set_name in sys.argv[1:] or ["light", "encoder"]:
+            build(set_name)

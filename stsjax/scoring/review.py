@@ -1,0 +1,32 @@
+"""Why a person should look at a row."""
+
+import numpy as np
+import polars as pl
+
+from stsjax.scoring.predictor import Predictions, Predictor
+
+WIDE = 0.7  # of the label range, for a 90% interval
+
+
+def reasons(predictor: Predictor, predicted: Predictions, binary: bool) -> list[pl.Series]:
+    """One column for each kind of reason, with null where it does not apply."""
+    design = predictor.design
+    unseen = [
+        f"new {level}: predicted from its parent" if len(design.examples) else None
+        for level in design.tree.levels
+    ]
+    scale = design.choices.scale
+    wide = predicted.upper - predicted.lower > WIDE * (1.0 if binary else scale.high - scale.low)
+    return [
+        pl.Series([*unseen, None], dtype=pl.String)[predicted.known],
+        _where(wide, "wide interval"),
+    ]
+
+
+def joined(columns: list[pl.Series]) -> pl.Series:
+    table = pl.DataFrame({str(number): column.replace("", None) for number, column in enumerate(columns)})
+    return table.select(review=pl.concat_str(pl.all(), separator="; ", ignore_nulls=True)).to_series()
+
+
+def _where(condition: np.ndarray, reason: str) -> pl.Series:
+    return pl.Series([None, reason], dtype=pl.String)[condition.astype(int)]

@@ -1,0 +1,232 @@
+"""The scorer: tables in, tables out."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Self
+
+import jax
+import numpy as np
+import polars as pl
+
+from stsjax.data.pairs import as_pairs, check_range, row_keys, to_polars
+from stsjax.errors import InputError, notify
+from stsjax.features.sets import FeatureSet
+from stsjax.inference.devices import find_device
+from stsjax.scoring import review, storage
+from stsjax.scoring.beliefs import lessons_for
+from stsjax.scoring.design import Choices
+from stsjax.scoring.examples import Examples, places_of
+from stsjax.scoring.fitted import Fitted
+from stsjax.scoring.labels import Scale, warn_if_uninformative
+from stsjax.scoring.options import Options
+from stsjax.scoring.suggest import suggest
+
+Table = Any  # a Polars or pandas DataFrame
+
+
+class Scorer:
+    """Scores pairs of short texts, and learns from the rows that have a label.
+
+    Args:
+        task: "sts", "sas" or "asr". By default the table's `task` column, or else "sts".
+        levels: The columns that name the tree's levels, outermost first. By default `domain`, if there is one.
+        label_range: The lowest and the highest possible label.
+        features: "encoder", "light" or "paper", or a list of such names and of the table's numeric columns.
+        encoder: The sentence encoder of the "encoder" features: a hub name or a folder.
+        cross_encoder: A cross-encoder whose score is one more of those features.
+        model: "adaptive", "global", "individual" or "robust".
+        prior: "shipped", which also works with no labels, "weak" or "paper".
+        sampler: "gibbs", "nuts", "metropolis", or for the robust model "mixed_hmc".
+        device: "cpu" or "gpu".
+        seed: The same seed and rows give the same numbers.
+    """
+
+    def __init__(
+        self,
+        *,
+        task: str | None = None,
+        levels: Sequence[str] | None = None,
+        label_range: tuple[float, float] | None = None,
+        features: str | Sequence[str] = "encoder",
+        encoder: str | os.PathLike[str] = FeatureSet.encoder,
+        cross_encoder: str | os.PathLike[str] | None = None,
+        model: str = "adaptive",
+        prior: str = "shipped",
+        sampler: str = "gibbs",
+        device: str = "cpu",
+        seed: int = 0,
+    ) -> None:
+        self._options = Options(
+            task=task and task.strip().lower(),
+            levels=None if levels is None else _names(levels),
+            label_range=None if label_range is None else Scale.given(label_range)[:2],
+            features=_names(features),
+            encoder=_location(encoder),
+            cross_encoder=None if cross_encoder is None else _location(cross_encoder),
+            model=model,
+            prior=prior,
+            sampler=sampler,
+            device=device,
+            seed=int(seed),
+        )
+        self._fitted: Fitted | None = None
+
+    def fit(self, table: Table) -> Self:
+        """Learn from the labelled rows, and forget any earlier ones."""
+        options, table = self._options, to_polars(table)
+        levels = options.levels if options.levels is not None else ["domain"] * ("domain" in table.columns)
+        labelled, keys = self._labelled(table, [level for level in levels if level != "task"])
+        lessons = lessons_for(options.inputs) if options.prior == "shipped" else {}
+        warn_if_uninformative(labelled)
+        choices = Choices(
+            options.model,
+            options.prior,
+            options.scale or Scale.guess(labelled.label[~labelled.binary]),
+            lessons,
+        )
+        self._fitted = Fitted.fit(options, choices, labelled, keys)
+        return self
+
+    def update(self, table: Table) -> Self:
+        """Refit on the earlier labels and these together. A row that was labelled before takes its new label."""
+        if (old := self._fitted) is None:
+            return self.fit(table)
+        more, keys = self._labelled(table, old.levels)
+        fresh = set(keys)
+        kept = np.array([key not in fresh for key in old.keys], bool)
+        if not kept.all():
+            notify(
+                f"{np.sum(~kept)} of these rows were labelled before. Their new labels replace the old ones."
+            )
+        labelled = old.labelled[kept] + more
+        warn_if_uninformative(labelled)
+        scale = self._options.scale or Scale.guess(labelled.label[~labelled.binary])
+        choices = Choices(old.choices.model, old.choices.prior, scale, old.choices.lessons)
+        self._fitted = Fitted.fit(
+            self._options, choices, labelled, [*np.compress(kept, old.keys).tolist(), *keys]
+        )
+        return self
+
+    def predict(self, table: Table, interval: float = 0.9) -> pl.DataFrame:
+        """The table, plus `prediction`, `lower`, `upper`, `review` and, for ranking, `rank`.
+
+        The interval is for the label, or in ranking for the probability. Several threads may predict at once.
+        """
+        if not 0 < interval < 1:
+            raise InputError(f"The interval is a share between 0 and 1, such as 0.9, and not {interval}.")
+        table = to_polars(table)
+        fitted = self._ready(table)
+        pairs = self._pairs(table.drop("label", strict=False), fitted.levels)
+        examples, flags = self._read(pairs, fitted.levels)
+        numbers, reasons = np.empty((3, len(examples))), pl.repeat("", len(examples), eager=True)
+        for predictor, rows in fitted.by_task(examples):
+            own = examples[rows]
+            predicted = predictor(own, interval)
+            usual = predicted if interval == 0.9 else predictor(own)
+            numbers[:, rows] = predicted[:3]
+            reasons.scatter(
+                rows, review.joined([flags[rows], *review.reasons(predictor, usual, own.binary[0])])
+            )
+        numbers[:, self._blank(pairs)] = fitted.choices.scale.low
+        results = pl.DataFrame(dict(zip(("prediction", "lower", "upper"), numbers.round(12), strict=True)))
+        results = results.with_columns(review=reasons)
+        if examples.binary.any():
+            place = pl.col("prediction").rank("min", descending=True).over("task", "group", *fitted.levels)
+            results = results.with_columns(
+                rank=pairs.with_columns(results["prediction"])
+                .select(pl.when(pl.col("task") == "asr").then(place))
+                .to_series()
+            )
+        if replaced := [name for name in results.columns if name in table.columns]:
+            notify(f"The results replace the table's own columns of these names: {', '.join(replaced)}.")
+        return table.with_columns(results)
+
+    def suggest(self, table: Table, n: int = 20) -> pl.DataFrame:
+        """The `n` unlabelled rows whose labels would cut the error on the rest most, the best first."""
+        if n < 1:
+            raise InputError(f"Ask for 1 or more rows, not {n}.")
+        table = to_polars(table)
+        fitted = self._ready(table)
+        pairs = self._pairs(table, fitted.levels)
+        rows = np.flatnonzero(pairs["label"].is_null().to_numpy() & ~self._blank(pairs))
+        chosen = suggest(fitted, self._read(pairs, fitted.levels)[0][rows], n)
+        if len(chosen) < n:
+            notify(f"Only {len(chosen)} distinct rows are left to label.")
+        return table[rows[chosen]]
+
+    @property
+    def posterior_(self) -> Any:
+        """The draws, for ArviZ. Weights apply to labels scaled to [0, 1]."""
+        if self._fitted is None or self._fitted.predictor is None:
+            raise AttributeError("The scorer has no posterior until `fit` has seen a label.")
+        return self._fitted.predictor.posterior.to_arviz()
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model to one file, for `stsjax.load`. It holds numbers and level names, and no text."""
+        if self._fitted is None:
+            raise InputError("There is no model to save yet. Call `fit` first.")
+        storage.write(self._fitted, Path(path))
+
+    def __repr__(self) -> str:
+        options, labels = self._options, len(self._fitted.labelled) if self._fitted else 0
+        return f"<Scorer: {options.model} model, {options.prior} prior, {'+'.join(options.features)}, {labels} labels>"
+
+    def _ready(self, table: pl.DataFrame) -> Fitted:
+        """Before `fit`, a scorer is one that was fitted on no labels."""
+        if self._fitted is None:
+            self.fit(table.clear())
+        assert self._fitted is not None
+        return self._fitted
+
+    def _pairs(self, table: Table, levels: Sequence[str]) -> pl.DataFrame:
+        """A table without tasks has the one that was fitted. One without the default level is a new domain."""
+        table, task = to_polars(table), self._options.task
+        if self._fitted is not None:
+            tasks = self._fitted.labelled.places["task"].unique()
+            if task is None and "task" not in table.columns and len(tasks):
+                if len(tasks) > 1:
+                    raise InputError("The model serves several tasks. Give the table a `task` column.")
+                task = tasks[0]
+        if self._options.levels is None and levels and "domain" not in table.columns:
+            table = table.with_columns(domain=pl.lit(""))
+        return as_pairs(table, task=task, levels=levels, need_text=bool(self._options.inputs.sets))
+
+    def _read(self, pairs: pl.DataFrame, levels: Sequence[str]) -> tuple[Examples, pl.Series]:
+        with jax.default_device(find_device(self._options.device)):
+            return self._options.inputs.read(pairs, levels)
+
+    def _labelled(self, table: Table, levels: Sequence[str]) -> tuple[Examples, list[str]]:
+        pairs, scale = self._pairs(table, levels), self._options.scale
+        if scale is not None:
+            check_range(pairs, scale.low, scale.high)
+        wanted = pairs["label"].is_not_null().to_numpy() & ~self._blank(pairs)
+        with jax.default_device(find_device(self._options.device)):
+            examples, _ = self._options.inputs.read(pairs, levels, wanted)
+        content = ["text_a", "text_b", "prompt", *self._options.inputs.own]
+        return examples, row_keys(pairs, content, places_of(pairs, levels)).filter(wanted).to_list()
+
+    def _blank(self, pairs: pl.DataFrame) -> np.ndarray:
+        """A blank answer gets the lowest grade by rule, and teaches the model nothing."""
+        blank = (pairs["task"] == "sas") & (pairs["text_b"].str.strip_chars() == "")
+        return blank.to_numpy() & bool(self._options.inputs.sets)
+
+
+def load(
+    path: str | os.PathLike[str], *, encoder: str | os.PathLike[str] | None = None, device: str = "cpu"
+) -> Scorer:
+    """Read a model that `Scorer.save` wrote. `encoder` says where its encoder is now, if that has moved."""
+    changes = {"device": device} | ({} if encoder is None else {"encoder": _location(encoder)})
+    scorer = Scorer()
+    scorer._fitted = storage.read(Path(path), changes)
+    scorer._options = scorer._fitted.options
+    return scorer
+
+
+def _names(names: str | Sequence[str]) -> list[str]:
+    return [names] if isinstance(names, str) else list(names)
+
+
+def _location(model: str | os.PathLike[str]) -> str:
+    """A hub name as it is, and a folder's path in full, so that a saved model finds it from anywhere."""
+    return str(Path(model).resolve()) if Path(model).is_dir() else os.fspath(model)

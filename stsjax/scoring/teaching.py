@@ -1,0 +1,47 @@
+"""Sum up a task's labelled domains as a lesson: a prior for domains that are yet to come."""
+
+from collections.abc import Sequence
+
+import jax
+import numpy as np
+
+from stsjax.inference.sampling import Fit, Sampler, sample
+from stsjax.scoring.beliefs import Lesson, Scaler
+from stsjax.scoring.design import Choices, Design
+from stsjax.scoring.examples import Examples
+from stsjax.scoring.labels import Scale
+
+# What a fit leaves unsure is less than how far a user's data may differ from the public sets.
+EXTRA_DOUBT = 0.3  # added to the standard deviation of each logarithm, in quadrature
+# The graded answers come from one lenient course. Another grader may give less, and spread grades wider.
+STRICTNESS = 0.15  # the standard deviation of the mean grade, as a share of the range
+STEEPNESS = 0.5  # and of a common factor on the other weights
+
+
+def teach(examples: Examples, scale: Scale, taught_by: Sequence[str], device: jax.Device) -> Lesson:
+    """Fit the adaptive model under the weak prior, and match a Gaussian and log-normals to its posterior."""
+    design = Design(examples, Choices("adaptive", "weak", scale))
+    [task] = design.tasks
+    [(_, posterior)] = sample([Fit(design.spec, design.rows, ("lesson",))], Sampler(), device)
+    mean, covariance = posterior.means["w_global"][0], np.cov(posterior.flat("w_global")[:, 0].T)
+    if task == "sas":
+        slopes = np.append(0.0, mean[1:])
+        covariance += STEEPNESS**2 * np.outer(slopes, slopes)
+        covariance[0, 0] += STRICTNESS**2
+    spread = np.sqrt(sum(posterior.flat(f"scale_{level}")[:, 0] ** 2 for level in design.tree.levels[1:]))
+    centre, width = Scaler.fit(examples.columns, None)
+    return Lesson(
+        columns=examples.columns.columns,
+        centre=centre.tolist(),
+        width=width.tolist(),
+        mean=mean.tolist(),
+        covariance=covariance.tolist(),
+        spread=_log_normal(spread),
+        noise=_log_normal(posterior.flat("noise_typical")[:, 0]) if task != "asr" else [],
+        amplitude=_log_normal(posterior.flat("amplitude_typical")[:, 0]) if task != "asr" else [],
+        taught_by=list(taught_by),
+    )
+
+
+def _log_normal(draws: np.ndarray) -> list:
+    return [np.log(draws).mean(axis=0).tolist(), np.hypot(np.log(draws).std(axis=0), EXTRA_DOUBT).tolist()]
