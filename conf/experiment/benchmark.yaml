@@ -1,0 +1,15 @@
+# @package _global_
+# The default model beside its rivals, on the same splits and labels.
+defaults:
+  - override /data: corpora
+  - override /features: encoder
+  - override /model: adaptive
+  - override /prior: shipped
+  - override /sampler: gibbs
+
+experiment:
+  name: benchmark
+  title: The default model and its rivals
+seed: 2016
+splits: 20
+train_sizes: [20, 75, 300]  # pairs a domain; at most 175 for Mohler

@@ -1,0 +1,5 @@
+import sys
+
+from stsjax.cli.main import main
+
+sys.exit(main())

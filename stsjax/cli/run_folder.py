@@ -1,0 +1,115 @@
+"""Write a run's folder, and show it in the terminal. docs/formats.md describes its files."""
+
+import json
+import platform
+import time
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from stsjax.cli import terminal
+from stsjax.evaluation.results import Results
+from stsjax.files import atomic
+
+FORMAT = 1
+ERROR = "error.txt"
+PACKAGES = ("stsjax", "jax", "jaxlib", "numpyro", "numpy", "scipy", "polars", "hydra-core")
+FILES = ("provenance.json", "summary.csv", "metrics.csv", "diagnostics.csv", "posterior.nc", "report.html")
+HEADLINE = {"sts": ["pearson"], "sas": ["pearson", "rmse"], "asr": ["map", "mrr"]}
+
+
+def write(folder: Path, results: Results, digest: str | None) -> None:
+    """The digest comes last, so that a folder which has one is whole."""
+    from stsjax.report.run import write_run_report
+
+    start = time.perf_counter()
+    tables = {"summary": results.summary, "metrics": results.metrics, "diagnostics": results.diagnostics}
+    for name, table in (tables | {f"tables/{name}": table for name, table in results.tables.items()}).items():
+        with atomic(folder / f"{name}.csv") as draft:
+            table.write_csv(draft)
+    if results.posterior is not None:
+        with atomic(folder / "posterior.nc") as draft:
+            results.posterior.to_netcdf(draft, engine="h5netcdf")
+    versions = {"python": platform.python_version()} | {name: version(name) for name in PACKAGES}
+    provenance: dict[str, Any] = {"format": FORMAT, "versions": versions} | results.provenance
+    write_text(folder / "provenance.json", json.dumps(provenance, indent=2))
+    write_run_report(folder)
+    seconds = provenance.get("seconds", {}) | {"report": round(time.perf_counter() - start, 3)}
+    write_text(
+        folder / "provenance.json", json.dumps(provenance | {"seconds": seconds, "digest": digest}, indent=2)
+    )
+
+
+def write_text(path: Path, text: str) -> None:
+    with atomic(path) as draft:
+        draft.write_text(text, encoding="utf-8")
+
+
+def provenance(folder: Path) -> dict[str, Any]:
+    """Empty if the folder has none that can be read."""
+    try:
+        return dict(json.loads((folder / "provenance.json").read_bytes()))
+    except (OSError, ValueError, TypeError):
+        return {}
+
+
+def digest(folder: Path) -> str | None:
+    """The digest of the experiment whose results the folder holds, if they are all there."""
+    return provenance(folder).get("digest") if all((folder / name).is_file() for name in FILES) else None
+
+
+def clear(folder: Path) -> None:
+    """Remove an earlier run's results, so that none can pass for the new run's. Other files stay."""
+    earlier = provenance(folder)
+    if "format" in earlier:
+        tables = [
+            f"tables/{name}.csv" for name in ("splits", "differences", "paper", *earlier.get("tables", {}))
+        ]
+        for path in [*(folder / name for name in (*FILES, *tables)), *folder.glob("figures/*.svg")]:
+            path.unlink(missing_ok=True)
+
+
+def show(folder: Path) -> None:
+    """Print the main metrics, with the paper's beside them, and say whether the fits converged."""
+    from stsjax.report import convergence
+    from stsjax.report.folder import read_run
+
+    run = read_run(folder)
+    cell = ["task", "metric", "train_size", "model"]
+    rows = run.summary.join(run.paper, on=cell, how="left", nulls_equal=True, maintain_order="left")
+    main = [(task, metric) for task, metrics in HEADLINE.items() for metric in metrics]
+    for task, metric in run.paper.select("task", "metric").unique(maintain_order=True).rows() or main:
+        print(_table(rows.filter(task=task, metric=metric), f"{task.upper()} {metric}"), end="")
+    if run.paper.height and "sts" not in run.paper["task"]:
+        print(_table(rows.filter(task="sts", metric="pearson"), "STS pearson"), end="")
+    captions = run.provenance.get("tables", {})
+    for note in filter(
+        None, [run.provenance.get("paper_note"), captions.get("apart"), *run.provenance["notes"]]
+    ):
+        print(note)
+    fits = run.diagnostics
+    if warning := convergence.warning(convergence.tally(fits)):
+        terminal.say(f"Warning: {warning}")
+    elif fits.height:
+        print(
+            f"All {fits.height} fits converged: the largest R-hat is {fits.select(pl.max('max_rhat')).item():.4f}."
+        )
+    print(f"Report: {folder / 'report.html'}")
+
+
+def _table(rows: pl.DataFrame, title: str) -> str:
+    if rows.is_empty():
+        return ""
+    sizes = rows["train_size"].unique().sort(nulls_last=True).to_list()
+    lines = [[f"{title}, by labels a domain", *("all" if size is None else str(size) for size in sizes)]]
+    for (model,), own in rows.group_by("model", maintain_order=True):
+        for label, column in ((f"  {model}", "mean"), ("    in the paper", "paper")):
+            values = dict(own.select("train_size", column).drop_nulls(column).iter_rows())
+            if values or column == "mean":
+                lines.append([label, *(f"{values[size]:.4f}" if size in values else "" for size in sizes)])
+    width = max(len(line[0]) for line in lines)
+    return (
+        "".join(f"{line[0]:<{width}}{''.join(f'{cell:>8}' for cell in line[1:])}\n" for line in lines) + "\n"
+    )

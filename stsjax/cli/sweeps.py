@@ -1,0 +1,113 @@
+"""A sweep's folder: the list of its jobs, and their results gathered into one run."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import polars as pl
+
+from stsjax.cli import run_folder, terminal
+from stsjax.errors import InputError
+from stsjax.evaluation.settings import Settings
+
+JOBS = "sweep.json"
+
+
+class Tally(NamedTuple):
+    jobs: int
+    finished: dict[Path, str]  # each job's folder, and the overrides that tell it from the others
+    errors: dict[Path, str]
+
+    def __str__(self) -> str:
+        missing = self.jobs - len(self.finished)
+        detail = f" {missing} are missing, of which {len(self.errors)} failed." if missing else ""
+        return f"{len(self.finished)} of {self.jobs} jobs have finished.{detail}"
+
+
+def prepare(folder: Path, settings: Sequence[Settings], overrides: Sequence[Sequence[str]]) -> None:
+    """Compute every job's features once, so that the jobs need no network, and list the jobs."""
+    from stsjax.evaluation.experiment import Experiment
+
+    jobs: list[dict[str, Any]] = []
+    errors, prepared = [], set()
+    for job, own in zip(settings, overrides, strict=True):
+        varied = [each for each in own if not all(each in other for other in overrides)]
+        jobs.append({"overrides": varied, "digest": None})
+        try:
+            experiment = Experiment(job)
+            if (needs := repr((job.experiment, job.data, job.features, job.prior))) not in prepared:
+                experiment.prepare()
+                prepared.add(needs)
+            jobs[-1]["digest"] = experiment.digest
+        except InputError as error:  # the job will meet it again, and record it
+            errors.append(error)
+    if len(errors) == len(jobs) and len(set(map(str, errors))) == 1:
+        raise errors[0]
+    run_folder.clear(folder)
+    for error_file in folder.rglob(run_folder.ERROR):
+        if (error_file.parent / ".hydra").is_dir():
+            error_file.unlink()
+    run_folder.write_text(folder / JOBS, json.dumps({"format": run_folder.FORMAT, "jobs": jobs}, indent=2))
+
+
+def tally(folder: Path) -> Tally:
+    """A job has finished if some folder holds the results of its very settings and data."""
+    try:
+        jobs = [(job["digest"], job["overrides"]) for job in json.loads((folder / JOBS).read_bytes())["jobs"]]
+    except (ValueError, KeyError, TypeError) as error:
+        raise InputError(
+            f"{folder / JOBS} is damaged. Repeat the sweep's command to write it again."
+        ) from error
+    folders = sorted(path.parent for path in folder.rglob(".hydra"))
+    by_digest = {run_folder.digest(path): path for path in folders}
+    finished = [(by_digest[digest], varied) for digest, varied in jobs if digest and digest in by_digest]
+    failed = [path for path in folders if (path / run_folder.ERROR).is_file()]
+    return Tally(
+        len({digest or number for number, (digest, _) in enumerate(jobs)}),
+        {
+            path: " ".join(each for each in varied if not each.startswith("model="))
+            for path, varied in finished
+        },
+        {
+            path: (path / run_folder.ERROR).read_text(encoding="utf-8").strip().rpartition("\n")[2]
+            for path in failed
+        },
+    )
+
+
+def gather(folder: Path) -> Tally:
+    """Write the finished jobs' tables and page into the sweep's own folder."""
+    from stsjax.evaluation.compare import paired_differences
+    from stsjax.evaluation.results import CELL, Results
+
+    count = tally(folder)
+    for path, error in count.errors.items():
+        terminal.say(f"{path} failed: {error}")
+    if not count.finished:
+        return count
+
+    def joined(name: str) -> pl.DataFrame:
+        parts = [
+            pl.read_csv((path / name).read_bytes(), infer_schema=False).with_columns(
+                pl.col("model") + (f" {varied}" if varied else "")
+            )
+            for path, varied in count.finished.items()
+            if (path / name).is_file()
+        ]
+        return pl.concat(parts, how="diagonal").unique(maintain_order=True) if parts else pl.DataFrame()
+
+    splits = joined("tables/splits.csv").cast(pl.Schema(CELL | {"value": pl.Float64()}))
+    tables = {"splits": splits, "paper": joined("tables/paper.csv")}
+    tables["differences"] = paired_differences(splits, splits["model"][0])
+    each = [run_folder.provenance(path) for path in count.finished]
+    provenance = {
+        "title": f"Sweep: {each[0]['title']}",
+        "notes": [str(count), *dict.fromkeys(note for job in each for note in job["notes"])],
+        "paper_note": " ".join(dict.fromkeys(job["paper_note"] for job in each if job["paper_note"])) or None,
+    }
+    main = [joined(f"{name}.csv") for name in ("summary", "metrics", "diagnostics")]
+    filled = {name: table for name, table in tables.items() if table.height}
+    run_folder.clear(folder)
+    run_folder.write(folder, Results(main[0], main[1], main[2], filled, None, provenance), None)
+    return count
