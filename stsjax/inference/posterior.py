@@ -56,11 +56,15 @@ class Posterior:
 
     def to_arviz(self, rows: Rows | None = None) -> Any:
         """`to_tree`, as the type that the installed ArviZ takes."""
+        tree = self.to_tree(rows)
+        # ArviZ 1.3's summary mislabels its rows unless every variable has its dimensions in the order in
+        # which they first appear. `w_global` comes first and has only `feature`, so that one leads.
+        tree["posterior"] = tree["posterior"].to_dataset().transpose("chain", "draw", "feature", ...)
         if not version("arviz").startswith("0."):
-            return self.to_tree(rows)
+            return tree
         import arviz
 
-        return arviz.InferenceData(**{name: node.to_dataset() for name, node in self.to_tree(rows).items()})
+        return arviz.InferenceData(**{name: node.to_dataset() for name, node in tree.items()})
 
     def log_likelihood(self, rows: Rows) -> np.ndarray:
         """log p(label | draw, the other labels) for each draw and row, which is what leave-one-out needs.
