@@ -1,0 +1,98 @@
+"""The kernel's exact quantities at given standard deviations. Only this module reaches into a sweep."""
+
+from typing import NamedTuple
+from unittest import mock
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from stsjax.inference.gibbs import leaves, messages, problem, sweep, trials
+
+
+class Exact(NamedTuple):
+    log_marginal: float
+    mean: np.ndarray  # of all weights, level after level
+    covariance: np.ndarray
+
+
+def exact(spec, rows, values):
+    """The log marginal from the way up, and the weights' moments from the way down.
+
+    A draw is affine in its normals, so one lane of zeros and one for each unit vector give its moments.
+    """
+    layout, evidence = problem.reduce(spec, rows)
+    with jax.enable_x64(True):
+        total, weights = jax.device_get(_up_and_down(layout, evidence, *_arrays(spec, layout, values)))
+    by_level = zip(spec.levels, weights, strict=True)
+    draws = np.hstack([w[:, : level.nodes.size].T.reshape(w.shape[-1], -1) for level, w in by_level])
+    return Exact(float(total), draws[0], (draws[1:] - draws[0]).T @ (draws[1:] - draws[0]))
+
+
+def scale_update(spec, rows, values, depth, above):
+    """Update one level's scales. For each feature: the trial scales, their gains, and the scales chosen."""
+    layout, evidence = problem.reduce(spec, rows)
+    groups, choose, seen = spec.levels[depth].groups.size, trials.choose, []
+
+    def record(tried, gain, chosen):
+        seen.append((np.exp(tried)[:, :groups, 0], np.array(gain)[:, :groups, 0], np.exp(chosen)[:groups, 0]))
+
+    def spy(tried, gain):
+        chosen = choose(tried, gain)
+        jax.debug.callback(record, tried.log, gain, chosen, ordered=True)
+        return chosen
+
+    def update(layout, evidence, scales, logs, above):
+        log, incoming = jnp.log(scales[depth]), _up(layout, evidence, scales, logs)[1][depth]
+        walker, key = trials.Walker(log, log, jnp.full_like(log, 0.5)), jnp.ones(1, jnp.uint64)
+        return sweep.update_scales(key, layout.tiers[depth], walker, incoming, above)
+
+    with jax.enable_x64(True), mock.patch.object(trials, "choose", spy):
+        jax.jit(update)(layout, evidence, *_arrays(spec, layout, values), _lane(above))
+        jax.effects_barrier()
+    return seen
+
+
+def _lane(array):
+    """From the axes (node, ...) to (..., padded node, lane)."""
+    return array[np.minimum(np.arange(problem.padded(len(array))), len(array) - 1)].T[..., None]
+
+
+def _arrays(spec, layout, values):
+    scales = [_lane(values[f"scale_{level.nodes.name}"]) for level in spec.levels]
+    floors = {name: getattr(prior, "floor", 0.0) for name, prior in layout.spreads.items()}
+    return scales, {name: np.log(_lane(values[name]) - floor) for name, floor in floors.items()}
+
+
+def _up(layout, evidence, scales, logs):
+    """The log marginal, and each level's incoming message and steps."""
+    walkers = {name: trials.Walker(log, log, log) for name, log in logs.items()}
+    message = leaves.message(layout, evidence, leaves.Leaves(walkers, {}, jnp.zeros(0)))
+    bands = evidence.bands
+    noise = leaves.band_variance(layout, bands, logs)
+    total = -0.5 * jnp.sum(bands.gram[:, -1, -1] / noise + bands.rows * jnp.log(2 * jnp.pi * noise))
+    incoming, passed = {}, {}
+    for depth, tier in reversed(list(enumerate(layout.tiers))):
+        if tier.anchor is not None:
+            message += jnp.sum(tier.anchor[:, :-1, None] * tier.anchor[:, None], axis=0)
+            total -= 0.5 * jnp.sum(tier.anchor[:, -1] ** 2)
+        variance = messages.gather(scales[depth] ** 2, tier.group)
+        outgoing, steps = messages.integrate(message, variance)
+        total += 0.5 * jnp.sum(jnp.log(steps.shrink) + variance * steps.row[:, -1] ** 2 / steps.shrink)
+        incoming[depth], passed[depth] = message, (steps, variance)
+        message = messages.collect(outgoing, tier.parent, len(layout.tiers[depth - 1].parent) if depth else 1)
+    return total, incoming, passed
+
+
+@jax.jit
+def _up_and_down(layout, evidence, scales, logs):
+    total, _, passed = _up(layout, evidence, scales, logs)
+    features, sizes = len(scales[0]), [len(tier.parent) for tier in layout.tiers]
+    lanes = features * sum(sizes) + 1
+    normals = np.split(np.eye(lanes)[1:].reshape(features, -1, lanes), np.cumsum(sizes)[:-1], axis=1)
+    weights = [jnp.zeros((features, 1, lanes))]
+    for depth, tier in enumerate(layout.tiers):
+        weights.append(
+            messages.draw(*passed[depth], messages.gather(weights[-1], tier.parent), normals[depth])
+        )
+    return total, weights[1:]
