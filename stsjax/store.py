@@ -69,6 +69,7 @@ class Store:
     @contextmanager
     def _connect(self) -> Iterator[sqlite3.Connection]:
         connection = sqlite3.connect(self.path, timeout=LOCK_WAIT_SECONDS, isolation_level="IMMEDIATE")
+        connection.text_factory = bytes  # damage can make any value look like text
         with closing(connection) as database, database:
             database.execute("CREATE TABLE IF NOT EXISTS records (key BLOB PRIMARY KEY, value BLOB, crc INT)")
             yield database
@@ -77,11 +78,12 @@ class Store:
     def _tolerating_failure(self) -> Iterator[None]:
         try:
             yield
-        except (sqlite3.Error, OSError) as error:
-            if getattr(error, "sqlite_errorcode", 0) & 0xFF in DAMAGE_CODES:
+        except (sqlite3.Error, OSError, UnicodeDecodeError) as error:
+            code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+            if code in DAMAGE_CODES or isinstance(error, UnicodeDecodeError):  # a message that quotes garbage
                 with suppress(OSError):
                     self.path.unlink()
-                notify(f"The cache {self.path} is damaged ({error}). Its values are computed again.")
+                notify(f"The cache {self.path} is damaged. Its values are computed again.")
             else:
                 self._usable = False
                 notify(

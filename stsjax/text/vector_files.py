@@ -2,6 +2,7 @@
 
 import gzip
 import re
+import zlib
 from collections.abc import Iterator
 from io import BufferedIOBase
 from itertools import chain
@@ -35,7 +36,7 @@ def read_vectors(path: Path) -> tuple[list[str], np.ndarray]:
         table = np.frombuffer(numbers, "<f4").reshape(len(words), -1)
         if not np.isfinite([table.min(), table.max()]).all():
             raise ValueError("it holds numbers that are not finite")
-    except (ValueError, OSError, EOFError) as error:
+    except (ValueError, OSError, EOFError, zlib.error) as error:
         raise InputError(
             f"Cannot read word vectors from {path}: {error}. Name a whole word2vec or GloVe file."
         ) from error
