@@ -1,0 +1,83 @@
+import numpy as np
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from stsjax.data.example import example
+from stsjax.data.splits import train_mask
+from stsjax.errors import InputError
+
+PAIRS = example()
+
+
+def table(task, text_a, text_b="b", label=1.0):
+    return pl.DataFrame({"task": task, "domain": "d", "text_a": text_a, "text_b": text_b, "label": label})
+
+
+@given(st.integers(0, 38), st.integers(-5, 2**40))
+def test_sizes_are_exact_and_nested(size, seed):
+    smaller, larger = (train_mask(PAIRS, n, seed, 0) for n in (size, size + 1))
+    assert (smaller.sum(), (smaller & ~larger).sum()) == (7 * size, 0)
+    assert PAIRS.filter(larger)["domain"].unique_counts().to_list() == [size + 1] * 7
+
+
+@pytest.mark.parametrize("keep_together", [False, True])
+@pytest.mark.parametrize("domain", ["forum", "biology", "trivia"])
+def test_a_domains_split_does_not_depend_on_its_company(domain, keep_together):
+    rows = (PAIRS["domain"] == domain).to_numpy()
+    alone = train_mask(PAIRS.filter(rows), 20, 1, 2, keep_together)
+    assert (train_mask(PAIRS, 20, 1, 2, keep_together)[rows] == alone).all()
+
+
+def test_seed_split_and_domain_each_change_the_draw():
+    masks = [train_mask(PAIRS, 20, seed, split) for seed, split in [(1, 2), (2, 2), (1, 3), (2, 1)]]
+    assert len({mask[start : start + 40].tobytes() for mask in masks for start in (0, 40)}) == 8
+
+
+@pytest.mark.parametrize("task", ["sts", "asr"])
+def test_every_row_is_as_likely_to_train(task):
+    pairs, n = table(task, list("abcdefgh"), label=[1.0] * 4 + [0.0] * 4), 200
+    shares = np.mean([train_mask(pairs, 4, 0, split) for split in range(n)], axis=0)
+    assert shares == pytest.approx(0.5, abs=4 * 0.5 / n**0.5)
+
+
+@pytest.mark.parametrize(("right", "size", "expected"), [(10, 50, 5), (10, 2, 1), (1, 20, 1), (99, 20, 19)])
+def test_ranking_labels_are_stratified_with_one_of_each(right, size, expected):
+    pairs = table("asr", "q", label=[1.0] * right + [0.0] * (100 - right))
+    assert pairs.filter(train_mask(pairs, size, 0, 0))["label"].sum() == expected
+
+
+@pytest.mark.parametrize("split", range(5))
+def test_repeats_in_either_order_stay_on_one_side(split):
+    pairs = table("sts", list("abcdefgh" + "stuvwxyz"), list("stuvwxyz" + "abcdefgh"))
+    mask = train_mask(pairs, 6, 0, split, keep_together=True)
+    assert mask.sum() == 6
+    assert (mask[:8] == mask[8:]).all()
+
+
+@pytest.mark.parametrize(("size", "expected"), [(0, 0), (1, 6), (12, 12), (14, 12), (16, 18), (47, 42)])
+@pytest.mark.parametrize("dropped", [[], ["group"]])
+def test_whole_questions_come_as_near_the_size_as_they_can(size, expected, dropped):
+    pairs = PAIRS.filter(domain="trivia").drop(dropped)
+    train = pairs.filter(train_mask(pairs, size, 0, 0, keep_together=True))
+    assert train["text_a"].unique_counts().to_list() == [6] * (expected // 6)
+
+
+@pytest.mark.parametrize("pairs", [table("sts", [""] * 9, ""), table("sas", ["a"] * 9)])
+def test_equal_answers_and_rows_without_text_are_not_repeats(pairs):
+    assert train_mask(pairs, 4, 0, 0, keep_together=True).sum() == 4
+
+
+@pytest.mark.parametrize(
+    ("pairs", "size", "keep_together", "message"),
+    [
+        (PAIRS, 40, False, "'news' has 40 labelled rows"),
+        (PAIRS, -1, False, "0 or more"),
+        (table("asr", ["q"] * 5), 2, False, "only the label 1"),
+        (table("asr", ["q"] * 5), 2, True, "one question"),
+    ],
+)
+def test_an_impossible_split_is_refused(pairs, size, keep_together, message):
+    with pytest.raises(InputError, match=message):
+        train_mask(pairs, size, 0, 0, keep_together)
