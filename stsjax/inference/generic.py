@@ -25,8 +25,7 @@ from stsjax.model.hierarchy import hierarchy
 from stsjax.model.spec import Plate, Rows, Spec
 
 CHUNK = 50  # steps between two updates of the progress bar
-NUTS_ACCEPTANCE = 0.95
-MIXED_ACCEPTANCE = 0.9
+ACCEPTANCE = 0.95  # the Hamiltonian samplers' target: a hierarchy needs small steps
 TRAJECTORY = 2.5  # the mean length of a MixedHMC trajectory, in posterior standard deviations
 MAX_LEAPFROGS = 256  # in such a trajectory, however small the warm-up makes the step size
 
@@ -38,7 +37,7 @@ class Plan(NamedTuple):
 
     sampler: str
     warmup: int
-    graded: int  # how many rows are; they come first
+    graded: int  # the number of graded rows, which come first
 
 
 class Inputs(NamedTuple):
@@ -118,13 +117,13 @@ def _kernel(plan: Plan, inputs: Inputs) -> MCMCKernel:
         return MetropolisWithinGibbs(model, start)
     if summary is not None:
         inner = HMC(
-            partial(whitened, spec, rows, summary), target_accept_prob=MIXED_ACCEPTANCE, init_strategy=start
+            partial(whitened, spec, rows, summary), target_accept_prob=ACCEPTANCE, init_strategy=start
         )
         return MixedHMC(inner, random_walk=True, modified=True)  # which always proposes the other value
     # All the labels, or an anchor, hold a root or a task in place: it does better centred.
     loose = [level for level in spec.levels[1:] if level.anchor is None]
     config = {f"w_{level.nodes.name}": LocScaleReparam(0) for level in loose}
-    return NUTS(reparam(model, config), target_accept_prob=NUTS_ACCEPTANCE, init_strategy=start)
+    return NUTS(reparam(model, config), target_accept_prob=ACCEPTANCE, init_strategy=start)
 
 
 def _starting_value(site: dict) -> Array | None:

@@ -1,7 +1,7 @@
 """The model in coordinates where the weights are close to N(0, I), whatever the other variables are.
 
 MixedHMC flips `apart` with the continuous coordinates held still. Were those the weights, a flip would
-change their prior density by up to a factor of ten per feature; were they non-centred, it would throw the
+divide their prior density by the widening once per feature; were they non-centred, it would throw the
 weights off the labels. Here a flip carries the weights along to their new conditional posterior. The map is
 exact for graded labels and approximate for binary ones, which costs speed and never correctness.
 """

@@ -3,7 +3,8 @@
 from stsjax.model.spec import Outliers, Spec
 
 # A ratio of scales has no unit, so it suits raw and standardised features, labels and logits alike.
-OUTLIERS = Outliers(chance=0.1, widening=10.0)
+# Each feature pays for a larger one, so that with a dozen of them hardly any domain would stand apart.
+OUTLIERS = Outliers(chance=0.1, widening=5.0)
 
 
 def with_outliers(spec: Spec, depth: int) -> Spec:
