@@ -46,7 +46,8 @@ def answer_type(question: Words, candidate: Words, match: Float[np.ndarray, "ask
     for place, word in enumerate(candidate.tokens):
         before = candidate.tokens[place - 1] if place else None
         if word.lemma not in known and (fit := _fit(kind, word, before, known)):
-            nearby = (match * np.exp(-np.abs(places - place) / REACH)).max(axis=1)
+            near = slice(max(0, place - 5 * REACH), place + 5 * REACH + 1)
+            nearby = (match[:, near] * np.exp(-np.abs(places[near] - place) / REACH)).max(axis=1)
             best = max(best, fit * float(nearby @ question.weights / question.weights.sum()))
     return best
 

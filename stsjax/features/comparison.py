@@ -13,6 +13,8 @@ from stsjax.features.words import Words
 SYNONYM = 0.55  # the similarity from which two words match in full
 REPEAT = 0.8  # the similarity from which a word only repeats the prompt
 REPEAT_WEIGHT = 0.02  # the share of its weight that such a word keeps
+ECHO_SIMILARITY = 0.5  # the share of its similarity to new words that a word taken from the prompt keeps
+OWN_WEIGHT = 0.3  # how much an answer must add to the prompt for its precision to count in full
 USUAL_PROMPT_COSINE = 0.5
 
 Grid = Float[np.ndarray, "a b"]  # from 0 to 1, for each word of one text and each of the other
@@ -26,6 +28,10 @@ class Comparison:
         self.is_symmetric = task == "sts"
         self.weights_a, self.weights_b = self._weights(a), self._weights(b)
         self.similarity = self._similarity(a, b)
+        if asked := set(prompt.words.lemmas):
+            new = [lemma not in asked for lemma in a.words.lemmas]
+            echoed = [lemma in asked for lemma in b.words.lemmas]
+            self.similarity[np.ix_(new, echoed)] *= ECHO_SIMILARITY
         self.match = _match(self.similarity)
         self.static_match = _match(_bound(a.static_vectors @ b.static_vectors.T, a.words, b.words))
         self.is_negated = polarity.negation_differs(a.words, b.words, self.static_match)
@@ -44,7 +50,7 @@ class Comparison:
         return {
             "cosine": float(self.a.vector @ self.b.vector),
             "recall": self.shares(lenient(self.match))[0],
-            "precision": self.shares(self.match)[1],
+            "precision": self.shares(self.match)[1] * self._originality(),
             "alignment": self._alignment(),
             "missing": _saturate(missing, half=2),
             "added": float(added),
@@ -77,6 +83,12 @@ class Comparison:
             return text.words.weights
         repeats = np.minimum(self._similarity(text, self.prompt).max(axis=1) / REPEAT, 1)
         return text.words.weights * (1 - (1 - REPEAT_WEIGHT) * repeats)
+
+    def _originality(self) -> float:
+        """Near zero for an answer that only repeats the prompt, unless the reference does so too."""
+        if not (self.prompt.words.tokens and self.a.words.tokens):
+            return 1.0
+        return float(min(1, self.weights_b.sum() / min(OWN_WEIGHT, self.weights_a.sum())))
 
     def _gaps(self, grid: Grid) -> tuple[Float[np.ndarray, " a"], Float[np.ndarray, " b"]]:
         """The part of each word's weight that the other text leaves unmatched."""
