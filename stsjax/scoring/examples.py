@@ -121,9 +121,13 @@ def _numbers(pairs: pl.DataFrame, name: str) -> pl.Series:
 
 
 def places_of(pairs: pl.DataFrame, levels: Sequence[str]) -> pl.DataFrame:
-    """A level whose names are the texts themselves is reduced to digests, like the question."""
+    """A level whose names are the texts themselves is reduced to digests, like the question.
+
+    A question with no prompt is known by `text_a` or, where it has several references, by a column QUESTION.
+    """
     prompt, text_a = (
-        pl.col(name).str.replace_all(r"\s+", " ").str.strip_chars() for name in ("prompt", "text_a")
+        pl.col(name).str.replace_all(r"\s+", " ").str.strip_chars()
+        for name in ("prompt", QUESTION if QUESTION in pairs.columns else "text_a")
     )
     question = (
         pl.when(pl.col("task") != "sas").then(pl.lit("")).when(prompt != "").then(prompt).otherwise(text_a)
