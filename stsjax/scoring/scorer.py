@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
@@ -10,10 +11,11 @@ import numpy as np
 import polars as pl
 
 from stsjax.data.pairs import as_pairs, check_range, row_keys, to_polars
+from stsjax.data.tables import Ranking, to_ranking
 from stsjax.errors import InputError, notify
-from stsjax.features.sets import FeatureSet
+from stsjax.features.sets import MAX_CHARACTERS, FeatureSet
 from stsjax.inference.devices import find_device
-from stsjax.scoring import review, storage
+from stsjax.scoring import ranking, review, storage
 from stsjax.scoring.beliefs import lessons_for
 from stsjax.scoring.design import Choices
 from stsjax.scoring.examples import Examples, places_of
@@ -23,6 +25,7 @@ from stsjax.scoring.options import Options
 from stsjax.scoring.suggest import suggest
 
 Table = Any  # a Polars or pandas DataFrame
+Texts = Any  # such a table with one text a row, or a list of strings
 
 
 class Scorer:
@@ -72,8 +75,14 @@ class Scorer:
         )
         self._fitted: Fitted | None = None
 
-    def fit(self, table: Table) -> Self:
-        """Learn from the labelled rows, and forget any earlier ones."""
+    def fit(self, table: Table, candidates: Texts | None = None) -> Self:
+        """Learn from the labelled rows, and forget any earlier ones.
+
+        With `candidates`, the rows are queries that name their right entry, and the model serves `rank`.
+        """
+        if candidates is not None:
+            self._fitted = ranking.learn(self._untaught, _labelled_lists(table, candidates))
+            return self
         options, table = self._options, to_polars(table)
         levels = options.levels if options.levels is not None else ["domain"] * ("domain" in table.columns)
         labelled, keys = self._labelled(table, [level for level in levels if level != "task"])
@@ -88,10 +97,16 @@ class Scorer:
         self._fitted = Fitted.fit(options, choices, labelled, keys)
         return self
 
-    def update(self, table: Table) -> Self:
+    def update(self, table: Table, candidates: Texts | None = None) -> Self:
         """Refit on the earlier labels and these together. A row that was labelled before takes its new label."""
         if (old := self._fitted) is None:
-            return self.fit(table)
+            return self.fit(table, candidates)
+        if candidates is not None:
+            self._fitted = ranking.learn(
+                old if len(old.labelled) else self._untaught, _labelled_lists(table, candidates)
+            )
+            return self
+        ranking.check_takes_pairs(old)
         more, keys = self._labelled(table, old.levels)
         fresh = set(keys)
         kept = np.array([key not in fresh for key in old.keys], bool)
@@ -155,6 +170,21 @@ class Scorer:
             notify(f"Only {len(chosen)} distinct rows are left to label.")
         return table[rows[chosen]]
 
+    def rank(self, queries: Texts, candidates: Texts, top: int = 10) -> pl.DataFrame:
+        """Each query's `top` candidates, with the probability that each is the right one.
+
+        Tables have a text, perhaps an id, and for queries perhaps the id or the text of the right entry.
+        Such labels are learned from for this call alone: `fit(queries, candidates)` keeps them.
+        """
+        if not isinstance(top, int | np.integer) or top < 1:
+            raise InputError(f"Ask for a whole number of candidates from 1 up, not {top!r}.")
+        lists, fitted = to_ranking(queries, candidates, max_characters=MAX_CHARACTERS), self._fitted
+        if fitted is None or not fitted.labelled.binary.any():
+            if fitted is not None and len(fitted.labelled):
+                notify("The model has no ranking labels, so its other labels play no part in the ranking.")
+            fitted = self._untaught
+        return ranking.rank(ranking.learn(fitted, lists), lists, top)
+
     @property
     def posterior_(self) -> Any:
         """The draws, for ArviZ. Weights apply to labels scaled to [0, 1]."""
@@ -172,11 +202,20 @@ class Scorer:
         options, labels = self._options, len(self._fitted.labelled) if self._fitted else 0
         return f"<Scorer: {options.model} model, {options.prior} prior, {'+'.join(options.features)}, {labels} labels>"
 
+    @cached_property
+    def _untaught(self) -> Fitted:
+        """What ranks a list without labels. A saved model keeps to its own prior."""
+        if self._fitted is not None and ranking.LESSON in self._fitted.choices.lessons:
+            return ranking.untaught(self._options, self._fitted.choices.lessons)
+        lessons = lessons_for(self._options.inputs) if self._options.prior == "shipped" else {}
+        return ranking.untaught(self._options, lessons)
+
     def _ready(self, table: pl.DataFrame) -> Fitted:
         """Before `fit`, a scorer is one that was fitted on no labels."""
         if self._fitted is None:
             self.fit(table.clear())
         assert self._fitted is not None
+        ranking.check_takes_pairs(self._fitted)
         return self._fitted
 
     def _pairs(self, table: Table, levels: Sequence[str]) -> pl.DataFrame:
@@ -221,6 +260,16 @@ def load(
     scorer._fitted = storage.read(Path(path), changes)
     scorer._options = scorer._fitted.options
     return scorer
+
+
+def _labelled_lists(queries: Table, candidates: Texts) -> Ranking:
+    lists = to_ranking(queries, candidates, max_characters=MAX_CHARACTERS)
+    if not lists.queries["right"].count():
+        raise InputError(
+            "No query names its right entry, so there is nothing to learn. Add a column `right entry` with "
+            "the id or the text of a candidate."
+        )
+    return lists
 
 
 def _names(names: str | Sequence[str]) -> list[str]:

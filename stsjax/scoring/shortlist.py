@@ -1,0 +1,72 @@
+"""Each query's nearest candidates by sentence cosine, and how far each stands out from the whole list."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+from jaxtyping import Float
+
+from stsjax import progress
+from stsjax.features.lookup import sentence_vectors
+from stsjax.features.sets import FeatureSet, fingerprint
+from stsjax.store import Store
+
+SOFTNESS = 0.05  # of the maximum over a candidate's rivals, in units of cosine
+NONE_OF_THESE = 0.3  # the cosine of one more rival, which wins when the whole list is far from the query
+QUERIES_PER_BATCH = 64
+PAIRS = {"text_a": pl.String, "text_b": pl.String, "place": pl.Int64, "lead": pl.Float64}
+
+
+class Query(NamedTuple):
+    text: str
+    hidden: Sequence[str] = ()  # candidates that are taken off the list for this query
+
+
+def shortlists(
+    queries: Sequence[Query], candidates: Iterable[str], feature_set: FeatureSet, size: int
+) -> Iterator[pl.DataFrame]:
+    """Yield `PAIRS` for one batch of queries after another. A query's nearest candidate has `place` 0.
+
+    Candidates count once for each distinct text, in sorted order, so their order in the list decides nothing.
+    """
+    texts = tuple(sorted(set(candidates)))
+    vectors = _vectors(texts, feature_set, tuple(fingerprint(feature_set).items()))
+    with progress.bar("Ranking", len(queries), unit=" queries") as bar:
+        for start in range(0, max(len(queries), 1), QUERIES_PER_BATCH):
+            batch, pairs = queries[start : start + QUERIES_PER_BATCH], []
+            asked = sentence_vectors([query.text for query in batch], feature_set)
+            for query, vector in zip(batch, asked, strict=True):
+                listed = np.delete(np.arange(len(texts)), [texts.index(text) for text in query.hidden])
+                cosines = (vectors @ vector)[listed].astype(float)
+                nearest = np.argsort(-cosines, kind="stable")[:size]
+                found = enumerate(zip(listed[nearest], leads(cosines)[nearest], strict=True))
+                pairs += [(query.text, texts[row], place, lead) for place, (row, lead) in found]
+            yield pl.DataFrame(pairs, PAIRS, orient="row")
+            bar.update(len(batch))
+
+
+def leads(cosines: Float[np.ndarray, " candidate"]) -> Float[np.ndarray, " candidate"]:
+    """Each cosine, less a soft maximum of all the others and of `NONE_OF_THESE`.
+
+    That is `SOFTNESS` times the candidate's log odds under a softmax, so it falls as the list grows longer
+    or more crowded: the base rate comes into the model through it.
+    """
+    weights = np.exp(cosines / SOFTNESS)
+    return cosines - SOFTNESS * np.log(weights.sum() - weights + np.exp(NONE_OF_THESE / SOFTNESS))
+
+
+@lru_cache(maxsize=4)
+def _vectors(
+    texts: tuple[str, ...], feature_set: FeatureSet, settings: tuple[tuple[str, str], ...]
+) -> Float[np.ndarray, "candidate dim"]:
+    """A list's vectors stay in memory for the next call, and each text's on disk for the next process."""
+    store = Store("vectors", dict(settings))
+    stored = store.read(texts)
+    if missing := [text for text in texts if text not in stored]:
+        vectors = sentence_vectors(missing, feature_set).astype("<f4")
+        new = {text: vector.tobytes() for text, vector in zip(missing, vectors, strict=True)}
+        store.write(new)
+        stored |= new
+    return np.frombuffer(b"".join(stored[text] for text in texts), "<f4").reshape(len(texts), -1)
