@@ -53,6 +53,44 @@ def add_output(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_pairs(parser: argparse.ArgumentParser, metavar: str, about: str) -> None:
+    """The file of pairs, and all that `Source` needs to read it."""
+    parser.add_argument("input", metavar=metavar, help=f"{about}: {FORMATS}, or - for standard input")
+    group = parser.add_argument_group("the pairs")
+    group.add_argument(
+        "--key",
+        help="an answer key, with each question's references and maximum points, for a long or wide sheet",
+    )
+    group.add_argument(
+        "--labels",
+        action="append",
+        default=[],
+        metavar="FILE",
+        help="rows from `stsjax suggest` with their labels filled in; repeat it for several files",
+    )
+    group.add_argument(
+        "--task",
+        type=str.lower,
+        choices=("sts", "sas", "asr"),
+        help="sentence similarity, short answer grading or answer ranking",
+    )
+    group.add_argument(
+        "--levels",
+        type=names,
+        metavar="A,B",
+        help="the columns that group the rows, outermost first (default: domain, if there is one)",
+    )
+    group.add_argument(
+        "--range",
+        dest="label_range",
+        nargs=2,
+        type=_number(-math.inf, math.inf, "a finite number"),
+        metavar=("LOW", "HIGH"),
+        help="the lowest and the highest possible label",
+    )
+    add_reading(parser)
+
+
 def add_reading(parser: argparse.ArgumentParser) -> None:
     """`args.columns` maps roles to headers."""
     group = parser.add_argument_group("reading files")
@@ -133,11 +171,13 @@ def load_scorer(path: str | Path, args: argparse.Namespace) -> "Scorer":
     scorer = load(Path(path).expanduser(), encoder=args.encoder, device=args.device or "cpu")
     saved, given = insight.settings(scorer), settings(args)
     for flag in ("--levels", "--range", "--features", "--prior", "--seed"):
-        keyword = SETTINGS[flag]
-        if keyword in given and given[keyword] != saved[keyword]:
+        ours, theirs = given.get(SETTINGS[flag]), saved[SETTINGS[flag]]
+        # A key adds the level `question` by itself.
+        if ours is not None and theirs not in (ours, [*ours, "question"] if flag == "--levels" else ours):
+            spelled = ",".join(theirs) if flag in ("--levels", "--features") else theirs
+            spelled = "{:g} {:g}".format(*theirs) if flag == "--range" else spelled
             raise InputError(
-                f"{path} was fitted with other {flag} than these: {saved[keyword]}. "
-                f"Leave {flag} out, or fit a new model."
+                f"{path} was fitted with {flag} {spelled!r}. Leave {flag} out, or fit a new model."
             )
     return scorer
 

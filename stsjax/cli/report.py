@@ -3,27 +3,66 @@
 import argparse
 from pathlib import Path
 
+from stsjax.cli import flags, output
 from stsjax.errors import InputError
 
 
 def add_parser(subparsers: argparse._SubParsersAction) -> None:
-    about = "write an HTML page about a run, a sweep or a saved model"
-    parser = subparsers.add_parser("report", help=about, description=f"{about.capitalize()}.")
+    parser = flags.command(
+        subparsers,
+        "report",
+        _report,
+        "write an HTML page about a run, a sweep or a saved model",
+        "A model's page shows its weights, and the error left against the share of rows reviewed.",
+    )
     parser.add_argument(
         "source", metavar="MODEL_OR_RUN", type=Path, help="a model file, or a run's or sweep's folder"
     )
     parser.add_argument(
-        "-o", "--output", metavar="PAGE.html", type=Path, help="default: report.html in the folder"
+        "-o",
+        "--output",
+        metavar="PAGE.html",
+        type=Path,
+        help="default: report.html in the folder, or MODEL.html",
     )
-    parser.set_defaults(handler=_report)
+    group = parser.add_argument_group("explaining a model's scores")
+    group.add_argument(
+        "--answers", dest="input", metavar="FILE", help="pairs to explain: a model holds no text"
+    )
+    group.add_argument("--key", help="their answer key")
+    group.add_argument("--encoder", metavar="NAME", help="where the model's encoder is now, if it has moved")
+    flags.add_reading(parser)
+    parser.set_defaults(labels=[], task=None, label_range=None, device=None)
 
 
 def _report(args: argparse.Namespace) -> None:
+    if args.output and args.output.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"The report is a web page. Give -o a name that ends in .html, not {args.output}.")
+    if not args.source.exists():
+        raise InputError(f"There is no model file or run folder {args.source}.")
+    if args.key and not args.input:
+        raise InputError("--key goes with the answers that it is for. Name them with --answers.")
+    if not args.source.is_dir():
+        _report_model(args)
+    elif args.input:
+        raise InputError(f"--answers goes with a model from `stsjax fit`, and {args.source} is a folder.")
+    else:
+        _report_run(args)
+
+
+def _report_model(args: argparse.Namespace) -> None:
+    args.model, args.output = args.source, args.output or Path(f"{args.source}.html")
+    output.check(args, table=False)
+    from stsjax.cli.model_report import view
+    from stsjax.report.model import write_model_report
+
+    print(f"Wrote {write_model_report(view(args), args.output)}")
+
+
+def _report_run(args: argparse.Namespace) -> None:
     from stsjax.cli import run_folder, sweeps
     from stsjax.report.run import write_run_report
 
-    if args.output and args.output.suffix.lower() not in (".html", ".htm"):
-        raise InputError(f"The report is a web page. Give -o a name that ends in .html, not {args.output}.")
     if (args.source / sweeps.JOBS).is_file():
         count = sweeps.gather(args.source)
         if not count.finished:

@@ -84,12 +84,16 @@ def choose_columns(
     table: Table,
     *,
     task: str | None = None,
+    default_task: str | None = None,
     overrides: Mapping[str, str] | None = None,
     levels: Sequence[str] = (),
     numeric: Sequence[str] = (),
     need_texts: bool = True,
 ) -> Columns:
-    """Find the columns of the pairs by their usual names. `overrides` maps a role to a header."""
+    """Find the columns of the pairs by their usual names. `overrides` maps a role to a header.
+
+    `task` wins over a column of tasks, which wins over `default_task`, which wins over what headers imply.
+    """
     chooser = Chooser(table, overrides or {})
     for role in chooser.overrides:
         check_choice("role in --column:", role, dict.fromkeys([*_ROLES, *levels, *numeric]))
@@ -97,7 +101,7 @@ def choose_columns(
         chooser.roles[name] = chooser.find(chooser.overrides.get(name, name))
     holds_tasks = any(_holds_tasks(table, column) for column in chooser.matching({"task"}))
     mixed = chooser.choose("task", {"task"} if holds_tasks else ())
-    task = task or (None if mixed else _implied_task(chooser))
+    task = task or (None if mixed else default_task or _implied_task(chooser))
     if task:
         check_choice("task", task, TASKS)
     if need_texts:

@@ -3,7 +3,7 @@
 import re
 import shutil
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import partial
@@ -34,12 +34,33 @@ def read_chunks(
     path: str | Path, size: int | None = 5000, *, encoding: str | None = None, sheet: str | None = None
 ) -> Iterator[Table]:
     """Read a file `size` rows at a time. Every chunk has the same columns and dialect."""
+    with rereadable(path, size, encoding=encoding, sheet=sheet) as chunks:
+        yield from chunks()
+
+
+@contextmanager
+def rereadable(
+    path: str | Path, size: int | None, *, encoding: str | None = None, sheet: str | None = None
+) -> Iterator[Callable[[], Iterator[Table]]]:
+    """Yield a function that reads the chunks from the top each time, even those of a pipe."""
     source = "standard input" if str(path) == "-" else str(path)
-    try:
-        with _on_disk(path) as file:
+
+    def chunks() -> Iterator[Table]:
+        with _readable(source):
             for table in _read(file, source, size, encoding, sheet):
                 _check_cells(table)
                 yield table
+
+    with ExitStack() as stack:
+        with _readable(source):
+            file = stack.enter_context(_on_disk(path))
+        yield chunks
+
+
+@contextmanager
+def _readable(source: str) -> Iterator[None]:
+    try:
+        yield
     except OSError as error:
         raise InputError(f"Cannot read {source}: {error.strerror or error}.") from None
 

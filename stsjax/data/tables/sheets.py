@@ -1,8 +1,8 @@
-"""A sheet of answers joined to its key: one pair for each answer, and the way back to the sheet's shape."""
+"""A table as pairs, by itself or joined to an answer key, and the way back to the table's shape."""
 
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -10,7 +10,7 @@ import polars as pl
 
 from stsjax.data.tables import keys, names
 from stsjax.data.tables.cells import tidy
-from stsjax.data.tables.columns import Chooser, choose_levels, describe
+from stsjax.data.tables.columns import Chooser, Columns, choose_levels, describe, to_pairs
 from stsjax.data.tables.keys import Key, Question, question_slug, read_key
 from stsjax.data.tables.names import slug
 from stsjax.data.tables.table import Table
@@ -33,18 +33,24 @@ class Sheet:
     """The answers of a table as pairs, row by row and left to right. `str` describes the columns chosen."""
 
     table: Table
-    pairs: pl.DataFrame  # row, question, prompt, text_a, references, text_b, label, max_points, id, levels
+    # With a key: row, question, prompt, text_a, references, text_b, label, max_points, id and the levels.
+    pairs: pl.DataFrame
     slots: Sequence[Slot]
     wide: bool
+    roles: Mapping[str, str]  # the table's column for a role, where one column has it
     description: str
+    origins: Mapping[int, str] = field(default_factory=dict)  # by pair: where its label stands, if elsewhere
 
     def __str__(self) -> str:
         return self.description
 
-    def where(self, pair: int) -> str:
-        """The place of a pair's grade, in the words that start an error message."""
+    def where(self, pair: int, role: str = "label") -> str:
+        """The place of one of a pair's cells, in the words that start an error message."""
         row, index = divmod(pair, len(self.slots))
-        return self.table.where(row, self.slots[index].grade or self.slots[index].answer)
+        slot = self.slots[index]
+        if role == "label":
+            return self.origins.get(pair) or self.table.where(row, slot.grade or slot.answer)
+        return self.table.where(row, self.roles.get(role, slot.answer))
 
     def with_results(self, results: pl.DataFrame, grades: Iterable[float | None] | None = None) -> Table:
         """The table with each pair's results, and with `grades` in its empty grade cells.
@@ -60,6 +66,12 @@ class Sheet:
                 table = table.with_labels(slot.grade or f"{prefix}grade", grades[index::step])
             added += [column.gather_every(step, index).alias(prefix + column.name) for column in results]
         return table.with_results(pl.DataFrame(added))
+
+
+def as_sheet(table: Table, columns: Columns) -> Sheet:
+    """A table that holds whole pairs, one a row."""
+    slot = Slot(columns.roles.get("text_b", table.cells.columns[0]), columns.roles.get("label"), ())
+    return Sheet(table, to_pairs(table, columns), [slot], False, columns.roles, str(columns))
 
 
 def join_key(
@@ -82,14 +94,16 @@ def join_key(
         layout = f"answers in {layout}"
     else:
         slots = [_long_slot(chooser, answers)]
-        chooser.choose("id", {"id"})
         layout = describe(chooser.roles)
+    chooser.choose("id", {"id"})
     chooser.choose("domain", {"domain"})
     carried = {role: column for role, column in chooser.roles.items() if role in ("id", "domain")}
     carried |= choose_levels(chooser, levels)
     pairs = pl.concat(_pair(table, slot, answers, carried, chooser.roles.get("question")) for slot in slots)
     description = f"{layout}; in the key, {describe(answers.roles)}"
-    return Sheet(table, pairs.sort("row", maintain_order=True), slots, wide, description)
+    return Sheet(
+        table, pairs.sort("row", maintain_order=True), slots, wide, chooser.roles | carried, description
+    )
 
 
 def _long_slot(chooser: Chooser, key: Key) -> Slot:

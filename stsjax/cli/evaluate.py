@@ -1,0 +1,94 @@
+"""`stsjax evaluate`: metrics against the labels."""
+
+import argparse
+import json
+from typing import Any
+
+from stsjax.cli import flags
+from stsjax.errors import InputError, notify
+
+MAX_DOMAINS = 20  # in the table for people
+NAMES = {
+    "pearson": "Pearson's r, mean over domains",
+    "pearson_pooled": "Pearson's r, pooled",
+    "spearman": "Spearman's rho, mean over domains",
+    "rmse": "RMSE",
+    "rmse_average": "RMSE of the average label",
+    "quadratic_kappa": "Quadratic kappa",
+    "exact_agreement": "Exact agreement, in steps of {step:g}",
+    "adjacent_agreement": "Agreement within one step",
+    "coverage": "Coverage of the {interval:.0%} intervals",
+    "width": "Their mean width",
+    "map": "MAP over all {questions:.0f} questions",
+    "mrr": "MRR over those",
+    "map_clean": "MAP over the {questions_clean:.0f} with both labels",
+    "mrr_clean": "MRR over those",
+}
+
+
+def add_parser(subparsers: argparse._SubParsersAction) -> None:
+    parser = flags.command(
+        subparsers,
+        "evaluate",
+        _evaluate,
+        "measure predictions against the labels",
+        "Without --model it cross-validates, so that no label helps to predict itself.",
+    )
+    flags.add_pairs(parser, "PAIRS", "two texts a row, with labels")
+    parser.add_argument("--model", help="measure this model from `stsjax fit`, as it is")
+    parser.add_argument(
+        "--json", action="store_true", help="print JSON, and nothing else, on standard output"
+    )
+    flags.add_interval(parser)
+    flags.add_step(parser, "the step of the scale, for kappa and agreement (default: that of the labels)")
+    flags.add_learning(parser)
+
+
+def _evaluate(args: argparse.Namespace) -> None:
+    from stsjax.cli.source import read
+    from stsjax.evaluation import held_out
+    from stsjax.scoring import grading, insight
+    from stsjax.scoring.labels import Scale
+
+    source = read(args, flags.load_scorer(args.model, args) if args.model else None)
+    pairs = source.sheet.pairs.drop_nulls("label")
+    if pairs.is_empty():
+        raise InputError(
+            f"{source.sheet.table.source} has no labels to measure against. "
+            'Name their column with --column label="HEADER", or pass them with --labels.'
+        )
+    if saved := source.saved:
+        method, scale = args.model, insight.scale(saved)
+        source.check_labels(scale)
+        scored = grading.predict(saved, pairs, args.interval)
+        if learned := insight.count_learned(saved, grading.for_scorer(saved, pairs)):
+            notify(
+                f"The model has learned from {learned:,} of these {pairs.height:,} rows, which flatters it. "
+                "Use other rows, or leave --model out to cross-validate."
+            )
+    else:
+        scale = source.scale or Scale.guess(pairs.filter(pairs["task"] != "asr")["label"].to_numpy())
+        source.check_labels(scale)
+        fold = held_out.folds(pairs, source.levels, args.seed or 0)
+        method = f"{fold.max() + 1}-fold cross-validation"
+        scored = held_out.cross_validate(lambda: source.new_scorer(scale), pairs, fold, args.interval)
+    tasks = held_out.measure(scored, source.levels, scale, args.step, args.interval)
+    if args.json:
+        about = {"model": args.model, "range": scale[:2], "interval": args.interval, "tasks": tasks}
+        print(json.dumps(about, indent=2))
+        return
+    for task, found in tasks.items():
+        units = "" if task == "asr" else f", on the scale {scale.low:g} to {scale.high:g}"
+        print(f"{task}: {found['n']:,} labels{units}, predicted by {method}")
+        print("\n".join(_lines(found, args.interval)))
+
+
+def _lines(found: dict[str, Any], interval: float) -> list[str]:
+    rows = [
+        (name.format(interval=interval, **found), found[key]) for key, name in NAMES.items() if key in found
+    ]
+    key, name = ("map", "MAP") if "map" in found else ("pearson", "Pearson's r")
+    if 1 < len(domains := found["domains"]) <= MAX_DOMAINS:
+        rows += [(f"{name} in {domain!r} ({own['n']:,})", own[key]) for domain, own in domains.items()]
+    width = max(len(name) for name, _ in rows)
+    return [f"  {name:{width}}  {'undefined' if value is None else f'{value:6.3f}'}" for name, value in rows]

@@ -1,0 +1,87 @@
+"""`stsjax score`: predict every row, a chunk at a time."""
+
+import argparse
+from collections.abc import Iterator
+from contextvars import Context
+from typing import TYPE_CHECKING
+
+from stsjax import progress
+from stsjax.cli import flags, output
+from stsjax.errors import InputError, notify
+
+if TYPE_CHECKING:
+    from stsjax.cli.source import Source
+    from stsjax.data.tables import Table
+    from stsjax.scoring.scorer import Scorer
+
+ROWS_PER_CHUNK = 2000
+
+
+def add_parser(subparsers: argparse._SubParsersAction) -> None:
+    parser = flags.command(
+        subparsers,
+        "score",
+        _score,
+        "predict every row",
+        "The output is the input plus prediction, lower, upper, review and, in ranking, rank. "
+        "Without --model, it first learns from whatever labels the file has. It also works with none.",
+    )
+    flags.add_pairs(parser, "PAIRS", "two texts a row")
+    flags.add_output(parser)
+    parser.add_argument("--model", help="a model from `stsjax fit`, which is applied as it is")
+    flags.add_interval(parser)
+    flags.add_step(parser, "round predictions to steps of this size, halves up")
+    flags.add_learning(parser)
+
+
+def _score(args: argparse.Namespace) -> None:
+    if args.model and args.labels:
+        raise InputError(
+            f"A saved model is applied as it is. Add labels with `stsjax fit --update {args.model}`."
+        )
+    output.check(args)
+    import polars as pl
+
+    from stsjax.cli.source import opened
+
+    saved = flags.load_scorer(args.model, args) if args.model else None
+    with opened(args, saved, ROWS_PER_CHUNK) as source:
+        if not saved and source.labelled:
+            notify(
+                f"The scores learn from the {source.labelled:,} labels, and so fit those rows better than "
+                "others. `stsjax evaluate` measures fairly, and --column label= ignores the labels."
+            )
+        labelled = (sheet.pairs.drop_nulls("label") for sheet in source.sheets())
+        scorer = saved or source.learn(pl.concat(labelled) if source.labelled else next(labelled))
+        output.write(args, _scored(args, source, scorer))
+    output.tell(args, f"Wrote {source.pairs:,} scores to {output.name(args)}.")
+
+
+def _scored(args: argparse.Namespace, source: "Source", scorer: "Scorer") -> Iterator["Table"]:
+    import polars as pl
+
+    from stsjax.data.tables import Sheet
+    from stsjax.scoring import grading, insight
+
+    def predict(sheet: Sheet) -> pl.DataFrame:
+        # A fresh context draws no bars, where a long file would otherwise get one for each chunk.
+        run = Context().run if source.rows > ROWS_PER_CHUNK else lambda work, *given: work(*given)
+        scored = run(grading.predict, scorer, sheet.pairs, args.interval)
+        bar.update(scored.height)
+        return grading.rounded(scored, insight.scale(scorer), args.step) if args.step else scored
+
+    columns = [*grading.NUMBERS, "review"]
+    with progress.bar("Scoring", source.pairs, unit=" pairs") as bar:
+        if "asr" not in source.tasks:
+            yield from (sheet.with_results(predict(sheet).select(columns)) for sheet in source.sheets())
+            return
+        # A list may span chunks, so the results wait, without their texts, until all are known.
+        group = pl.when(pl.col("task") == "asr").then(
+            pl.struct("group", *set(source.levels) - {"group"}).hash()
+        )
+        results = pl.concat(predict(sheet).select(*columns, rank=group) for sheet in source.sheets())
+    place = pl.col("prediction").rank("min", descending=True).over("rank")
+    results = results.with_columns(rank=pl.when(pl.col("rank").is_not_null()).then(place))
+    for sheet in source.sheets():
+        yield sheet.with_results(results.head(sheet.pairs.height))
+        results = results.slice(sheet.pairs.height)

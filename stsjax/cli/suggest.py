@@ -1,0 +1,46 @@
+"""`stsjax suggest`: the rows most worth labelling next."""
+
+import argparse
+
+from stsjax.cli import flags, output
+from stsjax.errors import InputError
+
+
+def add_parser(subparsers: argparse._SubParsersAction) -> None:
+    parser = flags.command(
+        subparsers,
+        "suggest",
+        _suggest,
+        "pick the rows most worth labelling next",
+        "The best come first. Fill in their labels, in any order, and pass the file back with --labels.",
+    )
+    flags.add_pairs(parser, "PAIRS", "two texts a row, or a sheet of answers")
+    flags.add_output(parser)
+    parser.add_argument("-n", type=flags.count, default=20, help="how many rows (default: 20)")
+    parser.add_argument("--model", help="also count the labels that this saved model holds")
+    flags.add_learning(parser)
+
+
+def _suggest(args: argparse.Namespace) -> None:
+    output.check(args)
+    from stsjax.cli.source import read
+    from stsjax.data.tables import to_label
+    from stsjax.scoring import grading
+
+    source = read(args, flags.load_scorer(args.model, args) if args.model else None)
+    sheet, spent = (
+        source.sheet,
+        "No row is left to label: each has a label, is blank, or repeats one that has.",
+    )
+    if source.labelled == source.pairs:
+        raise InputError(spent)
+    scorer = source.learn(sheet.pairs)
+    chosen = scorer.suggest(grading.for_scorer(scorer, sheet.pairs).with_row_index("(pair)"), args.n)
+    if chosen.is_empty():
+        raise InputError(spent)
+    output.write(args, to_label(sheet, chosen["(pair)"].to_list()))
+    output.tell(
+        args,
+        f"Wrote {chosen.height:,} rows to {output.name(args)}. "
+        "Fill in their labels, and pass the file back with --labels.",
+    )

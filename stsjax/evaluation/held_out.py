@@ -1,0 +1,116 @@
+"""How good a scorer is on a user's own labels. Pairs are as `scoring.grading` takes them."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from stsjax import progress
+from stsjax.errors import InputError
+from stsjax.evaluation import metrics
+from stsjax.scoring import grading
+from stsjax.scoring.labels import Scale
+from stsjax.scoring.scorer import Scorer
+
+FOLDS = 5
+
+
+class Errors(NamedTuple):
+    """Two RMSEs: of held-out predictions, and of the labels' average."""
+
+    model: float
+    average: float
+
+    @classmethod
+    def of(cls, held_out: pl.DataFrame) -> "Errors":
+        labels, predictions = held_out.select("label", "prediction").to_numpy().T
+        return cls(metrics.rmse(labels, predictions), metrics.rmse(labels, labels.mean()))
+
+
+def folds(pairs: pl.DataFrame, levels: Sequence[str], seed: int) -> np.ndarray:
+    """Each pair's fold. A ranking question stays whole, and so do repeats of one pair, in either order.
+
+    These units are dealt out in turn, place by place, so that every fold has its share of every place.
+    """
+    a, b = (pl.col(name).str.replace_all(r"\s+", "").str.to_lowercase() for name in ("text_a", "text_b"))
+    ranked, row = pl.col("task") == "asr", pl.int_range(pl.len())
+    pair = pl.concat_str(pl.min_horizontal(a, b), pl.max_horizontal(a, b), separator="\n")
+    name = pl.when(ranked).then(pl.col("group").replace("", None)).when(b != "").then(pair)
+    unit = pairs.select(name.fill_null(row.cast(pl.String)).rank("dense") - 1).to_series().to_numpy()
+    _, first = np.unique(unit, return_index=True)
+    if len(first) < 2:
+        raise InputError(
+            "Cross-validation needs labels for two or more different pairs or, in ranking, questions. "
+            "Label more rows, or evaluate a saved model with --model."
+        )
+    question = pl.when(pl.col("task") == "sas").then(pl.col("prompt").replace("", None).fill_null(a))
+    place = pl.concat_str("task", *levels, question, separator="\n", ignore_nulls=True).rank("dense")
+    shuffled = np.random.default_rng(seed % 2**32).permutation(len(first))
+    order = np.lexsort((shuffled, pairs.select(place).to_series().to_numpy()[first]))
+    return np.argsort(order)[unit] % FOLDS
+
+
+def cross_validate(
+    new_scorer: Callable[[], Scorer], pairs: pl.DataFrame, fold: np.ndarray, interval: float
+) -> pl.DataFrame:
+    """The pairs of each fold, with the results of a fit on the other folds."""
+    scored = []
+    with progress.bar("Cross-validating", fold.max() + 1, unit=" folds") as bar:
+        for number in range(fold.max() + 1):
+            scorer = new_scorer()
+            scorer.fit(grading.for_scorer(scorer, pairs.filter(fold != number)))
+            scored.append(grading.predict(scorer, pairs.filter(fold == number), interval))
+            bar.update()
+    return pl.concat(scored, how="diagonal")
+
+
+def usual_step(labels: np.ndarray, scale: Scale) -> float:
+    """Whole, half or quarter points if every label is on that grid, or else a round step for the range."""
+    coarsest = min(10.0 ** math.floor(math.log10((scale.high - scale.low) / 2)), 1.0)
+    fitting = (step for step in (1.0, 0.5, 0.25) if np.all((labels - scale.low) % step == 0))
+    return next(fitting, coarsest)
+
+
+def measure(
+    scored: pl.DataFrame, levels: Sequence[str], scale: Scale, step: float | None, interval: float
+) -> dict[str, dict[str, Any]]:
+    """By task: its metrics, and under `domains` those of each domain. Errors are in the units of `scale`."""
+    path = [level for level in levels if level != "question"]
+    scored = scored.with_columns(
+        domain=pl.concat_str(path, separator=" / ") if path else pl.lit(""),
+        group=pl.concat_str(*levels, "group", separator="\n"),
+    )
+    common = scored.with_columns(
+        grading.from_points(pl.col(name), scale).alias(name) for name in ("label", *grading.NUMBERS)
+    )
+    tasks = scored.partition_by("task", as_dict=True)
+    found: dict[str, dict[str, Any]] = {task: {"n": rows.height} for (task,), rows in tasks.items()}
+    for task, metric, value in metrics.score_tasks(common, interval).iter_rows():
+        found[task][metric] = value
+    for (task,), rows in tasks.items():
+        if task != "asr":
+            found[task]["rmse_average"] = Errors.of(common.filter(pl.col("task") == task)).average
+            found[task] |= _agreement(rows, scale, step or usual_step(rows["label"].to_numpy(), scale))
+        found[task]["domains"] = {}
+    for task, domain, metric, value, size in metrics.score_domains(common, interval).iter_rows():
+        found[task]["domains"].setdefault(domain, {"n": size})[metric] = value
+    return found
+
+
+def _agreement(scored: pl.DataFrame, scale: Scale, step: float) -> dict[str, float | None]:
+    """Steps are in points. Kappa compares shares, so that a question's maximum is not taken for agreement."""
+    top = pl.col("max_points").fill_null(scale.high)
+    labels, predictions, high = scored.select("label", "prediction", top).to_numpy().T
+    shares = grading.rounded(scored, scale, step).select(
+        grading.from_points(pl.col(name), scale).alias(name) for name in ("label", "prediction")
+    )
+    given, rounded = shares.to_numpy().T
+    kappa = metrics.quadratic_kappa(given, rounded, scale.low, scale.high, step=2**-20)  # already rounded
+    return {
+        "step": step,
+        "quadratic_kappa": None if math.isnan(kappa) else kappa,
+        "exact_agreement": metrics.exact_agreement(labels, predictions, scale.low, high, step),
+        "adjacent_agreement": metrics.adjacent_agreement(labels, predictions, scale.low, high, step),
+    }
