@@ -34,12 +34,15 @@ def scale_update(spec, rows, values, depth, above):
     layout, evidence = problem.reduce(spec, rows)
     groups, choose, seen = spec.levels[depth].groups.size, trials.choose, []
 
-    def record(tried, gain, chosen):
-        seen.append((np.exp(tried)[:, :groups, 0], np.array(gain)[:, :groups, 0], np.exp(chosen)[:groups, 0]))
+    def record(*words):
+        tried, gain, chosen = (np.ascontiguousarray(part).view(float)[..., 0] for part in words)
+        seen.append((np.exp(tried)[:, :groups, 0], gain[:, :groups, 0].copy(), np.exp(chosen)[:groups, 0]))
 
     def spy(tried, gain):
         chosen = choose(tried, gain)
-        jax.debug.callback(record, tried.log, gain, chosen, ordered=True)
+        # A callback may run on a thread outside the float64 scope, so the numbers travel as raw bits.
+        words = [jax.lax.bitcast_convert_type(part, jnp.uint32) for part in (tried.log, gain, chosen)]
+        jax.debug.callback(record, *words, ordered=True)
         return chosen
 
     def update(layout, evidence, scales, logs, above):

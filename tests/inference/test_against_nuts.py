@@ -10,7 +10,8 @@ from numpyro.infer.reparam import LocScaleReparam
 from stsjax.model.hierarchy import hierarchy
 from tests.inference import cases
 
-SLOW = [pytest.param(name, marks=pytest.mark.slow) for name in (*cases.DEPTHS, "forest", "mixed")]
+# The forest is left to calibration: NUTS is biased on a root with one row and a noise level of its own.
+SLOW = [pytest.param(name, marks=pytest.mark.slow) for name in (*cases.DEPTHS, "mixed")]
 
 
 def nuts(spec, rows, draws):

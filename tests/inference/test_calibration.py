@@ -59,6 +59,6 @@ def test_calibration_notices_a_sampler_with_the_wrong_prior():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", [*cases.DEPTHS, "mixed", "better mixed"])
+@pytest.mark.parametrize("name", [*cases.DEPTHS, "forest", "mixed", "better mixed"])
 def test_ranks_are_uniform_over_many_simulations(name):
     assert miscalibrated(cases.design(name)[0], simulations(name, LONG)) == {}

@@ -31,7 +31,7 @@ def assert_mean(values, expected):
 def test_the_mean_and_the_variance(omega, c):
     mean = math.tanh(c / 2) / (2 * c) if c else 1 / 4
     variance = (math.sinh(c) - c) / (4 * c**3 * math.cosh(c / 2) ** 2) if c else 1 / 24
-    assert_mean(omega[c], mean)
+    assert omega[c].mean() == pytest.approx(mean, abs=4 * math.sqrt(variance / LANES))
     assert_mean((omega[c] - mean) ** 2, variance)
 
 

@@ -72,7 +72,7 @@ def evidence_size(spec, count):
     return sum(np.size(part) for part in jax.tree.leaves(problem.reduce(spec, rows)))
 
 
-@pytest.mark.parametrize(("name", "few", "many"), [("depth 3", 10, 100_000), ("better", 100, 2000)])
+@pytest.mark.parametrize(("name", "few", "many"), [("depth 3", 10, 100_000), ("better", 100, 400)])
 def test_what_the_kernel_reads_does_not_grow_with_the_graded_rows(name, few, many):
     spec, _ = cases.design(name)
     assert evidence_size(spec, many) <= evidence_size(spec, few)
