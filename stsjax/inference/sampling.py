@@ -1,10 +1,12 @@
 """From fits to posteriors, with any sampler."""
 
 import os
+import threading
 import zlib
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from dataclasses import dataclass
 from itertools import chain
 from typing import NamedTuple
@@ -92,10 +94,13 @@ def _sample_batches(
         shared = tuple(np.asarray(part).tobytes() for part in jax.tree.leaves(layout))
         alike[tuple(fits[index].spec.sites.items()), shapes, shared].append(index)
 
+    # A GPU's batch is sized to its memory, so the threads take turns there.
+    turn = nullcontext() if device.platform == "cpu" else threading.Lock()
+
     def work(indices: list[int], width: int, thin: int) -> list[tuple[int, Posterior]]:
         spec, layout = fits[indices[0]].spec, reduced[indices[0]][0]
         evidence, keys = [reduced[i][1] for i in indices], [fits[i].keys(sampler.chains) for i in indices]
-        with jax.default_device(device):
+        with turn, jax.default_device(device):
             results = batch.run(
                 spec, layout, evidence, keys, width=width, warmup=warmup * thin, draws=draws, thin=thin
             )
