@@ -68,7 +68,7 @@ def reduce(spec: Spec, rows: Rows) -> tuple[Layout, Evidence]:
         group = _pad(residual.group)
         spreads = {name: _spread(prior) for name, prior in residual.priors.items()}
         bands = _bands(rows, leaves, smooth=residual.amplitude is not None)
-    if rows.binary.any():
+    if rows.binary.any() or bands is None:
         block_leaf, blocks = _blocks(rows, leaves)
     return Layout(tiers, group, spreads, block_leaf), Evidence(bands, blocks)
 
@@ -138,7 +138,7 @@ def _rotate(table: np.ndarray, basis: np.ndarray) -> list[tuple[np.ndarray, int,
 def _blocks(rows: Rows, leaves: int) -> tuple[np.ndarray, Blocks]:
     by_leaf = members(rows.leaf, rows.binary, leaves)
     cuts = [(leaf, ix[at : at + BLOCK]) for leaf, ix in enumerate(by_leaf) for at in range(0, len(ix), BLOCK)]
-    block_leaf = np.zeros(padded(len(cuts), bits=2), int)
+    block_leaf = np.zeros(padded(max(len(cuts), 1), bits=2), int)
     features = np.zeros((BLOCK, rows.features.shape[1], len(block_leaf), 1))
     for block, (leaf, index) in enumerate(cuts):
         block_leaf[block] = leaf
