@@ -35,12 +35,12 @@ def _suggest(args: argparse.Namespace) -> None:
     if source.labelled == source.pairs:
         raise InputError(spent)
     scorer = source.learn(sheet.pairs)
-    chosen = scorer.suggest(grading.for_scorer(scorer, sheet.pairs).with_row_index("(pair)"), args.n)
-    if chosen.is_empty():
+    chosen = grading.suggest(scorer, sheet.pairs, args.n)
+    if not chosen:
         raise InputError(spent)
-    output.write(args, to_label(sheet, chosen["(pair)"].to_list()))
+    output.write(args, to_label(sheet, chosen))
     output.tell(
         args,
-        f"Wrote {chosen.height:,} rows to {output.name(args)}. "
+        f"Wrote {len(chosen):,} rows to {output.name(args)}. "
         "Fill in their labels, and pass the file back with --labels.",
     )

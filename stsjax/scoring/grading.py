@@ -12,6 +12,7 @@ from stsjax.scoring.labels import Scale
 from stsjax.scoring.scorer import Scorer
 
 NUMBERS = ("prediction", "lower", "upper")
+SAME = "(same)"
 DECIMALS = 2  # of a grade, where no step is given
 
 
@@ -66,22 +67,13 @@ def grade(scorer: Scorer, pairs: pl.DataFrame, interval: float, step: float | No
     A given grade stands, with no interval around it. Answers to one question that differ only in case and
     spacing get one grade: the one given to such an answer, or else the mean of their predictions.
     """
-    scored, label = predict(scorer, pairs, interval), pl.col("label")
-    reference = pl.col("references").list.first() if "references" in pairs.columns else pl.col("text_a")
-    texts = [*map(pl.col, insight.fitted(scorer).levels), pl.col("prompt"), reference, pl.col("text_b")]
-    plain = [text.str.replace_all(r"\s+", " ").str.strip_chars().str.to_lowercase() for text in texts]
-    # With numeric features alone there are no texts, and no two rows are known to be the same answer.
-    has_text = pl.col("text_b").str.strip_chars() != ""
-    alone = pl.when(~has_text).then(pl.int_range(pl.len()))
+    scored, label = predict(scorer, pairs, interval).with_columns(_sameness(scorer, pairs)), pl.col("label")
+    precedent = label.mean().over(SAME)
+    disputed = label.drop_nulls().n_unique().over(SAME) > 1
     scored = scored.with_columns(
-        pl.concat_str(*plain, alone, separator="\n", ignore_nulls=True).alias("(same)")
-    )
-    precedent = label.mean().over("(same)")
-    disputed = label.drop_nulls().n_unique().over("(same)") > 1
-    scored = scored.with_columns(
-        prediction=pl.coalesce(precedent, pl.col("prediction").mean().over("(same)")),
-        lower=pl.col("lower").mean().over("(same)").round(DECIMALS),
-        upper=pl.col("upper").mean().over("(same)").round(DECIMALS),
+        prediction=pl.coalesce(precedent, pl.col("prediction").mean().over(SAME)),
+        lower=pl.col("lower").mean().over(SAME).round(DECIMALS),
+        upper=pl.col("upper").mean().over(SAME).round(DECIMALS),
         review=pl.when(disputed)
         .then(pl.lit("the same answer was given different grades"))
         .when(precedent.is_not_null())
@@ -94,6 +86,13 @@ def grade(scorer: Scorer, pairs: pl.DataFrame, interval: float, step: float | No
     return scored.select(*(pl.coalesce(label, name).alias(name) for name in NUMBERS), "review")
 
 
+def suggest(scorer: Scorer, pairs: pl.DataFrame, n: int) -> list[int]:
+    """The row numbers of the pairs most worth labelling. Answers that `grade` treats as one count as one."""
+    spelling = pl.col("text_b").sort_by(pl.col("label").is_null(), maintain_order=True).first().over(SAME)
+    pairs = pairs.with_columns(_sameness(scorer, pairs)).with_columns(text_b=spelling)
+    return scorer.suggest(for_scorer(scorer, pairs).with_row_index("(pair)"), n)["(pair)"].to_list()
+
+
 def parts(scorer: Scorer, scored: pl.DataFrame) -> list[dict[str, float]]:
     """What makes up each prediction of `predict`, in its question's points."""
     found, scale = [], insight.scale(scorer)
@@ -104,3 +103,13 @@ def parts(scorer: Scorer, scored: pl.DataFrame) -> list[dict[str, float]]:
             own["clipping to the range" if answer else "blank answer"] = rest
         found.append(own)
     return found
+
+
+def _sameness(scorer: Scorer, pairs: pl.DataFrame) -> pl.Expr:
+    """A name that a question's answers share if they differ only in case and spacing."""
+    reference = pl.col("references").list.first() if "references" in pairs.columns else pl.col("text_a")
+    texts = [*map(pl.col, ["task", *insight.fitted(scorer).levels, "prompt", "text_b"]), reference]
+    plain = [text.str.replace_all(r"\s+", " ").str.strip_chars().str.to_lowercase() for text in texts]
+    # Blank answers stay apart, and so do rows that have numeric features and no text.
+    apart = pl.when(pl.col("text_b").str.strip_chars() == "").then(pl.int_range(pl.len()))
+    return pl.concat_str(*plain, apart, separator="\n", ignore_nulls=True).alias(SAME)

@@ -1,0 +1,55 @@
+"""What only a process of its own can show."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+from tests.cli.sheets import LONG, as_csv
+
+# `score` in chunks of four rows, which reports once the first is written and then waits to be killed.
+STALLING = """
+import sys, threading
+from stsjax.cli import main, score
+
+def stalling(*arguments, chunks=score._scored):
+    yield next(chunks(*arguments))
+    print("stalled", flush=True)
+    threading.Event().wait()
+
+score.ROWS_PER_CHUNK, score._scored = 4, stalling
+main.main(sys.argv[1:])
+"""
+HELP = """
+import contextlib, sys
+from stsjax.cli.main import main
+
+for command in "", "fit", "score", "grade", "rank", "suggest", "evaluate", "report", "data":
+    with contextlib.suppress(SystemExit):
+        main([*command.split(), "--help"])
+print(sorted({"jax", "polars", "arviz", "numpy"} & set(sys.modules)))
+"""
+
+
+def test_help_imports_nothing_heavy():
+    printed = subprocess.run([sys.executable, "-c", HELP], capture_output=True, text=True, check=True).stdout
+    assert printed.count("usage: stsjax") == 9
+    assert printed.endswith("[]\n")
+
+
+def test_a_saved_model_gives_the_same_numbers_in_a_new_process(command, long_model):
+    here = command("score long.csv --range 0 5 -o -").out
+    arguments = [sys.executable, "-m", "stsjax", "score", "-", "--model", long_model, "-o", "-"]
+    assert subprocess.run(arguments, input=as_csv(LONG), capture_output=True, text=True).stdout == here
+
+
+def test_a_killed_command_leaves_the_input_and_the_earlier_output_whole(command, long_model):
+    Path("out.csv").write_text("earlier")
+    arguments = [sys.executable, "-c", STALLING, "score", "long.csv", "--model", long_model, "-o", "out.csv"]
+    with subprocess.Popen(arguments, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            assert process.stdout.readline() == "stalled\n"
+        finally:
+            process.kill()
+    assert len(list(Path().glob(".*.part.csv"))) == 1
+    assert Path("out.csv").read_text() == "earlier"
+    assert Path("long.csv").read_text() == as_csv(LONG)

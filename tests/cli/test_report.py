@@ -1,0 +1,45 @@
+from pathlib import Path
+
+import pytest
+
+from stsjax.cli.main import parser
+from stsjax.cli.model_report import view
+
+
+def view_of(line):
+    return view(parser().parse_args(line.split()))
+
+
+def test_the_parts_of_each_answer_add_up_to_its_points(command):
+    command("fit wide.csv --key key.csv -o my.model")
+    answers = {a.answer: a for a in view_of("report my.model --answers wide.csv --key key.csv").answers}
+    for answer in answers.values():
+        assert sum(answer.parts.values()) == pytest.approx(answer.prediction)
+        assert "clipping to the range" not in answer.parts or answer.prediction in (0, 2, 5)
+    assert "blank answer" in answers[""].parts
+    assert answers["A LIFO structure"].reference == "A LIFO structure"
+    oldest = answers["The oldest item is removed first"]
+    assert "removed" in oldest.matched
+    assert "list" in oldest.missed
+    assert "similar labelled texts" in oldest.parts
+
+
+def test_a_model_alone_shows_its_error_and_no_text(long_model):
+    found = view_of(f"report {long_model}")
+    assert (found.facts["Labels"], found.facts["Scale"]) == ("8", "0 to 5")
+    assert found.cross_validation.height == 8
+    assert not found.answers
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("absent.model", "There is no model file or run folder"),
+        ("long.csv -o page.html", "not a stsjax model"),
+        ("long.csv -o page.pdf", "ends in .html"),
+        (". --answers long.csv", "is a folder"),
+    ],
+)
+def test_a_mistake_is_named(command, line, message):
+    assert message in command(f"report {line}", 2).err
+    assert not Path("page.html").exists()
