@@ -13,6 +13,7 @@ from stsjax import progress
 from stsjax.data.pairs import TASKS
 from stsjax.evaluation import datasets
 from stsjax.evaluation.public_prior import teach_without
+from stsjax.evaluation.retrieval import teach_retrieval
 from stsjax.evaluation.settings import DataSettings
 from stsjax.features.sets import FeatureSet
 from stsjax.files import atomic
@@ -28,6 +29,7 @@ def build(name: str) -> None:
     lessons: Lessons = {}
     for task in TASKS:
         lessons |= teach_without(public, task, None, jax.devices("cpu")[0])
+    lessons |= teach_retrieval(public.pairs.filter(task="sts"), inputs, jax.devices("cpu")[0])
     rounded = json.loads(json.dumps(lessons), parse_float=lambda number: float(f"{float(number):.6g}"))
     with atomic(FOLDER / f"{name}.json") as draft:
         draft.write_text(json.dumps({"fingerprint": inputs.fingerprints()[0], "tasks": rounded}) + "\n")

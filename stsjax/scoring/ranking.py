@@ -26,6 +26,9 @@ from stsjax.scoring.shortlist import PAIRS, Query, shortlists
 
 LESSON = "retrieval"  # its key among the shipped lessons
 SHORTLIST = 10
+# Past the nearest two, a candidate with a lower lead is all but never right. Its row would teach little,
+# and slow the sampler down.
+HOPELESS = -0.2
 # Labels name right entries only. One labelled query in this many is shown again with its entry off the list.
 UNANSWERED = 5
 NO_ANSWER = 0.1  # the total probability of a query's shortlist, below which `review` says so
@@ -62,14 +65,14 @@ def learn(fitted: Fitted, ranking: Ranking) -> Fitted:
     labelled, keys = fitted.labelled[kept] + more, [*np.compress(kept, fitted.keys).tolist(), *keys]
     if not labelled.label.any():
         notify(
-            f"No labelled query has its right entry among the {SHORTLIST} nearest candidates, so every "
-            "probability will be low. Check that the labels and the candidates' texts belong together."
+            "No labelled query has its right entry among its nearest candidates, so every probability "
+            "will be low. Check that the labels and the candidates' texts belong together."
         )
     return Fitted.fit(fitted.options, fitted.choices, labelled, keys)
 
 
 def labelled_examples(ranking: Ranking, inputs: Inputs) -> tuple[Examples, list[str]]:
-    """The shortlists of the labelled queries, and a digest of each row's query."""
+    """The contenders for each labelled query, and a digest of each row's query."""
     answers = (
         ranking.queries.drop_nulls("right")
         .select(text_a="text", text_b=pl.lit(ranking.candidates["text"]).gather(pl.col("right")), label=1.0)
@@ -80,6 +83,7 @@ def labelled_examples(ranking: Ranking, inputs: Inputs) -> tuple[Examples, list[
     queries = [Query(text) for text in right]
     queries += [Query(text, right[text]) for text in right if int(digests[text], 16) % UNANSWERED == 0]
     pairs = pl.concat(shortlists(queries, ranking.candidates["text"], inputs.sets[0], SHORTLIST))
+    pairs = pairs.filter((pl.col("place") < 2) | (pl.col("lead") > HOPELESS))
     pairs = pairs.join(answers, on=["text_a", "text_b"], how="left", maintain_order="left").fill_null(0.0)
     return _kept(_read(pairs, inputs, [])[0]), [digests[text] for text in pairs["text_a"]]
 
