@@ -52,7 +52,7 @@ def _grade(args: argparse.Namespace) -> None:
     output.tell(
         args,
         f"{trust}\nWrote {output.name(args)}: {source.labelled:,} grades given, "
-        f"{source.pairs - source.labelled:,} filled in, {marked:,} marked for review.",
+        f"{source.pairs - source.labelled:,} predicted, {marked:,} marked for review.",
     )
 
 

@@ -74,6 +74,12 @@ class Source:
         """Refuse graded labels outside their question's scale."""
         if scale is None or not scale.bounded or not self.labelled:
             return
+        stated = self.maxima or self._args.label_range
+        if self.saved and scale == PERCENT and self.levels[-1:] == ["question"] and not stated:
+            raise InputError(
+                "The model works in percent of each question's points. Give the maximum points in a --key, "
+                "or --range 0 100 if these labels are percentages."
+            )
         for sheet in self.sheets():
             pairs = sheet.pairs.with_columns(pl.col("max_points").fill_null(scale.high))
             outside = (pl.col("task") != "asr") & ~pl.col("label").is_between(scale.low, "max_points")

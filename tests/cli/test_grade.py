@@ -55,6 +55,16 @@ def test_references_of_a_question_with_no_text_share_its_node(command):
     assert "question_text" not in Path("my.model.html").read_text(encoding="utf-8")
 
 
+def test_a_saved_model_grades_the_next_class_in_its_own_points(command):
+    command("fit wide.csv --key key.csv -o my.model")
+    Path("key.csv").write_text(KEY.replace("structure,5", "structure,10"))
+    Path("next.csv").write_text("Name,Q1,Q2\nIda,The last item added is removed first,A kind of tree\n")
+    [row] = records(command("grade next.csv --key key.csv --model my.model --step 1 -o -").out)
+    assert (float(row["Q1 grade"]), float(row["Q2 grade"])) == (pytest.approx(10, abs=1), 0)
+    Path("next.csv").write_text(f"Question,Reference,Answer,Grade\n1,{STACK},A pile,5\n")
+    assert "works in percent" in command("grade next.csv --model my.model -o -", 2).err
+
+
 def test_grades_that_teach_nothing_are_called_no_better_here_and_in_the_report(command):
     Path("long.csv").write_text(as_csv([HEADER, *([*row[:3], "4"] for row in GRADED), *UNGRADED]))
     assert "no better than the average" in command("grade long.csv --range 0 5 -o out.csv").out
