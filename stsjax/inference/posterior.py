@@ -44,7 +44,10 @@ class Posterior:
             {"name": level.nodes.name, "nodes": level.nodes.labels, "parent": level.parent.tolist()}
             for level in self.spec.levels
         ]
-        groups = {"posterior": xarray.Dataset(posterior, attrs={"levels": json.dumps(levels)})}
+        # ArviZ 1.3's summary mislabels its rows unless every variable has its dimensions in the order in
+        # which they first appear. `w_global` comes first and has only `feature`, so that one leads.
+        dataset = xarray.Dataset(posterior, attrs={"levels": json.dumps(levels)})
+        groups = {"posterior": dataset.transpose("chain", "draw", "feature", ...)}
         if self.diverging is not None:
             groups["sample_stats"] = xarray.Dataset({"diverging": (list(axes), self.diverging)}, axes)
         if rows is not None:
@@ -57,9 +60,6 @@ class Posterior:
     def to_arviz(self, rows: Rows | None = None) -> Any:
         """`to_tree`, as the type that the installed ArviZ takes."""
         tree = self.to_tree(rows)
-        # ArviZ 1.3's summary mislabels its rows unless every variable has its dimensions in the order in
-        # which they first appear. `w_global` comes first and has only `feature`, so that one leads.
-        tree["posterior"] = tree["posterior"].to_dataset().transpose("chain", "draw", "feature", ...)
         if not version("arviz").startswith("0."):
             return tree
         import arviz

@@ -100,9 +100,17 @@ def _sample_batches(
     def work(indices: list[int], width: int, thin: int) -> list[tuple[int, Posterior]]:
         spec, layout = fits[indices[0]].spec, reduced[indices[0]][0]
         evidence, keys = [reduced[i][1] for i in indices], [fits[i].keys(sampler.chains) for i in indices]
-        with turn, jax.default_device(device):
+        with turn:
             results = batch.run(
-                spec, layout, evidence, keys, width=width, warmup=warmup * thin, draws=draws, thin=thin
+                spec,
+                layout,
+                evidence,
+                keys,
+                device=device,
+                width=width,
+                warmup=warmup * thin,
+                draws=draws,
+                thin=thin,
             )
         return [
             (index, Posterior(fits[index].spec, sites, means, diagnose(sites)))

@@ -59,6 +59,7 @@ def summarise_weights(posterior: xarray.Dataset, source: str = "") -> Weights:
 
 def _estimate(variable: xarray.DataArray) -> np.ndarray:
     """(lower, mean, upper) for each node and feature."""
+    variable = variable.transpose("chain", "draw", ..., "feature")
     draws = variable.values.reshape(variable.sizes["chain"] * variable.sizes["draw"], -1, variable.shape[-1])
     lower, upper = np.quantile(draws, [0.05, 0.95], axis=0)
     return np.stack([lower, draws.mean(axis=0), upper], axis=-1)

@@ -81,7 +81,9 @@ def _up(layout, evidence, scales, logs):
             total -= 0.5 * jnp.sum(tier.anchor[:, -1] ** 2)
         variance = messages.gather(scales[depth] ** 2, tier.group)
         outgoing, steps = messages.integrate(message, variance)
-        total += 0.5 * jnp.sum(jnp.log(steps.shrink) + variance * steps.row[:, -1] ** 2 / steps.shrink)
+        total += 0.5 * jnp.sum(
+            jnp.log(steps.shrink) + variance[..., 0] * steps.row[:, -1] ** 2 / steps.shrink
+        )
         incoming[depth], passed[depth] = message, (steps, variance)
         message = messages.collect(outgoing, tier.parent, len(layout.tiers[depth - 1].parent) if depth else 1)
     return total, incoming, passed
@@ -95,7 +97,8 @@ def _up_and_down(layout, evidence, scales, logs):
     normals = np.split(np.eye(lanes)[1:].reshape(features, -1, lanes), np.cumsum(sizes)[:-1], axis=1)
     weights = [jnp.zeros((features, 1, lanes))]
     for depth, tier in enumerate(layout.tiers):
+        steps, variance = jax.tree.map(lambda part: part.repeat(lanes, axis=-1), passed[depth])
         weights.append(
-            messages.draw(*passed[depth], messages.gather(weights[-1], tier.parent), normals[depth])
+            messages.draw(steps, variance, messages.gather(weights[-1], tier.parent), normals[depth])
         )
     return total, weights[1:]

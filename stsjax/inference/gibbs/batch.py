@@ -1,7 +1,8 @@
 """Run many fits at once: their chains are the lanes of one compiled scan."""
 
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import cache
 
 import jax
 import jax.numpy as jnp
@@ -16,6 +17,11 @@ from stsjax.model.spec import Spec
 Sites = dict[str, np.ndarray]
 CPU_CACHE = 2**20  # bytes: a sweep is fastest while its arrays stay in a core's own cache
 CPU_LANES = 32
+CPU_OPTIONS: dict[str, int | str] = {
+    "xla_backend_optimization_level": 1,  # compiles sooner, and runs no slower
+    "xla_cpu_prefer_vector_width": 512,
+    "xla_cpu_experimental_ynn_fusion_type": "",  # with no library call inside, the loop becomes one function
+}
 
 
 def site_values(layout: Layout, state: sweep.State) -> list[Array]:
@@ -31,7 +37,17 @@ def site_values(layout: Layout, state: sweep.State) -> list[Array]:
     return values
 
 
-@partial(jax.jit, static_argnames="draws")
+@cache
+def _compiled(platform: str) -> Callable:
+    """`_chains` under jit, with those of the CPU options that this version of XLA knows."""
+    options = {}
+    for name, value in CPU_OPTIONS.items() if platform == "cpu" else ():
+        with suppress(jax.errors.JaxRuntimeError):
+            jax.jit(lambda: None, compiler_options={name: value}).lower().compile()
+            options[name] = value
+    return jax.jit(_chains, static_argnames="draws", compiler_options=options)
+
+
 def _chains(
     key: streams.Key, layout: Layout, evidence: Evidence, warmup: int, thin: int, draws: int
 ) -> tuple[list[Array], tuple[Array, ...]]:
@@ -62,6 +78,7 @@ def run(
     evidence: Sequence[Evidence],
     keys: Sequence[np.ndarray],
     *,
+    device: jax.Device,
     width: int,
     warmup: int,
     draws: int,
@@ -71,9 +88,9 @@ def run(
     chains = len(keys[0])
     order = np.minimum(np.arange(width), len(keys) - 1)
     lanes = jax.tree.map(lambda *parts: np.concatenate(parts, axis=-1)[..., order.repeat(chains)], *evidence)
-    with jax.enable_x64(True):
+    with jax.enable_x64(True), jax.default_device(device):
         key = np.concatenate([keys[fit] for fit in order])
-        kept, totals = jax.device_get(_chains(key, layout, lanes, warmup, thin, draws))
+        kept, totals = jax.device_get(_compiled(device.platform)(key, layout, lanes, warmup, thin, draws))
     results = []
     for fit in range(len(keys)):
         own = slice(fit * chains, (fit + 1) * chains)

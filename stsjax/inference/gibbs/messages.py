@@ -4,6 +4,9 @@ A message exp(h'w - w'Λw / 2) is stored as the matrix [Λ | h]. Nothing here fa
 may be singular or zero, and a variance may be zero.
 """
 
+import operator
+from collections.abc import Iterable
+from functools import reduce
 from typing import NamedTuple
 
 import jax
@@ -18,45 +21,72 @@ Vectors = Float[Array, "feature node lane"]
 class Steps(NamedTuple):
     """What `integrate` saw at each coordinate, which is all that `draw` needs."""
 
-    row: Message  # row i of the message just after step i
-    shrink: Vectors  # 1 / (1 + v Λ[i, i]) just before it
+    row: Float[Array, "feature feature+1 cell"]  # row i of the message just after step i
+    shrink: Float[Array, "feature cell"]  # 1 / (1 + v Λ[i, i]) just before it
 
 
-def widen(message: Message, i: Array, variance: Float[Array, "node lane"]) -> tuple[Message, Steps]:
+class Pivot(NamedTuple):
+    """A message on its way through the coordinates. With the row held apart, XLA updates it in place."""
+
+    message: Float[Array, "feature feature+1 cell"]
+    row: Float[Array, "feature+1 cell"]  # the row whose turn it is
+
+    @classmethod
+    def first(cls, message: Message) -> "Pivot":
+        return cls(cells(message), cells(message[0]))
+
+
+def cells(values: Float[Array, "... node lane"]) -> Float[Array, "... cell"]:
+    """Nodes and lanes as one axis, which is long enough to vectorise even with few lanes."""
+    return values.reshape(*values.shape[:-2], -1)
+
+
+def add(terms: Iterable[Array]) -> Array:
+    """A short sum, written out. XLA vectorises that, and not a reduction over an outer axis."""
+    return lax.optimization_barrier(reduce(operator.add, terms))
+
+
+def at(values: Array, i: Array) -> Array:
+    return lax.dynamic_index_in_dim(values, i, keepdims=False, allow_negative_indices=False)
+
+
+def widen(pivot: Pivot, i: Array, variance: Float[Array, " cell"]) -> tuple[Pivot, Steps]:
     """Convolve the message with N(0, variance) along coordinate i: a rank-one step."""
-    size = len(message)
-    before = lax.dynamic_index_in_dim(message, i, keepdims=False, allow_negative_indices=False)
-    shrink = 1 / (
-        1 + variance * lax.dynamic_index_in_dim(before, i, keepdims=False, allow_negative_indices=False)
-    )
-    row = before * shrink
-    rest = message - (variance * before[:size])[:, None] * row
-    # Row and column i would cancel badly in `rest`.
-    is_i = (jnp.arange(size + 1) == i)[:, None, None]
-    return jnp.where(is_i[:size, None], row, jnp.where(is_i, row[:size, None], rest)), Steps(row, shrink)
+    shrink = 1 / (1 + variance * at(pivot.row, i))
+    row, column = lax.optimization_barrier((pivot.row * shrink, variance * pivot.row[:-1]))
+    message = pivot.message - column[:, None] * row
+    for axis, exact in enumerate((row, row[:-1])):  # the subtraction cancels badly in row and column i
+        message = lax.dynamic_update_index_in_dim(message, exact, i, axis, allow_negative_indices=False)
+    return Pivot(message, at(message, i + 1)), Steps(row, shrink)
 
 
 def integrate(message: Message, variance: Vectors) -> tuple[Message, Steps]:
     """Integrate out w ~ N(parent, diag(variance)), which leaves a message about the parent."""
-    return lax.scan(lambda m, step: widen(m, *step), message, (jnp.arange(len(message)), variance))
+    inputs = jnp.arange(len(message)), cells(variance)
+    last, steps = lax.scan(lambda pivot, step: widen(pivot, *step), Pivot.first(message), inputs)
+    return last.message.reshape(message.shape), steps
 
 
 def slope(message: Message, w: Vectors) -> Vectors:
     """h - Λw: the gradient of the message's logarithm at w."""
-    return message[:, -1] - jnp.sum(message[:, :-1] * w, axis=1)
+    return _residual(cells(message), cells(w)).reshape(-1, *w.shape[1:])
 
 
 def draw(steps: Steps, variance: Vectors, parent: Vectors, normals: Vectors) -> Vectors:
     """Draw w exactly, given its parent and its incoming message, by replaying `integrate` in reverse."""
-    coordinates = jnp.arange(len(parent))
 
-    def replay(w: Vectors, step: tuple[Array, ...]) -> tuple[Vectors, None]:
+    def replay(w: Array, step: tuple[Array, ...]) -> tuple[Array, None]:
         i, row, v, jitter = step
-        move = v * (row[-1] - jnp.sum(row[:-1] * w, axis=0)) + jitter
-        return jnp.where((coordinates == i)[:, None, None], w + move, w), None
+        moved = at(w, i) + v * _residual(row, w) + jitter
+        return lax.dynamic_update_index_in_dim(w, moved, i, 0, allow_negative_indices=False), None
 
-    jitter = jnp.sqrt(variance * steps.shrink) * normals
-    return lax.scan(replay, parent, (coordinates, steps.row, variance, jitter), reverse=True)[0]
+    jitter = jnp.sqrt(cells(variance) * steps.shrink) * cells(normals)
+    inputs = jnp.arange(len(parent)), steps.row, cells(variance), jitter
+    return lax.scan(replay, cells(parent), inputs, reverse=True)[0].reshape(parent.shape)
+
+
+def _residual(rows: Float[Array, "... feature+1 cell"], w: Float[Array, "feature cell"]) -> Array:
+    return rows[..., -1, :] - add(rows[..., j, :] * w[j] for j in range(len(w)))
 
 
 def gather(
@@ -73,5 +103,7 @@ def collect(
 ) -> Float[Array, "... group lane"]:
     """Sum the values of each group's or parent's nodes."""
     if size == 1:
+        if len(index) <= 16:
+            return add(values[..., node : node + 1, :] for node in range(len(index)))
         return values.sum(axis=-2, keepdims=True)
     return jnp.moveaxis(jax.ops.segment_sum(jnp.moveaxis(values, -2, 0), index, size), 0, -2)

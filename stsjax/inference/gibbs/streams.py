@@ -22,12 +22,19 @@ def fold(key: Key, counter: ArrayLike) -> Key:
     return z ^ (z >> 31)
 
 
+def spread(key: Key, nodes: int) -> UInt64[Array, " cell"]:
+    """A key for each node of each lane."""
+    return lax.optimization_barrier(fold(key, jnp.arange(nodes)[:, None]).ravel())
+
+
 def uniform(key: Key, shape: tuple[int, ...]) -> Float[Array, "... lane"]:
     """Uniform on the open interval (0, 1). `shape` ends with the lanes."""
-    bits = fold(key, lax.iota(jnp.uint64, math.prod(shape[:-1])).reshape(*shape[:-1], 1))
+    bits = fold(
+        lax.optimization_barrier(key), lax.iota(jnp.uint64, math.prod(shape[:-1])).reshape(*shape[:-1], 1)
+    )
     one_to_two = lax.bitcast_convert_type((bits >> 12) | np.uint64(0x3FF0000000000000), jnp.float64)
-    return one_to_two - (1 - 2.0**-53)
+    return lax.optimization_barrier(one_to_two - (1 - 2.0**-53))
 
 
 def normal(key: Key, shape: tuple[int, ...]) -> Float[Array, "... lane"]:
-    return math.sqrt(2) * lax.erf_inv(2 * uniform(key, shape) - 1)
+    return lax.optimization_barrier(math.sqrt(2) * lax.erf_inv(2 * uniform(key, shape) - 1))

@@ -8,7 +8,19 @@ from jax import lax
 from jaxtyping import Array, Float
 
 from stsjax.inference.gibbs import leaves, streams, trials
-from stsjax.inference.gibbs.messages import Message, Vectors, collect, draw, gather, integrate, slope, widen
+from stsjax.inference.gibbs.messages import (
+    Message,
+    Pivot,
+    Vectors,
+    at,
+    cells,
+    collect,
+    draw,
+    gather,
+    integrate,
+    slope,
+    widen,
+)
 from stsjax.inference.gibbs.problem import Evidence, Layout, Tier
 
 
@@ -50,7 +62,8 @@ def sweep(key: streams.Key, layout: Layout, evidence: Evidence, state: State, wa
     weights, means = [origin], [origin]
     for depth, tier in enumerate(layout.tiers):
         outgoing, steps, variance = passed[depth]
-        normals = streams.normal(streams.fold(key, 2 * depth + 2), variance.shape)
+        keys = streams.spread(streams.fold(key, 2 * depth + 2), len(tier.parent))
+        normals = streams.normal(keys, cells(variance).shape).reshape(variance.shape)
         weights.append(draw(steps, variance, gather(weights[-1], tier.parent), normals))
         centre = gather(means[-1], tier.parent)
         means.append(centre + variance * slope(outgoing, centre))
@@ -70,13 +83,21 @@ def update_scales(
     outgoing, _ = integrate(incoming, gather(variance, tier.group))
     centred = outgoing.at[:, -1].set(slope(outgoing, gather(above, tier.parent)))
 
-    def update(message: Message, step: tuple[Array, Array, trials.Trials]) -> tuple[Message, Array]:
+    def update(pivot: Pivot, step: tuple[Array, Array, trials.Trials]) -> tuple[Pivot, Array]:
         i, old, tried = step
-        change = gather(jnp.exp(2 * tried.log) - old, tier.group)
-        d = 1 + change * message[i, i]
-        gain = 0.5 * (change * message[i, -1] ** 2 / d - jnp.log(d))
-        log = trials.choose(tried, collect(gain, tier.group, len(old)))
-        return widen(message, i, gather(jnp.exp(2 * log) - old, tier.group))[0], log
+        precision, g = (part.reshape(incoming.shape[2:]) for part in (at(pivot.row, i), pivot.row[-1]))
+        change = gather(jnp.exp(2 * tried.log[1:]) - old, tier.group)
+        d = 1 + change * precision
+        gain = 0.5 * (collect(change * g**2 / d, tier.group, len(old)) - _log_sum(d, tier.group, len(old)))
+        log = trials.choose(tried, jnp.pad(gain, [(1, 0), (0, 0), (0, 0)]))  # trial 0 is the current value
+        return widen(pivot, i, cells(gather(jnp.exp(2 * log) - old, tier.group)))[0], log
 
     tried = jax.tree.map(lambda part: part.swapaxes(0, 1), trials.propose(key, walker, tier.prior))
-    return lax.scan(update, centred, (jnp.arange(len(variance)), variance, tried))[1]
+    return lax.scan(update, Pivot.first(centred), (jnp.arange(len(variance)), variance, tried))[1]
+
+
+def _log_sum(d: Float[Array, "trial node lane"], group: Array, size: int) -> Array:
+    """Each group's sum of log d. Logarithms are dear, and a product of a few factors cannot overflow."""
+    if size == 1 and len(group) <= 16:
+        return jnp.log(jnp.prod(jnp.where(d > 0, d, jnp.nan), axis=1, keepdims=True))
+    return collect(jnp.log(d), group, size)

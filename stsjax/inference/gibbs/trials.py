@@ -79,5 +79,5 @@ def learn(walker: Walker, log: Array, rate: Array) -> Walker:
 
 
 def learning_rate(sweep: Array, warmup: Array | int) -> Array:
-    """Forget fast for a quarter of warm-up, average over the rest, then freeze, which keeps the chain exact."""
+    """Forget fast for a quarter of warm-up, and average over the rest. Then freeze, to stay exact."""
     return jnp.where(sweep < warmup, 1 / (4 + jnp.maximum(sweep - warmup // 4, 0)), 0.0)
