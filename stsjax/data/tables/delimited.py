@@ -22,6 +22,8 @@ def read(
 ) -> Iterator[Table]:
     """Check the whole file, and then read it. Each call of `lines` starts from the top."""
     sample = list(islice(lines(), _SAMPLED_LINES))
+    if sample[0].startswith("```"):
+        raise InputError(f"{source}, line 1: this is a Markdown code fence. Delete it, and the closing one.")
     stated = re.fullmatch(r'"?sep=([^"\r\n])"?[,;\s]*', sample[0], re.IGNORECASE)
     skip = 1 if stated else 0
     separator = stated[1] if stated else _choose_separator(sample, dialect.suffix)

@@ -194,3 +194,8 @@ def test_a_pipe_is_read_in_chunks(monkeypatch, writer):
 def test_chunks_share_a_key_that_comes_late(save):
     first, _ = read_chunks(save('{"a": 1}\n{"a": 2, "b": 3}\n', "in.jsonl"), 1)
     assert first.cells.rows() == [("1", None)]
+
+
+def test_a_code_fence_is_not_read_as_a_row(load):
+    with pytest.raises(InputError, match="line 1: this is a Markdown code fence"):
+        load("```csv\nName,Q1\nAda,a pile\n```\n")
