@@ -1,0 +1,82 @@
+import re
+import shutil
+from pathlib import Path
+
+import polars as pl
+import pytest
+import pytrec_eval
+from polars.testing import assert_frame_equal
+
+import stsjax
+
+TESTS = Path(__file__).parents[1]
+GUIDE = (TESTS.parent / "docs" / "ranking.md").read_text(encoding="utf-8")
+
+
+@pytest.fixture
+def rank(command):
+    """Run `stsjax rank` beside faq.csv, labelled.csv, and asked.csv, which has no labels."""
+    for name in ("faq.csv", "labelled.csv"):
+        shutil.copy(TESTS / "faq" / name, name)
+    pl.read_csv(TESTS / "faq" / "new.csv").select("query").write_csv("asked.csv")
+    return lambda line, code=0: command(f"rank {line}", code)
+
+
+def test_the_engineers_guide_works_as_written(command):
+    for name, text in re.findall(r"`(\S+)`\n\n```csv\n(.*?)```", GUIDE, re.DOTALL):
+        Path(name).write_text(text, encoding="utf-8")
+    for line in re.findall(r"^stsjax (rank .*)", GUIDE, re.MULTILINE):
+        command(line)
+    best = pl.read_csv("answers.csv").filter(rank=1)
+    assert best["candidate_id"][:2].to_list() == ["abroad", "refund"]
+    assert best["review"][2] == "no answer"
+    names = {}
+    for code in re.findall(r"```python\n(.*?)```", GUIDE, re.DOTALL):
+        exec(code.replace("Scorer()", 'Scorer(features="light")'), names)
+    assert names["answer"] == "password"
+
+
+def test_the_command_and_python_agree_and_a_saved_model_needs_no_labels(rank):
+    said = rank("labelled.csv faq.csv --save faq.model -o first.csv").err
+    assert "20 queries, 20 with a right entry, and 20 candidates" in said
+    assert "text_b = 'question'" in said
+    rank("labelled.csv faq.csv -o unsaved.csv")
+    assert Path("first.csv").read_bytes() == Path("unsaved.csv").read_bytes()
+    rank("asked.csv faq.csv --model faq.model --top 3 -o out.parquet")
+    faq, labelled, asked = (pl.read_csv(f"{name}.csv") for name in ("faq", "labelled", "asked"))
+    expected = stsjax.Scorer(features="light").fit(labelled, faq).rank(asked, faq, top=3)
+    assert_frame_equal(pl.read_parquet("out.parquet"), expected)
+
+
+def test_trec_eval_reads_the_run(rank):
+    rank("asked.csv faq.csv --top 5 -o out.trec")
+    run = pytrec_eval.parse_run(Path("out.trec").read_text().splitlines())
+    assert [len(entries) for entries in run.values()] == [5] * 21
+    right = pl.read_csv(TESTS / "faq" / "new.csv")["right entry"][:20]
+    judge = pytrec_eval.RelevanceEvaluator({str(n): {e: 1} for n, e in enumerate(right, 1)}, {"recip_rank"})
+    assert sum(scores["recip_rank"] for scores in judge.evaluate(run).values()) > 18
+
+
+def test_the_output_keeps_the_dialect_of_the_queries(rank):
+    Path("own.csv").write_text("Nr;Frage\nq1;my refund, please\n")
+    out = rank("own.csv faq.csv --column text_a=Frage --column query_id=Nr --top 1 -o -").out
+    assert out.splitlines()[1].startswith("q1;my refund, please;refund;When will I get my refund?;0")
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("wrong.csv faq.csv -o out.csv", "wrong.csv, line 3, column 'right entry': 'nope' is not the id"),
+        ("spaced.csv faq.csv -o out.run", "'q 1' has a space"),
+        ("asked.csv faq.csv -o faq.csv", "would overwrite the input"),
+        ("labelled.csv faq.csv -o out.csv --save faq.csv", "would overwrite the input"),
+        ("labelled.csv faq.csv -o out.csv --save out.csv", "a file of its own"),
+        ("asked.csv faq.csv -o out.csv --save out.model", "nothing to learn"),
+        ("- - -o out.csv", "not both"),
+    ],
+)
+def test_bad_input_is_refused_and_nothing_is_written(rank, line, message):
+    Path("wrong.csv").write_text("query,right entry\na,refund\nb,nope\n")
+    Path("spaced.csv").write_text("id,query\nq 1,refund\n")
+    assert message in rank(line, code=2).err
+    assert not list(Path().glob("out.*"))
