@@ -22,5 +22,28 @@ hydra:
   job:
     name: stsjax
     chdir: false
+  hydra_logging:
+    handlers:
+      console:
+        stream: ext://sys.stderr
+  job_logging:
+    handlers:
+      console:
+        stream: ext://sys.stderr
   help:
-    app_name: stsjax run
+    template: |
+      usage: stsjax run [KEY=VALUE ...] [-m] [--cfg job] [--config-dir FOLDER]
+
+      Run an experiment, and write its tables, posterior and report under runs/.
+
+        stsjax run                                     the embedded example
+        stsjax run experiment=paper_da                 one of the paper's results
+        stsjax run data=file data.path=pairs.csv       learning curves on your own pairs
+        stsjax run -m seed=1,2 hydra/launcher=joblib   a sweep; on a cluster, slurm_cpu or slurm_gpu
+
+      Groups, chosen with GROUP=OPTION:
+
+      $APP_CONFIG_GROUPS
+      Keys, set with KEY=VALUE, as in sampler.draws=2000:
+
+      $CONFIG

@@ -1,8 +1,4 @@
 # @package _global_
-# Your own labelled pairs.
+# Your own labelled pairs. Name the file with data.path.
 data:
   name: file
-  path: ???
-  task: null
-  levels: null
-  label_range: null

@@ -5,17 +5,15 @@ import os
 import re
 import sys
 from collections.abc import Sequence
-from itertools import product
 from pathlib import Path
 from unittest.mock import patch
 
 import hydra
-from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.types import RunMode
 
-from stsjax.cli import config, jobs, run_folder, sweeps, terminal
-from stsjax.cli.runtime import set_up_jax
+from stsjax.cli import config, jobs, launchers, run_folder, sweeps, terminal
 from stsjax.errors import InputError
+from stsjax.evaluation.settings import Settings
 
 
 def run(arguments: Sequence[str]) -> int:
@@ -34,10 +32,10 @@ def run(arguments: Sequence[str]) -> int:
             _launch(arguments)
         return 0
 
-    each = _expand(args.overrides)
+    each = config.expanded(args.overrides, args.config_dir)
     configs = [config.composed(overrides, args.config_dir) for overrides in each]
     settings, own = [config.typed(job) for job in configs], configs[0].hydra
-    sweep = args.multirun or own.mode == RunMode.MULTIRUN
+    sweep = args.multirun or own.mode == RunMode.MULTIRUN or launchers.chosen(own.launcher)
     if len(each) > 1 and not sweep:
         raise InputError(
             "A comma makes a sweep. Add -m, or write a list in brackets, as in train_sizes=[20,75]."
@@ -47,45 +45,33 @@ def run(arguments: Sequence[str]) -> int:
     ]
     with config.explained():
         folder = Path(own.sweep.dir if sweep else own.run.dir).absolute()
-    pinned = f"hydra.{'sweep' if sweep else 'run'}.dir={_quoted(str(folder))}"
-    set_up_jax("cpu" if all(job.device == "cpu" for job in settings) else None)
-    if not sweep:
+    for job in settings:
+        run_folder.check_spares(folder, job.data.path)
+    with launchers.ready(own.launcher, {job.device for job in settings}):
+        if sweep:
+            return _sweep(arguments, folder, settings, each)
         from stsjax.evaluation.experiment import Experiment
 
         Experiment(settings[0])  # a mistake must not leave a folder behind
-        _launch([*arguments, pinned])
-        return 0
+        _launch([*arguments, f"hydra.run.dir={config.quoted(str(folder))}"])
+    return 0
 
+
+def _sweep(arguments: Sequence[str], folder: Path, settings: list[Settings], each: list[list[str]]) -> int:
     sweeps.prepare(folder, settings, each)
     try:
-        with config.explained():
-            _launch([*arguments, pinned])
-    except Exception:
-        if not sweeps.tally(folder).errors:
-            raise
+        if sweeps.tally(folder).missing:
+            with config.explained():
+                _launch([*arguments, f"hydra.sweep.dir={config.quoted(str(folder))}", "--multirun"])
+    except Exception as error:
+        if not sweeps.tally(folder).errors:  # a job that is killed or refused leaves no error of its own
+            terminal.say(f"stsjax: the launcher stopped: {error}")
     count = sweeps.gather(folder)
     if count.finished:
         run_folder.show(folder)
-    if len(count.finished) < count.jobs:
+    if count.missing:
         terminal.say(f"stsjax: {count} Repeat the command to run only those.")
-    return int(len(count.finished) < count.jobs)
-
-
-def _expand(overrides: Sequence[str]) -> list[list[str]]:
-    """The overrides of each job, in the order in which Hydra numbers them."""
-    with config.explained():
-        parsed = OverridesParser.create().parse_overrides(list(overrides))
-        choices = [
-            [f"{each.get_key_element()}={value}" for value in each.sweep_string_iterator()]
-            if each.is_sweep_override()
-            else [str(each.input_line)]
-            for each in parsed
-        ]
-    return [list(job) for job in product(*choices)]
-
-
-def _quoted(text: str) -> str:
-    return "'" + text.replace("'", "\\'").replace("${", "\\${") + "'"
+    return int(count.missing > 0)
 
 
 def _launch(arguments: Sequence[str]) -> None:

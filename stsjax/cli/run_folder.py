@@ -1,4 +1,4 @@
-"""Write a run's folder, and show it in the terminal. docs/formats.md describes its files."""
+"""Write a run's folder, and show it in the terminal. docs/configs.md describes its files."""
 
 import json
 import platform
@@ -10,21 +10,33 @@ from typing import Any
 import polars as pl
 
 from stsjax.cli import terminal
+from stsjax.errors import InputError
 from stsjax.evaluation.results import Results
 from stsjax.files import atomic
 
 FORMAT = 1
-ERROR = "error.txt"
+ERROR, JOBS = "error.txt", "sweep.json"
 PACKAGES = ("stsjax", "jax", "jaxlib", "numpyro", "numpy", "scipy", "polars", "hydra-core")
 FILES = ("provenance.json", "summary.csv", "metrics.csv", "diagnostics.csv", "posterior.nc", "report.html")
 HEADLINE = {"sts": ["pearson"], "sas": ["pearson", "rmse"], "asr": ["map", "mrr"]}
+
+
+def check_spares(folder: Path, data: str | None) -> None:
+    """Refuse a folder in which a run, or a job of a sweep, could write over the user's data."""
+    if data is None:
+        return
+    given = Path(data).expanduser()
+    for path in (given.resolve(), given.parent.resolve() / given.name):
+        ours = path.name.lower() in (*FILES, ERROR, JOBS) or path.parent.name in ("tables", "figures")
+        if ours and path.is_relative_to(folder.resolve()):
+            raise InputError(f"The results in {folder} could replace {data}. Rename or move that file.")
 
 
 def write(folder: Path, results: Results, digest: str | None) -> None:
     """The digest comes last, so that a folder which has one is whole."""
     from stsjax.report.run import write_run_report
 
-    start = time.perf_counter()
+    start, others = time.perf_counter(), _extras(folder)
     tables = {"summary": results.summary, "metrics": results.metrics, "diagnostics": results.diagnostics}
     for name, table in (tables | {f"tables/{name}": table for name, table in results.tables.items()}).items():
         with atomic(folder / f"{name}.csv") as draft:
@@ -37,9 +49,8 @@ def write(folder: Path, results: Results, digest: str | None) -> None:
     write_text(folder / "provenance.json", json.dumps(provenance, indent=2))
     write_run_report(folder)
     seconds = provenance.get("seconds", {}) | {"report": round(time.perf_counter() - start, 3)}
-    write_text(
-        folder / "provenance.json", json.dumps(provenance | {"seconds": seconds, "digest": digest}, indent=2)
-    )
+    provenance |= {"seconds": seconds, "files": sorted(_extras(folder) - others), "digest": digest}
+    write_text(folder / "provenance.json", json.dumps(provenance, indent=2))
 
 
 def write_text(path: Path, text: str) -> None:
@@ -64,11 +75,14 @@ def clear(folder: Path) -> None:
     """Remove an earlier run's results, so that none can pass for the new run's. Other files stay."""
     earlier = provenance(folder)
     if "format" in earlier:
-        tables = [
-            f"tables/{name}.csv" for name in ("splits", "differences", "paper", *earlier.get("tables", {}))
-        ]
-        for path in [*(folder / name for name in (*FILES, *tables)), *folder.glob("figures/*.svg")]:
-            path.unlink(missing_ok=True)
+        # A run that was killed has not listed its files, and a report would read these three.
+        listed = {*earlier.get("files", []), *(f"tables/{n}.csv" for n in ("splits", "differences", "paper"))}
+        for name in (*FILES, *(listed & _extras(folder))):
+            (folder / name).unlink(missing_ok=True)
+
+
+def _extras(folder: Path) -> set[str]:
+    return {f"{part}/{path.name}" for part in ("tables", "figures") for path in (folder / part).glob("*")}
 
 
 def show(folder: Path) -> None:
@@ -93,9 +107,8 @@ def show(folder: Path) -> None:
     if warning := convergence.warning(convergence.tally(fits)):
         terminal.say(f"Warning: {warning}")
     elif fits.height:
-        print(
-            f"All {fits.height} fits converged: the largest R-hat is {fits.select(pl.max('max_rhat')).item():.4f}."
-        )
+        largest = fits.select(pl.max("max_rhat")).item()
+        print(f"All {fits.height} fits converged: the largest R-hat is {largest:.4f}.")
     print(f"Report: {folder / 'report.html'}")
 
 

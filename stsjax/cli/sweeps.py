@@ -8,10 +8,9 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from stsjax.cli import run_folder, terminal
+from stsjax.cli.run_folder import JOBS
 from stsjax.errors import InputError
 from stsjax.evaluation.settings import Settings
-
-JOBS = "sweep.json"
 
 
 class Tally(NamedTuple):
@@ -19,9 +18,12 @@ class Tally(NamedTuple):
     finished: dict[Path, str]  # each job's folder, and the overrides that tell it from the others
     errors: dict[Path, str]
 
+    @property
+    def missing(self) -> int:
+        return self.jobs - len(self.finished)
+
     def __str__(self) -> str:
-        missing = self.jobs - len(self.finished)
-        detail = f" {missing} are missing, of which {len(self.errors)} failed." if missing else ""
+        detail = f" Missing: {self.missing}, of which {len(self.errors)} failed." if self.missing else ""
         return f"{len(self.finished)} of {self.jobs} jobs have finished.{detail}"
 
 
