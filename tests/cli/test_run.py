@@ -1,0 +1,191 @@
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import arviz as az
+import pytest
+from omegaconf import OmegaConf
+
+from stsjax.cli import config
+from stsjax.cli.main import main
+from stsjax.errors import InputError
+from stsjax.inference.devices import find_device
+from tests.cli.runs import DOMAINS, assert_same_numbers, numeric_job, provenance, run, table, write_pairs
+
+MODELS = ["adaptive", "global", "individual"]
+OPTIONS = sorted(
+    f"{path.parent.relative_to(config.FOLDER).as_posix()}={path.stem}"
+    for path in config.FOLDER.glob("*/**/*.yaml")
+)
+
+
+@pytest.fixture(autouse=True)
+def empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("STSJAX_DATA", str(tmp_path / "no data"))
+
+
+@pytest.fixture(scope="module")
+def results(tmp_path_factory):
+    """The three models in one run and as a sweep, in a folder whose name Hydra's grammar refuses."""
+    folder = tmp_path_factory.mktemp("results") / "résumé (1)"
+    folder.mkdir()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(folder)
+        job = numeric_job(write_pairs(Path("pairs.csv")), model=None, log_likelihood="true")
+        printed = run(*job, "hydra.run.dir=all").out
+        run("-m", *job, f"model={','.join(MODELS)}", "hydra.sweep.dir=sweep")
+    return folder, printed
+
+
+def test_a_run_writes_its_folder_and_prints_its_table(results):
+    folder, printed = results[0] / "all", results[1]
+    assert {"report.html", "figures", ".hydra"} <= {path.name for path in folder.iterdir()}
+    assert table(folder).columns == ["model", "train_size", "task", "metric", "mean", "sd"]
+    assert set(table(folder, "metrics")["n_test"]) == {10}
+    assert table(folder, "diagnostics").height == len(MODELS) * 2
+    assert {"versions", "device", "seed", "data", "seconds"} <= provenance(folder).keys()
+    for model, mean in table(folder).filter(metric="pearson").select("model", "mean").rows():
+        assert mean > 0.85
+        assert [model, f"{mean:.4f}"] in [line.split() for line in printed.splitlines()]
+
+
+def test_a_sweep_over_the_models_equals_one_run_of_all(results):
+    assert_same_numbers(results[0] / "all", results[0] / "sweep")
+
+
+def test_arviz_opens_and_compares_the_posteriors(results):
+    fits = {
+        model: az.from_netcdf(results[0] / "sweep" / str(job) / "posterior.nc")
+        for job, model in enumerate(MODELS)
+    }
+    for model, fit in fits.items():
+        weights = fit.posterior["w_global" if model == "global" else "w_domain"]
+        assert sorted(weights["feature"].values) == ["bias", "overlap"]
+        assert model == "global" or list(weights["domain"].values) == DOMAINS
+    assert az.loo(fits["adaptive"], pointwise=True).pareto_k.shape == (30,)
+    assert sorted(az.compare(fits).index) == MODELS
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("sed=1", "Unknown key 'sed'. Did you mean 'seed'?"),
+        ("+sampler.drawz=1", "Did you mean 'sampler.draws'?"),
+        ("seed=abc", "seed=abc"),
+        ("splits=0", "Set splits to 1 or more"),
+        ("model=adaptve", "Did you mean 'adaptive'?"),
+        ("device=tpu", "Unknown device 'tpu'"),
+        ("hydra/launcher=slurm", "slurm_cpu"),
+        ("hydra/launcher=joblib,slurm_cpu -m", "Give hydra/launcher one value"),
+        ("hydra/launcher=slurm_gpu", "Add device=gpu"),
+        ("hydra/launcher=slurm_cpu", "sbatch and srun are not here"),
+        ("experiment=paper_da", "stsjax data fetch"),
+        ("experiment=paper_da seed=1,2 -m", "stsjax data fetch"),
+        ("data=file", "data.path needs a value"),
+        ("data=file data.path=lost.csv", "lost.csv"),
+        ("data=file data.path=é.csv", "inner quotes"),
+        ("model=robust", "mixed_hmc"),
+        ("sampler=mixed_hmc", "robust"),
+        ("seed=1,2", "Add -m"),
+        ("--seed 1", "key=value"),
+        ("--config-dir lost", "no folder lost"),
+    ],
+)
+def test_a_mistake_gets_one_line_and_leaves_nothing(line, message, monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    [error] = run(*line.split(), code=2).err.splitlines()
+    assert message in error
+    assert not any(Path().iterdir())
+
+
+@pytest.mark.parametrize("line", ["device=gpu", "-m device=cpu,gpu hydra/launcher=joblib"])
+def test_a_missing_gpu_is_named_before_any_work(line):
+    try:
+        find_device("gpu")
+    except InputError:
+        [error] = run(*line.split(), code=2).err.splitlines()
+    else:
+        pytest.skip("needs a machine with no GPU")
+    assert "`cuda` extra" in error
+    assert not any(Path().iterdir())
+
+
+@pytest.mark.parametrize("option", OPTIONS)
+def test_every_option_composes(option):
+    config.register()
+    group, name = option.split("=")
+    composed = config.composed([option, "data.path=pairs.csv"])
+    settings = config.typed(composed)
+    if group == "hydra/launcher":
+        assert composed.hydra.launcher._target_.endswith("SlurmLauncher")
+    elif group == "model":
+        assert settings.model.names == (MODELS if name == "all" else [name])
+    else:
+        assert getattr(settings, group).name == name
+
+
+def test_help_lists_the_groups_and_the_keys():
+    printed = run("--help").out
+    assert "sampler: gibbs, metropolis, mixed_hmc, nuts" in printed
+    assert "train_sizes:" in printed
+
+
+def test_cfg_shows_a_users_own_experiment_and_runs_nothing():
+    Path("mine/experiment").mkdir(parents=True)
+    Path("mine/experiment/few.yaml").write_text("# @package _global_\nsplits: 7\n")
+    shown = OmegaConf.create(run("experiment=few", "--config-dir", "mine", "--cfg", "job", "seed=5").out)
+    assert (shown["splits"], shown["seed"]) == (7, 5)
+    assert not Path("runs").exists()
+
+
+@pytest.mark.parametrize(
+    ("path", "where"),
+    [
+        ("metrics.csv", "hydra.run.dir=."),
+        ("out/tables/splits.csv", "hydra.run.dir=out"),
+        ("out/0/summary.csv", "hydra.sweep.dir=out -m"),
+    ],
+)
+def test_results_never_replace_the_data(path, where):
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    before = write_pairs(Path(path)).read_bytes()
+    Path("link.csv").symlink_to(path)
+    for name in (path, "link.csv"):
+        assert "could replace" in run(*numeric_job(name), *where.split(), code=2).err
+    assert Path(path).read_bytes() == before
+
+
+def test_a_second_run_in_a_folder_clears_the_first_and_nothing_else(results):
+    shutil.copytree(results[0] / "all", ".", dirs_exist_ok=True)
+    Path("figures/mine.svg").write_text("<svg/>")
+    before = write_pairs(Path("pairs.csv")).read_bytes()
+    assert Path("tables/differences.csv").exists()
+    run(*numeric_job("pairs.csv"), "hydra.run.dir=.")
+    assert not Path("tables/differences.csv").exists()
+    assert Path("pairs.csv").read_bytes() == before
+    assert Path("figures/mine.svg").exists()
+
+
+def test_a_folder_of_format_1_still_gets_its_report():
+    # Users keep such folders. When the format changes, add a fixture and leave this one as it is.
+    shutil.copytree(Path(__file__).parent / "run_format_1", "old")
+    assert main(["report", "old"]) == 0
+    page = Path("old/report.html").read_text(encoding="utf-8")
+    assert all(word in page for word in [*MODELS, *DOMAINS, "overlap"])
+
+
+def test_importing_changes_no_global_state():
+    script = """
+import logging, os, threading, jax, numpyro, polars
+def state():
+    root = logging.getLogger()
+    return dict(os.environ), dict(jax.config.values), root.level, root.handlers[:], threading.active_count()
+before = state()
+import stsjax, stsjax.cli.run, stsjax.evaluation.experiment
+stsjax.Scorer
+assert state() == before
+jax.config.update("jax_num_cpu_devices", 2)  # raises once JAX has started
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)

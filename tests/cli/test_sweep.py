@@ -1,0 +1,171 @@
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import polars as pl
+import pytest
+
+from stsjax.cli import config, jobs, sweeps
+from stsjax.cli.main import main
+from stsjax.evaluation.experiment import Experiment
+from stsjax.evaluation.settings import DataSettings, FeatureSettings, Settings
+from stsjax.features import sets
+from tests.cli.runs import assert_same_numbers, numeric_job, run, table, write_pairs
+from tests.text.tiny_models import save_model
+
+SWEEP = [*numeric_job("pairs.csv"), "seed=1,2", "hydra.sweep.dir=out", "-m"]
+COMMAND = [sys.executable, "-m", "stsjax", "run", *SWEEP]
+OUT = Path("out")
+
+
+@pytest.fixture(autouse=True)
+def folder_with_pairs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_pairs(tmp_path / "pairs.csv")
+
+
+@pytest.fixture(scope="module")
+def undisturbed(tmp_path_factory):
+    """The sweep's folder after Hydra's own launcher has run it through."""
+    folder = tmp_path_factory.mktemp("sweep")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(folder)
+        write_pairs(folder / "pairs.csv")
+        run(*SWEEP)
+    return folder / OUT
+
+
+def fitted(outcome):
+    """How many jobs went on to fit."""
+    return outcome.err.count("Learning curves:")
+
+
+def has_local_slurm():
+    if not shutil.which("sinfo"):
+        return False
+    try:
+        return subprocess.run(["sinfo", "-ho", "%N"], capture_output=True, timeout=5).stdout == b"localhost\n"
+    except subprocess.TimeoutExpired:
+        return False
+
+
+@pytest.mark.parametrize(
+    "launcher",
+    [
+        "joblib hydra.launcher.n_jobs=2",
+        pytest.param("submitit_local", marks=pytest.mark.slow),
+        pytest.param("slurm_cpu", marks=pytest.mark.slow),
+    ],
+)
+def test_every_launcher_gives_the_same_numbers(launcher, undisturbed):
+    if launcher == "slurm_cpu" and not has_local_slurm():
+        pytest.skip("needs the one-node Slurm of scripts/local_slurm.sh")
+    subprocess.run([*COMMAND, *f"hydra/launcher={launcher}".split()], check=True)
+    assert_same_numbers(OUT, undisturbed)
+
+
+def test_a_killed_sweep_resumes_to_the_same_table(undisturbed):
+    with subprocess.Popen(COMMAND, stderr=subprocess.PIPE) as process:
+        started = (line for line in process.stderr if b"Learning curves:" in line)
+        next(started), next(started)
+        process.kill()
+    missing = sweeps.tally(OUT).missing
+    assert missing < 2
+    assert fitted(run(*SWEEP)) == missing
+    assert_same_numbers(OUT, undisturbed)
+
+
+def test_failed_jobs_are_counted_and_only_they_run_again(capsys):
+    Path("bad.csv").write_text("domain,overlap,label\nnews,0.5,abc\n")
+    sweep = [*numeric_job("bad.csv,pairs.csv"), "seed=1,2", "-m"]
+    assert "2 of 4 jobs" in run(*sweep, code=1).out
+    [folder] = Path("runs").iterdir()
+    errors = {path.parent.name: path.read_text() for path in folder.glob("*/error.txt")}
+    assert sorted(errors) == ["0", "1"]
+    assert all("'abc'" in error for error in errors.values())
+    assert main(["report", str(folder)]) == 0
+    assert "2 of 4 jobs" in capsys.readouterr().out
+    assert "2 of 4 jobs" in (folder / "report.html").read_text(encoding="utf-8")
+
+    write_pairs(Path("bad.csv"), seed=1)
+    repeat = run(*sweep)
+    assert (fitted(repeat), "4 of 4 jobs" in repeat.out) == (2, True)
+    assert not list(folder.glob("*/error.txt"))
+    assert table(folder)["model"].n_unique() == 4
+
+
+def test_a_crash_leaves_its_traceback(monkeypatch):
+    monkeypatch.setattr(Experiment, "run", lambda _: 1 / 0)
+    assert "0 of 2 jobs" in run(*SWEEP, code=1).err
+    assert all("ZeroDivisionError" in (OUT / job / "error.txt").read_text() for job in "01")
+
+
+def test_a_launcher_that_fails_is_named():
+    refused = run(*SWEEP, "hydra/launcher=joblib", "hydra.launcher.n_jobs=0", code=1)
+    assert "the launcher stopped: n_jobs == 0" in refused.err
+
+
+def test_an_edited_file_is_fitted_again():
+    sweep = [*numeric_job("pairs.csv"), "hydra.sweep.dir=out", "-m"]
+    run(*sweep)
+    before = table(OUT)
+    assert fitted(run(*sweep)) == 0
+    assert table(OUT).equals(before)
+    pairs = pl.read_csv("pairs.csv")
+    pairs[0, "label"] = 0.0
+    pairs.write_csv("pairs.csv")
+    assert fitted(run(*sweep)) == 1
+    assert not table(OUT).equals(before)
+
+
+def write_texts(last):
+    Path("texts.csv").write_text(f"text_a,text_b,label\na b c,a b,4\nd e,f g,1\nh i,{last},2\n")
+
+
+def test_features_and_digests_follow_a_sentence_and_the_encoder(tmp_path):
+    def prepared():
+        features = FeatureSettings(encoder=str(tmp_path))
+        data = DataSettings("file", "texts.csv", label_range=[0, 5])
+        experiment = Experiment(Settings(data=data, features=features))
+        return experiment.digest, experiment.prepare().examples.columns.rows()
+
+    def changed_rows(before, after):
+        assert before[0] != after[0]
+        return [first != second for first, second in zip(before[1], after[1], strict=True)]
+
+    save_model(tmp_path)
+    write_texts("h j")
+    first = prepared()
+    write_texts("k l")
+    edited = prepared()
+    assert changed_rows(first, edited) == [False, False, True]
+    save_model(tmp_path, seed=1)
+    assert changed_rows(edited, prepared()) == [True, True, True]
+
+
+def test_features_are_ready_before_any_job_starts(monkeypatch):
+    def work(settings, *_):
+        monkeypatch.setitem(sets.SETS, "light", sets.SETS["light"]._replace(compute=None))
+        heights.append(Experiment(settings).prepare().examples.columns.height)
+
+    heights = []
+    monkeypatch.setattr(jobs, "_work", work)
+    write_texts("only here")
+    run("data=file", "data.path=texts.csv", "features=light", "seed=1,2", "-m", code=1)
+    assert heights == [3, 3]
+
+
+def test_a_users_config_can_span_a_sweep():
+    Path("mine/experiment").mkdir(parents=True)
+    Path("mine/experiment/seeds.yaml").write_text(
+        "# @package _global_\nhydra:\n  mode: MULTIRUN\n  sweeper:\n    params:\n      seed: 1,2\n"
+    )
+    assert "2 of 2 jobs" in run(*numeric_job("pairs.csv"), "experiment=seeds", "--config-dir", "mine").out
+
+
+def test_globs_and_ranges_are_expanded_like_commas():
+    config.register()
+    assert config.expanded(["prior=glob(*,exclude=shipped)", "seed=range(2)"]) == [
+        [f"prior={prior}", f"seed={seed}"] for prior in ("paper", "weak") for seed in (0, 1)
+    ]
