@@ -1,6 +1,6 @@
 """Short text similarity that adapts to a new domain from a few dozen labels.
 
-The names here are the public interface. The subpackages are free to change.
+docs/python.md lists the public names. The rest of the subpackages is free to change.
 """
 
 from typing import TYPE_CHECKING, Any

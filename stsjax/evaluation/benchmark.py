@@ -19,10 +19,11 @@ from stsjax.scoring.examples import Inputs
 MAX_SAS_SIZE = 175  # the smallest of the five assignments has 203 answers
 FIRST_LABELS = (5, 10, 20)
 NOTES = [
-    "Each prior here was rebuilt by the shipped prior's recipe without the sets that it is tested on, or their "
-    f"other years. Mohler's assignments train on at most {MAX_SAS_SIZE} answers.",
-    "At size 0 each of the STS domains, and each of the 12 assignments, is left out in turn and gets no label. "
-    "`new_domain` is such a domain alone with its first labels, and at size 0 is judged on the same domains. "
+    "Each prior here was rebuilt by the shipped prior's recipe without the sets that it is tested on, or "
+    f"their other years. Mohler's assignments train on at most {MAX_SAS_SIZE} answers. TrecQA learns from "
+    "its training set, under the weak prior.",
+    "At size 0 each of the STS domains, and each of the 12 assignments, is left out in turn and gets no "
+    "label. `new_domain` is one of the paper's domains left out like that, and then given its first labels. "
     "`new_grader` grades STS answers-students as short answers, with no label.",
 ]
 NONE = np.array([], int)

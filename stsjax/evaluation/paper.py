@@ -25,13 +25,11 @@ def caveat(experiment: str, missing: Sequence[str]) -> str | None:
         return None
     parts = ["The paper's word vectors are not obtainable, so the cosine feature uses others."]
     if experiment == "paper_base" and missing:
-        parts.append(
-            f"The paper's STS figure includes licensed sets that are absent here: {', '.join(missing)}."
-        )
+        parts.append(f"The paper's STS figure includes licensed sets, absent here: {', '.join(missing)}.")
     elif "2013/SMT" in missing:
         parts.append(
-            "The paper's tenth STS domain, 2013 SMT, is licensed and absent here. Its r is about 0.41, so our "
-            "mean over nine domains comes out about 0.04 above a mean over ten."
+            "The paper's tenth STS domain, 2013 SMT, is licensed and absent here. Its r is about 0.41, so "
+            "our mean over nine domains comes out about 0.04 above a mean over ten."
         )
     if experiment == "paper_mtl":
         parts.append("The paper gives its multitask STS results (Figure 6) only as a plot.")

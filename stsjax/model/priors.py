@@ -33,7 +33,7 @@ def paper_spec(
     max_scale: float,
     noise_depth: int,
 ) -> Spec:
-    """Uniform priors, one scale per root, level and feature, and one noise level per node of `noise_depth`."""
+    """Uniform priors, one scale per root, level and feature, and one noise per node of `noise_depth`."""
     prior = Uniform(np.full((len(tree.nodes[0]), len(features)), max_scale))
     levels = tuple(_level(tree, depth, 0, prior) for depth in range(len(tree.levels)))
     residual = None

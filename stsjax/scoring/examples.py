@@ -44,7 +44,7 @@ class Examples:
         return replace(self, label=np.full(len(self), np.nan))
 
     def placeholder(self) -> "Examples":
-        """One unlabelled row of the first row's task, in a place of its own: the tree of a fit with no labels."""
+        """One unlabelled row of the first row's task, in a place of its own, to fit the prior alone on."""
         first = self[np.arange(1)].unlabelled()
         return replace(
             first,

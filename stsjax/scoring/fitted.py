@@ -28,7 +28,7 @@ class Fitted:
         """`keys` names the labelled rows, for updates. With no such rows there is no `predictor`."""
         self.options, self.choices, self.labelled, self.keys = options, choices, labelled, keys
         self.predictor = predictor
-        self._by_task = {task: predictor for task in predictor.design.tasks} if predictor else {}
+        self._by_task = dict.fromkeys(predictor.design.tasks, predictor) if predictor else {}
         self._lock = threading.Lock()
 
     @classmethod
@@ -60,12 +60,13 @@ class Fitted:
             raise InputError(f"The model has no {task} labels. Fit it on some, or use the shipped prior.")
         if task != "asr" and self.options.scale is None and self.labelled.binary.all():
             notify(
-                "No label range was given, so scores run from 0 to 1. Set it with --range LOW HIGH (label_range)."
+                "No label range was given, so scores run from 0 to 1. "
+                "State it with --range LOW HIGH (label_range in Python)."
             )
         if task == "sas":
             notify(
-                "Grading with no labels. The prior knows one lenient course, and not how strict you are: trust "
-                "the order of the grades more than their level, and grade a few answers yourself."
+                "Grading with no labels. The prior knows one lenient course, and not how strict you are: "
+                "trust the order of the grades more than their level, and grade a few answers yourself."
             )
         options = replace(
             self.options, sampler="gibbs"

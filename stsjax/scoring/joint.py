@@ -1,5 +1,6 @@
 """The model as one Gaussian over rows, given its scales: what choosing labels and leave-one-out need."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -43,9 +44,7 @@ class Joint:
         predictor, x, top = self._predictor, self._features, self._predictor.design.task_depth
         levels = predictor.design.spec.levels
 
-        def variances(depth: int, lineage: tuple[int, ...]) -> np.ndarray:
-            return np.mean(predictor.scales(depth, lineage)[draws] ** 2, axis=0)
-
+        variances = partial(predictor.variance, draws=draws)
         noise, amplitude = (
             np.array([np.mean(predictor.spread(name, lineage)[draws] ** 2) for lineage in self._lineages])[
                 self._place

@@ -52,7 +52,7 @@ class Scale(NamedTuple):
 
 
 def check_proper(spec: Spec, rows: Rows) -> None:
-    """Refuse labels that a line fits exactly: under a uniform prior the noise's posterior is then improper."""
+    """Refuse labels that a line fits exactly: under a uniform prior the noise's posterior is improper."""
     if spec.residual is None:
         return
     squares, spare = np.zeros((2, spec.residual.groups.size))
@@ -68,8 +68,9 @@ def check_proper(spec: Spec, rows: Rows) -> None:
     if len(exact) or len(np.unique(graded)) == 1:
         name = spec.residual.groups.labels[exact[0]] if len(exact) else ""
         raise InputError(
-            f"The labels{f' of {name!r}' if name else ''} are constant, or the features give them exactly, and "
-            "the paper's prior has no proper posterior for that. Add varied labels, or use the prior `weak`."
+            f"The labels{f' of {name!r}' if name else ''} are constant, or the features give them exactly, "
+            "and the paper's prior has no proper posterior for that. "
+            "Add varied labels, or use the prior `weak`."
         )
 
 
@@ -80,6 +81,6 @@ def warn_if_uninformative(labelled: Examples) -> None:
             notify(f"There is only one {task} label, so the scores rest on the prior. Label more rows.")
         elif labels.min() == labels.max():
             notify(
-                f"All {len(labels)} {task} labels are {labels[0]:g}, so they cannot show what sets a good row "
-                "apart from a poor one. Label some rows that deserve another score."
+                f"All {len(labels)} {task} labels are {labels[0]:g}, so they cannot show what sets a good "
+                "row apart from a poor one. Label some rows that deserve another score."
             )

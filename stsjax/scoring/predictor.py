@@ -94,12 +94,15 @@ class Predictor:
         typical = self.posterior.flat(f"{name}_typical")[:, prior.pool[group]]
         return prior.floor + typical * np.exp(prior.scatter * np.resize(NORMAL, len(typical)))
 
-    def scales(self, depth: int, lineage: Lineage) -> Float[np.ndarray, "draw feature"]:
-        """Draws of the scales of level `depth` on a path, whose node there may be new."""
+    def variance(
+        self, depth: int, lineage: Lineage, draws: slice = slice(None)
+    ) -> Float[np.ndarray, " feature"]:
+        """Of a new node of level `depth` around its parent, averaged over the draws."""
         level, tree = self.design.spec.levels[depth], self.design.tree
-        return self.posterior.flat(f"scale_{level.nodes.name}")[
-            :, lineage[tree.levels.index(level.groups.name)]
-        ]
+        group = lineage[tree.levels.index(level.groups.name)]
+        chance, widening = level.outliers or (0.0, 1.0)
+        scales = self.posterior.flat(f"scale_{level.nodes.name}")[draws, group]
+        return np.mean(scales**2, axis=0) * (1 + chance * (widening**2 - 1))
 
     def _margins(
         self, lineage: Lineage, variance: np.ndarray, unexplained: np.ndarray | float, tails: np.ndarray
@@ -121,9 +124,7 @@ class Predictor:
         mean, w = self.posterior.means[name][node], self.posterior.flat(name)[:, node].astype(float)
         if len(lineage) == len(levels) and node in self.design.bases:
             return self._with_smooth_term(lineage, w - w.mean(axis=0) + mean)
-        below = sum(
-            np.mean(self.scales(depth, lineage) ** 2, axis=0) for depth in range(len(lineage), len(levels))
-        )
+        below = sum(self.variance(depth, lineage) for depth in range(len(lineage), len(levels)))
         return Moments(mean, np.cov(w.T) + np.eye(len(mean)) * below)
 
     def _with_smooth_term(self, lineage: Lineage, w: Float[np.ndarray, "draw feature"]) -> Moments:

@@ -15,11 +15,12 @@ def reasons(predictor: Predictor, predicted: Predictions, binary: bool) -> list[
         f"new {level}: predicted from its parent" if len(design.examples) else None
         for level in design.tree.levels
     ]
-    scale = design.choices.scale
+    scale, labels = design.choices.scale, design.rows.label[design.rows.binary == binary]
     wide = predicted.upper - predicted.lower > WIDE * (1.0 if binary else scale.high - scale.low)
     return [
         pl.Series([*unseen, None], dtype=pl.String)[predicted.known],
         _where(wide, "wide interval"),
+        _where(np.full(len(wide), len(labels) > 1 and np.ptp(labels) == 0), "every label so far is the same"),
     ]
 
 

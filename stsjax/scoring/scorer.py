@@ -33,7 +33,7 @@ class Scorer:
 
     Args:
         task: "sts", "sas" or "asr". By default the table's `task` column, or else "sts".
-        levels: The columns that name the tree's levels, outermost first. By default `domain`, if there is one.
+        levels: The columns that name the tree's levels, outermost first. By default `domain`, if present.
         label_range: The lowest and the highest possible label.
         features: "encoder", "light" or "paper", or a list of such names and of the table's numeric columns.
         encoder: The sentence encoder of the "encoder" features: a hub name or a folder.
@@ -98,7 +98,7 @@ class Scorer:
         return self
 
     def update(self, table: Table, candidates: Texts | None = None) -> Self:
-        """Refit on the earlier labels and these together. A row that was labelled before takes its new label."""
+        """Refit on the earlier labels and these together. A row labelled before takes its new label."""
         if (old := self._fitted) is None:
             return self.fit(table, candidates)
         if candidates is not None:
@@ -200,7 +200,9 @@ class Scorer:
 
     def __repr__(self) -> str:
         options, labels = self._options, len(self._fitted.labelled) if self._fitted else 0
-        return f"<Scorer: {options.model} model, {options.prior} prior, {'+'.join(options.features)}, {labels} labels>"
+        return (
+            f"<Scorer: {options.model}, {options.prior} prior, {'+'.join(options.features)}, {labels} labels>"
+        )
 
     @cached_property
     def _untaught(self) -> Fitted:
@@ -219,7 +221,7 @@ class Scorer:
         return self._fitted
 
     def _pairs(self, table: Table, levels: Sequence[str]) -> pl.DataFrame:
-        """A table without tasks has the one that was fitted. One without the default level is a new domain."""
+        """A table without tasks has the one that was fitted. One without `domain` is a new domain."""
         table, task = to_polars(table), self._options.task
         if self._fitted is not None:
             tasks = self._fitted.labelled.places["task"].unique()

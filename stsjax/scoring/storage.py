@@ -106,8 +106,8 @@ def _verified(path: Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
                 raise damaged
             if int(header["stsjax"]) > FORMAT:
                 raise InputError(
-                    f"{path} has format {header['stsjax']}, from a newer stsjax than this one, which reads up to "
-                    f"format {FORMAT}. Upgrade stsjax."
+                    f"{path} has format {header['stsjax']}, from a newer stsjax than this one, which reads "
+                    f"up to format {FORMAT}. Upgrade stsjax."
                 )
             arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
     except (SafetensorError, TypeError) as error:
@@ -129,6 +129,6 @@ def _check_features(path: Path, saved: list[dict[str, str]], current: list[dict[
     for theirs, ours in zip(saved, current, strict=True):
         if differing := sorted({name for name, _ in theirs.items() ^ ours.items()}):
             raise InputError(
-                f"{path} was fitted on {theirs['set']!r} features with another {' and '.join(differing)}, so its "
-                "weights do not apply. Name the original encoder with --encoder, or fit the model again."
+                f"{path} was fitted on {theirs['set']!r} features with another {' and '.join(differing)}, "
+                "so its weights do not apply. Name its encoder with --encoder, or fit the model again."
             )

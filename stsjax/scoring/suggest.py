@@ -45,7 +45,7 @@ def suggest(fitted: Fitted, pool: Examples, n: int) -> list[int]:
 
 
 def _greedy(predictor: Predictor, known: Examples, pool: Examples, count: np.ndarray, n: int) -> list[Pick]:
-    """Labelling row j takes C[i, j]**2 / (C[j, j] + noise[j]) off the variance of row i, whatever the label."""
+    """Labelling row j takes C[i, j]**2 / (C[j, j] + noise[j]) off row i's variance, whatever the label."""
     both, split = known + pool, len(known)
     _, joint, noise = Joint(predictor, both).given(slice(None))
     weight = count.astype(float)
