@@ -88,7 +88,7 @@ class Network:
         batches = []
         for width in np.unique(widths).tolist():
             rows = pack({i: len(sequences[i]) for i in np.flatnonzero(widths == width).tolist()}, width)
-            height = max(1, self.batch_tokens // width)
+            height = max(1, self.batch_tokens // width) if len(rows) > 1 else 1  # a lone query must be quick
             batches += [
                 self._start(sequences, rows[i : i + height], (height, width), kept)
                 for i in range(0, len(rows), height)
