@@ -1,0 +1,67 @@
+"""Suggested labels beside random ones, on Mohler's five assignments.
+
+    python scripts/bench_suggest.py [--seeds 20] [--features encoder]
+
+Each seed holds out a third of every assignment. Labels come from the rest: in each assignment one batch
+of 30 suggested before any label is seen, or 30 or 50 at random. All are judged on the held-out rows. The
+prior is the shipped recipe on the other seven assignments.
+"""
+
+import argparse
+import warnings
+
+import jax
+import numpy as np
+import polars as pl
+
+from stsjax import Notice, Scorer
+from stsjax.data.corpora import MOHLER_DOMAINS
+from stsjax.evaluation import datasets, results
+from stsjax.evaluation.compare import paired_differences
+from stsjax.evaluation.folds import Fold, run_folds
+from stsjax.evaluation.public_prior import teach_without
+from stsjax.evaluation.settings import DataSettings
+from stsjax.inference.sampling import Sampler
+from stsjax.scoring.design import Choices
+from stsjax.scoring.fitted import Fitted
+from stsjax.scoring.suggest import suggest
+
+SUGGESTED, RANDOM = 30, (50, 30)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--seeds", type=int, default=20)
+    parser.add_argument("--features", default="encoder")
+    args = parser.parse_args()
+    warnings.simplefilter("ignore", Notice)
+    options, device = Scorer(features=args.features)._options, jax.devices("cpu")[0]
+    public = datasets.load(DataSettings("corpora"), options.inputs).corpus(options.inputs)
+    corpus = public.subset(pl.col("domain").is_in(MOHLER_DOMAINS))
+    choices = Choices("adaptive", "shipped", corpus.scale, teach_without(public, "sas", corpus.pairs, device))
+    untaught = Fitted.fit(options, choices, corpus.examples[np.array([], int)], [])
+    folds = []
+    for seed in range(args.seeds):
+        rng = np.random.default_rng(seed)
+        shuffled = [rng.permutation(corpus.where(domain=domain)) for domain in MOHLER_DOMAINS]
+        held_out = np.concatenate([rows[: len(rows) // 3] for rows in shuffled])
+        pools = [rows[len(rows) // 3 :] for rows in shuffled]
+        picks = {f"{size} random": [pool[:size] for pool in pools] for size in RANDOM}
+        picks[f"{SUGGESTED} suggested"] = [
+            pool[suggest(untaught, corpus.examples[pool].unlabelled(), SUGGESTED)] for pool in pools
+        ]
+        folds += [
+            Fold(name, None, seed, "", corpus, np.concatenate(rows), held_out, choices)
+            for name, rows in picks.items()
+        ]
+    folds.sort(key=lambda fold: fold.model)
+    by_task = results.score(run_folds(folds, Sampler(), 0, device, folds[0])[0])[0].filter(metric="rmse")
+    for name, mean, sd in results.summarise(by_task).select("model", "mean", "sd").iter_rows():
+        print(f"{name}: RMSE {mean:.4f} (sd {sd:.4f})")
+    differences = paired_differences(by_task, f"{SUGGESTED} suggested")
+    for rival, *numbers in differences.select("rival", "difference", "lower", "upper").iter_rows():
+        print("suggested minus {}: {:+.4f} (95% interval {:+.4f} to {:+.4f})".format(rival, *numbers))
+
+
+if __name__ == "__main__":
+    main()
