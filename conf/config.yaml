@@ -27,6 +27,8 @@ hydra:
       console:
         stream: ext://sys.stderr
   job_logging:
+    root:
+      level: WARNING
     handlers:
       console:
         stream: ext://sys.stderr
