@@ -102,9 +102,10 @@ def test_a_text_gets_the_same_vector_in_any_batch_thread_and_precision(tmp_path)
     assert backwards[::-1] == pytest.approx(together, abs=1e-5)
 
 
-def test_texts_of_any_number_and_length_share_two_compiled_shapes(tmp_path):
+def test_texts_of_any_number_and_length_share_a_few_compiled_shapes(tmp_path):
     model = save_model(tmp_path)
-    vectors(model, ["a", letters(100)])
+    for texts in (["a", letters(100)], [letters(60), letters(61), letters(100), letters(101)]):
+        vectors(model, texts)
     compiled = transform._cache_size()
     for count in (1, 5, 120):
         vectors(model, [letters(n) for n in range(count)])

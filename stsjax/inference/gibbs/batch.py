@@ -16,7 +16,7 @@ from stsjax.model.spec import Spec
 
 Sites = dict[str, np.ndarray]
 CPU_CACHE = 2**20  # bytes: a sweep is fastest while its arrays stay in a core's own cache
-CPU_LANES = 32
+CPU_LANES = 40
 CPU_OPTIONS: dict[str, int | str] = {
     "xla_backend_optimization_level": 1,  # compiles sooner, and runs no slower
     "xla_cpu_prefer_vector_width": 512,
@@ -111,11 +111,11 @@ def best_width(
 ) -> int:
     """How many fits to run at once: what stays in a core's cache, or takes a quarter of a GPU's memory."""
     features, nodes = len(layout.tiers[0].prior[0]), sum(len(tier.parent) for tier in layout.tiers)
-    working = 8 * 4 * nodes * features * (features + 1) + sum(
-        part.nbytes for part in jax.tree.leaves(evidence)
-    )
-    if device.platform == "cpu":
-        room = min(CPU_CACHE // working, CPU_LANES)
-    else:
-        room = device.memory_stats()["bytes_limit"] // 4 // (4 * working + 16 * draws * nodes * features)
-    return max(1, min(room // chains, padded(fits)))
+    data = sum(part.nbytes for part in jax.tree.leaves(evidence))
+    lane = 8 * 4 * nodes * features * (features + 1) + data
+    if device.platform != "cpu":
+        room = device.memory_stats()["bytes_limit"] // 4 // (4 * lane + 16 * draws * nodes * features)
+        return max(1, min(room // chains, padded(fits)))
+    # Each further width is a further compilation, which a few fits do not repay.
+    width = max(1, min(CPU_CACHE // lane, CPU_LANES) // chains)
+    return width if fits >= max(width, 8) else 1

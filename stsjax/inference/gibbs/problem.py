@@ -74,8 +74,8 @@ def reduce(spec: Spec, rows: Rows) -> tuple[Layout, Evidence]:
 
 
 def padded(size: int, bits: int = 3) -> int:
-    """Round up to a number with `bits` significant bits: 8, 10, 12, 14, 16, 20, ..."""
-    step = 1 << max(size.bit_length() - bits, 0)
+    """Round up to 1, or to an even number with `bits` significant bits: 2, 4, ..., 14, 16, 20, 24, ..."""
+    step = 1 << max(size.bit_length() - bits, size > 1)
     return -(-size // step) * step
 
 
@@ -111,7 +111,7 @@ def _bands(rows: Rows, leaves: int, smooth: bool) -> Bands:
     for index in members(rows.leaf, ~rows.binary, leaves):
         table = np.column_stack([rows.features[index], rows.label[index]])
         found.append(_rotate(table, rows.basis[index] if smooth and rows.basis is not None else table[:, :0]))
-    depth, width = padded(max(map(len, found)), bits=2), rows.features.shape[1] + 1
+    depth, width = -(-max(map(len, found)) // 4) * 4 if smooth else 1, rows.features.shape[1] + 1
     bands = Bands(np.zeros((depth, width, width, leaves, 1)), *np.zeros((2, depth, leaves, 1)))
     for leaf, leaf_bands in enumerate(found):
         for band, (table, count, eigenvalue) in enumerate(leaf_bands):
