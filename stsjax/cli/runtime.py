@@ -12,8 +12,8 @@ def set_up_jax(device: str | None = None) -> None:
     logging.getLogger("jax").setLevel(logging.WARNING)
     import jax
 
-    if device == "cpu" and not jax.config.jax_platforms:
+    if device == "cpu" and not jax.config.values["jax_platforms"]:
         jax.config.update("jax_platforms", "cpu")
-    if not jax.config.jax_compilation_cache_dir:
+    if not jax.config.values["jax_compilation_cache_dir"]:
         jax.config.update("jax_compilation_cache_dir", str(cache_folder() / "compiled"))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)

@@ -50,14 +50,8 @@ def has_local_slurm():
         return False
 
 
-@pytest.mark.parametrize(
-    "launcher",
-    [
-        "joblib hydra.launcher.n_jobs=2",
-        pytest.param("submitit_local", marks=pytest.mark.slow),
-        pytest.param("slurm_cpu", marks=pytest.mark.slow),
-    ],
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("launcher", ["joblib hydra.launcher.n_jobs=2", "submitit_local", "slurm_cpu"])
 def test_every_launcher_gives_the_same_numbers(launcher, undisturbed):
     if launcher == "slurm_cpu" and not has_local_slurm():
         pytest.skip("needs the one-node Slurm of scripts/local_slurm.sh")
