@@ -62,6 +62,10 @@ def _own(settings: DataSettings, inputs: Inputs) -> Dataset:
     pairs = as_pairs(to_pairs(table, columns), task=columns.task, levels=levels, need_text=bool(inputs.sets))
     if "domain" not in levels:
         pairs = pairs.with_columns(domain=pl.col(levels[0]) if levels else pl.lit("all"))
+    elif (path_to := levels[: levels.index("domain") + 1]) and pairs.n_unique(path_to) > pairs.n_unique(
+        "domain"
+    ):
+        pairs = pairs.with_columns(domain=pl.concat_str(path_to, separator=" / "))  # one name, two parents
     if not pairs["label"].count():
         raise InputError(f"{path} has no labels to learn from and test on. Fill in its column `label`.")
     if settings.label_range is None:

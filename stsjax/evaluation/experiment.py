@@ -31,29 +31,37 @@ from stsjax.scoring.examples import Inputs
 EXPERIMENTS = ("curves", "paper_base", "paper_da", "paper_mtl", "benchmark")
 
 
+def _check(settings: Settings) -> None:
+    name, prior, models, sizes = (
+        settings.experiment.name,
+        settings.prior,
+        settings.model.names,
+        settings.train_sizes,
+    )
+    check_choice("experiment", name, EXPERIMENTS)
+    if name in ("paper_base", "benchmark") and settings.data.name != "corpora":
+        raise InputError(f"{name} has its own data. Leave out `data=`.")
+    if settings.splits < 1 or min(sizes, default=-1) < 0 or not models:
+        raise InputError("Set splits to 1 or more, train_sizes to a list such as [20,75], and name a model.")
+    if name == "benchmark" and (settings.features.name not in ("encoder", "light") or min(sizes) < 5):
+        raise InputError(
+            "The benchmark's rivals need features=encoder or light, and train_sizes of 5 or more."
+        )
+    if 0 in sizes and (prior.name != "shipped" or models != ["adaptive"]):
+        raise InputError("A training size of 0 needs prior=shipped and model=adaptive.")
+    if prior.max_scale is not None and (prior.name != "paper" or prior.max_scale <= 0):
+        raise InputError("prior.max_scale must be above 0, and needs prior=paper.")
+    for model in models:
+        check_pairing(settings.sampler.name, robust=model == "robust")
+
+
 class Experiment:
     """Making one checks the settings and reads the data, so that a mistake shows before the long work."""
 
     def __init__(self, settings: Settings) -> None:
         self.settings, self._seconds = settings, dict[str, float]()
-        check_choice("experiment", settings.experiment.name, EXPERIMENTS)
-        if settings.experiment.name in ("paper_base", "benchmark") and settings.data.name != "corpora":
-            raise InputError(f"{settings.experiment.name} has its own data. Leave out `data=`.")
-        if settings.splits < 1 or min(settings.train_sizes, default=-1) < 0 or not settings.model.names:
-            raise InputError(
-                "Set splits to 1 or more, train_sizes to a list such as [20,75], and name a model."
-            )
-        if 0 in settings.train_sizes and (
-            settings.prior.name != "shipped" or "individual" in settings.model.names
-        ):
-            raise InputError("A training size of 0 needs prior=shipped, and model=adaptive or model=global.")
-        if settings.prior.max_scale is not None and (
-            settings.prior.name != "paper" or settings.prior.max_scale <= 0
-        ):
-            raise InputError("prior.max_scale must be above 0, and needs prior=paper.")
+        _check(settings)
         self._sampler = Sampler(**asdict(settings.sampler))
-        for model in settings.model.names:
-            check_pairing(settings.sampler.name, robust=model == "robust")
         features = asdict(settings.features)
         names = [name for name in (features.pop("name"), *features.pop("columns")) if name]
         self._inputs = Inputs.parse(names, FeatureSet("", **features))

@@ -107,7 +107,7 @@ def _rival_outcome(fold: Fold, rival: Rival) -> Outcome:
 
 def _design(fold: Fold, choices: Choices) -> Design:
     examples = fold.corpus.examples
-    return Design(examples[fold.train] if len(fold.train) else examples[fold.test[:1]].placeholder(), choices)
+    return Design(examples[fold.train] if len(fold.train) else examples[fold.test].placeholder(), choices)
 
 
 def _outcome(fold: Fold, design: Design, posterior: Posterior) -> Outcome:

@@ -64,7 +64,8 @@ class Posterior:
             return tree
         import arviz
 
-        return arviz.InferenceData(**{name: node.to_dataset() for name, node in tree.items()})
+        groups: dict[str, Any] = {str(name): node.to_dataset() for name, node in tree.items()}
+        return arviz.InferenceData(**groups)
 
     def log_likelihood(self, rows: Rows) -> np.ndarray:
         """log p(label | draw, the other labels) for each draw and row, which is what leave-one-out needs.

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Sequence
 from importlib import resources
-from typing import NamedTuple, TypedDict
+from typing import NamedTuple, NotRequired, TypedDict
 
 import numpy as np
 import polars as pl
@@ -21,6 +21,7 @@ SPREAD = {"graded": (0.05, 0.015), "binary": (0.5, 0.15)}
 DOUBT = 0.6  # the standard deviation of their logarithms
 NOISE = LogNormal(np.log(0.1), 0.4)
 AMPLITUDE = LogNormal(np.log(0.1), 0.4)
+STRICTNESS = "strictness"
 
 
 class Lesson(TypedDict):
@@ -35,6 +36,7 @@ class Lesson(TypedDict):
     noise: list[float]  # empty for ranking, like the amplitude
     amplitude: list[float]
     taught_by: list[str]
+    strictness: NotRequired[list[float]]  # the loc and the scale of the log-normal on that weight's scale
 
 
 Lessons = dict[str, Lesson]
@@ -76,7 +78,18 @@ def lessons_for(inputs: Inputs) -> Lessons:
     return lessons
 
 
-def belief(task: str, columns: Sequence[str], lesson: Lesson | None, *, has_children: bool) -> Belief:
+def strictness(columns: pl.DataFrame, lesson: Lesson) -> Float[np.ndarray, " pair"]:
+    """Minus the marks that the lesson's grader would take off, and a quarter of the range more.
+
+    It is one more feature: the larger its weight, the lower and the wider a grader marks.
+    """
+    standard = (columns.select(lesson["columns"]).to_numpy() - lesson["centre"]) / lesson["width"]
+    return np.minimum(lesson["mean"][0] + standard @ lesson["mean"][1:], 1.0) - 1.25
+
+
+def belief(
+    task: str, columns: Sequence[str], lesson: Lesson | None, *, has_children: bool, has_labels: bool
+) -> Belief:
     """The weak belief, overwritten by the lesson for the weights that it knows."""
     kind, size = "binary" if task == "asr" else "graded", len(columns) + 1
     scale, spread = (
@@ -95,6 +108,10 @@ def belief(task: str, columns: Sequence[str], lesson: Lesson | None, *, has_chil
     anchor[np.ix_(known, [*known, size])] = np.column_stack([whiten, whiten @ lesson["mean"]])
     # The lesson has already shrunk these weights toward zero, so their scale steps aside.
     scale.loc[known], scale.scale[known] = np.log(10 * SCALE[kind][0]), 0.1
+    if "strictness" in lesson:
+        loc, doubt = lesson["strictness"]
+        # Without labels only the scale's mean square matters, and draws from so long a tail would miss it.
+        scale.loc[-1], scale.scale[-1] = (loc, doubt) if has_labels else (loc + doubt**2, 0.01)
     return Belief(
         scale,
         anchor,

@@ -12,7 +12,7 @@ from stsjax.model.robust import with_outliers
 from stsjax.model.smooth import Basis
 from stsjax.model.spec import Rows, Spec
 from stsjax.model.tree import Tree
-from stsjax.scoring.beliefs import Lessons, Scaler, belief
+from stsjax.scoring.beliefs import STRICTNESS, Lessons, Scaler, belief, strictness
 from stsjax.scoring.examples import Examples
 from stsjax.scoring.labels import Scale, check_proper
 from stsjax.scoring.outline import Outline
@@ -56,6 +56,10 @@ class Design:
         self.task_depth = _depth(self.tree, int(len(self.tasks) > 1))
         # One weight vector for several tasks needs one meaning for each column.
         self._joint = choices.model == "global" and len(self.tasks) > 1
+        self._lessons = {
+            task: choices.lessons[task] for task in self.tasks if task in choices.lessons and not self._joint
+        }
+        self._strict = [task for task, lesson in self._lessons.items() if "strictness" in lesson]
         self._scalers = {task: self._scaler(task) for task in self.tasks}
         self.bases, basis = self._smooth(leaf)
         binary = self.examples.binary
@@ -67,10 +71,14 @@ class Design:
 
     def features(self, examples: Examples) -> Float[np.ndarray, "pair feature"]:
         """The bias and the columns, standardised as this model has them."""
-        matrix = np.ones((len(examples), examples.columns.width + 1))
-        for task, (centre, width) in self._scalers.items():
-            own = (examples.places["task"] == task).to_numpy()
-            matrix[own, 1:] = (examples.columns.filter(own).to_numpy() - centre) / width
+        matrix = np.zeros((len(examples), 1 + examples.columns.width + len(self._strict)))
+        matrix[:, 0] = 1
+        for task in examples.places["task"].unique():
+            own, (centre, width) = (examples.places["task"] == task).to_numpy(), self._scalers[task]
+            columns = examples.columns.filter(own)
+            matrix[own, 1 : 1 + columns.width] = (columns.to_numpy() - centre) / width
+            if task in self._strict:
+                matrix[own, -1] = strictness(columns, self._lessons[task])
         return matrix
 
     def _scaler(self, task: str) -> Scaler:
@@ -79,9 +87,7 @@ class Design:
             return Scaler(np.zeros(columns.width), np.ones(columns.width))
         if self._joint:
             return Scaler.fit(columns, None)
-        return Scaler.fit(
-            columns.filter(self.examples.places["task"] == task), self.choices.lessons.get(task)
-        )
+        return Scaler.fit(columns.filter(self.examples.places["task"] == task), self._lessons.get(task))
 
     def _smooth(self, leaf: np.ndarray) -> tuple[dict[int, Basis], np.ndarray | None]:
         embedding = self.examples.embedding
@@ -95,7 +101,8 @@ class Design:
         return bases, matrix
 
     def _spec(self, leaf_tasks: list[set[str]]) -> Spec:
-        tree, choices, columns = self.tree, self.choices, self.examples.columns.columns
+        tree, choices = self.tree, self.choices
+        columns = [*self.examples.columns.columns, *[STRICTNESS] * len(self._strict)]
         graded = np.array([tasks != {"asr"} for tasks in leaf_tasks])
         task_depth = self.task_depth
         if choices.prior == "paper":
@@ -105,10 +112,9 @@ class Design:
             owners = dict(
                 zip(tree.ancestors(len(tree.levels) - 1, task_depth), map(max, leaf_tasks), strict=True)
             )
-            lessons, deep = {} if self._joint else choices.lessons, task_depth < len(tree.levels) - 1
+            state = {"has_children": task_depth < len(tree.levels) - 1, "has_labels": len(self.examples) > 0}
             beliefs = [
-                belief(task, columns, lessons.get(task), has_children=deep)
-                for _, task in sorted(owners.items())
+                belief(task, columns, self._lessons.get(task), **state) for _, task in sorted(owners.items())
             ]
             spec = better_spec(
                 tree,

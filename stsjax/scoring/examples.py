@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 from jaxtyping import Float
 
+from stsjax.data.pairs import row_keys
 from stsjax.errors import InputError, check_choice
 from stsjax.features.sets import SETS, FeatureSet, check_lengths, extract, fingerprint
 
@@ -44,14 +45,10 @@ class Examples:
         return replace(self, label=np.full(len(self), np.nan))
 
     def placeholder(self) -> "Examples":
-        """One unlabelled row of the first row's task, in a place of its own, to fit the prior alone on."""
-        first = self[np.arange(1)].unlabelled()
-        return replace(
-            first,
-            places=first.places.with_columns(
-                pl.lit("(none)").alias(name) for name in first.places.columns[1:]
-            ),
-        )
+        """One unlabelled row of each task, in a place of its own, to fit the prior alone on."""
+        first = self[self.places["task"].is_first_distinct().to_numpy()].unlabelled()
+        nowhere = {name: pl.lit("(none)") for name in first.places.columns[1:]}
+        return replace(first, places=first.places.with_columns(**nowhere))
 
     @property
     def binary(self) -> np.ndarray:
@@ -96,7 +93,7 @@ class Inputs(NamedTuple):
                     column
                 )
         for column in own:
-            if column.name in (*columns, "bias"):
+            if column.name in (*columns, "bias", "strictness"):
                 raise InputError(f"The column {column.name!r} has the name of a built-in feature. Rename it.")
             columns[column.name] = column
         embedding = extracted[0].embedding if extracted else None
@@ -132,15 +129,27 @@ def places_of(pairs: pl.DataFrame, levels: Sequence[str]) -> pl.DataFrame:
     question = (
         pl.when(pl.col("task") != "sas").then(pl.lit("")).when(prompt != "").then(prompt).otherwise(text_a)
     )
-    names = [
-        pairs.select(
-            pl.when((pl.col(level) == prompt) | (pl.col(level) == text_a)).then(pl.col(level))
-        ).to_series()
-        for level in levels
-    ]
-    return pl.DataFrame(
-        [pairs["task"], *(_digests(texts).fill_null(pairs[texts.name]) for texts in names)]
-    ).with_columns(_digests(pairs.select(question.alias(QUESTION)).to_series()))
+    places = [pairs["task"]]
+    for level in levels:
+        name = pl.col(level)
+        # A short name that a text happens to repeat, such as "sports", is still a name.
+        is_text = ((name == prompt) | (name == text_a)) & (name.str.len_chars() > 20)
+        texts = pairs.select(pl.when(is_text | (level in ("prompt", "text_a"))).then(name)).to_series()
+        places.append(_digests(texts).fill_null(pairs[level]))
+    return pl.DataFrame([*places, _digests(pairs.select(question.alias(QUESTION)).to_series())])
+
+
+def keys_of(pairs: pl.DataFrame, levels: Sequence[str], own: Sequence[str]) -> pl.Series:
+    """Name each row for later updates. An `id` counts within its place, its question and its list."""
+    within = places_of(pairs, levels).drop([QUESTION] if names_question(levels) else [])
+    group = pairs.select(
+        pl.when(pl.col("task") == "asr").then("group").otherwise(pl.lit("")).alias("(group)")
+    )
+    return row_keys(pairs, ["text_a", "text_b", "prompt", *own], within.hstack(group))
+
+
+def names_question(levels: Sequence[str]) -> bool:
+    return bool(levels) and levels[-1].casefold() == "question"
 
 
 def _digests(texts: pl.Series) -> pl.Series:

@@ -90,9 +90,9 @@ def parts(scorer: Scorer, pairs: pl.DataFrame) -> list[dict[str, float]]:
     """Each feature's part in each graded pair's score before clipping, and the smooth term's."""
     model, (low, high, _) = fitted(scorer), scale(scorer)
     examples = scorer._read(scorer._pairs(pairs, model.levels), model.levels)[0]
-    names = ["bias", *examples.columns.columns]
     found: list[dict[str, float]] = [{} for _ in range(len(examples))]
     for predictor, rows in model.by_task(examples):
+        names = predictor.design.spec.features.labels
         for _, path, index in predictor.design.outline.groups(examples[rows].places):
             own, lineage = examples[rows[index]], predictor.lineage(path)
             x, _ = predictor.coordinates(lineage, predictor.design.features(own), own.embedding)

@@ -32,15 +32,17 @@ class Scale(NamedTuple):
     @classmethod
     def guess(cls, labels: np.ndarray) -> "Scale":
         """The smallest usual scale that holds the graded labels. The top label need not be full marks."""
-        low, high = labels.min(initial=0.0), labels.max(initial=0.0)
+        if not len(labels):
+            return cls(0.0, 1.0)
+        low, high = float(labels.min()), float(labels.max())
         if low < 0 or high > 100:
-            return cls(float(low), float(high), bounded=False)
-        scale = cls(0.0, next(top for top in (1.0, 5.0, 10.0, 100.0) if high <= top))
-        if len(labels):
-            notify(
-                f"No label range was given, so 0 to {scale.high:g} is assumed. "
-                "State it with --range LOW HIGH (label_range in Python)."
-            )
+            scale = cls(low if low < high else low - 1, high, bounded=False)
+        else:
+            scale = cls(0.0, next(top for top in (1.0, 5.0, 10.0, 100.0) if high <= top))
+        notify(
+            f"No label range was given, so {scale.low:g} to {scale.high:g} is assumed. "
+            "State it with --range LOW HIGH (label_range in Python)."
+        )
         return scale
 
     def to_unit(self, label: np.ndarray) -> np.ndarray:

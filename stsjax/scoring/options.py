@@ -28,6 +28,7 @@ class Options:
     sampler: str
     device: str
     seed: int
+    log_likelihood: bool
 
     def __post_init__(self) -> None:
         check_choice("task", self.task or "sts", TASKS)

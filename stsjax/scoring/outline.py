@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from stsjax.model.tree import Path, Tree, fold
-from stsjax.scoring.examples import QUESTION
+from stsjax.scoring.examples import QUESTION, names_question
 
 
 @dataclass(frozen=True)
@@ -15,20 +15,22 @@ class Outline:
 
     columns: tuple[str, ...]
     domain: int  # how many of them lead to a domain: all but the question
-    questions: dict[Path, str]  # where the innermost named level is the question: each one's digest
+    # Where the innermost level only happens to separate the questions so far: each one's digest.
+    questions: dict[Path, str]
 
     @classmethod
     def of(cls, places: pl.DataFrame, *, by_question: bool) -> "Outline":
         named = places.columns[1:-1]
         columns = (*(["task"] if places["task"].n_unique() > 1 else []), *named)
-        if not by_question or not (places["task"] == "sas").any():
-            return cls(columns, len(columns), {})
+        if not by_question or not (places[QUESTION] != "").filter(places["task"] == "sas").any():
+            by_name = by_question and names_question(named) and (places["task"] == "sas").all()
+            return cls(columns, len(columns) - by_name, {})
         distinct = {
             (fold(row[:-1]), row[-1]) for row in places.select(*columns, QUESTION).unique().iter_rows()
         }
         questions = dict(distinct)
         if named and named[-1] != "domain" and len(questions) == len(distinct) and "task" not in columns:
-            return cls(columns, len(columns) - 1, questions)
+            return cls(columns, len(columns) - 1, {} if names_question(named) else questions)
         return cls((*columns, QUESTION), len(columns), {})
 
     @property
@@ -37,7 +39,8 @@ class Outline:
         return tuple(question if column == QUESTION else column for column in self.columns)
 
     def grow(self, paths: list[Path], model: str) -> Tree:
-        keep = {"global": slice(1), "individual": slice(self.domain, self.domain + 1)}.get(model, slice(None))
+        own = max(self.domain, int(self.columns not in ((), (QUESTION,))))  # a lone named level is the domain
+        keep = {"global": slice(1), "individual": slice(own, own + 1)}.get(model, slice(None))
         return Tree.grow(paths, self.names, keep)
 
     def groups(self, places: pl.DataFrame) -> list[tuple[str, Path, np.ndarray]]:

@@ -10,7 +10,7 @@ import jax
 import numpy as np
 import polars as pl
 
-from stsjax.data.pairs import as_pairs, check_range, row_keys, to_polars
+from stsjax.data.pairs import as_pairs, check_range, to_polars
 from stsjax.data.tables import Ranking, to_ranking
 from stsjax.errors import InputError, notify
 from stsjax.features.sets import MAX_CHARACTERS, FeatureSet
@@ -18,7 +18,7 @@ from stsjax.inference.devices import find_device
 from stsjax.scoring import ranking, review, storage
 from stsjax.scoring.beliefs import lessons_for
 from stsjax.scoring.design import Choices
-from stsjax.scoring.examples import Examples, places_of
+from stsjax.scoring.examples import Examples, keys_of
 from stsjax.scoring.fitted import Fitted
 from stsjax.scoring.labels import Scale, warn_if_uninformative
 from stsjax.scoring.options import Options
@@ -43,6 +43,7 @@ class Scorer:
         sampler: "gibbs", "nuts", "metropolis", or for the robust model "mixed_hmc".
         device: "cpu" or "gpu".
         seed: The same seed and rows give the same numbers.
+        log_likelihood: Whether `posterior_` holds the pointwise log likelihood, for `arviz.loo`.
     """
 
     def __init__(
@@ -59,6 +60,7 @@ class Scorer:
         sampler: str = "gibbs",
         device: str = "cpu",
         seed: int = 0,
+        log_likelihood: bool = False,
     ) -> None:
         self._options = Options(
             task=task and task.strip().lower(),
@@ -72,6 +74,7 @@ class Scorer:
             sampler=sampler,
             device=device,
             seed=int(seed),
+            log_likelihood=bool(log_likelihood),
         )
         self._fitted: Fitted | None = None
 
@@ -84,6 +87,8 @@ class Scorer:
             self._fitted = ranking.learn(self._untaught, _labelled_lists(table, candidates))
             return self
         options, table = self._options, to_polars(table)
+        if "task" not in table.columns:  # or else the last fit's would be taken
+            table = table.with_columns(task=pl.lit("sts"))
         levels = options.levels if options.levels is not None else ["domain"] * ("domain" in table.columns)
         labelled, keys = self._labelled(table, [level for level in levels if level != "task"])
         lessons = lessons_for(options.inputs) if options.prior == "shipped" else {}
@@ -107,6 +112,8 @@ class Scorer:
             )
             return self
         ranking.check_takes_pairs(old)
+        if self._options.levels is None and not old.levels and "domain" in to_polars(table).columns:
+            notify("The model was first fitted without domains, so it ignores the column `domain`.")
         more, keys = self._labelled(table, old.levels)
         fresh = set(keys)
         kept = np.array([key not in fresh for key in old.keys], bool)
@@ -164,8 +171,16 @@ class Scorer:
         table = to_polars(table)
         fitted = self._ready(table)
         pairs = self._pairs(table, fitted.levels)
-        rows = np.flatnonzero(pairs["label"].is_null().to_numpy() & ~self._blank(pairs))
-        chosen = suggest(fitted, self._read(pairs, fitted.levels)[0][rows], n)
+        wanted = pairs["label"].is_null().to_numpy() & ~self._blank(pairs)
+        examples = self._read(pairs, fitted.levels)[0]
+        if self._options.inputs.sets and examples.embedding is None:  # only the texts can tell repeats then
+            wanted &= (
+                pairs.select(pl.struct({*fitted.levels, "text_a", "text_b"}).is_first_distinct())
+                .to_series()
+                .to_numpy()
+            )
+        rows = np.flatnonzero(wanted)
+        chosen = suggest(fitted, examples[rows], n)
         if len(chosen) < n:
             notify(f"Only {len(chosen)} distinct rows are left to label.")
         return table[rows[chosen]]
@@ -190,7 +205,8 @@ class Scorer:
         """The draws, for ArviZ. Weights apply to labels scaled to [0, 1]."""
         if self._fitted is None or self._fitted.predictor is None:
             raise AttributeError("The scorer has no posterior until `fit` has seen a label.")
-        return self._fitted.predictor.posterior.to_arviz()
+        predictor = self._fitted.predictor
+        return predictor.posterior.to_arviz(predictor.design.rows if self._options.log_likelihood else None)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to one file, for `stsjax.load`. It holds numbers and level names, and no text."""
@@ -244,8 +260,7 @@ class Scorer:
         wanted = pairs["label"].is_not_null().to_numpy() & ~self._blank(pairs)
         with jax.default_device(find_device(self._options.device)):
             examples, _ = self._options.inputs.read(pairs, levels, wanted)
-        content = ["text_a", "text_b", "prompt", *self._options.inputs.own]
-        return examples, row_keys(pairs, content, places_of(pairs, levels)).filter(wanted).to_list()
+        return examples, keys_of(pairs, levels, self._options.inputs.own).filter(wanted).to_list()
 
     def _blank(self, pairs: pl.DataFrame) -> np.ndarray:
         """A blank answer gets the lowest grade by rule, and teaches the model nothing."""

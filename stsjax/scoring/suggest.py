@@ -20,19 +20,8 @@ class Pick(NamedTuple):
 
 
 def suggest(fitted: Fitted, pool: Examples, n: int) -> list[int]:
-    """Up to n row numbers, the most useful first. No two rows are alike, and none is like a labelled row."""
-    both = fitted.labelled + pool
-    content = both.places.select(pl.all().str.to_lowercase()).hstack(
-        both.columns.rename(lambda name: f"({name})")
-    )
-    if both.embedding is not None:
-        content = content.with_columns(pl.Series("(embedding)", both.embedding[:, :8]))
-    alike = content.with_row_index("(row)").group_by(content.columns, maintain_order=True)
-    first, count = alike.agg(first=pl.first("(row)"), count=pl.len()).select("first", "count").to_numpy().T
-    rows, count = (
-        first[first >= len(fitted.labelled)] - len(fitted.labelled),
-        count[first >= len(fitted.labelled)],
-    )
+    """Up to n row numbers, the most useful first."""
+    rows, count = _distinct(fitted.labelled, pool)
     rng, picks = np.random.default_rng(fitted.options.seed % 2**32), []
     for predictor, index in fitted.by_task(pool[rows]):
         index = _at_most(index, max(MAX_ROWS, n), rng)
@@ -42,6 +31,22 @@ def suggest(fitted: Fitted, pool: Examples, n: int) -> list[int]:
         found = _greedy(predictor, known, pool[rows[index]], count[index], n)
         picks += [Pick(gain, int(rows[index[row]])) for gain, row in found]
     return [pick.row for pick in sorted(picks, key=lambda pick: -pick.gain)[:n]]
+
+
+def _distinct(labelled: Examples, pool: Examples) -> tuple[np.ndarray, np.ndarray]:
+    """The first of each set of alike rows that has no label yet, and the set's size.
+
+    Without an embedding the columns may be few and coarse, so equal ones do not make rows alike.
+    """
+    both = labelled + pool
+    if both.embedding is None:
+        return np.arange(len(pool)), np.ones(len(pool))
+    numbers = pl.Series("(numbers)", np.hstack([both.columns.to_numpy(), both.embedding[:, :8]]))
+    content = both.places.select(pl.all().str.to_lowercase(), numbers)
+    alike = content.with_row_index("(row)").group_by(content.columns, maintain_order=True)
+    first, count = alike.agg(first=pl.first("(row)"), count=pl.len()).select("first", "count").to_numpy().T
+    fresh = first >= len(labelled)
+    return first[fresh] - len(labelled), count[fresh]
 
 
 def _greedy(predictor: Predictor, known: Examples, pool: Examples, count: np.ndarray, n: int) -> list[Pick]:

@@ -13,9 +13,9 @@ from stsjax.scoring.labels import Scale
 
 # What a fit leaves unsure is less than how far a user's data may differ from the public sets.
 EXTRA_DOUBT = 0.3  # added to the standard deviation of each logarithm, in quadrature
-# The graded answers come from one lenient course. Another grader may give less, and spread grades wider.
-STRICTNESS = 0.15  # the standard deviation of the mean grade, as a share of the range
-STEEPNESS = 0.5  # and of a common factor on the other weights
+# The graded answers come from one lenient course. Most graders may be much like its own, and a few far
+# stricter, so the scale of the weight on `beliefs.strictness` has a small median and a long tail.
+STRICTNESS = [float(np.log(0.1)), 1.5]
 
 
 def teach(examples: Examples, scale: Scale, taught_by: Sequence[str], device: jax.Device) -> Lesson:
@@ -24,13 +24,9 @@ def teach(examples: Examples, scale: Scale, taught_by: Sequence[str], device: ja
     [task] = design.tasks
     [(_, posterior)] = sample([Fit(design.spec, design.rows, ("lesson",))], Sampler(), device)
     mean, covariance = posterior.means["w_global"][0], np.cov(posterior.flat("w_global")[:, 0].T)
-    if task == "sas":
-        slopes = np.append(0.0, mean[1:])
-        covariance += STEEPNESS**2 * np.outer(slopes, slopes)
-        covariance[0, 0] += STRICTNESS**2
     spread = np.sqrt(sum(posterior.flat(f"scale_{level}")[:, 0] ** 2 for level in design.tree.levels[1:]))
     centre, width = Scaler.fit(examples.columns, None)
-    return Lesson(
+    lesson = Lesson(
         columns=examples.columns.columns,
         centre=centre.tolist(),
         width=width.tolist(),
@@ -41,6 +37,9 @@ def teach(examples: Examples, scale: Scale, taught_by: Sequence[str], device: ja
         amplitude=_log_normal(posterior.flat("amplitude_typical")[:, 0]) if task != "asr" else [],
         taught_by=list(taught_by),
     )
+    if task == "sas":
+        lesson["strictness"] = STRICTNESS
+    return lesson
 
 
 def _log_normal(draws: np.ndarray) -> list:
