@@ -80,7 +80,7 @@ def measure(file: Path, sampler: str, variant: str, fits: int, **options: bool) 
     return float(result["rate"])
 
 
-def compare(file: Path, samplers: list[str], fits: int) -> None:
+def compare(file: Path, samplers: list[str], fits: int, features: int) -> None:
     print(f"{'sampler':16} {'variant':28} fits      ESS  R-hat   warm s  cold s     MB       ESS/s")
     single, batch = {}, {}
     for sampler in samplers:
@@ -89,7 +89,8 @@ def compare(file: Path, samplers: list[str], fits: int) -> None:
         single[sampler] = rates[best]
         if fits > 1 and sampler in ("gibbs", *BATCH_PEERS):
             batch[sampler] = measure(file, sampler, best, fits)
-        if fits > 1 and sampler == "nuts_sufficient":
+        # In lockstep every chain waits for the longest trajectory, and those grow with the features.
+        if fits > 1 and sampler == "nuts_sufficient" and features == 3:
             batch[sampler] = max(batch[sampler], measure(file, sampler, best, fits, batched=True))
     for name, rates in (("one fit", single), (f"{fits} fits", batch)):
         for peer in (peer for peer in rates if peer != "gibbs" and "gibbs" in rates):
@@ -113,11 +114,8 @@ def main() -> None:
         for features in args.features:
             np.savez(file := Path(folder) / "data.npz", **real_data(features, args.fits)._asdict())
             print(f"\n{features} features, JAX {version('jax')}")
-            compare(
-                file,
-                [name for name in args.samplers if features == 3 or name != "pymc_metropolis"],
-                args.fits,
-            )
+            names = [name for name in args.samplers if features == 3 or name != "pymc_metropolis"]
+            compare(file, names, args.fits, features)
 
 
 if __name__ == "__main__":

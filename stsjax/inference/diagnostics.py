@@ -13,6 +13,7 @@ from scipy.special import ndtri
 
 RHAT_LIMIT = 1.01
 ESS_LIMIT = 400
+CHUNK = 8  # variables at a time, which stay in a core's cache
 Chains = Float[np.ndarray, "variable chain draw"]
 
 
@@ -40,8 +41,8 @@ def diagnose(draws: dict[str, np.ndarray], diverging: np.ndarray | None = None) 
         if not np.isfinite(value).all():
             return Diagnostics(np.inf, 0.0, divergences)
         chains = np.moveaxis(value.reshape(*value.shape[:2], -1), -1, 0)
-        for first in range(0, len(chains), 32):
-            rhat, ess = rhat_and_ess(chains[first : first + 32])
+        for first in range(0, len(chains), CHUNK):
+            rhat, ess = rhat_and_ess(chains[first : first + CHUNK])
             rhats.append(rhat.max())
             sizes.append(ess.min())
     return Diagnostics(float(np.max(rhats)), float(np.min(sizes)), divergences)
@@ -50,8 +51,7 @@ def diagnose(draws: dict[str, np.ndarray], diverging: np.ndarray | None = None) 
 def rhat_and_ess(chains: Chains) -> tuple[np.ndarray, np.ndarray]:
     half = chains.shape[2] // 2
     split = np.concatenate([chains[..., :half], chains[..., -half:]], axis=1)
-    bulk, ordered = _normal_scores(split)
-    median = ordered[:, ordered.shape[1] // 2 - 1 : ordered.shape[1] // 2 + 1].mean(axis=1)
+    bulk, median = _normal_scores(split)
     tail, _ = _normal_scores(np.abs(split - median[:, None, None]))
     with np.errstate(divide="ignore", invalid="ignore"):  # a chain that never moved
         rhat, ess = np.maximum(_rhat(bulk), _rhat(tail)), _ess(bulk)
@@ -59,18 +59,27 @@ def rhat_and_ess(chains: Chains) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _normal_scores(chains: Chains) -> tuple[Chains, np.ndarray]:
-    """Replace each draw by the normal quantile of its rank. Ties share their mean rank."""
-    flat = chains.reshape(len(chains), -1)
-    order = (np.argsort(flat, axis=1) + np.arange(0, flat.size, flat.shape[1])[:, None]).ravel()
-    ordered = flat.ravel()[order]
-    fresh = np.ones(flat.size, bool)
-    np.not_equal(ordered[1:], ordered[:-1], out=fresh[1:])
-    fresh[:: flat.shape[1]] = True
-    first = np.flatnonzero(fresh)
-    ties = np.diff(first, append=flat.size)
-    scores = np.empty(flat.size)
-    scores[order] = _quantiles(flat.shape[1])[2 * (first % flat.shape[1]) + ties - 1].repeat(ties)
-    return scores.reshape(chains.shape), ordered.reshape(flat.shape)
+    """Each draw's normal quantile by rank, where ties share their mean rank, and each variable's median.
+
+    Sorting is faster than argsort, so each draw carries its index in its last few bits.
+    """
+    flat = np.ascontiguousarray(chains.reshape(len(chains), -1), float)
+    size = flat.shape[1]
+    low = (1 << size.bit_length()) - 1
+    tagged = np.sort((flat.view(np.int64) & ~low | np.arange(size)).view(float), axis=1).view(np.int64)
+    order, scores, quantiles = tagged & low, np.empty_like(flat), _quantiles(size)
+    for values, places, own in zip(flat, order, scores, strict=True):
+        steps = np.diff(values[places])
+        if steps.min() < 0:  # some draws differ only in those bits
+            places[:] = places[np.argsort(values[places], kind="stable")]
+            steps = np.diff(values[places])
+        if steps.all():
+            own[places] = quantiles[::2]
+        else:
+            edges = np.concatenate([[0], np.flatnonzero(steps) + 1, [size]])
+            own[places] = quantiles[edges[:-1] + edges[1:] - 1].repeat(np.diff(edges))
+    median = np.take_along_axis(flat, order[:, size // 2 - 1 : size // 2 + 1], axis=1).mean(axis=1)
+    return scores.reshape(chains.shape), median
 
 
 @cache

@@ -86,13 +86,17 @@ def members(leaf: Int[np.ndarray, " pair"], chosen: np.ndarray, leaves: int) -> 
     return np.split(index, np.searchsorted(leaf[index], np.arange(1, leaves)))
 
 
-def _pad(array: np.ndarray, mode: Any = "edge") -> np.ndarray:
-    return np.pad(array, [(0, padded(len(array)) - len(array))] + [(0, 0)] * (array.ndim - 1), mode=mode)
+def _pad(array: np.ndarray) -> np.ndarray:
+    """Repeat the last entry."""
+    return array.take(np.arange(padded(len(array))), axis=0, mode="clip")
 
 
 def _tier(level: Level) -> Tier:
     prior = type(level.prior)(*(_pad(part).T[..., None] for part in level.prior))
-    anchor = None if level.anchor is None else np.moveaxis(_pad(level.anchor, "constant"), 0, -1)[..., None]
+    anchor = None
+    if level.anchor is not None:
+        anchor = np.moveaxis(_pad(level.anchor), 0, -1)[..., None]
+        anchor[:, :, level.nodes.size :] = 0
     return Tier(_pad(level.parent), _pad(level.group), prior, anchor)
 
 
@@ -110,7 +114,8 @@ def _bands(rows: Rows, leaves: int, smooth: bool) -> Bands:
     found = []
     for index in members(rows.leaf, ~rows.binary, leaves):
         table = np.column_stack([rows.features[index], rows.label[index]])
-        found.append(_rotate(table, rows.basis[index] if smooth and rows.basis is not None else table[:, :0]))
+        basis = rows.basis[index] if smooth and rows.basis is not None else None
+        found.append([(table, len(table), 0.0)] if basis is None else _rotate(table, basis))
     depth, width = -(-max(map(len, found)) // 4) * 4 if smooth else 1, rows.features.shape[1] + 1
     bands = Bands(np.zeros((depth, width, width, leaves, 1)), *np.zeros((2, depth, leaves, 1)))
     for leaf, leaf_bands in enumerate(found):
