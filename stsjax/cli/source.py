@@ -51,11 +51,10 @@ class Source:
         first = next(chunks())
         self._parse = self._parser(first, named, default_task)
         self.first = self._parse(first)
-        self.levels: list[str] = settings["levels"] if saved else named
+        outer = settings["levels"] if saved else named
         if not saved and "levels" not in settings and "domain" in self.first.pairs.columns:
-            self.levels.append("domain")
-        if not saved and self._key:
-            self.levels.append("question")
+            outer = ["domain"]
+        self.levels: list[str] = [*outer, "question"] if self._key and not saved else outer
         self._labels = tables.ReturnedLabels(
             (_read_beside(path, args) for path in args.labels), lambda: map(self._parse, chunks())
         )

@@ -80,13 +80,16 @@ def join_key(
     """Pair each answer with its question in the key, in a long sheet or a wide one.
 
     A long sheet has a column that names each row's question. A wide one has a column for each question.
+    The sheet's `domain` tells questions of one name apart, as `levels` do.
     """
     overrides = overrides or {}
     for role in overrides:
         check_choice("role in --column:", role, dict.fromkeys([*_ROLES, *keys.ROLES, *levels]))
     levels = [level for level in levels if level != "question"]  # the pairs have it in any case
-    answers = read_key(key, overrides, levels)
     chooser = Chooser(table, {role: name for role, name in overrides.items() if role not in keys.ROLES})
+    if chooser.choose("domain", {"domain"}) and "domain" not in levels:
+        levels = ["domain", *levels]
+    answers = read_key(key, overrides, levels)
     slots = [] if "question" in overrides else _wide_slots(table, answers)
     if wide := bool(slots):
         _refuse_totals(table)
@@ -96,8 +99,7 @@ def join_key(
         slots = [_long_slot(chooser, answers)]
         layout = describe(chooser.roles)
     chooser.choose("id", {"id"})
-    chooser.choose("domain", {"domain"})
-    carried = {role: column for role, column in chooser.roles.items() if role in ("id", "domain")}
+    carried = {role: column for role, column in chooser.roles.items() if role == "id"}
     carried |= choose_levels(chooser, levels)
     pairs = pl.concat(_pair(table, slot, answers, carried, chooser.roles.get("question")) for slot in slots)
     description = f"{layout}; in the key, {describe(answers.roles)}"

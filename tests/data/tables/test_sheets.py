@@ -88,3 +88,9 @@ def test_questions_on_one_side_only_are_pointed_out(load, key):
 def test_a_sheet_and_key_that_do_not_fit_are_refused(load, sheet, key, message):
     with pytest.raises(InputError, match=message):
         join_key(load(sheet), load(key, "key.csv"))
+
+
+def test_domains_tell_questions_apart_without_being_named_as_a_level(load):
+    key = load("Domain,Question,Reference\nbio,1,a cell\ncs,1,a stack\n", "key.csv")
+    pairs = join_key(load("domain,question,answer\ncs,1,pile\nbio,1,a stack\n"), key).pairs
+    assert pairs.select("domain", "references").rows() == [("cs", ["a stack"]), ("bio", ["a cell"])]
