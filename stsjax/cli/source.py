@@ -42,7 +42,7 @@ class Source:
         self._args, self._chunks, self.saved = args, chunks, saved
         settings = flags.settings(args) | (insight.settings(saved) if saved else {})
         self._features = settings.get("features", ["encoder"])
-        self._key = _read_beside(args.key, args) if args.key else None
+        self._key = read_beside(args.key, args) if args.key else None
         named = [level for level in settings.get("levels", []) if level != "task"]
         if saved:  # a file with no domains is a new one
             named = [level for level in named if level != "domain"]
@@ -56,7 +56,7 @@ class Source:
             outer = ["domain"]
         self.levels: list[str] = [*outer, "question"] if self._key and not saved else outer
         self._labels = tables.ReturnedLabels(
-            (_read_beside(path, args) for path in args.labels), lambda: map(self._parse, chunks())
+            (read_beside(path, args) for path in args.labels), lambda: map(self._parse, chunks())
         )
         self._survey()
 
@@ -247,7 +247,7 @@ def read(args: argparse.Namespace, saved: Scorer | None, default_task: str | Non
         return source
 
 
-def _read_beside(path: str | Path, args: argparse.Namespace) -> Table:
+def read_beside(path: str | Path, args: argparse.Namespace) -> Table:
     """A key or a file of labels may have been saved otherwise, so the flags apply only where they must."""
     if str(path) != "-" and (args.encoding or args.sheet):
         try:

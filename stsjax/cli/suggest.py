@@ -1,9 +1,14 @@
 """`stsjax suggest`: the rows most worth labelling next."""
 
 import argparse
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 from stsjax.cli import flags, output
 from stsjax.errors import InputError
+
+if TYPE_CHECKING:
+    from stsjax.data.tables import Sheet
 
 
 def add_parser(subparsers: argparse._SubParsersAction) -> None:
@@ -34,6 +39,7 @@ def _suggest(args: argparse.Namespace) -> None:
     )
     if source.labelled == source.pairs:
         raise InputError(spent)
+    _protect_labels(args, sheet)
     scorer = source.learn(sheet.pairs)
     chosen = grading.suggest(scorer, sheet.pairs, args.n)
     if not chosen:
@@ -44,3 +50,18 @@ def _suggest(args: argparse.Namespace) -> None:
         f"Wrote {len(chosen):,} rows to {output.name(args)}. "
         "Fill in their labels, and pass the file back with --labels.",
     )
+
+
+def _protect_labels(args: argparse.Namespace, sheet: "Sheet") -> None:
+    """Refuse an output that holds someone's labels, or that cannot be shown not to."""
+    from stsjax.cli.source import read_beside
+    from stsjax.data.tables import check_unlabelled
+
+    path = Path(args.output).expanduser()
+    if args.output == "-" or not path.is_file() or not path.stat().st_size:
+        return
+    try:
+        earlier = read_beside(args.output, args)
+    except InputError as error:
+        raise InputError(f"The output {args.output} may hold labels. Choose another name. {error}") from None
+    check_unlabelled(earlier, sheet)

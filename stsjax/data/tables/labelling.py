@@ -37,6 +37,25 @@ def to_label(sheet: Sheet, pairs: Sequence[int]) -> Table:
     return replace(table, cells=table.cells.with_columns(empty), typed={**table.typed, label: {}})
 
 
+def check_unlabelled(file: Table, sheet: Sheet) -> None:
+    """Refuse to replace a file in which labels for this sheet have been filled in."""
+    if (column := _label_column(file, sheet)) is None:
+        return
+    for row, text in enumerate(file.texts(column)):
+        if not cells.is_blank(text):
+            raise InputError(
+                f"{file.where(row, column)}: the output would overwrite this label. Choose another name, "
+                f"and pass this file back with --labels {file.source}."
+            )
+
+
+def _label_column(file: Table, sheet: Sheet) -> str | None:
+    """The column that is headed as the sheet's labels are, or else by a usual name."""
+    chooser, own = Chooser(file, {}), sheet.roles.get("label")
+    same = chooser.matching({slug(sheet.table.header(own))}) if own else []
+    return same[0] if len(same) == 1 else chooser.choose("label", {"label"}, names.LABEL)
+
+
 class Label(NamedTuple):
     value: float
     origin: str
@@ -135,12 +154,7 @@ def _match(file: Table, sheets: Callable[[], Iterator[Sheet]]) -> Iterator[tuple
         file = _stacked(
             file, [slot if slot.grade in present else slot._replace(grade=None) for slot in slots]
         )
-    chooser = Chooser(file, {})
-    if len(same := chooser.matching({slug(table.header(roles["label"]))}) if "label" in roles else []) == 1:
-        chooser.roles["label"] = same[0]
-    else:
-        chooser.choose("label", {"label"}, names.LABEL)
-    if (column := chooser.roles.get("label")) is None:
+    if (column := _label_column(file, first)) is None:
         raise InputError(f"{file.source} has no column of labels. Head that column 'label'.")
     values = file.numbers(column)
     if not values.count():
