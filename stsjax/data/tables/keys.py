@@ -42,8 +42,11 @@ class Key:
     roles: Mapping[str, str]
 
 
-def read_key(table: Table, overrides: Mapping[str, str], levels: Sequence[str]) -> Key:
-    """Gather a key's questions. Further references stand in numbered columns, or on further rows."""
+def read_key(table: Table, sheet: Table, overrides: Mapping[str, str], levels: Sequence[str]) -> Key:
+    """Gather a key's questions. Further references stand in numbered columns, or on further rows.
+
+    A question's rows must agree in any other column that `sheet` has too, since that may be a level.
+    """
     chooser = Chooser(table, {role: overrides[role] for role in ROLES if role in overrides})
     chooser.choose("key_question", names.QUESTION_ID, {"id", "number", "no"}, {"question"}, names.PROMPT)
     name_column = chooser.require("key_question", "the question")
@@ -52,6 +55,9 @@ def read_key(table: Table, overrides: Mapping[str, str], levels: Sequence[str]) 
     references = _reference_columns(chooser)
     shared = {level: found[0] for level in levels if (found := chooser.matching({slug(level)}))}
     shared = {level: column for level, column in shared.items() if column not in chooser.roles.values()}
+    used = {*chooser.roles.values(), *references, *shared.values()}
+    in_sheet = {slug(sheet.header(column)) for column in sheet.cells.columns} - {""}
+    unnamed_levels = [column for column in chooser.matching(in_sheet) if column not in used]
 
     texts = {column: table.texts(column) for column in table.cells.columns}
     details: dict[str, list] = {}
@@ -60,11 +66,20 @@ def read_key(table: Table, overrides: Mapping[str, str], levels: Sequence[str]) 
     if "max_points" in chooser.roles:
         details["max_points"] = table.numbers(chooser.roles["max_points"]).to_list()
     questions: dict[tuple[tuple[str, ...], str], Question] = {}
+    seen: dict[tuple[int, str], str] = {}  # by a question's first row and by column
     for row, name in enumerate(map(str.strip, texts[name_column])):
         if not name:
             raise InputError(f"{table.where(row, name_column)}: no question. Name it on every row.")
         place = tuple(tidy(texts[column][row]) for column in shared.values())
         question = questions.setdefault((place, question_slug(name)), Question(name, place, row))
+        for column in unnamed_levels:
+            value = tidy(texts[column][row])
+            if value and seen.setdefault((question.row, column), value) != value:
+                raise InputError(
+                    f"{table.where(row, column)}: question {name!r} has another value above, and "
+                    f"{sheet.source} has this column too. If these are different questions, add "
+                    f'--levels "{",".join([*levels, column])}". If not, make the values agree.'
+                )
         for text in (texts[column][row] for column in references):
             if not is_blank(text) and text not in question.references:
                 question.references.append(text)

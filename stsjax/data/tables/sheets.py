@@ -89,7 +89,7 @@ def join_key(
     chooser = Chooser(table, {role: name for role, name in overrides.items() if role not in keys.ROLES})
     if chooser.choose("domain", {"domain"}) and "domain" not in levels:
         levels = ["domain", *levels]
-    answers = read_key(key, overrides, levels)
+    answers = read_key(key, table, overrides, levels)
     slots = [] if "question" in overrides else _wide_slots(table, answers)
     if wide := bool(slots):
         _refuse_totals(table)

@@ -94,3 +94,11 @@ def test_domains_tell_questions_apart_without_being_named_as_a_level(load):
     key = load("Domain,Question,Reference\nbio,1,a cell\ncs,1,a stack\n", "key.csv")
     pairs = join_key(load("domain,question,answer\ncs,1,pile\nbio,1,a stack\n"), key).pairs
     assert pairs.select("domain", "references").rows() == [("cs", ["a stack"]), ("bio", ["a cell"])]
+
+
+def test_a_forgotten_level_does_not_merge_questions(load):
+    key = load("Assignment,Question,Reference\nA,1,LIFO\n,1,a pile\nB,1,FIFO\n", "key.csv")
+    with pytest.raises(InputError, match=r"line 4, column 'Assignment'.*--levels .Assignment"):
+        join_key(load("assignment,question,answer\nB,1,line\n"), key)
+    alone = join_key(load("question,answer\n1,line\n"), key)
+    assert alone.pairs["references"].to_list() == [["LIFO", "a pile", "FIFO"]]
