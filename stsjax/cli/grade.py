@@ -19,7 +19,7 @@ def add_parser(subparsers: argparse._SubParsersAction) -> None:
         "grade",
         _grade,
         "learn from the graded answers, and fill in the rest",
-        "Given grades stay. The scale comes from --range, or from the key's maximum points. "
+        "Given grades stay. The scale comes from --range, or from the maximum points in the sheet or key. "
         "The column `review` says which answers to look at.",
     )
     flags.add_pairs(parser, "SHEET", "the answers, some with a grade")
@@ -41,7 +41,7 @@ def _grade(args: argparse.Namespace) -> None:
     if source.scale is None:
         raise InputError(
             "The scale is unknown, and the highest grade so far need not be full marks. State it, as in "
-            "--range 0 5, or give each question's maximum points in a --key."
+            "--range 0 5, or give each question's maximum points in a column 'Max points' or a --key."
         )
     sheet = source.sheet
     scorer = source.learn(sheet.pairs)

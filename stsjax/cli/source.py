@@ -51,6 +51,8 @@ class Source:
         first = next(chunks())
         self._parse = self._parser(first, named, default_task)
         self.first = self._parse(first)
+        own = self.first.roles.get("max_points")
+        self._maxima_origin = f"the column {own!r}" if own else "the key"
         outer = settings["levels"] if saved else named
         if not saved and "levels" not in settings and "domain" in self.first.pairs.columns:
             outer = ["domain"]
@@ -85,9 +87,10 @@ class Source:
             for pair in pairs.select(outside).to_series().arg_true():
                 mend = "give the scale in use with --range LOW HIGH"
                 mend = "fit a model on that scale" if self.saved else mend
+                mend = self._maxima_origin if self.maxima else mend
                 raise InputError(
                     f"{sheet.where(pair)}: {pairs['label'][pair]:g} is outside the range {scale.low:g} to "
-                    f"{pairs['max_points'][pair]:g}. Correct it, or {'the key' if self.maxima else mend}."
+                    f"{pairs['max_points'][pair]:g}. Correct it, or {mend}."
                 )
 
     def new_scorer(self, scale: Scale | None) -> Scorer:
@@ -114,7 +117,8 @@ class Source:
         scale = insight.scale(self.saved) if self.saved else self.scale
         told = "not given" if scale is None else f"{scale.low:g} to {scale.high:g}"
         if scale and self.maxima:
-            told = f"{scale.low:g} to {' or '.join(f'{most:g}' for most in sorted(self.maxima))}, by the key"
+            maxima = " or ".join(f"{most:g}" for most in sorted(self.maxima))
+            told = f"{scale.low:g} to {maxima}, by {self._maxima_origin}"
         told = "0 or 1" if set(self.tasks) == {"asr"} else told
         return (
             f"Read {self.first.table.source}: {', '.join(counts)}; task {', '.join(self.tasks)}; "
@@ -203,7 +207,7 @@ class Source:
             raise InputError(f"The model is for {own} alone, and this file has {', '.join(self.tasks)} rows.")
 
     def _scale(self) -> Scale | None:
-        """The scale that was stated: by the flag, the saved model or the key."""
+        """The scale that was stated: by the flag, the saved model or the maximum points."""
         scale = Scale.given(self._args.label_range) if self._args.label_range else None
         if self.saved and (self.maxima or scale or insight.fitted(self.saved).options.scale):
             scale = insight.scale(self.saved)
@@ -212,10 +216,10 @@ class Source:
         if scale is None:
             return Scale(0.0, max(self.maxima)) if len(self.maxima) == 1 else PERCENT
         if self.maxima != {scale.high} and (scale.low or not self.saved):
-            mend = "Fit a model with this key" if self.saved else "Leave --range out"
+            mend = "Fit a model with these maximum points" if self.saved else "Leave --range out"
             raise InputError(
-                f"The maximum points in {self._args.key} do not fit the range "
-                f"{scale.low:g} to {scale.high:g}. {mend}, or correct the key."
+                f"The maximum points in {self._args.key or self.first.table.source} do not fit the range "
+                f"{scale.low:g} to {scale.high:g}. {mend}, or correct {self._maxima_origin}."
             )
         return scale
 

@@ -172,3 +172,17 @@ def test_an_overlong_answer_is_named_by_its_own_line(command):
     Path("in.csv").write_text(as_csv([["Biology"], [], *LONG, [], ["13", STACK, "word " * 5000, ""]]))
     error = command("grade in.csv --range 0 5 -o out.csv", 2).err
     assert "in.csv, line 16, column 'Student answer': the text has 25,000 characters" in error
+
+
+@pytest.mark.parametrize(
+    ("cells", "flag", "message"),
+    [
+        ("3,2", "", "line 3, column 'Points': 3 is outside the range 0 to 2"),
+        ("1,", "", "line 3, column 'Max points': the maximum points must be a number above zero"),
+        ("1,2", "--range 0 10", "Leave --range out, or correct the column 'Max points'"),
+        ("1,2", "--column max_points=", "The scale is unknown"),
+    ],
+)
+def test_a_long_sheets_maximum_points_set_its_scale(command, cells, flag, message):
+    Path("own.csv").write_text(f"Reference,Response,Points,Max points\nLIFO,pile,9,10\nFIFO,line,{cells}\n")
+    assert message in command(f"grade own.csv {flag} -o out.csv", 2).err

@@ -12,7 +12,7 @@ from stsjax.data.tables.names import slug
 from stsjax.data.tables.table import Table
 from stsjax.errors import InputError, check_choice
 
-_ROLES = ("text_a", "text_b", "label", "prompt", "task", "domain", "group", "id")
+_ROLES = ("text_a", "text_b", "label", "max_points", "prompt", "task", "domain", "group", "id")
 
 
 @dataclass
@@ -107,6 +107,8 @@ def choose_columns(
     if need_texts:
         _choose_texts(chooser, task)
     chooser.choose("label", {"label"}, names.LABEL)
+    if task != "asr":
+        chooser.choose("max_points", {"maxpoints"}, names.MAXIMUM if task == "sas" else ())
     chooser.choose("prompt", *({"prompt"}, names.PROMPT, {"question"}) if task == "sas" else [{"prompt"}])
     chooser.choose("domain", {"domain"})
     # Outside ranking, "Group" is more often a class of students than a list of candidates.
@@ -162,12 +164,28 @@ def _choose_texts(chooser: Chooser, task: str | None) -> None:
     chooser.require("text_b", meanings[1], advice)
 
 
+def read_maxima(table: Table, column: str, task_column: str | None = None) -> pl.Series:
+    """Each row's maximum points. Rows for ranking have none."""
+    maxima = table.numbers(column).to_list()
+    for row, task in enumerate(table.texts(task_column) if task_column else [""] * len(maxima)):
+        if tidy(task) == "asr":
+            maxima[row] = None
+        elif (maxima[row] or 0) <= 0:
+            raise InputError(
+                f"{table.where(row, column)}: the maximum points must be a number above zero. "
+                "Give them on every row, or ignore the column with --column max_points=."
+            )
+    return pl.Series(maxima, dtype=pl.Float64)
+
+
 def to_pairs(table: Table, columns: Columns) -> pl.DataFrame:
     """One pair for each row of the table, in its order. Columns with no role stay behind in the table."""
     pairs = {"label": pl.Series([None] * table.cells.height, dtype=pl.Float64)}
     for role, column in columns.roles.items():
         if role == "label" or role in columns.numeric:
             pairs[role] = table.numbers(column)
+        elif role == "max_points":
+            pairs[role] = read_maxima(table, column, columns.roles.get("task"))
         elif role in ("text_a", "text_b"):
             pairs[role] = pl.Series(table.texts(column), dtype=pl.String)
         else:

@@ -28,7 +28,8 @@ def to_label(sheet: Sheet, pairs: Sequence[int]) -> Table:
         told = sheet.pairs[list(pairs)].with_columns(
             pl.col("prompt").replace("", None), text_a=pl.col("references").list.join(" | ")
         )
-        added = [told[role].alias(header) for role, header in _FROM_KEY.items() if header not in columns]
+        lacking = {role: header for role, header in _FROM_KEY.items() if role not in roles}
+        added = [told[role].alias(header) for role, header in lacking.items() if header not in columns]
         added = [column for column in added if column.count()]
         at = columns.index(roles["text_b"])
         columns = [*columns[:at], *(column.name for column in added), *columns[at:]]

@@ -10,7 +10,7 @@ import polars as pl
 
 from stsjax.data.tables import keys, names
 from stsjax.data.tables.cells import tidy
-from stsjax.data.tables.columns import Chooser, Columns, choose_levels, describe, to_pairs
+from stsjax.data.tables.columns import Chooser, Columns, choose_levels, describe, read_maxima, to_pairs
 from stsjax.data.tables.keys import Key, Question, question_slug, read_key
 from stsjax.data.tables.names import slug
 from stsjax.data.tables.table import Table
@@ -97,11 +97,15 @@ def join_key(
         layout = f"answers in {layout}"
     else:
         slots = [_long_slot(chooser, answers)]
+        if "max_points" not in {*answers.roles, *overrides}:
+            chooser.choose("max_points", {"maxpoints"}, names.MAXIMUM)
         layout = describe(chooser.roles)
     chooser.choose("id", {"id"})
     carried = {role: column for role, column in chooser.roles.items() if role == "id"}
     carried |= choose_levels(chooser, levels)
     pairs = pl.concat(_pair(table, slot, answers, carried, chooser.roles.get("question")) for slot in slots)
+    if "max_points" in chooser.roles:
+        pairs = pairs.with_columns(max_points=read_maxima(table, chooser.roles["max_points"]))
     description = f"{layout}; in the key, {describe(answers.roles)}"
     return Sheet(
         table, pairs.sort("row", maintain_order=True), slots, wide, chooser.roles | carried, description

@@ -1,7 +1,7 @@
 import polars as pl
 import pytest
 
-from stsjax.data.tables import join_key, write_table
+from stsjax.data.tables import choose_columns, join_key, to_pairs, write_table
 from stsjax.errors import InputError, Notice
 
 KEY = """Question,Question text,Reference,Reference 2,Max points
@@ -102,3 +102,12 @@ def test_a_forgotten_level_does_not_merge_questions(load):
         join_key(load("assignment,question,answer\nB,1,line\n"), key)
     alone = join_key(load("question,answer\n1,line\n"), key)
     assert alone.pairs["references"].to_list() == [["LIFO", "a pile", "FIFO"]]
+
+
+def test_a_long_sheet_may_hold_its_own_maximum_points(load):
+    table = load("Question,Reference,Response,Points,Out of\n1,LIFO,pile,4,10\n2,FIFO,line,,2\n")
+    key, off = load("Question,Reference\n1,LIFO\n2,FIFO\n", "key.csv"), {"max_points": ""}
+    assert to_pairs(table, choose_columns(table))["max_points"].to_list() == [10, 2]
+    assert join_key(table, key).pairs["max_points"].to_list() == [10, 2]
+    assert "max_points" not in choose_columns(table, overrides=off).roles
+    assert join_key(table, key, overrides=off).pairs["max_points"].to_list() == [None, None]
