@@ -18,6 +18,7 @@ from stsjax.errors import InputError, check_choice, notify
 
 _ROLES = ("question", "text_b", "label", "id", "domain")
 _TOTALS = ("total", "totals", "sum", "average", "mean")
+_BRACKETED_MAXIMUM = re.compile(r"[(\[] *(max\w*\W*|out of|/)? *\d[\d.,]* *(pts|points|marks)? *[)\]]$")
 
 
 class Slot(NamedTuple):
@@ -103,6 +104,9 @@ def join_key(
     chooser.choose("id", {"id"})
     carried = {role: column for role, column in chooser.roles.items() if role == "id"}
     carried |= choose_levels(chooser, levels)
+    if wide:
+        in_slots = [column for slot in slots for column in (slot.answer, slot.grade)]
+        _point_out_unused_grades(table, [*in_slots, *carried.values()])
     pairs = pl.concat(_pair(table, slot, answers, carried, chooser.roles.get("question")) for slot in slots)
     if "max_points" in chooser.roles:
         pairs = pairs.with_columns(max_points=read_maxima(table, chooser.roles["max_points"]))
@@ -126,15 +130,13 @@ def _long_slot(chooser: Chooser, key: Key) -> Slot:
 def _wide_slots(table: Table, key: Key) -> list[Slot]:
     """The columns headed by a question of the key, as `Q1` or `Answer 1`, with `Q1 points` for the grade."""
     known = {spelling: question.name for question in key.questions for spelling in question.slugs()}
-    answers = _by_question(table, known, {"", "answer", *names.RESPONSE})
-    grades = _by_question(table, known, names.GRADE | {"label"})
+    columns = table.cells.columns
+    headers = {column: tidy(table.header(column)) for column in columns}
+    answers = _by_question(table.source, headers, known, {"", "answer", *names.RESPONSE})
     if not answers:
         return []
-    # Exports often follow every answer with a column that is called just "Points".
-    columns = table.cells.columns
-    after = dict(pairwise(columns))
-    if not grades and all(slug(table.header(after.get(c, ""))) in names.GRADE for c in answers.values()):
-        grades = {name: after[column] for name, column in answers.items()}
+    bare = {column: _BRACKETED_MAXIMUM.sub("", header) for column, header in headers.items()}
+    grades = _plain_grades(bare, answers) | _by_question(table.source, bare, known, names.GRADE | {"label"})
     if absent := [name for name in dict.fromkeys(known.values()) if name not in answers]:
         notify(f"{table.source} has no column for these questions of {key.source}: {', '.join(absent)}.")
     numbered = (c for c in columns if re.fullmatch(r"(q|question|answer|response)[\d.]+[a-z]?", slug(c)))
@@ -143,17 +145,46 @@ def _wide_slots(table: Table, key: Key) -> list[Slot]:
     return [Slot(column, grades.get(name), [name] * table.cells.height) for name, column in answers.items()]
 
 
-def _by_question(table: Table, known: Mapping[str, str], words: Collection[str]) -> dict[str, str]:
+def _plain_grades(headers: Mapping[str, str], answers: Mapping[str, str]) -> dict[str, str]:
+    """For each question, the first column between its answer and the next that is called just "Points".
+
+    After the last of several answers it may be a total, so it counts only if another question has one too.
+    """
+    columns, found = list(headers), {}
+    spans = pairwise([*map(columns.index, answers.values()), len(columns)])
+    for name, (start, end) in zip(answers, spans, strict=True):
+        plain = [column for column in columns[start + 1 : end] if slug(headers[column]) in names.GRADE]
+        if plain and (end < len(columns) or found or len(answers) == 1):
+            found[name] = plain[0]
+    return found
+
+
+def _point_out_unused_grades(table: Table, used: Collection[str | None]) -> None:
+    unused = [
+        repr(column)
+        for column in table.cells.columns
+        if column not in used and names.GRADE.intersection(re.findall(r"[a-z]+", tidy(column)))
+    ]
+    if unused:
+        notify(
+            f"These columns of {table.source} are not read as grades: {', '.join(unused)}. "
+            "If one holds a question's grades, head it as in 'Q1 points'."
+        )
+
+
+def _by_question(
+    source: str, headers: Mapping[str, str], known: Mapping[str, str], words: Collection[str]
+) -> dict[str, str]:
     """For each question, the column whose header is the question with one of `words` before or after it."""
     found: dict[str, str] = {}
-    for column in table.cells.columns:
-        header = slug(table.header(column))
+    for column in headers:
+        header = slug(headers[column])
         rests = [header.removeprefix(word) for word in words if header.startswith(word)]
         rests += [header.removesuffix(word) for word in words if header.endswith(word)]
         matches = [rest for rest in map(question_slug, rests) if rest in known]
         if matches and found.setdefault(name := known[max(matches, key=len)], column) != column:
             raise InputError(
-                f"{table.source}: both {found[name]!r} and {column!r} are question {name!r}. Rename one."
+                f"{source}: both {found[name]!r} and {column!r} are question {name!r}. Rename one."
             )
     return found
 

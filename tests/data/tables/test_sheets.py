@@ -21,6 +21,8 @@ def key(load):
     [
         "Name,Q1,Q1 points,Q2,Grade Q2",
         "Name,Answer 1,Score 1,Question 02,Question 02 (marks)",
+        "Name,Q1,Q1 pts,Q2,Q2 points (2)",
+        "Name,Q1,Points (2),Q2,Q2 score [out of 2]",
         "Name,What is a stack?,Points,2. What is a queue?,Points",
     ],
 )
@@ -41,7 +43,8 @@ def test_a_wide_sheet_gives_one_pair_for_each_answer(load, key, header):
 
 
 def test_results_go_back_into_the_wide_shape(load, key, tmp_path):
-    sheet = join_key(load("Name;Q1;Q1 points;Q2;Score\nAl;pile;4,0;line;9\nBo;heap;;row;\n"), key)
+    with pytest.warns(Notice, match="not read as grades: 'Score'"):
+        sheet = join_key(load("Name;Q1;Q1 points;Q2;Score\nAl;pile;4,0;line;9\nBo;heap;;row;\n"), key)
     assert str(sheet).startswith("answers in 'Q1' graded in 'Q1 points', 'Q2'; in the key")
     table = sheet.with_results(pl.DataFrame({"review": ["a", "b", "c", None]}), grades=[1, 1.5, 2.5, 0])
     write_table(table, tmp_path / "out.csv", inputs=[])
@@ -111,3 +114,9 @@ def test_a_long_sheet_may_hold_its_own_maximum_points(load):
     assert join_key(table, key).pairs["max_points"].to_list() == [10, 2]
     assert "max_points" not in choose_columns(table, overrides=off).roles
     assert join_key(table, key, overrides=off).pairs["max_points"].to_list() == [None, None]
+
+
+def test_plain_points_belong_to_the_answer_before_them(load, key):
+    with pytest.warns(Notice, match=r"not read as grades: 'Total points'\."):
+        sheet = join_key(load("Q1,Points,Q2,Comment,Points,Total points\npile,4,line,good,2,6\n"), key)
+    assert sheet.pairs["label"].to_list() == [4, 2]
