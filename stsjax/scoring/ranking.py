@@ -97,7 +97,9 @@ def rank(fitted: Fitted, ranking: Ranking, top: int) -> pl.DataFrame:
         )
     with jax.default_device(find_device(fitted.options.device)):
         scored = pl.concat(_score(fitted, ranking, max(top, SHORTLIST)))
-    queries = ranking.queries.select(query_id="id", query="text").with_row_index("row")
+    queries = (
+        ranking.queries.select(query_id="id", query="text").unique(maintain_order=True).with_row_index("row")
+    )
     candidates = ranking.candidates.select(candidate_id="id", candidate="text")
     return (
         queries.join(scored, on="query")

@@ -80,3 +80,11 @@ def test_bad_input_is_refused_and_nothing_is_written(rank, line, message):
     Path("spaced.csv").write_text("id,query\nq 1,refund\n")
     assert message in rank(line, code=2).err
     assert not list(Path().glob("out.*"))
+
+
+def test_a_query_may_repeat_with_its_id_and_is_ranked_once(rank):
+    Path("twice.csv").write_text("id,query\n1,reset my password\n1,reset my password\n2,my refund\n")
+    rank("twice.csv faq.csv --top 2 -o out.csv")
+    assert pl.read_csv("out.csv")["query_id"].to_list() == [1, 1, 2, 2]
+    Path("twice.csv").write_text("id,query\n1,reset my password\n1,my refund\n")
+    assert "line 3, column 'id': the id '1' stands twice" in rank("twice.csv faq.csv -o out.csv", 2).err

@@ -60,8 +60,10 @@ def to_ranking(
     offers.choose("candidate_id", names.ENTRY_ID, {"id"})
     asks.require("text_a", "the query", ', or call it "query"')
     offers.require("text_b", "the candidate", ', or call it "candidate"')
-    asked = _texts(queries, asks.roles["text_a"], asks.roles.get("query_id"), max_characters)
-    offered = _texts(candidates, offers.roles["text_b"], offers.roles.get("candidate_id"), max_characters)
+    asked = _texts(queries, asks.roles["text_a"], max_characters)
+    asked = asked.insert_column(0, _ids(queries, asks.roles.get("query_id"), asked["text"]).alias("id"))
+    offered = _texts(candidates, offers.roles["text_b"], max_characters)
+    offered = offered.insert_column(0, _ids(candidates, offers.roles.get("candidate_id")).alias("id"))
     right = [None] * asked.height if "label" not in asks.roles else _right(asks, offers, offered)
     return Ranking(
         asked.with_columns(right=pl.Series(right, dtype=pl.Int64)), offered, asks.roles | offers.roles
@@ -84,26 +86,30 @@ def _table(given: Any, source: str) -> Table:
     return Table(cells, range(1, cells.height + 1), source, Dialect("parquet"))
 
 
-def _texts(table: Table, text: str, id_column: str | None, max_characters: int) -> pl.DataFrame:
+def _texts(table: Table, text: str, max_characters: int) -> pl.DataFrame:
     texts = pl.Series(table.texts(text), dtype=pl.String)
     for row in (texts.str.len_chars() > max_characters).arg_true():
         raise InputError(
             f"{table.where(row, text)}: over {max_characters:,} characters, the limit for a text. "
             "Shorten it, or split it over several rows."
         )
-    return pl.DataFrame({"id": _ids(table, id_column), "text": texts})
+    return pl.DataFrame({"text": texts})
 
 
-def _ids(table: Table, column: str | None) -> pl.Series:
-    """Whole numbers keep their type, so that the results join with the user's table."""
+def _ids(table: Table, column: str | None, texts: pl.Series | None = None) -> pl.Series:
+    """Whole numbers keep their type, so that the results join with the user's table.
+
+    With `texts`, rows that have the same text may share an id.
+    """
     if column is None:
         return pl.int_range(1, table.cells.height + 1, eager=True).cast(pl.String)
-    ids, seen = [name.strip() for name in table.texts(column)], {""}
+    ids = [name.strip() for name in table.texts(column)]
+    firsts: dict[str, int] = {}
     for row, name in enumerate(ids):
-        if name in seen:
+        first = firsts.setdefault(name, row)
+        if not name or (first != row and (texts is None or texts[first] != texts[row])):
             cause = f"the id {name!r} stands twice" if name else "no id"
             raise InputError(f"{table.where(row, column)}: {cause}. Give each row an id of its own.")
-        seen.add(name)
     return table.cells[column] if table.cells[column].dtype.is_integer() else pl.Series(ids, dtype=pl.String)
 
 
