@@ -32,6 +32,7 @@ def add_parser(subparsers: argparse._SubParsersAction) -> None:
     parser.add_argument(
         "--top", type=flags.count, default=10, metavar="K", help="candidates for each query (default: 10)"
     )
+    flags.add_interval(parser)
     parser.add_argument("--model", metavar="MODEL", help="start from a model that --save wrote")
     parser.add_argument("--save", metavar="MODEL", help="keep what the labelled queries taught, for --model")
     flags.add_reading(parser)
@@ -63,7 +64,7 @@ def _rank(args: argparse.Namespace) -> None:
     if args.save:
         scorer.update(queries, candidates).save(Path(args.save).expanduser())
         queries = queries.drop("label")
-    ranked = scorer.rank(queries, candidates, args.top)
+    ranked = scorer.rank(queries, candidates, args.top, args.interval)
     if is_run:
         trec.write_run(ranked, Path(args.output).expanduser())
     else:

@@ -88,7 +88,7 @@ def labelled_examples(ranking: Ranking, inputs: Inputs) -> tuple[Examples, list[
     return _kept(_read(pairs, inputs, [])[0]), [digests[text] for text in pairs["text_a"]]
 
 
-def rank(fitted: Fitted, ranking: Ranking, top: int) -> pl.DataFrame:
+def rank(fitted: Fitted, ranking: Ranking, top: int, interval: float = 0.9) -> pl.DataFrame:
     """Each query's `top` candidates, the likeliest first. Equal ones share a rank, and go by text and id."""
     if fitted.predictor is None and not fitted.choices.lessons:
         raise InputError(
@@ -96,7 +96,7 @@ def rank(fitted: Fitted, ranking: Ranking, top: int) -> pl.DataFrame:
             "default encoder, ranks without labels. Label some queries, or use those."
         )
     with jax.default_device(find_device(fitted.options.device)):
-        scored = pl.concat(_score(fitted, ranking, max(top, SHORTLIST)))
+        scored = pl.concat(_score(fitted, ranking, max(top, SHORTLIST), interval))
     queries = (
         ranking.queries.select(query_id="id", query="text").unique(maintain_order=True).with_row_index("row")
     )
@@ -111,7 +111,7 @@ def rank(fitted: Fitted, ranking: Ranking, top: int) -> pl.DataFrame:
     )
 
 
-def _score(fitted: Fitted, ranking: Ranking, size: int) -> Iterator[pl.DataFrame]:
+def _score(fitted: Fitted, ranking: Ranking, size: int, interval: float) -> Iterator[pl.DataFrame]:
     inputs = _text_only(fitted.options.inputs)
     queries = [Query(text) for text in ranking.queries["text"].unique().sort()]
     for pairs in shortlists(queries, ranking.candidates["text"], inputs.sets[0], size):
@@ -119,8 +119,9 @@ def _score(fitted: Fitted, ranking: Ranking, size: int) -> Iterator[pl.DataFrame
         examples = replace(examples, columns=examples.columns.select(fitted.labelled.columns.columns))
         numbers, reasons = np.empty((3, 0)), [flags]
         for predictor, _ in fitted.by_task(examples):  # one, or none if there is no query
-            predicted = predictor(examples)
-            numbers, reasons = np.array(predicted[:3]), [flags, *review.reasons(predictor, predicted, True)]
+            predicted = predictor(examples, interval)
+            usual = predicted if interval == 0.9 else predictor(examples)
+            numbers, reasons = np.array(predicted[:3]), [flags, *review.reasons(predictor, usual, True)]
         pairs = pairs.with_columns(**dict(zip(("prediction", "lower", "upper"), numbers, strict=True)))
         total = pl.col("prediction").filter(pl.col("place") < SHORTLIST).sum().over("text_a")
         unanswered = pairs.select(pl.when(total < NO_ANSWER).then(pl.lit("no answer"))).to_series()

@@ -135,8 +135,7 @@ class Scorer:
 
         The interval is for the label, or in ranking for the probability. Several threads may predict at once.
         """
-        if not 0 < interval < 1:
-            raise InputError(f"The interval is a share between 0 and 1, such as 0.9, and not {interval}.")
+        _check_interval(interval)
         table = to_polars(table)
         fitted = self._ready(table)
         pairs = self._pairs(table.drop("label", strict=False), fitted.levels)
@@ -185,7 +184,7 @@ class Scorer:
             notify(f"Only {len(chosen)} distinct rows are left to label.")
         return table[rows[chosen]]
 
-    def rank(self, queries: Texts, candidates: Texts, top: int = 10) -> pl.DataFrame:
+    def rank(self, queries: Texts, candidates: Texts, top: int = 10, interval: float = 0.9) -> pl.DataFrame:
         """Each query's `top` candidates, with the probability that each is the right one.
 
         Tables have a text, perhaps an id, and for queries perhaps the id or the text of the right entry.
@@ -193,12 +192,13 @@ class Scorer:
         """
         if not isinstance(top, int | np.integer) or top < 1:
             raise InputError(f"Ask for a whole number of candidates from 1 up, not {top!r}.")
+        _check_interval(interval)
         lists, fitted = to_ranking(queries, candidates, max_characters=MAX_CHARACTERS), self._fitted
         if fitted is None or not fitted.labelled.binary.any():
             if fitted is not None and len(fitted.labelled):
                 notify("The model has no ranking labels, so its other labels play no part in the ranking.")
             fitted = self._untaught
-        return ranking.rank(ranking.learn(fitted, lists), lists, top)
+        return ranking.rank(ranking.learn(fitted, lists), lists, top, interval)
 
     @property
     def posterior_(self) -> Any:
@@ -277,6 +277,11 @@ def load(
     scorer._fitted = storage.read(Path(path), changes)
     scorer._options = scorer._fitted.options
     return scorer
+
+
+def _check_interval(interval: float) -> None:
+    if not 0 < interval < 1:
+        raise InputError(f"The interval is a share between 0 and 1, such as 0.9, and not {interval}.")
 
 
 def _labelled_lists(queries: Table, candidates: Texts) -> Ranking:

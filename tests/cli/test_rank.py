@@ -88,3 +88,13 @@ def test_a_query_may_repeat_with_its_id_and_is_ranked_once(rank):
     assert pl.read_csv("out.csv")["query_id"].to_list() == [1, 1, 2, 2]
     Path("twice.csv").write_text("id,query\n1,reset my password\n1,my refund\n")
     assert "line 3, column 'id': the id '1' stands twice" in rank("twice.csv faq.csv -o out.csv", 2).err
+
+
+def test_the_interval_changes_only_the_bounds(rank):
+    rank("asked.csv faq.csv --top 1 -o usual.csv")
+    rank("asked.csv faq.csv --top 1 --interval 0.5 -o narrow.csv")
+    usual, narrow = pl.read_csv("usual.csv"), pl.read_csv("narrow.csv")
+    assert_frame_equal(usual.drop("lower", "upper"), narrow.drop("lower", "upper"))
+    assert ((usual["lower"] < narrow["lower"]) & (narrow["upper"] < usual["upper"])).all()
+    with pytest.raises(stsjax.InputError, match="a share between 0 and 1"):
+        stsjax.Scorer(features="light").rank(["a query"], ["an entry"], interval=90)
