@@ -1,4 +1,4 @@
-"""Write a run's folder, and show it in the terminal. docs/configs.md describes its files."""
+"""Write a run's folder, and show it in the terminal. docs/formats.md describes its files."""
 
 import json
 import platform
