@@ -150,7 +150,8 @@ def _plain_grades(headers: Mapping[str, str], answers: Mapping[str, str]) -> dic
 
     After the last of several answers it may be a total, so it counts only if another question has one too.
     """
-    columns, found = list(headers), {}
+    columns = list(headers)
+    found: dict[str, str] = {}
     spans = pairwise([*map(columns.index, answers.values()), len(columns)])
     for name, (start, end) in zip(answers, spans, strict=True):
         plain = [column for column in columns[start + 1 : end] if slug(headers[column]) in names.GRADE]
