@@ -24,17 +24,13 @@ def main() -> None:
     design = Design(examples[train_mask(pairs, 75, 2016, 0)], Choices("adaptive", "paper", scale))
     rates = {}
     for name in ("gibbs", "nuts"):
-        seconds = []
-        for _ in range(2):
-            start = time.perf_counter()
-            [(_, posterior)] = sample([Fit(design.spec, design.rows, (0,))], Sampler(name))
-            seconds.append(time.perf_counter() - start)
-        cold, warm = seconds
+        fits = [Fit(design.spec, design.rows, (0,))]
+        list(sample(fits, Sampler(name) if name == "gibbs" else Sampler(name, chains=1, draws=10)))
+        start = time.perf_counter()
+        [(_, posterior)] = sample(fits, Sampler(name))
+        warm = time.perf_counter() - start
         rates[name] = posterior.diagnostics.min_ess_bulk / warm
-        print(
-            f"{name}: {posterior.diagnostics}; {warm:.2f} s, {cold - warm:.1f} s to compile; "
-            f"{rates[name]:,.1f} ESS/s"
-        )
+        print(f"{name}: {posterior.diagnostics}; {warm:.2f} s; {rates[name]:,.1f} ESS/s", flush=True)
     print(f"gibbs is {rates['gibbs'] / rates['nuts']:,.0f} times nuts")
 
 

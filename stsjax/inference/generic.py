@@ -121,7 +121,7 @@ def _kernel(plan: Plan, inputs: Inputs) -> MCMCKernel:
         )
         return MixedHMC(inner, random_walk=True, modified=True)  # which always proposes the other value
     # All the labels, or an anchor, hold a root or a task in place: it does better centred.
-    loose = [level for level in spec.levels[1:] if level.anchor is None]
+    loose = [level for level in spec.levels[1:] if level.anchor is None and level.nodes.name != "task"]
     config = {f"w_{level.nodes.name}": LocScaleReparam(0) for level in loose}
     return NUTS(reparam(model, config), target_accept_prob=ACCEPTANCE, init_strategy=start)
 
