@@ -1,7 +1,6 @@
 """The table of pairs that every other part works on. Rows in messages count from 1."""
 
 import hashlib
-import json
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any
@@ -67,17 +66,24 @@ def row_keys(pairs: pl.DataFrame, columns: Sequence[str], places: pl.DataFrame) 
     It is the digest of the row's place and `id`, if no other row in that place has this `id`. Otherwise it
     is that of the place and `columns`, together with how many earlier rows have the same.
     """
-    place = places.select(pl.concat_str(pl.all(), separator="\n").str.to_lowercase()).to_series()
+    place = [column.str.to_lowercase() for column in places]
+    keys = _digests([*place, *(_text(pairs[column]) for column in columns)])
     ids = _name(_column(pairs, "id"))
-    named = (ids != "") & (place + "\n" + ids).is_unique()
-    contents = (_text(pairs[column]) for column in columns)
-    seen: Counter[tuple[str, ...]] = Counter()
-    keys = []
-    for has_name, name, *content in zip(named, ids, place, *contents, strict=True):
-        identity = [content[0], name] if has_name else [content, seen[tuple(content)]]
-        seen[tuple(content)] += not has_name
-        keys.append(hashlib.sha256(json.dumps(identity).encode()).hexdigest()[:32])
-    return pl.Series("key", keys, dtype=pl.String)
+    given = (ids != "").arg_true()
+    by_id = _digests([ids[given], *(column[given] for column in place)], "id ")
+    keys.scatter(given.filter(by_id.is_unique()), by_id.filter(by_id.is_unique()))
+    repeats = keys.to_frame().with_row_index().filter(~keys.is_first_distinct())
+    earlier = repeats.select(pl.col("key").cum_count().over("key").cast(pl.String)).to_series()
+    return keys.scatter(repeats["index"], _digests([repeats["key"], earlier], "repeat "))
+
+
+def _digests(columns: Sequence[pl.Series], kind: str = "") -> pl.Series:
+    """Of each row's texts. Each stands behind its length, so that no two rows join to the same."""
+    table = pl.DataFrame({str(number): column for number, column in enumerate(columns)})
+    parts = (pl.format("{}:{}", pl.col(name).str.len_bytes(), name) for name in table.columns)
+    joined = pl.concat_str(pl.lit(kind), *parts).cast(pl.Binary)
+    rows = (row for chunk in table.iter_slices() for row in chunk.select(joined).to_series().to_list())
+    return pl.Series("key", (hashlib.sha256(row).hexdigest()[:32] for row in rows), pl.String)
 
 
 def to_polars(table: Any) -> pl.DataFrame:
