@@ -4,5 +4,5 @@ data:
   name: example
 features:
   name: light
-train_sizes: [6, 12, 24]
-splits: 3
+train_sizes: [12, 24]
+splits: 2
