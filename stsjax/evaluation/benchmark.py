@@ -85,4 +85,4 @@ def benchmark(
         np.arange(answers.height),
         taught(default, "sas", None),
     )
-    return Plan([*folds, *starts, grader], NOTES)
+    return Plan([*folds, *starts, grader], NOTES, unpaired=("new_domain", "new_grader"))

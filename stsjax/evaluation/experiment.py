@@ -108,7 +108,8 @@ class Experiment:
             by_task, by_domain = results.score(outcomes)
             captioned = plan.tables(outcomes, by_domain) | results.standing_apart(outcomes)
             tables = {name: table.rows for name, table in captioned.items()} | {"splits": by_task}
-            if (differences := paired_differences(by_task, plan.folds[0].model)).height:
+            paired = by_task.filter(~by_task["model"].is_in(plan.unpaired))
+            if (differences := paired_differences(paired, plan.folds[0].model)).height:
                 tables["differences"] = differences
             if (published := paper.published(settings.experiment.name)).height:
                 tables["paper"] = published
