@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
@@ -45,6 +46,12 @@ class Fitted:
     @property
     def levels(self) -> list[str]:
         return self.labelled.places.columns[1:-1]
+
+    def merged(self, more: Examples, keys: list[str]) -> tuple[Examples, list[str]]:
+        """The labelled rows and their keys, once `more` has joined them and replaced those of its keys."""
+        fresh = set(keys)
+        kept = np.array([key not in fresh for key in self.keys], bool)
+        return self.labelled[kept] + more, [*compress(self.keys, kept), *keys]
 
     def by_task(self, examples: Examples) -> Iterator[tuple[Predictor, np.ndarray]]:
         """The predictor and the row numbers of each task. A task with no labels rests on the prior alone."""

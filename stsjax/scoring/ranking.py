@@ -61,8 +61,7 @@ def learn(fitted: Fitted, ranking: Ranking) -> Fitted:
         )
     with jax.default_device(find_device(fitted.options.device)):
         more, keys = labelled_examples(ranking, fitted.options.inputs)
-    kept = ~np.isin(fitted.keys, keys)
-    labelled, keys = fitted.labelled[kept] + more, [*np.compress(kept, fitted.keys).tolist(), *keys]
+    labelled, keys = fitted.merged(more, keys)
     if not labelled.label.any():
         notify(
             "No labelled query has its right entry among its nearest candidates, so every probability "
@@ -119,9 +118,8 @@ def _score(fitted: Fitted, ranking: Ranking, size: int, interval: float) -> Iter
         examples = replace(examples, columns=examples.columns.select(fitted.labelled.columns.columns))
         numbers, reasons = np.empty((3, 0)), [flags]
         for predictor, _ in fitted.by_task(examples):  # one, or none if there is no query
-            predicted = predictor(examples, interval)
-            usual = predicted if interval == 0.9 else predictor(examples)
-            numbers, reasons = np.array(predicted[:3]), [flags, *review.reasons(predictor, usual, True)]
+            numbers, why = review.predict(predictor, examples, interval)
+            reasons += why
         pairs = pairs.with_columns(**dict(zip(("prediction", "lower", "upper"), numbers, strict=True)))
         total = pl.col("prediction").filter(pl.col("place") < SHORTLIST).sum().over("text_a")
         unanswered = pairs.select(pl.when(total < NO_ANSWER).then(pl.lit("no answer"))).to_series()

@@ -3,12 +3,20 @@
 import numpy as np
 import polars as pl
 
+from stsjax.scoring.examples import Examples
 from stsjax.scoring.predictor import Predictions, Predictor
 
 WIDE = 0.7  # of the label range, for a 90% interval
 
 
-def reasons(predictor: Predictor, predicted: Predictions, binary: bool) -> list[pl.Series]:
+def predict(predictor: Predictor, examples: Examples, interval: float) -> tuple[np.ndarray, list[pl.Series]]:
+    """One task's predictions and their two bounds, and reasons that do not depend on `interval`."""
+    predicted = predictor(examples, interval)
+    usual = predicted if interval == 0.9 else predictor(examples)
+    return np.array(predicted[:3]), _reasons(predictor, usual, examples.binary[0])
+
+
+def _reasons(predictor: Predictor, predicted: Predictions, binary: bool) -> list[pl.Series]:
     """One column for each kind of reason, with null where it does not apply."""
     design = predictor.design
     unseen = [

@@ -115,19 +115,13 @@ class Scorer:
         if self._options.levels is None and not old.levels and "domain" in to_polars(table).columns:
             notify("The model was first fitted without domains, so it ignores the column `domain`.")
         more, keys = self._labelled(table, old.levels)
-        fresh = set(keys)
-        kept = np.array([key not in fresh for key in old.keys], bool)
-        if not kept.all():
-            notify(
-                f"{np.sum(~kept)} of these rows were labelled before. Their new labels replace the old ones."
-            )
-        labelled = old.labelled[kept] + more
+        labelled, keys = old.merged(more, keys)
+        if replaced := len(old.labelled) + len(more) - len(labelled):
+            notify(f"{replaced} of these rows were labelled before. Their new labels replace the old ones.")
         warn_if_uninformative(labelled)
         scale = self._options.scale or Scale.guess(labelled.label[~labelled.binary])
         choices = Choices(old.choices.model, old.choices.prior, scale, old.choices.lessons)
-        self._fitted = Fitted.fit(
-            self._options, choices, labelled, [*np.compress(kept, old.keys).tolist(), *keys]
-        )
+        self._fitted = Fitted.fit(self._options, choices, labelled, keys)
         return self
 
     def predict(self, table: Table, interval: float = 0.9) -> pl.DataFrame:
@@ -142,13 +136,8 @@ class Scorer:
         examples, flags = self._read(pairs, fitted.levels)
         numbers, reasons = np.empty((3, len(examples))), pl.repeat("", len(examples), eager=True)
         for predictor, rows in fitted.by_task(examples):
-            own = examples[rows]
-            predicted = predictor(own, interval)
-            usual = predicted if interval == 0.9 else predictor(own)
-            numbers[:, rows] = predicted[:3]
-            reasons.scatter(
-                rows, review.joined([flags[rows], *review.reasons(predictor, usual, own.binary[0])])
-            )
+            numbers[:, rows], why = review.predict(predictor, examples[rows], interval)
+            reasons.scatter(rows, review.joined([flags[rows], *why]))
         numbers[:, self._blank(pairs)] = fitted.choices.scale.low
         results = pl.DataFrame(dict(zip(("prediction", "lower", "upper"), numbers.round(12), strict=True)))
         results = results.with_columns(review=reasons)
@@ -249,17 +238,18 @@ class Scorer:
             table = table.with_columns(domain=pl.lit(""))
         return as_pairs(table, task=task, levels=levels, need_text=bool(self._options.inputs.sets))
 
-    def _read(self, pairs: pl.DataFrame, levels: Sequence[str]) -> tuple[Examples, pl.Series]:
+    def _read(
+        self, pairs: pl.DataFrame, levels: Sequence[str], wanted: np.ndarray | None = None
+    ) -> tuple[Examples, pl.Series]:
         with jax.default_device(find_device(self._options.device)):
-            return self._options.inputs.read(pairs, levels)
+            return self._options.inputs.read(pairs, levels, wanted)
 
     def _labelled(self, table: Table, levels: Sequence[str]) -> tuple[Examples, list[str]]:
         pairs, scale = self._pairs(table, levels), self._options.scale
         if scale is not None:
             check_range(pairs, scale.low, scale.high)
         wanted = pairs["label"].is_not_null().to_numpy() & ~self._blank(pairs)
-        with jax.default_device(find_device(self._options.device)):
-            examples, _ = self._options.inputs.read(pairs, levels, wanted)
+        examples, _ = self._read(pairs, levels, wanted)
         return examples, keys_of(pairs, levels, self._options.inputs.own).filter(wanted).to_list()
 
     def _blank(self, pairs: pl.DataFrame) -> np.ndarray:
