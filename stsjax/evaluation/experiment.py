@@ -92,7 +92,9 @@ class Experiment:
         """Compute the features, or fetch them from the cache."""
         with self._stage("features"):
             if self._holds_out:
-                _ = self._public
+                public = self._public
+                if self.settings.data.name == "corpora":
+                    return public
             return self._data.corpus(self._inputs)
 
     def run(self) -> Results:

@@ -3,8 +3,6 @@
 Each gets the same rows and features, and chooses its penalty by leave-one-out on its training rows.
 """
 
-from collections.abc import Callable
-
 import numpy as np
 from sklearn.linear_model import LinearRegression, RidgeCV
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
@@ -31,13 +29,13 @@ def pooled_ridge(train: Examples, test: Examples) -> np.ndarray:
 
 def domain_ridge(train: Examples, test: Examples) -> np.ndarray:
     x, x_test = _standardised(train, test)
-    return _by_domain(train, test, lambda own, own_test: (x[own], x_test[own_test]))
+    return _by_domain(train, test, x, x_test)
 
 
 def embedding_ridge(train: Examples, test: Examples) -> np.ndarray:
     """A ridge head for each domain on the answer's embedding, or in STS the pair's."""
     x, x_test = (np.asarray(part.embedding, float) for part in (train, test))
-    return _by_domain(train, test, lambda own, own_test: (x[own], x_test[own_test]))
+    return _by_domain(train, test, x, x_test)
 
 
 def augmentation(train: Examples, test: Examples) -> np.ndarray:
@@ -62,8 +60,7 @@ def stacking(train: Examples, test: Examples) -> np.ndarray:
         predicted[own] = ridge.cv_results_[:, np.argmax(ridge.alpha_ == PENALTIES)]
         first.append(predicted)
         first_test.append(ridge.predict(x_test))
-    stack, stack_test = np.transpose(first), np.transpose(first_test)
-    return _by_domain(train, test, lambda own, own_test: (stack[own], stack_test[own_test]))
+    return _by_domain(train, test, np.transpose(first), np.transpose(first_test))
 
 
 RIVALS: dict[str, Rival] = {
@@ -72,13 +69,10 @@ RIVALS: dict[str, Rival] = {
 }
 
 
-def _by_domain(
-    train: Examples, test: Examples, inputs: Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
-) -> np.ndarray:
+def _by_domain(train: Examples, test: Examples, x: np.ndarray, x_test: np.ndarray) -> np.ndarray:
     predictions = np.empty(len(test))
     for own, own_test in zip(*(part.T.astype(bool) for part in _domains(train, test)), strict=True):
-        x, x_test = inputs(own, own_test)
-        predictions[own_test] = RidgeCV(PENALTIES).fit(x, train.label[own]).predict(x_test)
+        predictions[own_test] = RidgeCV(PENALTIES).fit(x[own], train.label[own]).predict(x_test[own_test])
     return predictions
 
 
