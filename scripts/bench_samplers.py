@@ -22,7 +22,7 @@ import numpy as np
 from contenders import CONTENDERS, Data
 
 SIZE, SEED = 75, 2016
-REPEAT_UNDER = 10.0  # seconds: a shorter run is repeated, which shows it without any lazy compilation
+REPEAT_UNDER, REPEATS = 15.0, 3  # a run of fewer seconds is repeated, which leaves out any lazy compilation
 BATCH_PEERS = ("nuts_sufficient", "nutpie")  # the others are several times slower, and gain nothing
 
 
@@ -50,8 +50,8 @@ def work(file: str, sampler: str, variant: str, fits: int, options: dict[str, bo
     start = time.time()
     draws, cold, warm = run(), time.time() - born, time.time() - start
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-    if warm < REPEAT_UNDER or sampler == "gibbs":
-        warm = min(_seconds(run) for _ in range(5 if sampler == "gibbs" else 1))
+    if warm < REPEAT_UNDER:
+        warm = float(np.median([_seconds(run) for _ in range(REPEATS)]))
 
     from stsjax.inference.diagnostics import diagnose
 
