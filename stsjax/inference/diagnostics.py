@@ -13,7 +13,7 @@ from scipy.special import ndtri
 
 RHAT_LIMIT = 1.01
 ESS_LIMIT = 400
-CHUNK = 8  # variables at a time, which stay in a core's cache
+CHUNK = 160_000  # draws at a time: with fewer, threads mostly wait for the interpreter's lock
 Chains = Float[np.ndarray, "variable chain draw"]
 
 
@@ -34,18 +34,14 @@ class Diagnostics(NamedTuple):
 def diagnose(draws: dict[str, np.ndarray], diverging: np.ndarray | None = None) -> Diagnostics:
     """The worst R-hat and ESS over all continuous variables. Draws have the axes (chain, draw, ...)."""
     divergences = None if diverging is None else int(diverging.sum())
-    rhats, sizes = [], []
-    for value in draws.values():
-        if value.dtype.kind != "f":
-            continue
-        if not np.isfinite(value).all():
-            return Diagnostics(np.inf, 0.0, divergences)
-        chains = np.moveaxis(value.reshape(*value.shape[:2], -1), -1, 0)
-        for first in range(0, len(chains), CHUNK):
-            rhat, ess = rhat_and_ess(chains[first : first + CHUNK])
-            rhats.append(rhat.max())
-            sizes.append(ess.min())
-    return Diagnostics(float(np.max(rhats)), float(np.min(sizes)), divergences)
+    sites = [value.reshape(*value.shape[:2], -1) for value in draws.values() if value.dtype.kind == "f"]
+    if not all(np.isfinite(site).all() for site in sites):
+        return Diagnostics(np.inf, 0.0, divergences)
+    variables = [chains for site in sites for chains in np.moveaxis(site, -1, 0)]
+    step = max(CHUNK // variables[0].size, 1)
+    chunks = (np.array(variables[first : first + step]) for first in range(0, len(variables), step))
+    rhat, ess = np.hstack([rhat_and_ess(chunk) for chunk in chunks])
+    return Diagnostics(float(rhat.max()), float(ess.min()), divergences)
 
 
 def rhat_and_ess(chains: Chains) -> tuple[np.ndarray, np.ndarray]:
@@ -67,19 +63,15 @@ def _normal_scores(chains: Chains) -> tuple[Chains, np.ndarray]:
     size = flat.shape[1]
     low = (1 << size.bit_length()) - 1
     tagged = np.sort((flat.view(np.int64) & ~low | np.arange(size)).view(float), axis=1).view(np.int64)
-    order, scores, quantiles = tagged & low, np.empty_like(flat), _quantiles(size)
-    for values, places, own in zip(flat, order, scores, strict=True):
-        steps = np.diff(values[places])
-        if steps.min() < 0:  # some draws differ only in those bits
-            places[:] = places[np.argsort(values[places], kind="stable")]
-            steps = np.diff(values[places])
-        if steps.all():
-            own[places] = quantiles[::2]
-        else:
-            edges = np.concatenate([[0], np.flatnonzero(steps) + 1, [size]])
-            own[places] = quantiles[edges[:-1] + edges[1:] - 1].repeat(np.diff(edges))
-    median = np.take_along_axis(flat, order[:, size // 2 - 1 : size // 2 + 1], axis=1).mean(axis=1)
-    return scores.reshape(chains.shape), median
+    order = (tagged & low) + size * np.arange(len(flat))[:, None]
+    values, scores, quantiles = flat.ravel(), np.empty(flat.size), _quantiles(size)
+    scores[order] = quantiles[::2]
+    for row in np.flatnonzero(np.diff(values[order]).min(axis=1) <= 0):  # draws tie, or differ in those bits
+        places = order[row]
+        places[:] = places[np.argsort(values[places], kind="stable")]
+        edges = np.concatenate([[0], np.flatnonzero(np.diff(values[places])) + 1, [size]])
+        scores[places] = quantiles[edges[:-1] + edges[1:] - 1].repeat(np.diff(edges))
+    return scores.reshape(chains.shape), values[order[:, size // 2 - 1 : size // 2 + 1]].mean(axis=1)
 
 
 @cache
