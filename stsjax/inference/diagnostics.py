@@ -13,7 +13,7 @@ from scipy.special import ndtri
 
 RHAT_LIMIT = 1.01
 ESS_LIMIT = 400
-CHUNK = 160_000  # draws at a time: with fewer, threads mostly wait for the interpreter's lock
+CHUNK = 80_000  # draws at a time: with fewer, threads mostly wait for the interpreter's lock
 Chains = Float[np.ndarray, "variable chain draw"]
 
 
@@ -66,11 +66,12 @@ def _normal_scores(chains: Chains) -> tuple[Chains, np.ndarray]:
     order = (tagged & low) + size * np.arange(len(flat))[:, None]
     values, scores, quantiles = flat.ravel(), np.empty(flat.size), _quantiles(size)
     scores[order] = quantiles[::2]
-    for row in np.flatnonzero(np.diff(values[order]).min(axis=1) <= 0):  # draws tie, or differ in those bits
-        places = order[row]
-        places[:] = places[np.argsort(values[places], kind="stable")]
-        edges = np.concatenate([[0], np.flatnonzero(np.diff(values[places])) + 1, [size]])
-        scores[places] = quantiles[edges[:-1] + edges[1:] - 1].repeat(np.diff(edges))
+    tied = np.diff(values[order]).min(axis=1) <= 0  # or some draws differ only in those bits
+    places = order[tied]
+    order[tied] = places = np.take_along_axis(places, np.argsort(values[places], kind="stable"), axis=1)
+    starts = np.flatnonzero(np.diff(values[places], prepend=-np.inf))
+    counts = np.diff(starts, append=places.size)
+    scores[places.ravel()] = quantiles[2 * (starts % size) + counts - 1].repeat(counts)
     return scores.reshape(chains.shape), values[order[:, size // 2 - 1 : size // 2 + 1]].mean(axis=1)
 
 
