@@ -2,7 +2,8 @@
 
     python scripts/bench_scaling.py
 
-Each measurement is a new process. The time is that of a second call, so without compilation. Linux only.
+Each measurement is a new process. The time is that of a second call, so without compilation. One core
+and two are measured in turn five times, and their medians compared. Linux only.
 """
 
 import os
@@ -81,7 +82,7 @@ def alone(function: Callable, *arguments: Any) -> Any:
 
 def main() -> None:
     sys.stdout.reconfigure(line_buffering=True)
-    one, two = alone(batch_seconds, 1), alone(batch_seconds, 2)
+    one, two = np.median([[alone(batch_seconds, cores) for cores in (1, 2)] for _ in range(5)], axis=0)
     print(f"320 fits: {one:.2f} s on one core, {two:.2f} s on two: {one / two:.2f} times as fast")
     for pairs in (75, 75_000):
         print(f"{9 * pairs:,} rows: {alone(sweep_microseconds, pairs):.2f} microseconds a draw")
