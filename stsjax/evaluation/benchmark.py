@@ -85,4 +85,5 @@ def benchmark(
         np.arange(answers.height),
         taught(default, "sas", None),
     )
-    return Plan([*folds, *starts, grader], NOTES, unpaired=("new_domain", "new_grader"))
+    others = [*starts, grader]
+    return Plan(folds + others, NOTES, unpaired=frozenset(fold.model for fold in others))

@@ -92,10 +92,8 @@ class Experiment:
         """Compute the features, or fetch them from the cache."""
         with self._stage("features"):
             if self._holds_out:
-                public = self._public
-                if self.settings.data.name == "corpora":
-                    return public
-            return self._data.corpus(self._inputs)
+                _ = self._public
+            return self._corpus
 
     def run(self) -> Results:
         settings, device = self.settings, find_device(self.settings.device)
@@ -155,7 +153,13 @@ class Experiment:
         return self.settings.prior.name == "shipped" and self.settings.data.name in datasets.PUBLIC
 
     @cached_property
+    def _corpus(self) -> Corpus:
+        return self._data.corpus(self._inputs)
+
+    @cached_property
     def _public(self) -> Corpus:
+        if self.settings.data.name == "corpora":
+            return self._corpus
         return datasets.load(DataSettings("corpora"), self._inputs).corpus(self._inputs)
 
     def _lessons(self, corpus: Corpus, device: jax.Device) -> Lessons:

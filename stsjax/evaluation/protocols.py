@@ -18,7 +18,7 @@ class Plan:
     notes: list[str] = field(default_factory=list)
     # Further tables, from the outcomes and the metrics by domain.
     tables: Callable[[Sequence[Outcome], pl.DataFrame], dict[str, Table]] = lambda *_: {}
-    unpaired: tuple[str, ...] = ()  # names of other protocols, which are no rivals of the first model
+    unpaired: frozenset[str] = frozenset()  # names of other protocols, which are no rivals of the first model
 
     @property
     def representative(self) -> Fold:
