@@ -9,12 +9,12 @@ import os
 import time
 
 from stsjax.data.splits import train_mask
-from stsjax.evaluation import datasets
-from stsjax.evaluation.settings import DataSettings
+from stsjax.experiments import datasets
+from stsjax.experiments.settings import DataSettings
 from stsjax.features.sets import FeatureSet
+from stsjax.fitting.dataset import Inputs
+from stsjax.fitting.design import Choices, Design
 from stsjax.inference.sampling import Fit, Sampler, sample
-from stsjax.scoring.design import Choices, Design
-from stsjax.scoring.examples import Inputs
 
 
 def main() -> None:

@@ -16,12 +16,12 @@ import polars as pl
 from stsjax import Scorer
 from stsjax.cli.runtime import set_up_jax
 from stsjax.data import corpora
-from stsjax.data.tables import to_ranking
 from stsjax.evaluation.metrics import reciprocal_rank
-from stsjax.evaluation.retrieval import paraphrases, teach_retrieval
+from stsjax.experiments.retrieval import paraphrases, teach_retrieval
 from stsjax.features.lookup import sentence_vectors
+from stsjax.fitting.fitted import Fitted
 from stsjax.scoring import ranking
-from stsjax.scoring.fitted import Fitted
+from stsjax.sheets.ranking import to_ranking
 
 QUERIES = 150  # at most, from each set
 LABELLED = 30

@@ -29,10 +29,10 @@ BATCH_PEERS = ("nuts_sufficient", "nutpie")  # the others are several times slow
 def real_data(features: int, fits: int) -> Data:
     """A bias and the paper's two features, or the encoder's first columns that vary in STS."""
     from stsjax.data.splits import train_mask
-    from stsjax.evaluation import datasets
-    from stsjax.evaluation.settings import DataSettings
+    from stsjax.experiments import datasets
+    from stsjax.experiments.settings import DataSettings
     from stsjax.features.sets import FeatureSet
-    from stsjax.scoring.examples import Inputs
+    from stsjax.fitting.dataset import Inputs
 
     inputs = Inputs((FeatureSet("paper" if features == 3 else "encoder"),), ())
     pairs, examples, scale = datasets.load(DataSettings("sts_domains"), inputs).corpus(inputs)

@@ -16,15 +16,15 @@ import polars as pl
 
 from stsjax import Notice, Scorer
 from stsjax.data.corpora import MOHLER_DOMAINS
-from stsjax.evaluation import datasets, results
 from stsjax.evaluation.compare import paired_differences
-from stsjax.evaluation.folds import Fold, run_folds
-from stsjax.evaluation.public_prior import teach_without
-from stsjax.evaluation.settings import DataSettings
+from stsjax.experiments import datasets, results
+from stsjax.experiments.folds import Fold, run_folds
+from stsjax.experiments.public_prior import teach_without
+from stsjax.experiments.settings import DataSettings
+from stsjax.fitting.design import Choices
+from stsjax.fitting.fitted import Fitted
+from stsjax.fitting.suggest import suggest
 from stsjax.inference.sampling import Sampler
-from stsjax.scoring.design import Choices
-from stsjax.scoring.fitted import Fitted
-from stsjax.scoring.suggest import suggest
 
 SUGGESTED, RANDOM = 30, (50, 30)
 

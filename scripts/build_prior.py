@@ -11,16 +11,16 @@ import jax
 
 from stsjax import progress
 from stsjax.data.pairs import TASKS
-from stsjax.evaluation import datasets
-from stsjax.evaluation.public_prior import teach_without
-from stsjax.evaluation.retrieval import teach_retrieval
-from stsjax.evaluation.settings import DataSettings
+from stsjax.experiments import datasets
+from stsjax.experiments.public_prior import teach_without
+from stsjax.experiments.retrieval import teach_retrieval
+from stsjax.experiments.settings import DataSettings
 from stsjax.features.sets import FeatureSet
 from stsjax.files import atomic
-from stsjax.scoring.beliefs import Lessons
-from stsjax.scoring.examples import Inputs
+from stsjax.fitting.beliefs import Lessons
+from stsjax.fitting.dataset import Inputs
 
-FOLDER = Path(__file__).resolve().parents[1] / "stsjax" / "scoring" / "shipped"
+FOLDER = Path(__file__).resolve().parents[1] / "stsjax" / "model" / "shipped"
 
 
 def build(name: str) -> None:

@@ -30,7 +30,7 @@ class Data(NamedTuple):
 def as_fits(data: Data) -> list[Any]:
     from stsjax.inference.sampling import Fit
     from stsjax.model.priors import paper_spec
-    from stsjax.model.spec import Rows
+    from stsjax.model.spec import ModelData
     from stsjax.model.tree import Tree
 
     _, domains, pairs, features = data.x.shape
@@ -38,7 +38,7 @@ def as_fits(data: Data) -> list[Any]:
     names, graded = list(map(str, range(features))), np.ones(domains, bool)
     spec = paper_spec(tree, names, graded, max_scale=MAX_SCALE, noise_depth=0)
     leaf = np.arange(domains).repeat(pairs)
-    rows = [Rows(x.reshape(-1, features), leaf, leaf < 0, y.ravel()) for x, y in zip(*data, strict=True)]
+    rows = [ModelData(x.reshape(-1, features), leaf, leaf < 0, y.ravel()) for x, y in zip(*data, strict=True)]
     return [Fit(spec, own, (number,)) for number, own in enumerate(rows)]
 
 

@@ -46,9 +46,9 @@ def add_parser(subparsers: argparse._SubParsersAction) -> None:
 
 def _evaluate(args: argparse.Namespace) -> None:
     from stsjax.cli.source import read
+    from stsjax.data.label_range import LabelRange
     from stsjax.evaluation import held_out
     from stsjax.scoring import grading, insight
-    from stsjax.scoring.labels import Scale
 
     source = read(args, flags.load_scorer(args.model, args) if args.model else None)
     pairs = source.sheet.pairs.drop_nulls("label")
@@ -67,7 +67,7 @@ def _evaluate(args: argparse.Namespace) -> None:
                 "Use other rows, or leave --model out to cross-validate."
             )
     else:
-        scale = source.scale or Scale.guess(pairs.filter(pairs["task"] != "asr")["label"].to_numpy())
+        scale = source.scale or LabelRange.guess(pairs.filter(pairs["task"] != "asr")["label"].to_numpy())
         source.check_labels(scale)
         fold = held_out.folds(pairs, source.levels, args.seed or 0)
         method = f"{fold.max() + 1}-fold cross-validation"

@@ -15,7 +15,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         with terminal.attached():
             if arguments[:1] == ["run"]:
-                from stsjax.cli.run import run
+                from stsjax.cli.sweep.run import run
 
                 return run(arguments[1:])
             args = parser().parse_args(arguments)

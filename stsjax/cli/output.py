@@ -7,18 +7,18 @@ from typing import TYPE_CHECKING
 from stsjax.cli import terminal
 
 if TYPE_CHECKING:
-    from stsjax.data.tables import Table
+    from stsjax.io.table import Table
 
 
 def check(args: argparse.Namespace, *, table: bool = True) -> None:
     """Refuse, before any long work, an output that cannot be written or that is one of the inputs."""
-    from stsjax.data.tables import check_output
+    from stsjax.io.write import check_output
 
     check_output(args.output, _inputs(args), table=table)
 
 
 def write(args: argparse.Namespace, tables: "Table | Iterable[Table]") -> None:
-    from stsjax.data.tables import write_table
+    from stsjax.io.write import write_table
 
     write_table(tables, args.output, inputs=_inputs(args))
 

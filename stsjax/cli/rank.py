@@ -40,20 +40,23 @@ def add_parser(subparsers: argparse._SubParsersAction) -> None:
 
 
 def _rank(args: argparse.Namespace) -> None:
-    from stsjax.data import tables
-    from stsjax.data.tables import trec
+    from stsjax.io.read import read_table
+    from stsjax.io.table import Table
+    from stsjax.io.write import check_output, write_table
+    from stsjax.sheets import trec
+    from stsjax.sheets.ranking import to_ranking
 
     files, is_run = [args.queries, args.candidates], Path(args.output).suffix.lower() in RUN_SUFFIXES
     inputs = [*files, args.model] if args.model else files
     _check_names(args)
-    tables.check_output(args.output, inputs, table=not is_run)
+    check_output(args.output, inputs, table=not is_run)
     if args.save:
-        tables.check_output(args.save, files, table=False)
-    asked, offered = (tables.read_table(file, encoding=args.encoding, sheet=args.sheet) for file in files)
+        check_output(args.save, files, table=False)
+    asked, offered = (read_table(file, encoding=args.encoding, sheet=args.sheet) for file in files)
     scorer = flags.load_scorer(args.model, args) if args.model else flags.new_scorer(args)
     from stsjax.features.sets import MAX_CHARACTERS
 
-    ranking = tables.to_ranking(asked, offered, overrides=args.columns, max_characters=MAX_CHARACTERS)
+    ranking = to_ranking(asked, offered, overrides=args.columns, max_characters=MAX_CHARACTERS)
     queries, candidates = ranking.frames()
     terminal.say(
         f"Read {queries.height:,} queries, {queries['label'].count():,} with a right entry, and "
@@ -69,8 +72,8 @@ def _rank(args: argparse.Namespace) -> None:
         trec.write_run(ranked, Path(args.output).expanduser())
     else:
         dialect = replace(asked.dialect, quoted=True, titles=())
-        output = tables.Table(ranked, range(ranked.height), asked.source, dialect)
-        tables.write_table(output, args.output, inputs=inputs)
+        output = Table(ranked, range(ranked.height), asked.source, dialect)
+        write_table(output, args.output, inputs=inputs)
 
 
 def _check_names(args: argparse.Namespace) -> None:

@@ -11,7 +11,7 @@ import polars as pl
 
 from stsjax.cli import terminal
 from stsjax.errors import InputError
-from stsjax.evaluation.results import Results
+from stsjax.experiments.results import Results
 from stsjax.files import atomic
 
 FORMAT = 1

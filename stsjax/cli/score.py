@@ -11,7 +11,7 @@ from stsjax.errors import InputError, notify
 
 if TYPE_CHECKING:
     from stsjax.cli.source import Source
-    from stsjax.data.tables import Table
+    from stsjax.io.table import Table
     from stsjax.scoring.scorer import Scorer
 
 ROWS_PER_CHUNK = 2000
@@ -60,8 +60,8 @@ def _score(args: argparse.Namespace) -> None:
 def _scored(args: argparse.Namespace, source: "Source", scorer: "Scorer") -> Iterator["Table"]:
     import polars as pl
 
-    from stsjax.data.tables import Sheet
     from stsjax.scoring import grading, insight
+    from stsjax.sheets.sheet import Sheet
 
     def predict(sheet: Sheet) -> pl.DataFrame:
         # A fresh context draws no bars, where a long file would otherwise get one for each chunk.

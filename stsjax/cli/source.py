@@ -13,17 +13,20 @@ from pathlib import Path
 import polars as pl
 
 from stsjax.cli import flags, terminal
-from stsjax.data import tables
+from stsjax.data.label_range import LabelRange
 from stsjax.data.pairs import as_pairs
-from stsjax.data.tables import Sheet, Table
-from stsjax.data.tables.names import slug
 from stsjax.errors import InputError, check_choice, notify
 from stsjax.features.sets import SETS, check_lengths
+from stsjax.io.read import read_table, rereadable
+from stsjax.io.table import Table
 from stsjax.scoring import grading, insight
-from stsjax.scoring.labels import Scale
 from stsjax.scoring.scorer import Scorer
+from stsjax.sheets.columns import choose_columns
+from stsjax.sheets.labelling import ReturnedLabels
+from stsjax.sheets.names import slug
+from stsjax.sheets.sheet import Sheet, as_sheet, join_key
 
-PERCENT = Scale(0.0, 100.0)  # what a scorer works in, where questions have different maximum points
+PERCENT = LabelRange(0.0, 100.0)  # what a scorer works in, where questions have different maximum points
 
 
 class Source:
@@ -57,7 +60,7 @@ class Source:
         if not saved and "levels" not in settings and "domain" in self.first.pairs.columns:
             outer = ["domain"]
         self.levels: list[str] = [*outer, "question"] if self._key and not saved else outer
-        self._labels = tables.ReturnedLabels(
+        self._labels = ReturnedLabels(
             (read_beside(path, args) for path in args.labels), lambda: map(self._parse, chunks())
         )
         self._survey()
@@ -71,7 +74,7 @@ class Source:
         [whole] = self.sheets()
         return whole
 
-    def check_labels(self, scale: Scale | None) -> None:
+    def check_labels(self, scale: LabelRange | None) -> None:
         """Refuse graded labels outside their question's scale."""
         if scale is None or not scale.bounded or not self.labelled:
             return
@@ -93,7 +96,7 @@ class Source:
                     f"{pairs['max_points'][pair]:g}. Correct it, or {mend}."
                 )
 
-    def new_scorer(self, scale: Scale | None) -> Scorer:
+    def new_scorer(self, scale: LabelRange | None) -> Scorer:
         """Where there are labels they tell the tasks, so that a later update may bring another."""
         task = next(iter(self.tasks)) if len(self.tasks) == 1 and not self.labelled else None
         # The default level stays unnamed, so that the scorer takes tables that lack it.
@@ -136,11 +139,11 @@ class Source:
                     "--key is for grading from the texts alone. Leave out --task and --features."
                 )
             self._task: str | None = "sas"
-            return lambda table: tables.join_key(table, key, overrides=args.columns, levels=levels)
+            return lambda table: join_key(table, key, overrides=args.columns, levels=levels)
         for name in numeric:
             if name not in args.columns and slug(name) not in map(slug, first.cells.columns):
                 check_choice(f"feature set or column of {first.source}:", name, [*SETS, *first.cells.columns])
-        columns = tables.choose_columns(
+        columns = choose_columns(
             first,
             task=args.task,
             default_task=known[0] if len(known) == 1 else default_task,
@@ -152,7 +155,7 @@ class Source:
         if len(known) > 1 and not (columns.task or "task" in columns.roles):
             raise InputError(f"The model serves {' and '.join(known)}. Say which this file is, with --task.")
         self._task = columns.task
-        return lambda table: tables.as_sheet(table, columns)
+        return lambda table: as_sheet(table, columns)
 
     def _checked(self, sheet: Sheet) -> Sheet:
         """Raise here all that the scorer would, so that the message can name the file's own line."""
@@ -206,15 +209,15 @@ class Source:
         if own and set(self.tasks) != {own}:
             raise InputError(f"The model is for {own} alone, and this file has {', '.join(self.tasks)} rows.")
 
-    def _scale(self) -> Scale | None:
+    def _scale(self) -> LabelRange | None:
         """The scale that was stated: by the flag, the saved model or the maximum points."""
-        scale = Scale.given(self._args.label_range) if self._args.label_range else None
+        scale = LabelRange.given(self._args.label_range) if self._args.label_range else None
         if self.saved and (self.maxima or scale or insight.fitted(self.saved).options.scale):
             scale = insight.scale(self.saved)
         if not self.maxima:
             return scale
         if scale is None:
-            return Scale(0.0, max(self.maxima)) if len(self.maxima) == 1 else PERCENT
+            return LabelRange(0.0, max(self.maxima)) if len(self.maxima) == 1 else PERCENT
         if self.maxima != {scale.high} and (scale.low or not self.saved):
             mend = "Fit a model with these maximum points" if self.saved else "Leave --range out"
             raise InputError(
@@ -233,7 +236,7 @@ def opened(
         try:
             with warnings.catch_warnings(record=True) as notices:
                 chunks = stack.enter_context(
-                    tables.rereadable(args.input, rows, encoding=args.encoding, sheet=args.sheet)
+                    rereadable(args.input, rows, encoding=args.encoding, sheet=args.sheet)
                 )
                 if rows is None:
                     chunks = list(chunks()).__iter__
@@ -255,10 +258,10 @@ def read_beside(path: str | Path, args: argparse.Namespace) -> Table:
     """A key or a file of labels may have been saved otherwise, so the flags apply only where they must."""
     if str(path) != "-" and (args.encoding or args.sheet):
         try:
-            return tables.read_table(path, encoding=args.encoding and "utf-8")
+            return read_table(path, encoding=args.encoding and "utf-8")
         except InputError:
             pass
-    return tables.read_table(path, encoding=args.encoding, sheet=args.sheet)
+    return read_table(path, encoding=args.encoding, sheet=args.sheet)
 
 
 def _warn_if_graded_before(sheet: Sheet) -> None:

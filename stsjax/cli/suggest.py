@@ -8,7 +8,7 @@ from stsjax.cli import flags, output
 from stsjax.errors import InputError
 
 if TYPE_CHECKING:
-    from stsjax.data.tables import Sheet
+    from stsjax.sheets.sheet import Sheet
 
 
 def add_parser(subparsers: argparse._SubParsersAction) -> None:
@@ -29,8 +29,8 @@ def add_parser(subparsers: argparse._SubParsersAction) -> None:
 def _suggest(args: argparse.Namespace) -> None:
     output.check(args)
     from stsjax.cli.source import read
-    from stsjax.data.tables import to_label
     from stsjax.scoring import grading
+    from stsjax.sheets.labelling import to_label
 
     source = read(args, flags.load_scorer(args.model, args) if args.model else None)
     sheet, spent = (
@@ -55,7 +55,7 @@ def _suggest(args: argparse.Namespace) -> None:
 def _protect_labels(args: argparse.Namespace, sheet: "Sheet") -> None:
     """Refuse an output that holds someone's labels, or that cannot be shown not to."""
     from stsjax.cli.source import read_beside
-    from stsjax.data.tables import check_unlabelled
+    from stsjax.sheets.labelling import check_unlabelled
 
     path = Path(args.output).expanduser()
     if args.output == "-" or not path.is_file() or not path.stat().st_size:

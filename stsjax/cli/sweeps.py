@@ -10,7 +10,7 @@ import polars as pl
 from stsjax.cli import run_folder, terminal
 from stsjax.cli.run_folder import JOBS
 from stsjax.errors import InputError
-from stsjax.evaluation.settings import Settings
+from stsjax.experiments.settings import Settings
 
 
 class Tally(NamedTuple):
@@ -29,7 +29,7 @@ class Tally(NamedTuple):
 
 def prepare(folder: Path, settings: Sequence[Settings], overrides: Sequence[Sequence[str]]) -> None:
     """Compute every job's features once, so that the jobs need no network, and list the jobs."""
-    from stsjax.evaluation.experiment import Experiment
+    from stsjax.experiments.experiment import Experiment
 
     jobs: list[dict[str, Any]] = []
     errors, prepared = [], set()
@@ -81,7 +81,7 @@ def tally(folder: Path) -> Tally:
 def gather(folder: Path) -> Tally:
     """Write the finished jobs' tables and page into the sweep's own folder."""
     from stsjax.evaluation.compare import paired_differences
-    from stsjax.evaluation.results import CELL, Results
+    from stsjax.experiments.results import CELL, Results
 
     count = tally(folder)
     for path, error in count.errors.items():

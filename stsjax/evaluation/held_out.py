@@ -8,10 +8,10 @@ import numpy as np
 import polars as pl
 
 from stsjax import progress
+from stsjax.data.label_range import LabelRange
 from stsjax.errors import InputError
 from stsjax.evaluation import metrics
 from stsjax.scoring import grading
-from stsjax.scoring.labels import Scale
 from stsjax.scoring.scorer import Scorer
 
 FOLDS = 5
@@ -66,7 +66,7 @@ def cross_validate(
     return pl.concat(scored, how="diagonal")
 
 
-def usual_step(labels: np.ndarray, scale: Scale) -> float:
+def usual_step(labels: np.ndarray, scale: LabelRange) -> float:
     """Whole, half or quarter points if every label is on that grid, or else a round step for the range."""
     coarsest = min(10.0 ** math.floor(math.log10((scale.high - scale.low) / 2)), 1.0)
     fitting = (step for step in (1.0, 0.5, 0.25) if np.all((labels - scale.low) % step == 0))
@@ -74,7 +74,7 @@ def usual_step(labels: np.ndarray, scale: Scale) -> float:
 
 
 def measure(
-    scored: pl.DataFrame, levels: Sequence[str], scale: Scale, step: float | None, interval: float
+    scored: pl.DataFrame, levels: Sequence[str], scale: LabelRange, step: float | None, interval: float
 ) -> dict[str, dict[str, Any]]:
     """By task: its metrics, and under `domains` those of each domain. Errors are in the units of `scale`."""
     path = [level for level in levels if level != "question"]
@@ -99,7 +99,7 @@ def measure(
     return found
 
 
-def _agreement(scored: pl.DataFrame, scale: Scale, step: float) -> dict[str, float | None]:
+def _agreement(scored: pl.DataFrame, scale: LabelRange, step: float) -> dict[str, float | None]:
     """Steps are in points. Kappa compares shares, so that a question's maximum is not taken for agreement."""
     top = pl.col("max_points").fill_null(scale.high)
     labels, predictions, high = scored.select("label", "prediction", top).to_numpy().T

@@ -22,7 +22,7 @@ from stsjax import progress
 from stsjax.inference.metropolis import MetropolisWithinGibbs
 from stsjax.inference.whitening import Summary, summarise, whitened
 from stsjax.model.hierarchy import hierarchy
-from stsjax.model.spec import Plate, Rows, Spec
+from stsjax.model.spec import ModelData, ModelSpec, Plate
 
 CHUNK = 50  # steps between two updates of the progress bar
 ACCEPTANCE = 0.95  # the Hamiltonian samplers' target: a hierarchy needs small steps
@@ -41,13 +41,13 @@ class Plan(NamedTuple):
 
 
 class Inputs(NamedTuple):
-    spec: Spec
-    rows: Rows
+    spec: ModelSpec
+    rows: ModelData
     summary: Summary | None
 
 
 def run(
-    name: str, spec: Spec, rows: Rows, keys: np.ndarray, warmup: int, draws: int
+    name: str, spec: ModelSpec, rows: ModelData, keys: np.ndarray, warmup: int, draws: int
 ) -> tuple[dict[str, np.ndarray], np.ndarray | None]:
     """The draws of `spec.sites`, one chain for each 64-bit key, and which diverged, if any can."""
     order = np.argsort(rows.binary, kind="stable")

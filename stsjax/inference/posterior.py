@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import log_expit
 
 from stsjax.inference.diagnostics import Diagnostics
-from stsjax.model.spec import Rows, Spec
+from stsjax.model.spec import ModelData, ModelSpec
 
 if TYPE_CHECKING:
     import xarray
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Posterior:
-    spec: Spec
+    spec: ModelSpec
     draws: dict[str, np.ndarray]  # chain, draw, then the axes in `spec.sites`
     # Of the weights. The fast kernel averages their conditional means, which stay steady where a weight
     # that no label informs wanders over a wide prior.
@@ -29,7 +29,7 @@ class Posterior:
         """A variable's draws, with the chains end to end."""
         return self.draws[name].reshape(-1, *self.draws[name].shape[2:])
 
-    def to_tree(self, rows: Rows | None = None) -> "xarray.DataTree":
+    def to_tree(self, rows: ModelData | None = None) -> "xarray.DataTree":
         """The groups that ArviZ reads. Given the fit's rows, they include the pointwise log likelihood."""
         import xarray
 
@@ -57,7 +57,7 @@ class Posterior:
             groups["observed_data"] = xarray.Dataset({"label": ("pair", rows.label)}, pairs)
         return xarray.DataTree.from_dict(groups)
 
-    def to_arviz(self, rows: Rows | None = None) -> Any:
+    def to_arviz(self, rows: ModelData | None = None) -> Any:
         """`to_tree`, as the type that the installed ArviZ takes."""
         tree = self.to_tree(rows)
         if not version("arviz").startswith("0."):
@@ -67,7 +67,7 @@ class Posterior:
         groups: dict[str, Any] = {str(name): node.to_dataset() for name, node in tree.items()}
         return arviz.InferenceData(**groups)
 
-    def log_likelihood(self, rows: Rows) -> np.ndarray:
+    def log_likelihood(self, rows: ModelData) -> np.ndarray:
         """log p(label | draw, the other labels) for each draw and row, which is what leave-one-out needs.
 
         The other labels matter only through the smooth term, which is integrated out.

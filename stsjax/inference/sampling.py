@@ -19,7 +19,7 @@ from stsjax.inference.diagnostics import diagnose
 from stsjax.inference.gibbs import batch, problem
 from stsjax.inference.pairing import check_pairing
 from stsjax.inference.posterior import Posterior
-from stsjax.model.spec import Rows, Spec
+from stsjax.model.spec import ModelData, ModelSpec
 
 # Warm-up steps and draws of each chain. Those of `metropolis` are the paper's.
 LENGTHS = {
@@ -53,8 +53,8 @@ class Sampler:
 
 
 class Fit(NamedTuple):
-    spec: Spec
-    rows: Rows
+    spec: ModelSpec
+    rows: ModelData
     seed: tuple[object, ...]  # all that tells this fit from others: its numbers depend on nothing else
 
     def keys(self, chains: int) -> np.ndarray:

@@ -19,7 +19,7 @@ from numpyro import handlers
 from scipy.special import expit
 
 from stsjax.model.hierarchy import hierarchy, sample_residual, sample_scales
-from stsjax.model.spec import Rows, Spec
+from stsjax.model.spec import ModelData, ModelSpec
 
 # [A b] stands for the log likelihood b'w - w'Aw / 2 of each node's weights.
 Message = Float[Array, "node feature feature+1"]
@@ -60,7 +60,7 @@ class Whiten(NamedTuple):
         return None, w
 
 
-def whitened(spec: Spec, rows: Rows, summary: Summary) -> None:
+def whitened(spec: ModelSpec, rows: ModelData, summary: Summary) -> None:
     """`hierarchy(spec, rows)`, with all else drawn first so that the weights' coordinates can follow it."""
     message = jnp.asarray(summary.binary)
     with handlers.trace() as drawn:
@@ -84,7 +84,7 @@ def whitened(spec: Spec, rows: Rows, summary: Summary) -> None:
         hierarchy(spec, rows)
 
 
-def summarise(spec: Spec, rows: Rows) -> Summary:
+def summarise(spec: ModelSpec, rows: ModelData) -> Summary:
     """The leaves' messages. For binary labels that is the expansion around a ridge logistic fit."""
     leaves, size = spec.levels[-1].nodes.size, spec.features.size
 

@@ -5,10 +5,10 @@ import numpyro
 import numpyro.distributions as dist
 from jaxtyping import Array, Float
 
-from stsjax.model.spec import Level, LogNormal, Plate, Pooled, Residual, Rows, Spec, Uniform
+from stsjax.model.spec import Level, LogNormal, ModelData, ModelSpec, Plate, Pooled, Residual, Uniform
 
 
-def hierarchy(spec: Spec, rows: Rows) -> None:
+def hierarchy(spec: ModelSpec, rows: ModelData) -> None:
     """Each node's weights scatter around its parent's (Sultan et al. 2016, Figures 1 to 4).
 
     With `rows.label` set to None, the sites `score` and `relevant` draw labels instead.
@@ -19,7 +19,7 @@ def hierarchy(spec: Spec, rows: Rows) -> None:
     sample_labels(spec, rows, w)
 
 
-def sample_scales(spec: Spec, level: Level) -> Float[Array, "node feature"]:
+def sample_scales(spec: ModelSpec, level: Level) -> Float[Array, "node feature"]:
     with plate(level.groups, -2), plate(spec.features, -1):
         scale = numpyro.sample(f"scale_{level.nodes.name}", distribution(level.prior))
     scale = jnp.asarray(scale)[level.group]
@@ -31,7 +31,7 @@ def sample_scales(spec: Spec, level: Level) -> Float[Array, "node feature"]:
 
 
 def sample_weights(
-    spec: Spec, level: Level, above: Float[Array, "parent feature"], scale: Float[Array, "node feature"]
+    spec: ModelSpec, level: Level, above: Float[Array, "parent feature"], scale: Float[Array, "node feature"]
 ) -> Float[Array, "node feature"]:
     with plate(level.nodes, -2), plate(spec.features, -1):
         w = jnp.asarray(numpyro.sample(f"w_{level.nodes.name}", dist.Normal(above[level.parent], scale)))
@@ -41,7 +41,7 @@ def sample_weights(
     return w
 
 
-def sample_labels(spec: Spec, rows: Rows, w: Float[Array, "leaf feature"]) -> None:
+def sample_labels(spec: ModelSpec, rows: ModelData, w: Float[Array, "leaf feature"]) -> None:
     mean = jnp.vecdot(rows.features, w[rows.leaf])
     observed = rows.label is not None
     if spec.residual is not None:
@@ -57,7 +57,7 @@ def sample_labels(spec: Spec, rows: Rows, w: Float[Array, "leaf feature"]) -> No
 
 
 def sample_residual(
-    spec: Spec, residual: Residual, rows: Rows
+    spec: ModelSpec, residual: Residual, rows: ModelData
 ) -> tuple[Float[Array, " leaf"], Float[Array, " pair"]]:
     """Sample each leaf's noise, and the smooth term's value at each row."""
     noise = sample_spread("noise", residual)

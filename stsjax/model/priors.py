@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Bool, Float
 
-from stsjax.model.spec import Level, LogNormal, Plate, Pooled, Residual, Spec, Uniform
+from stsjax.model.spec import Level, LogNormal, ModelSpec, Plate, Pooled, Residual, Uniform
 from stsjax.model.tree import Tree
 
 MAX_NOISE = 100.0
@@ -32,7 +32,7 @@ def paper_spec(
     *,
     max_scale: float,
     noise_depth: int,
-) -> Spec:
+) -> ModelSpec:
     """Uniform priors, one scale per root, level and feature, and one noise per node of `noise_depth`."""
     prior = Uniform(np.full((len(tree.nodes[0]), len(features)), max_scale))
     levels = tuple(_level(tree, depth, 0, prior) for depth in range(len(tree.levels)))
@@ -40,7 +40,7 @@ def paper_spec(
     if graded.any():
         groups, group, _ = _graded_nodes(tree, graded, noise_depth)
         residual = Residual(groups, group, groups, Uniform(np.full(groups.size, MAX_NOISE)))
-    return Spec(Plate("feature", tuple(features)), levels, residual)
+    return ModelSpec(Plate("feature", tuple(features)), levels, residual)
 
 
 def better_spec(
@@ -52,7 +52,7 @@ def better_spec(
     task_depth: int,
     noise_depth: int,
     smooth: bool,
-) -> Spec:
+) -> ModelSpec:
     """Proper priors, with one belief for each node of `task_depth`, and pooled noise at `noise_depth`."""
     below = len(tree.levels) - 1 - task_depth
     levels = []
@@ -74,7 +74,7 @@ def better_spec(
         noise = Pooled(_stack([beliefs[task].noise for task in tasks]), pool, NOISE_SCATTER, NOISE_FLOOR)
         amplitude = Pooled(_stack([beliefs[task].amplitude for task in tasks]), pool, AMPLITUDE_SCATTER, 0.0)
         residual = Residual(groups, group, pools, noise, amplitude if smooth else None)
-    return Spec(Plate("feature", tuple(features)), tuple(levels), residual)
+    return ModelSpec(Plate("feature", tuple(features)), tuple(levels), residual)
 
 
 def _level(tree: Tree, depth: int, owner: int, prior: Uniform | LogNormal) -> Level:

@@ -76,7 +76,7 @@ class Residual(NamedTuple):
         return {"noise": self.noise} | ({"amplitude": self.amplitude} if self.amplitude else {})
 
 
-class Spec(NamedTuple):
+class ModelSpec(NamedTuple):
     features: Plate
     levels: tuple[Level, ...]
     residual: Residual | None  # None if every label is binary
@@ -102,7 +102,7 @@ class Spec(NamedTuple):
         return sites
 
 
-class Rows(NamedTuple):
+class ModelData(NamedTuple):
     """The pairs that a model is fitted on. Graded labels are scaled to [0, 1]."""
 
     features: Float[np.ndarray, "pair feature"]

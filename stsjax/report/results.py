@@ -122,7 +122,7 @@ def _difference_table(layout: _Layout, differences: pl.DataFrame) -> Table:
         "their rows, so the intervals speak of this data set only. From tables/differences.csv."
     )
     caption = f"{layout.title}: {differences['model'][0]} minus each rival"
-    return Table(caption, ["Rival", *layout.headings.values()], rows, note)
+    return Table(caption, ["Baseline", *layout.headings.values()], rows, note)
 
 
 def _counts(summary: pl.DataFrame) -> str:

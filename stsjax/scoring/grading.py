@@ -6,9 +6,9 @@ from a key, `references`. A question's scale runs from the scorer's lowest label
 
 import polars as pl
 
+from stsjax.data.label_range import LabelRange
+from stsjax.fitting.dataset import QUESTION
 from stsjax.scoring import insight
-from stsjax.scoring.examples import QUESTION
-from stsjax.scoring.labels import Scale
 from stsjax.scoring.scorer import Scorer
 
 NUMBERS = ("prediction", "lower", "upper")
@@ -30,16 +30,16 @@ def for_scorer(scorer: Scorer, pairs: pl.DataFrame) -> pl.DataFrame:
     return pairs.with_columns(best.agg(pl.col("text_a").get(pl.col("(likeness)").arg_max()))["text_a"])
 
 
-def stretch(scale: Scale) -> pl.Expr:
+def stretch(scale: LabelRange) -> pl.Expr:
     """The points of a row's question that one unit of the scale is worth."""
     return ((pl.col("max_points") - scale.low) / (scale.high - scale.low)).fill_null(1.0)
 
 
-def from_points(points: pl.Expr, scale: Scale) -> pl.Expr:
+def from_points(points: pl.Expr, scale: LabelRange) -> pl.Expr:
     return (scale.low + (points - scale.low) / stretch(scale)).round(12)
 
 
-def to_points(score: pl.Expr, scale: Scale) -> pl.Expr:
+def to_points(score: pl.Expr, scale: LabelRange) -> pl.Expr:
     return (scale.low + (score - scale.low) * stretch(scale)).round(12)
 
 
@@ -49,7 +49,7 @@ def predict(scorer: Scorer, pairs: pl.DataFrame, interval: float) -> pl.DataFram
     return scored.with_columns(to_points(pl.col(name), insight.scale(scorer)).alias(name) for name in NUMBERS)
 
 
-def rounded(scored: pl.DataFrame, scale: Scale, step: float) -> pl.DataFrame:
+def rounded(scored: pl.DataFrame, scale: LabelRange, step: float) -> pl.DataFrame:
     """Round graded predictions to the nearest step above the lowest label, halves up, within their scales."""
     steps = ((pl.col("prediction") - scale.low) / step + 0.5 + 1e-9).floor()
     grade = (scale.low + step * steps).round(10)

@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from stsjax.scoring import storage, validation
-from stsjax.scoring.examples import Examples
-from stsjax.scoring.fitted import Fitted
-from stsjax.scoring.labels import Scale
+from stsjax.data.label_range import LabelRange
+from stsjax.fitting import leave_one_out as validation
+from stsjax.fitting.dataset import Dataset
+from stsjax.fitting.fitted import Fitted
+from stsjax.scoring import storage
 from stsjax.scoring.scorer import Scorer
 
 
@@ -27,7 +28,7 @@ def fitted(scorer: Scorer) -> Fitted:
     return scorer._fitted
 
 
-def scale(scorer: Scorer) -> Scale:
+def scale(scorer: Scorer) -> LabelRange:
     """The range that the scorer was given, or else the one that its fit assumed."""
     return scorer._options.scale or fitted(scorer).choices.scale
 
@@ -72,7 +73,7 @@ def leave_one_out(scorer: Scorer) -> pl.DataFrame | None:
 def count_learned(scorer: Scorer, pairs: pl.DataFrame) -> int:
     """How many labelled pairs have the features and the label of a row that the scorer learned from."""
 
-    def rows(examples: Examples) -> list[bytes]:
+    def rows(examples: Dataset) -> list[bytes]:
         numbers = np.column_stack([examples.columns.to_numpy(), examples.label])
         return [row.tobytes() for row in numbers]
 

@@ -12,17 +12,17 @@ import jax
 import numpy as np
 import polars as pl
 
-from stsjax.data.tables import Ranking
+from stsjax.data.label_range import LabelRange
 from stsjax.errors import InputError, notify
+from stsjax.fitting.beliefs import Lessons
+from stsjax.fitting.dataset import Dataset, Inputs
+from stsjax.fitting.design import Choices
+from stsjax.fitting.fitted import Fitted
+from stsjax.fitting.options import Options
 from stsjax.inference.devices import find_device
 from stsjax.scoring import review
-from stsjax.scoring.beliefs import Lessons
-from stsjax.scoring.design import Choices
-from stsjax.scoring.examples import Examples, Inputs
-from stsjax.scoring.fitted import Fitted
-from stsjax.scoring.labels import Scale
-from stsjax.scoring.options import Options
 from stsjax.scoring.shortlist import PAIRS, Query, shortlists
+from stsjax.sheets.ranking import Ranking
 
 LESSON = "retrieval"  # its key among the shipped lessons
 SHORTLIST = 10
@@ -38,7 +38,7 @@ def untaught(options: Options, lessons: Lessons) -> Fitted:
     """A model of lists that has seen no query."""
     none = pl.DataFrame(schema=PAIRS).with_columns(label=pl.lit(0.0))
     own = {"asr": lessons[LESSON]} if LESSON in lessons else {}
-    choices = Choices(options.model, options.prior, Scale(0.0, 1.0), own)
+    choices = Choices(options.model, options.prior, LabelRange(0.0, 1.0), own)
     return Fitted(options, choices, _kept(_read(none, _text_only(options.inputs), [])[0]), [], None)
 
 
@@ -70,7 +70,7 @@ def learn(fitted: Fitted, ranking: Ranking) -> Fitted:
     return Fitted.fit(fitted.options, fitted.choices, labelled, keys)
 
 
-def labelled_examples(ranking: Ranking, inputs: Inputs) -> tuple[Examples, list[str]]:
+def labelled_examples(ranking: Ranking, inputs: Inputs) -> tuple[Dataset, list[str]]:
     """The contenders for each labelled query, and a digest of each row's query."""
     answers = (
         ranking.queries.drop_nulls("right")
@@ -127,7 +127,7 @@ def _score(fitted: Fitted, ranking: Ranking, size: int, interval: float) -> Iter
         yield pairs.rename({"text_a": "query", "text_b": "candidate"})
 
 
-def _read(pairs: pl.DataFrame, inputs: Inputs, levels: Sequence[str]) -> tuple[Examples, pl.Series]:
+def _read(pairs: pl.DataFrame, inputs: Inputs, levels: Sequence[str]) -> tuple[Dataset, pl.Series]:
     """If the model has levels, the list is a new node in each."""
     blank = {name: pl.lit("") for name in ("prompt", *levels)}
     examples, flags = inputs.read(pairs.with_columns(task=pl.lit("asr"), **blank), levels)
@@ -139,7 +139,7 @@ def _is_of_lists(fitted: Fitted) -> bool:
     return "lead" in fitted.labelled.columns.columns and "lead" not in fitted.options.inputs.own
 
 
-def _kept(examples: Examples) -> Examples:
+def _kept(examples: Dataset) -> Dataset:
     """Binary labels have no smooth term, so their embedding would only swell the model's file."""
     return replace(examples, embedding=None)
 

@@ -3,13 +3,13 @@
 import numpy as np
 import polars as pl
 
-from stsjax.scoring.examples import Examples
-from stsjax.scoring.predictor import Predictions, Predictor
+from stsjax.fitting.dataset import Dataset
+from stsjax.fitting.predictor import Predictions, Predictor
 
 WIDE = 0.7  # of the label range, for a 90% interval
 
 
-def predict(predictor: Predictor, examples: Examples, interval: float) -> tuple[np.ndarray, list[pl.Series]]:
+def predict(predictor: Predictor, examples: Dataset, interval: float) -> tuple[np.ndarray, list[pl.Series]]:
     """One task's predictions and their two bounds, and reasons that do not depend on `interval`."""
     predicted = predictor(examples, interval)
     usual = predicted if interval == 0.9 else predictor(examples)

@@ -10,19 +10,20 @@ import jax
 import numpy as np
 import polars as pl
 
+from stsjax.data.label_range import LabelRange
 from stsjax.data.pairs import as_pairs, check_range, to_polars
-from stsjax.data.tables import Ranking, to_ranking
 from stsjax.errors import InputError, notify
 from stsjax.features.sets import MAX_CHARACTERS, FeatureSet
+from stsjax.fitting.beliefs import lessons_for
+from stsjax.fitting.dataset import Dataset, keys_of
+from stsjax.fitting.design import Choices
+from stsjax.fitting.fitted import Fitted
+from stsjax.fitting.labels import warn_if_uninformative
+from stsjax.fitting.options import Options
+from stsjax.fitting.suggest import suggest
 from stsjax.inference.devices import find_device
 from stsjax.scoring import ranking, review, storage
-from stsjax.scoring.beliefs import lessons_for
-from stsjax.scoring.design import Choices
-from stsjax.scoring.examples import Examples, keys_of
-from stsjax.scoring.fitted import Fitted
-from stsjax.scoring.labels import Scale, warn_if_uninformative
-from stsjax.scoring.options import Options
-from stsjax.scoring.suggest import suggest
+from stsjax.sheets.ranking import Ranking, to_ranking
 
 Table = Any  # a Polars or pandas DataFrame
 Texts = Any  # such a table with one text a row, or a list of strings
@@ -65,7 +66,7 @@ class Scorer:
         self._options = Options(
             task=task and task.strip().lower(),
             levels=None if levels is None else _names(levels),
-            label_range=None if label_range is None else Scale.given(label_range)[:2],
+            label_range=None if label_range is None else LabelRange.given(label_range)[:2],
             features=_names(features),
             encoder=_location(encoder),
             cross_encoder=None if cross_encoder is None else _location(cross_encoder),
@@ -96,7 +97,7 @@ class Scorer:
         choices = Choices(
             options.model,
             options.prior,
-            options.scale or Scale.guess(labelled.label[~labelled.binary]),
+            options.scale or LabelRange.guess(labelled.label[~labelled.binary]),
             lessons,
         )
         self._fitted = Fitted.fit(options, choices, labelled, keys)
@@ -119,7 +120,7 @@ class Scorer:
         if replaced := len(old.labelled) + len(more) - len(labelled):
             notify(f"{replaced} of these rows were labelled before. Their new labels replace the old ones.")
         warn_if_uninformative(labelled)
-        scale = self._options.scale or Scale.guess(labelled.label[~labelled.binary])
+        scale = self._options.scale or LabelRange.guess(labelled.label[~labelled.binary])
         choices = Choices(old.choices.model, old.choices.prior, scale, old.choices.lessons)
         self._fitted = Fitted.fit(self._options, choices, labelled, keys)
         return self
@@ -240,11 +241,11 @@ class Scorer:
 
     def _read(
         self, pairs: pl.DataFrame, levels: Sequence[str], wanted: np.ndarray | None = None
-    ) -> tuple[Examples, pl.Series]:
+    ) -> tuple[Dataset, pl.Series]:
         with jax.default_device(find_device(self._options.device)):
             return self._options.inputs.read(pairs, levels, wanted)
 
-    def _labelled(self, table: Table, levels: Sequence[str]) -> tuple[Examples, list[str]]:
+    def _labelled(self, table: Table, levels: Sequence[str]) -> tuple[Dataset, list[str]]:
         pairs, scale = self._pairs(table, levels), self._options.scale
         if scale is not None:
             check_range(pairs, scale.low, scale.high)

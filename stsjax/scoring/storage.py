@@ -11,16 +11,16 @@ import polars as pl
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
+from stsjax.data.label_range import LabelRange
 from stsjax.errors import InputError
 from stsjax.files import atomic
+from stsjax.fitting.dataset import Dataset
+from stsjax.fitting.design import Choices, Design
+from stsjax.fitting.fitted import Fitted
+from stsjax.fitting.options import Options
+from stsjax.fitting.predictor import Predictor
 from stsjax.inference.diagnostics import Diagnostics
 from stsjax.inference.posterior import Posterior
-from stsjax.scoring.design import Choices, Design
-from stsjax.scoring.examples import Examples
-from stsjax.scoring.fitted import Fitted
-from stsjax.scoring.labels import Scale
-from stsjax.scoring.options import Options
-from stsjax.scoring.predictor import Predictor
 
 FORMAT = 1
 MAX_BYTES = 4 * 2**30  # nothing in the file is packed, so this bounds the memory too
@@ -73,8 +73,11 @@ def read(path: Path, changes: dict[str, str], check_features: bool = True) -> Fi
         _check_features(path, about["fingerprints"], options.inputs.fingerprints())
     places = pl.DataFrame([pl.Series(name, values, pl.String) for name, values in about["places"]])
     columns = pl.DataFrame(dict(zip(about["columns"], arrays["columns"].T, strict=True)))
-    labelled = Examples(places[arrays["place"]], columns, arrays["label"], arrays.get("embedding"))
-    choices, predictor = Choices(options.model, options.prior, Scale(*about["scale"]), about["lessons"]), None
+    labelled = Dataset(places[arrays["place"]], columns, arrays["label"], arrays.get("embedding"))
+    choices, predictor = (
+        Choices(options.model, options.prior, LabelRange(*about["scale"]), about["lessons"]),
+        None,
+    )
     if len(labelled):
         design = Design(labelled, choices)
         draws = {name: arrays[f"draws/{name}"] for name in design.spec.sites}

@@ -5,10 +5,10 @@ import numpy as np
 import polars as pl
 import pytest
 
+from stsjax.data.label_range import LabelRange
 from stsjax.data.pairs import as_pairs
 from stsjax.errors import InputError
 from stsjax.evaluation.held_out import folds, measure
-from stsjax.scoring.labels import Scale
 from tests.cli.sheets import HEADER, UNGRADED, as_csv, records
 
 
@@ -55,6 +55,6 @@ def test_agreement_counts_steps_in_points_and_kappa_in_shares():
     scored = pl.DataFrame(numbers, strict=False).with_columns(
         task=pl.lit("sas"), group=pl.lit(""), lower="prediction", upper="prediction"
     )
-    found = measure(scored, [], Scale(0, 100), None, 0.9)["sas"]
+    found = measure(scored, [], LabelRange(0, 100), None, 0.9)["sas"]
     assert found["quadratic_kappa"] == pytest.approx(0.229, abs=5e-4)
     assert (found["step"], found["exact_agreement"], found["adjacent_agreement"]) == (1, 0.5, 0.5)

@@ -5,9 +5,9 @@ import polars as pl
 import pytest
 import xlsxwriter
 
-from stsjax.data.tables import read_table
+from stsjax.data.label_range import LabelRange
+from stsjax.io.read import read_table
 from stsjax.scoring.grading import rounded
-from stsjax.scoring.labels import Scale
 from tests.cli.sheets import GRADED, HEADER, KEY, LONG, QUEUE, STACK, UNGRADED, as_csv, records
 
 
@@ -90,7 +90,7 @@ def test_grading_an_output_again_gets_a_notice(command):
 def test_steps_round_halves_up_within_the_range(low, most, step, predictions, grades):
     scored = pl.DataFrame(dict.fromkeys(("prediction", "lower", "upper"), predictions), strict=False)
     scored = scored.with_columns(task=pl.lit("sas"), max_points=pl.lit(most, pl.Float64))
-    assert rounded(scored, Scale(low, 5), step)["prediction"].to_list() == grades
+    assert rounded(scored, LabelRange(low, 5), step)["prediction"].to_list() == grades
 
 
 def test_grades_survive_a_semicolon_file(command):

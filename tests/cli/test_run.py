@@ -7,8 +7,8 @@ import arviz as az
 import pytest
 from omegaconf import OmegaConf
 
-from stsjax.cli import config
 from stsjax.cli.main import main
+from stsjax.cli.sweep import config
 from stsjax.errors import InputError
 from stsjax.inference.devices import find_device
 from tests.cli.runs import DOMAINS, assert_same_numbers, numeric_job, provenance, run, table, write_pairs
@@ -183,7 +183,7 @@ def state():
     root = logging.getLogger()
     return dict(os.environ), dict(jax.config.values), root.level, root.handlers[:], threading.active_count()
 before = state()
-import stsjax, stsjax.cli.run, stsjax.evaluation.experiment
+import stsjax, stsjax.cli.sweep.run, stsjax.experiments.experiment
 stsjax.Scorer
 assert state() == before
 jax.config.update("jax_num_cpu_devices", 2)  # raises once JAX has started

@@ -6,10 +6,11 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from stsjax.cli import config, jobs, sweeps
+from stsjax.cli import sweeps
 from stsjax.cli.main import main
-from stsjax.evaluation.experiment import Experiment
-from stsjax.evaluation.settings import DataSettings, FeatureSettings, Settings
+from stsjax.cli.sweep import config, jobs
+from stsjax.experiments.experiment import Experiment
+from stsjax.experiments.settings import DataSettings, FeatureSettings, Settings
 from stsjax.features import sets
 from tests.cli.runs import assert_same_numbers, numeric_job, run, table, write_pairs
 from tests.text.tiny_models import save_model

@@ -10,8 +10,8 @@ from numpyro import handlers
 from stsjax.inference.sampling import Fit, Sampler, sample
 from stsjax.model.hierarchy import hierarchy
 from stsjax.model.priors import Belief, better_spec, paper_spec
-from stsjax.model.smooth import Basis
-from stsjax.model.spec import LogNormal, Rows, Uniform
+from stsjax.model.spec import LogNormal, ModelData, Uniform
+from stsjax.model.text_effect import Basis
 from stsjax.model.tree import Tree
 
 FEATURES = ("bias", "cosine")
@@ -74,7 +74,7 @@ def grow(keep, ranked):
     paths = rng.permutation([path for path, size in sizes.items() for _ in range(size)])
     features = np.column_stack([np.ones(len(paths)), rng.normal(0.5, 1.0, len(paths))])
     leaf = np.array([tree.lineage(tuple(path))[-1] for path in paths])
-    rows = Rows(features, leaf, np.char.startswith(paths, "c"), None)
+    rows = ModelData(features, leaf, np.char.startswith(paths, "c"), None)
     return tree, rows, np.array([path[:1] != ("c",) for path in tree.nodes[-1]])
 
 

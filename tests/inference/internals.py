@@ -47,7 +47,7 @@ def scale_update(spec, rows, values, depth, above):
 
     def update(layout, evidence, scales, logs, above):
         log, incoming = jnp.log(scales[depth]), _up(layout, evidence, scales, logs)[1][depth]
-        walker, key = trials.Walker(log, log, jnp.full_like(log, 0.5)), jnp.ones(1, jnp.uint64)
+        walker, key = trials.AdaptiveState(log, log, jnp.full_like(log, 0.5)), jnp.ones(1, jnp.uint64)
         return sweep.update_scales(key, layout.tiers[depth], walker, incoming, above)
 
     with jax.enable_x64(True), mock.patch.object(trials, "choose", spy):
@@ -69,7 +69,7 @@ def _arrays(spec, layout, values):
 
 def _up(layout, evidence, scales, logs):
     """The log marginal, and each level's incoming message and steps."""
-    walkers = {name: trials.Walker(log, log, log) for name, log in logs.items()}
+    walkers = {name: trials.AdaptiveState(log, log, log) for name, log in logs.items()}
     message = leaves.message(layout, evidence, leaves.Leaves(walkers, {}, jnp.zeros(0)))
     bands = evidence.bands
     noise = leaves.band_variance(layout, bands, logs)

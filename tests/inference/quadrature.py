@@ -10,7 +10,7 @@ from stsjax.inference.diagnostics import rhat_and_ess
 from stsjax.inference.sampling import Fit, Sampler, sample
 from stsjax.model.priors import paper_spec
 from stsjax.model.robust import OUTLIERS, with_outliers
-from stsjax.model.spec import Rows
+from stsjax.model.spec import ModelData
 from stsjax.model.tree import Tree
 
 MAX_SCALE = 10.0
@@ -37,7 +37,9 @@ class Reference(NamedTuple):
 def graded_rows(weights, seed=0):
     rng = np.random.default_rng(seed)
     x = rng.uniform(-1, 1, 60)
-    return Rows(x[:, None], LEAF, np.zeros(60, bool), np.array(weights)[LEAF] * x + rng.normal(0, 0.1, 60))
+    return ModelData(
+        x[:, None], LEAF, np.zeros(60, bool), np.array(weights)[LEAF] * x + rng.normal(0, 0.1, 60)
+    )
 
 
 def separable_rows():
@@ -45,7 +47,7 @@ def separable_rows():
     rng = np.random.default_rng(0)
     x = rng.normal(size=60)
     label = np.where(LEAF == 0, x > 0, rng.random(60) < expit(x))
-    return Rows(x[:, None], LEAF, np.ones(60, bool), label.astype(float))
+    return ModelData(x[:, None], LEAF, np.ones(60, bool), label.astype(float))
 
 
 def posterior(sampler, rows, lengths=None, seed=0):

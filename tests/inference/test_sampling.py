@@ -6,8 +6,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from stsjax.errors import InputError
 from stsjax.inference.gibbs import problem
 from stsjax.inference.sampling import Fit, Sampler, sample
-from stsjax.model.smooth import Basis
-from stsjax.model.spec import LogNormal, Rows
+from stsjax.model.spec import LogNormal, ModelData
+from stsjax.model.text_effect import Basis
 from tests.inference import cases, dense
 
 PIN = 1e-9
@@ -32,7 +32,9 @@ def test_at_fixed_scales_the_means_and_the_draws_are_the_dense_posteriors():
     rows = rows._replace(features=rows.features * ~rows.binary[:, None])
     posterior = cases.posterior_of(pinned(spec), rows)
     values = {site: posterior.flat(site)[0] for site in spec.sites}
-    mean, covariance = dense.gaussian(spec, Rows(*(part[~rows.binary] for part in rows)), values).weights()
+    mean, covariance = dense.gaussian(
+        spec, ModelData(*(part[~rows.binary] for part in rows)), values
+    ).weights()
     sites = [f"w_{level.nodes.name}" for level in spec.levels]
     assert_allclose(np.concatenate([posterior.means[site].ravel() for site in sites]), mean, atol=100 * PIN)
 
@@ -66,7 +68,7 @@ def test_a_fit_alone_and_in_a_batch_differ_by_rounding_at_most():
 def evidence_size(spec, count):
     rng, embedding = np.random.default_rng(0), cases.unit_vectors(count, dim=16)
     basis = Basis.fit(embedding)(embedding)[0] if spec.residual.amplitude else None
-    rows = Rows(
+    rows = ModelData(
         rng.normal(size=(count, 2)), np.zeros(count, int), np.zeros(count, bool), rng.random(count), basis
     )
     return sum(np.size(part) for part in jax.tree.leaves(problem.reduce(spec, rows)))

@@ -8,7 +8,7 @@ from polars.testing import assert_frame_equal
 
 import stsjax
 from stsjax.errors import InputError, Notice
-from stsjax.evaluation.retrieval import paraphrases
+from stsjax.experiments.retrieval import paraphrases
 from stsjax.features import light
 from stsjax.scoring.shortlist import NONE_OF_THESE, SOFTNESS, leads
 

@@ -11,8 +11,8 @@ from jax import lax
 from jaxtyping import Array
 
 from stsjax.inference.gibbs import leaves, streams, sweep
-from stsjax.inference.gibbs.problem import Evidence, Layout, padded
-from stsjax.model.spec import Spec
+from stsjax.inference.gibbs.problem import Layout, SufficientStats, padded
+from stsjax.model.spec import ModelSpec
 
 Sites = dict[str, np.ndarray]
 CPU_CACHE = 2**20  # bytes: a sweep is fastest while its arrays stay in a core's own cache
@@ -25,7 +25,7 @@ CPU_OPTIONS: dict[str, int | str] = {
 
 
 def site_values(layout: Layout, state: sweep.State) -> list[Array]:
-    """The state's variables, in the order of `Spec.sites`."""
+    """The state's variables, in the order of `ModelSpec.sites`."""
     values = []
     for w, scale in zip(state.weights, state.scales, strict=True):
         values += [w, jnp.exp(scale.log)]
@@ -49,7 +49,7 @@ def _compiled(platform: str) -> Callable:
 
 
 def _chains(
-    key: streams.Key, layout: Layout, evidence: Evidence, warmup: int, thin: int, draws: int
+    key: streams.Key, layout: Layout, evidence: SufficientStats, warmup: int, thin: int, draws: int
 ) -> tuple[list[Array], tuple[Array, ...]]:
     # One loop serves warm-up and sampling, so that the sweep is compiled once.
     def step(_: int, carry: tuple) -> tuple:
@@ -73,9 +73,9 @@ def _chains(
 
 
 def run(
-    spec: Spec,
+    spec: ModelSpec,
     layout: Layout,
-    evidence: Sequence[Evidence],
+    evidence: Sequence[SufficientStats],
     keys: Sequence[np.ndarray],
     *,
     device: jax.Device,
@@ -107,7 +107,7 @@ def run(
 
 
 def best_width(
-    layout: Layout, evidence: Evidence, fits: int, chains: int, draws: int, device: jax.Device
+    layout: Layout, evidence: SufficientStats, fits: int, chains: int, draws: int, device: jax.Device
 ) -> int:
     """How many fits to run at once: what stays in a core's cache, or takes a quarter of a GPU's memory."""
     features, nodes = len(layout.tiers[0].prior[0]), sum(len(tier.parent) for tier in layout.tiers)

@@ -8,9 +8,9 @@ from jaxtyping import Array
 from numpyro.infer.mcmc import MCMCKernel
 
 from stsjax.inference.gibbs import batch, streams, sweep
-from stsjax.inference.gibbs.problem import Evidence, Layout, reduce
+from stsjax.inference.gibbs.problem import Layout, SufficientStats, reduce
 from stsjax.model.hierarchy import hierarchy
-from stsjax.model.spec import Rows, Spec
+from stsjax.model.spec import ModelData, ModelSpec
 
 
 class GibbsState(NamedTuple):
@@ -28,7 +28,7 @@ class CollapsedGibbs(MCMCKernel):
 
     sample_field = "z"
 
-    def __init__(self, spec: Spec, rows: Rows) -> None:
+    def __init__(self, spec: ModelSpec, rows: ModelData) -> None:
         self._spec, self._rows = spec, rows
         self._layout, self._evidence = reduce(spec, rows)
 
@@ -54,7 +54,7 @@ class CollapsedGibbs(MCMCKernel):
         inner = sweep.sweep(state.key, *self._arrays(), state.inner, state.warmup)
         return state._replace(z=self._sites(inner), inner=inner)
 
-    def _arrays(self) -> tuple[Layout, Evidence]:
+    def _arrays(self) -> tuple[Layout, SufficientStats]:
         return jax.tree.map(jnp.asarray, (self._layout, self._evidence))
 
     def _sites(self, state: sweep.State) -> dict[str, Array]:

@@ -10,12 +10,12 @@ from jaxtyping import Array, Float
 from stsjax.inference.gibbs import polya_gamma, pooled, streams, trials
 from stsjax.inference.gibbs.messages import Message, Vectors, add, cells, collect, gather
 from stsjax.inference.gibbs.pooled import Logs
-from stsjax.inference.gibbs.problem import Bands, Evidence, Layout
+from stsjax.inference.gibbs.problem import Bands, Layout, SufficientStats
 from stsjax.model.spec import LogNormal, Pooled, Uniform
 
 
 class Leaves(NamedTuple):
-    walkers: dict[str, trials.Walker]  # log(value - floor) of the noise and the amplitude, by group
+    walkers: dict[str, trials.AdaptiveState]  # log(value - floor) of the noise and the amplitude, by group
     typical: dict[str, Float[Array, "pool lane"]]  # in logs, for those that are pooled
     omega: Float[Array, "row cell"]  # empty if no label is binary
 
@@ -24,7 +24,7 @@ class Leaves(NamedTuple):
         return {name: walker.log for name, walker in self.walkers.items()}
 
 
-def start(key: streams.Key, layout: Layout, evidence: Evidence) -> Leaves:
+def start(key: streams.Key, layout: Layout, evidence: SufficientStats) -> Leaves:
     walkers, typical = {}, {}
     for number, (name, prior) in enumerate(sorted(layout.spreads.items())):
         if isinstance(prior, Pooled):
@@ -36,7 +36,7 @@ def start(key: streams.Key, layout: Layout, evidence: Evidence) -> Leaves:
     return Leaves(walkers, typical, jnp.full_like(cells(evidence.blocks.features)[:, 0], 0.25))
 
 
-def message(layout: Layout, evidence: Evidence, leaves: Leaves) -> Message:
+def message(layout: Layout, evidence: SufficientStats, leaves: Leaves) -> Message:
     """What the labels say of each leaf's weights."""
     parts = []
     if (bands := evidence.bands) is not None:
@@ -55,7 +55,7 @@ def message(layout: Layout, evidence: Evidence, leaves: Leaves) -> Message:
 
 
 def update(
-    key: streams.Key, layout: Layout, evidence: Evidence, leaves: Leaves, w: Vectors, rate: Array
+    key: streams.Key, layout: Layout, evidence: SufficientStats, leaves: Leaves, w: Vectors, rate: Array
 ) -> Leaves:
     """Update the noise, the amplitude and the Pólya-Gamma variables, given the leaves' weights."""
     if (blocks := evidence.blocks) is not None:
@@ -79,7 +79,7 @@ def update(
         logs[name] = trials.choose(tried, fit(logs | {name: tried.log}))
     if priors := {name: prior for name, prior in sorted(layout.spreads.items()) if isinstance(prior, Pooled)}:
         rows = collect(bands.rows.sum(axis=0), layout.group, len(logs["noise"]))
-        logs = pooled.glide(streams.fold(key, 3), priors, logs, rows, fit)
+        logs = pooled.hmc_step(streams.fold(key, 3), priors, logs, rows, fit)
         for number, (name, prior) in enumerate(priors.items(), start=4):
             loc, scale = pooled.typical_given(prior, logs[name])
             typical[name] = loc + scale * streams.normal(streams.fold(key, number), loc.shape)

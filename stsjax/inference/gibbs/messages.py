@@ -50,7 +50,7 @@ def at(values: Array, i: Array) -> Array:
     return lax.dynamic_index_in_dim(values, i, keepdims=False, allow_negative_indices=False)
 
 
-def widen(pivot: Pivot, i: Array, variance: Float[Array, " cell"]) -> tuple[Pivot, Steps]:
+def add_variance(pivot: Pivot, i: Array, variance: Float[Array, " cell"]) -> tuple[Pivot, Steps]:
     """Convolve the message with N(0, variance) along coordinate i: a rank-one step."""
     shrink = 1 / (1 + variance * at(pivot.row, i))
     row, column = lax.optimization_barrier((pivot.row * shrink, variance * pivot.row[:-1]))
@@ -63,7 +63,7 @@ def widen(pivot: Pivot, i: Array, variance: Float[Array, " cell"]) -> tuple[Pivo
 def integrate(message: Message, variance: Vectors) -> tuple[Message, Steps]:
     """Integrate out w ~ N(parent, diag(variance)), which leaves a message about the parent."""
     inputs = jnp.arange(len(message)), cells(variance)
-    last, steps = lax.scan(lambda pivot, step: widen(pivot, *step), Pivot.first(message), inputs)
+    last, steps = lax.scan(lambda pivot, step: add_variance(pivot, *step), Pivot.first(message), inputs)
     return last.message.reshape(message.shape), steps
 
 

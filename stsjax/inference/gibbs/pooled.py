@@ -28,7 +28,7 @@ def typical_given(prior: Pooled, log: Float[Array, "group lane"]) -> LogNormal:
     return LogNormal(shift / precision, lax.rsqrt(precision))
 
 
-def glide(
+def hmc_step(
     key: streams.Key,
     priors: dict[str, Pooled],
     logs: Logs,

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from jaxtyping import Float, Int
 
-from stsjax.model.spec import Level, LogNormal, Pooled, Rows, Spec, Uniform
+from stsjax.model.spec import Level, LogNormal, ModelData, ModelSpec, Pooled, Uniform
 
 BLOCK = 32
 
@@ -51,14 +51,14 @@ class Blocks(NamedTuple):
     shift: Float[Any, "feature leaf lane"]  # X'(y - 1/2)
 
 
-class Evidence(NamedTuple):
+class SufficientStats(NamedTuple):
     """What each lane has of its own."""
 
     bands: Bands | None
     blocks: Blocks | None
 
 
-def reduce(spec: Spec, rows: Rows) -> tuple[Layout, Evidence]:
+def reduce(spec: ModelSpec, rows: ModelData) -> tuple[Layout, SufficientStats]:
     """The kernel's view of one fit, with one lane."""
     tiers = tuple(_tier(level) for level in spec.levels)
     leaves = len(tiers[-1].parent)
@@ -70,7 +70,7 @@ def reduce(spec: Spec, rows: Rows) -> tuple[Layout, Evidence]:
         bands = _bands(rows, leaves, smooth=residual.amplitude is not None)
     if rows.binary.any() or bands is None:
         block_leaf, blocks = _blocks(rows, leaves)
-    return Layout(tiers, group, spreads, block_leaf), Evidence(bands, blocks)
+    return Layout(tiers, group, spreads, block_leaf), SufficientStats(bands, blocks)
 
 
 def padded(size: int, bits: int = 3) -> int:
@@ -110,7 +110,7 @@ def _spread(prior: Uniform | Pooled) -> Uniform | Pooled:
     return prior._replace(typical=typical, pool=pool)
 
 
-def _bands(rows: Rows, leaves: int, smooth: bool) -> Bands:
+def _bands(rows: ModelData, leaves: int, smooth: bool) -> Bands:
     found = []
     for index in members(rows.leaf, ~rows.binary, leaves):
         table = np.column_stack([rows.features[index], rows.label[index]])
@@ -140,7 +140,7 @@ def _rotate(table: np.ndarray, basis: np.ndarray) -> list[tuple[np.ndarray, int,
     return bands
 
 
-def _blocks(rows: Rows, leaves: int) -> tuple[np.ndarray, Blocks]:
+def _blocks(rows: ModelData, leaves: int) -> tuple[np.ndarray, Blocks]:
     by_leaf = members(rows.leaf, rows.binary, leaves)
     cuts = [(leaf, ix[at : at + BLOCK]) for leaf, ix in enumerate(by_leaf) for at in range(0, len(ix), BLOCK)]
     block_leaf = np.zeros(padded(max(len(cuts), 1), bits=2), int)

@@ -12,6 +12,7 @@ from stsjax.inference.gibbs.messages import (
     Message,
     Pivot,
     Vectors,
+    add_variance,
     at,
     cells,
     collect,
@@ -19,20 +20,19 @@ from stsjax.inference.gibbs.messages import (
     gather,
     integrate,
     slope,
-    widen,
 )
-from stsjax.inference.gibbs.problem import Evidence, Layout, Tier
+from stsjax.inference.gibbs.problem import Layout, SufficientStats, Tier
 
 
 class State(NamedTuple):
     number: Array  # of sweeps so far
-    scales: tuple[trials.Walker, ...]  # by level: feature, group, lane
+    scales: tuple[trials.AdaptiveState, ...]  # by level: feature, group, lane
     weights: tuple[Vectors, ...]
     means: tuple[Vectors, ...]  # of the weights, given everything else
     leaves: leaves.Leaves
 
 
-def start(key: streams.Key, layout: Layout, evidence: Evidence) -> State:
+def start(key: streams.Key, layout: Layout, evidence: SufficientStats) -> State:
     key, scales, weights = streams.fold(key, -1), [], []
     for depth, tier in enumerate(layout.tiers):
         features, groups, _ = tier.prior[0].shape
@@ -42,7 +42,9 @@ def start(key: streams.Key, layout: Layout, evidence: Evidence) -> State:
     return State(jnp.zeros((), int), tuple(scales), tuple(weights), tuple(weights), below)
 
 
-def sweep(key: streams.Key, layout: Layout, evidence: Evidence, state: State, warmup: Array | int) -> State:
+def sweep(
+    key: streams.Key, layout: Layout, evidence: SufficientStats, state: State, warmup: Array | int
+) -> State:
     """Update every variable once. `key` is the chain's own, and the same at every sweep."""
     key, rate = streams.fold(key, state.number), trials.learning_rate(state.number, warmup)
     origin = jnp.zeros_like(state.weights[0][:, :1])
@@ -72,7 +74,7 @@ def sweep(key: streams.Key, layout: Layout, evidence: Evidence, state: State, wa
 
 
 def update_scales(
-    key: streams.Key, tier: Tier, walker: trials.Walker, incoming: Message, above: Vectors
+    key: streams.Key, tier: Tier, walker: trials.AdaptiveState, incoming: Message, above: Vectors
 ) -> Float[Array, "feature group lane"]:
     """Update a level's log scales in turn, given the weights above it and with all others integrated out.
 
@@ -90,7 +92,7 @@ def update_scales(
         d = 1 + change * precision
         gain = 0.5 * (collect(change * g**2 / d, tier.group, len(old)) - _log_sum(d, tier.group, len(old)))
         log = trials.choose(tried, jnp.pad(gain, [(1, 0), (0, 0), (0, 0)]))  # trial 0 is the current value
-        return widen(pivot, i, cells(gather(jnp.exp(2 * log) - old, tier.group)))[0], log
+        return add_variance(pivot, i, cells(gather(jnp.exp(2 * log) - old, tier.group)))[0], log
 
     tried = jax.tree.map(lambda part: part.swapaxes(0, 1), trials.propose(key, walker, tier.prior))
     return lax.scan(update, Pivot.first(centred), (jnp.arange(len(variance)), variance, tried))[1]

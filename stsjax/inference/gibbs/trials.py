@@ -15,7 +15,7 @@ from stsjax.model.spec import LogNormal, Uniform
 JUMPS = 2
 
 
-class Walker(NamedTuple):
+class AdaptiveState(NamedTuple):
     """Logarithms of standard deviations, with the running moments that shape their proposals."""
 
     log: Float[Array, "... lane"]
@@ -29,17 +29,17 @@ class Trials(NamedTuple):
     log: Float[Array, "trial ... lane"]
     prior: Float[Array, "trial ... lane"]
     proposal: Float[Array, "trial ... lane"]  # log density under the Student t
-    luck: Float[Array, "trial ... lane"]  # log of a uniform
+    log_u: Float[Array, "trial ... lane"]  # log of a uniform
 
 
-def start(key: streams.Key, prior: Uniform | LogNormal, shape: tuple[int, ...]) -> Walker:
+def start(key: streams.Key, prior: Uniform | LogNormal, shape: tuple[int, ...]) -> AdaptiveState:
     """Dispersed starting values, so that R-hat means something."""
     u = streams.uniform(key, shape)
     if isinstance(prior, Uniform):
         log = jnp.log(jnp.minimum(prior.high, 1.0)) - 3 * u
     else:
         log = prior.loc + prior.scale * (4 * u - 2)
-    return Walker(log, log, jnp.ones_like(log))
+    return AdaptiveState(log, log, jnp.ones_like(log))
 
 
 def log_prior(prior: Uniform | LogNormal, log: Array) -> Array:
@@ -49,7 +49,7 @@ def log_prior(prior: Uniform | LogNormal, log: Array) -> Array:
     return -0.5 * ((log - prior.loc) / prior.scale) ** 2
 
 
-def propose(key: streams.Key, walker: Walker, prior: Uniform | LogNormal) -> Trials:
+def propose(key: streams.Key, walker: AdaptiveState, prior: Uniform | LogNormal) -> Trials:
     shape = (JUMPS + 2, *walker.log.shape)
     u = 2 * streams.uniform(streams.fold(key, 0), shape) - 1
     trial = jnp.arange(JUMPS + 2).reshape(-1, *[1] * walker.log.ndim)
@@ -66,16 +66,16 @@ def choose(trials: Trials, log_likelihood: Float[Array, "trial ... lane"]) -> Fl
     weight = target - trials.proposal
     log, held = trials.log[0], weight[0]
     for k in range(1, len(target)):
-        accept = trials.luck[k] < (target[1] - target[0] if k == 1 else weight[k] - held)
+        accept = trials.log_u[k] < (target[1] - target[0] if k == 1 else weight[k] - held)
         log, held = jnp.where(accept, trials.log[k], log), jnp.where(accept, weight[k], held)
     return log
 
 
-def learn(walker: Walker, log: Array, rate: Array) -> Walker:
+def learn(walker: AdaptiveState, log: Array, rate: Array) -> AdaptiveState:
     """Move to `log`, and give it the weight `rate` in the running moments."""
     miss = log - walker.centre
     spread = jnp.sqrt((1 - rate) * walker.spread**2 + rate * miss**2)
-    return Walker(log, walker.centre + rate * miss, spread)
+    return AdaptiveState(log, walker.centre + rate * miss, spread)
 
 
 def learning_rate(sweep: Array, warmup: Array | int) -> Array:

@@ -1,0 +1,1 @@
+"""`stsjax run`: the only package that imports Hydra."""

@@ -1,0 +1,111 @@
+"""From Hydra's grammar to typed settings. No `DictConfig` gets further than the command line."""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import fields, is_dataclass
+from itertools import product
+from pathlib import Path
+from typing import cast
+
+from hydra import compose, initialize_config_dir
+from hydra.core.config_store import ConfigStore
+from hydra.core.global_hydra import GlobalHydra
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.errors import HydraException, MissingConfigException, OverrideParseException
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from stsjax.errors import InputError, check_choice
+from stsjax.experiments.settings import Settings
+
+_PACKAGE = Path(__file__).resolve().parents[2]
+# A wheel holds `conf/` inside the package, and a checkout beside it.
+FOLDER = _PACKAGE / "conf" if (_PACKAGE / "conf" / "config.yaml").is_file() else _PACKAGE.parent / "conf"
+
+
+def register() -> None:
+    ConfigStore.instance().store(name="schema", node=Settings)
+    OmegaConf.register_new_resolver("overrides_digest", _digest, replace=True)
+
+
+def expanded(overrides: Sequence[str], search: str | None = None) -> list[list[str]]:
+    """The overrides of each job of a sweep, whether the command or `hydra.sweeper.params` spans it."""
+    first = composed([choices[0] for choices in _choices(overrides)], search)
+    preset = [f"{key}={values}" for key, values in (first.hydra.sweeper.get("params") or {}).items()]
+    return [list(job) for job in product(*_choices([*preset, *overrides]))]
+
+
+def composed(overrides: Sequence[str], search: str | None = None) -> DictConfig:
+    """The config with its `hydra` node. `search` is a folder of the user's own configs."""
+    if search and not Path(search).is_dir():
+        raise InputError(f"There is no folder {search}. Give --config-dir the folder of your own configs.")
+    extra = [f"hydra.searchpath=[{quoted(f'file://{Path(search).resolve()}')}]"] if search else []
+    with explained(), initialize_config_dir(str(FOLDER), version_base="1.3"):
+        for override in OverridesParser.create().parse_overrides(list(overrides)):
+            if not override.key_or_group.startswith("hydra"):
+                check_choice("key", override.key_or_group, _keys(Settings))
+        return compose("config", [*extra, *overrides], return_hydra_config=True)
+
+
+def typed(config: DictConfig) -> Settings:
+    with explained():
+        own = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
+        settings = cast(Settings, OmegaConf.to_object(OmegaConf.merge(OmegaConf.structured(Settings), own)))
+    if settings.data.name == "file" and not settings.data.path:
+        raise InputError("data.path needs a value. Add data.path=FILE to the command.")
+    return settings
+
+
+def quoted(text: str) -> str:
+    """Any text as an override's value."""
+    return "'" + text.replace("'", "\\'").replace("${", "\\${") + "'"
+
+
+@contextmanager
+def explained() -> Iterator[None]:
+    """Turn Hydra's errors, which run to many lines, into one."""
+    try:
+        yield
+    except MissingConfigException as error:
+        group, _, name = (error.missing_cfg_file or "").rpartition("/")
+        check_choice(group, name, error.options or [])
+        raise InputError(_first_line(error)) from None
+    except OverrideParseException as error:
+        raise InputError(
+            f"Cannot read the override {error.override!r}. Write key=value, and put inner quotes around "
+            "a value with brackets or accents, as in 'data.path=\"answers (1).csv\"'."
+        ) from None
+    except (HydraException, OmegaConfBaseException) as error:
+        cause = f": {_first_line(error.__cause__)}" if error.__cause__ else ""
+        raise InputError(f"{_first_line(error)}{cause}. See `stsjax run --help` for the keys.") from None
+
+
+def _choices(overrides: Sequence[str]) -> list[list[str]]:
+    """For each key, the overrides that a job may get. Of two for one key, the later counts."""
+    choices = {}
+    with explained(), initialize_config_dir(str(FOLDER), version_base="1.3"):
+        parser = OverridesParser.create(GlobalHydra.instance().config_loader())
+        for each in parser.parse_overrides(list(overrides)):
+            key = each.get_key_element()
+            choices[key] = [str(each.input_line)]
+            if each.is_sweep_override():
+                choices[key] = [f"{key}={value}" for value in each.sweep_string_iterator()]
+            if not choices[key] or (key.startswith("hydra") and each.is_sweep_override()):
+                raise InputError(f"Cannot sweep over {each.input_line}. Give {key} one value.")
+    return list(choices.values())
+
+
+def _first_line(error: BaseException) -> str:
+    return str(error).strip().partition("\n")[0].rstrip(".")
+
+
+def _keys(schema: type, prefix: str = "") -> Iterator[str]:
+    for field in fields(schema):
+        yield prefix + field.name
+        if is_dataclass(field.type):
+            yield from _keys(cast(type, field.type), f"{field.name}.")
+
+
+def _digest(overrides: Sequence[str]) -> str:
+    return hashlib.sha256("\n".join(overrides).encode()).hexdigest()[:8]

@@ -1,0 +1,46 @@
+"""One job of `stsjax run`, in whichever process the launcher gives it."""
+
+import traceback
+from pathlib import Path
+
+from hydra.core.hydra_config import HydraConfig
+from hydra.types import RunMode
+from omegaconf import DictConfig
+
+from stsjax.cli import run_folder, terminal
+from stsjax.cli.runtime import set_up_jax
+from stsjax.cli.sweep import config
+from stsjax.errors import InputError
+from stsjax.experiments.settings import Settings
+
+
+def job(raw: DictConfig) -> None:
+    """Leave a result or an error in the job's folder. In a sweep, keep a result that still holds."""
+    hydra = HydraConfig.get()
+    folder, sweep = Path(hydra.runtime.output_dir), hydra.mode == RunMode.MULTIRUN
+    (folder / run_folder.ERROR).unlink(missing_ok=True)
+    try:
+        with terminal.attached() as notices:
+            _work(config.typed(raw), folder, sweep, notices)
+    except Exception as error:
+        run_folder.clear(folder)
+        expected = isinstance(error, InputError)
+        run_folder.write_text(folder / run_folder.ERROR, f"{error}\n" if expected else traceback.format_exc())
+        raise
+
+
+def _work(settings: Settings, folder: Path, sweep: bool, notices: list[str]) -> None:
+    set_up_jax()
+    from stsjax.experiments.experiment import Experiment
+
+    experiment = Experiment(settings)
+    if sweep and run_folder.digest(folder) == experiment.digest:
+        terminal.say(f"{folder} is up to date.")
+        return
+    run_folder.clear(folder)
+    terminal.say(f"{settings.experiment.title}: {experiment.description}")
+    results = experiment.run()
+    results.provenance["notes"] += notices
+    run_folder.write(folder, results, experiment.digest)
+    if not sweep:
+        run_folder.show(folder)

@@ -1,0 +1,84 @@
+"""`stsjax run`: check every job, compute its features, then let Hydra launch it."""
+
+import argparse
+import os
+import re
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from unittest.mock import patch
+
+import hydra
+from hydra.types import RunMode
+
+from stsjax.cli import run_folder, sweeps, terminal
+from stsjax.cli.sweep import config, jobs, launchers
+from stsjax.errors import InputError
+from stsjax.experiments.settings import Settings
+
+
+def run(arguments: Sequence[str]) -> int:
+    config.register()
+    parser = argparse.ArgumentParser(prog="stsjax run", add_help=False, allow_abbrev=False)
+    parser.add_argument("overrides", nargs="*")
+    parser.add_argument("-m", "--multirun", action="store_true")
+    parser.add_argument("-cd", "--config-dir")
+    args, others = parser.parse_known_intermixed_args(arguments)
+    if others:
+        if not {"-h", "--help", "--hydra-help", "-c", "--cfg", "-i", "--info"} & set(arguments):
+            raise InputError(
+                f"Unknown option {others[0]}. Settings are written key=value: see `stsjax run --help`."
+            )
+        with config.explained():
+            _launch(arguments)
+        return 0
+
+    each = config.expanded(args.overrides, args.config_dir)
+    configs = [config.composed(overrides, args.config_dir) for overrides in each]
+    settings, own = [config.typed(job) for job in configs], configs[0].hydra
+    sweep = args.multirun or own.mode == RunMode.MULTIRUN or launchers.chosen(own.launcher)
+    if len(each) > 1 and not sweep:
+        raise InputError(
+            "A comma makes a sweep. Add -m, or write a list in brackets, as in train_sizes=[20,75]."
+        )
+    own.overrides.task = [
+        override for override in args.overrides if not override.lstrip("+~").startswith("hydra")
+    ]
+    with config.explained():
+        folder = Path(own.sweep.dir if sweep else own.run.dir).absolute()
+    for job in settings:
+        run_folder.check_spares(folder, job.data.path)
+    with launchers.ready(own.launcher, {job.device for job in settings}):
+        if sweep:
+            return _sweep(arguments, folder, settings, each)
+        from stsjax.experiments.experiment import Experiment
+
+        Experiment(settings[0])  # a mistake must not leave a folder behind
+        _launch([*arguments, f"hydra.run.dir={config.quoted(str(folder))}"])
+    return 0
+
+
+def _sweep(arguments: Sequence[str], folder: Path, settings: list[Settings], each: list[list[str]]) -> int:
+    sweeps.prepare(folder, settings, each)
+    try:
+        if sweeps.tally(folder).missing:
+            with config.explained():
+                _launch([*arguments, f"hydra.sweep.dir={config.quoted(str(folder))}", "--multirun"])
+    except Exception as error:
+        if not sweeps.tally(folder).errors:  # a job that is killed or refused leaves no error of its own
+            terminal.say(f"stsjax: the launcher stopped: {error}")
+    count = sweeps.gather(folder)
+    if count.finished:
+        run_folder.show(folder)
+    if count.missing:
+        terminal.say(f"stsjax: {count} Repeat the command to run only those.")
+    return int(count.missing > 0)
+
+
+def _launch(arguments: Sequence[str]) -> None:
+    """Hydra reads the process's own arguments, and hides exceptions unless it is told not to."""
+    ordered = sorted(
+        arguments, key=lambda argument: argument.startswith("-") or not re.search("^~|=", argument)
+    )
+    with patch.object(sys, "argv", ["stsjax run", *ordered]), patch.dict(os.environ, HYDRA_FULL_ERROR="1"):
+        hydra.main(str(config.FOLDER), "config", version_base="1.3")(jobs.job)()

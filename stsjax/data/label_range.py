@@ -1,0 +1,50 @@
+"""The scale that graded labels are on."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from stsjax.errors import InputError, notify
+
+
+class LabelRange(NamedTuple):
+    low: float
+    high: float
+    bounded: bool = True
+
+    @classmethod
+    def given(cls, label_range: Sequence[float]) -> "LabelRange":
+        try:
+            low, high = map(float, label_range)
+        except (TypeError, ValueError):
+            low = high = math.nan
+        if not -math.inf < low < high < math.inf:
+            raise InputError(
+                f"The label range {label_range!r} must be two numbers, lowest first, such as 0 and 5."
+            )
+        return cls(low, high)
+
+    @classmethod
+    def guess(cls, labels: np.ndarray) -> "LabelRange":
+        """The smallest usual scale that holds the graded labels. The top label need not be full marks."""
+        if not len(labels):
+            return cls(0.0, 1.0)
+        low, high = float(labels.min()), float(labels.max())
+        if low < 0 or high > 100:
+            scale = cls(low if low < high else low - 1, high, bounded=False)
+        else:
+            scale = cls(0.0, next(top for top in (1.0, 5.0, 10.0, 100.0) if high <= top))
+        notify(
+            f"No label range was given, so {scale.low:g} to {scale.high:g} is assumed. "
+            "State it with --range LOW HIGH (label_range in Python)."
+        )
+        return scale
+
+    def to_unit(self, label: np.ndarray) -> np.ndarray:
+        return (label - self.low) / (self.high - self.low)
+
+    def from_unit(self, unit: np.ndarray) -> np.ndarray:
+        label = self.low + unit * (self.high - self.low)
+        return np.clip(label, self.low, self.high) if self.bounded else label

@@ -1,0 +1,88 @@
+"""The usual ways to learn from a few labels in each of several domains, to compare the model with.
+
+Each gets the same rows and features, and chooses its penalty by leave-one-out on its training rows.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+from sklearn.linear_model import LinearRegression, RidgeCV
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+
+from stsjax.fitting.dataset import Dataset
+
+Baseline = Callable[[Dataset, Dataset], np.ndarray]  # training and test rows to predictions
+PENALTIES = np.logspace(-2, 4, 19)
+
+
+def cosine(train: Dataset, test: Dataset) -> np.ndarray:
+    """A line through the sentence cosine, with an intercept for each domain."""
+    x, x_test = (
+        np.column_stack([part.columns["cosine"], domains])
+        for part, domains in zip((train, test), _domains(train, test), strict=True)
+    )
+    return LinearRegression().fit(x, train.label).predict(x_test)
+
+
+def pooled_ridge(train: Dataset, test: Dataset) -> np.ndarray:
+    x, x_test = _standardised(train, test)
+    return RidgeCV(PENALTIES).fit(x, train.label).predict(x_test)
+
+
+def domain_ridge(train: Dataset, test: Dataset) -> np.ndarray:
+    x, x_test = _standardised(train, test)
+    return _by_domain(train, test, x, x_test)
+
+
+def embedding_ridge(train: Dataset, test: Dataset) -> np.ndarray:
+    """A ridge head for each domain on the answer's embedding, or in STS the pair's."""
+    x, x_test = (np.asarray(part.embedding, float) for part in (train, test))
+    return _by_domain(train, test, x, x_test)
+
+
+def augmentation(train: Dataset, test: Dataset) -> np.ndarray:
+    """One shared copy of the features, and one for each domain (Daumé III 2007)."""
+    x, x_test = (
+        np.hstack([shared, domains, *(shared * own[:, None] for own in domains.T)])
+        for shared, domains in zip(_standardised(train, test), _domains(train, test), strict=True)
+    )
+    return RidgeCV(PENALTIES).fit(x, train.label).predict(x_test)
+
+
+def stacking(train: Dataset, test: Dataset) -> np.ndarray:
+    """For each domain, a ridge over the predictions of every domain's ridge (Gella et al. 2013).
+
+    A first-level model predicts its own training rows by leave-one-out.
+    """
+    x, x_test = _standardised(train, test)
+    first, first_test = [], []
+    for own in _domains(train, test)[0].T.astype(bool):
+        ridge = RidgeCV(PENALTIES, scoring="neg_mean_squared_error", store_cv_results=True)
+        predicted = ridge.fit(x[own], train.label[own]).predict(x)
+        predicted[own] = ridge.cv_results_[:, np.argmax(ridge.alpha_ == PENALTIES)]
+        first.append(predicted)
+        first_test.append(ridge.predict(x_test))
+    return _by_domain(train, test, np.transpose(first), np.transpose(first_test))
+
+
+BASELINES: dict[str, Baseline] = {
+    rival.__name__: rival
+    for rival in (cosine, pooled_ridge, domain_ridge, augmentation, stacking, embedding_ridge)
+}
+
+
+def _by_domain(train: Dataset, test: Dataset, x: np.ndarray, x_test: np.ndarray) -> np.ndarray:
+    predictions = np.empty(len(test))
+    for own, own_test in zip(*(part.T.astype(bool) for part in _domains(train, test)), strict=True):
+        predictions[own_test] = RidgeCV(PENALTIES).fit(x[own], train.label[own]).predict(x_test[own_test])
+    return predictions
+
+
+def _standardised(train: Dataset, test: Dataset) -> list[np.ndarray]:
+    scaler = StandardScaler().fit(train.columns.to_numpy())
+    return [scaler.transform(part.columns.to_numpy()) for part in (train, test)]
+
+
+def _domains(train: Dataset, test: Dataset) -> list[np.ndarray]:
+    encoder = OneHotEncoder(sparse_output=False).fit(train.places.select("domain").to_numpy())
+    return [encoder.transform(part.places.select("domain").to_numpy()) for part in (train, test)]

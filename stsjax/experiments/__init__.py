@@ -1,0 +1,1 @@
+"""The experiments' protocols, and their results."""

@@ -1,0 +1,196 @@
+"""From settings to results."""
+
+import hashlib
+import json
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, replace
+from functools import cached_property
+from importlib.metadata import version
+
+import jax
+
+from stsjax.data import corpora, sources
+from stsjax.errors import InputError, check_choice
+from stsjax.evaluation.compare import paired_differences
+from stsjax.experiments import datasets, paper, results
+from stsjax.experiments.folds import Corpus, run_folds
+from stsjax.experiments.protocols import Plan, learning_curves, published_splits
+from stsjax.experiments.public_prior import teach_without
+from stsjax.experiments.results import Results
+from stsjax.experiments.settings import DataSettings, Settings
+from stsjax.features.sets import FeatureSet
+from stsjax.fitting.beliefs import Lessons, lessons_for
+from stsjax.fitting.dataset import Inputs
+from stsjax.fitting.design import Choices
+from stsjax.inference.devices import find_device
+from stsjax.inference.pairing import check_pairing
+from stsjax.inference.sampling import Sampler
+
+EXPERIMENTS = ("curves", "paper_base", "paper_da", "paper_mtl", "benchmark")
+
+
+def _check(settings: Settings) -> None:
+    name, prior, models, sizes = (
+        settings.experiment.name,
+        settings.prior,
+        settings.model.names,
+        settings.train_sizes,
+    )
+    check_choice("experiment", name, EXPERIMENTS)
+    if name in ("paper_base", "benchmark") and settings.data.name != "corpora":
+        raise InputError(f"{name} has its own data. Leave out `data=`.")
+    if settings.splits < 1 or min(sizes, default=-1) < 0 or not models:
+        raise InputError("Set splits to 1 or more, train_sizes to a list such as [20,75], and name a model.")
+    if name == "benchmark" and (settings.features.name not in ("encoder", "light") or min(sizes) < 5):
+        raise InputError(
+            "The benchmark's rivals need features=encoder or light, and train_sizes of 5 or more."
+        )
+    if 0 in sizes and (prior.name != "shipped" or models != ["adaptive"]):
+        raise InputError("A training size of 0 needs prior=shipped and model=adaptive.")
+    if prior.max_scale is not None and (prior.name != "paper" or prior.max_scale <= 0):
+        raise InputError("prior.max_scale must be above 0, and needs prior=paper.")
+    for model in models:
+        check_pairing(settings.sampler.name, robust=model == "robust")
+
+
+class Experiment:
+    """Making one checks the settings and reads the data, so that a mistake shows before the long work."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings, self._seconds = settings, dict[str, float]()
+        _check(settings)
+        self._sampler = Sampler(**asdict(settings.sampler))
+        features = asdict(settings.features)
+        names = [name for name in (features.pop("name"), *features.pop("columns")) if name]
+        self._inputs = Inputs.parse(names, FeatureSet("", **features))
+        with self._stage("data"):
+            self._data = datasets.load(settings.data, self._inputs)
+        prior = settings.prior
+        self._models = [
+            Choices(model, prior.name, self._data.scale, max_scale=prior.max_scale)
+            for model in dict.fromkeys(settings.model.names)
+        ]
+
+    @cached_property
+    def digest(self) -> str:
+        """Of all that decides the results: the settings, the data's content and the features' resources."""
+        made_of = version("stsjax"), asdict(self.settings), self._data.checksums, self._inputs.fingerprints()
+        return hashlib.sha256(json.dumps(made_of).encode()).hexdigest()
+
+    @property
+    def description(self) -> str:
+        pairs, settings = self._data.pairs, self.settings
+        return (
+            f"{pairs.height:,} pairs in {pairs.select('task', 'domain').n_unique()} domains; "
+            f"features {settings.features.name or 'from the file'}, prior {settings.prior.name}, "
+            f"sampler {settings.sampler.name}"
+        )
+
+    def prepare(self) -> Corpus:
+        """Compute the features, or fetch them from the cache."""
+        with self._stage("features"):
+            if self._holds_out:
+                _ = self._public
+            return self._corpus
+
+    def run(self) -> Results:
+        settings, device = self.settings, find_device(self.settings.device)
+        with jax.default_device(device):
+            corpus = self.prepare()
+            with self._stage("planning"):
+                plan = self._plan(corpus, device)
+        shown = plan.representative
+        with self._stage("fitting"):
+            outcomes, design, posterior = run_folds(plan.folds, self._sampler, settings.seed, device, shown)
+        with self._stage("metrics"):
+            by_task, by_domain = results.score(outcomes)
+            captioned = plan.tables(outcomes, by_domain) | results.standing_apart(outcomes)
+            tables = {name: table.rows for name, table in captioned.items()} | {"splits": by_task}
+            paired = by_task.filter(~by_task["model"].is_in(plan.unpaired))
+            if (differences := paired_differences(paired, plan.folds[0].model)).height:
+                tables["differences"] = differences
+            if (published := paper.published(settings.experiment.name)).height:
+                tables["paper"] = published
+        provenance = {
+            "title": settings.experiment.title,
+            "notes": plan.notes + self._notes(),
+            "paper_note": paper.caveat(settings.experiment.name, corpora.missing_sts()),
+            "tables": {name: table.caption for name, table in captioned.items()},
+            "representative": shown.cell,
+            "device": f"{settings.device}: {device.device_kind}",
+            "seed": settings.seed,
+            "data": self._data.checksums
+            | sources.checksums(["ppdb"] if settings.features.name == "paper" else []),
+            "features": self._inputs.fingerprints(),
+            "seconds": self._seconds,
+            "config": asdict(settings),
+        }
+        tree = posterior.to_tree(design.rows if settings.log_likelihood else None)
+        return Results(
+            results.summarise(by_task), by_domain, results.diagnostics(outcomes), tables, tree, provenance
+        )
+
+    def _plan(self, corpus: Corpus, device: jax.Device) -> Plan:
+        name, models = self.settings.experiment.name, self._models
+        protocol = list(dict.fromkeys(self.settings.train_sizes)), self.settings.splits, self.settings.seed
+        if name == "benchmark":
+            from stsjax.experiments.benchmark import benchmark
+
+            return benchmark(corpus, self._inputs, models, *protocol, device)
+        lessons = self._lessons(corpus, device)
+        models = [replace(choices, lessons=lessons) for choices in models]
+        if name == "paper_base":
+            return Plan(published_splits(corpus, models))
+        methods = {choices.model: choices for choices in models}
+        folds = learning_curves(corpus, methods, *protocol, keep_together=name == "curves")
+        return Plan(folds, tables=paper.adaptation_tables) if name == "paper_da" else Plan(folds)
+
+    @property
+    def _holds_out(self) -> bool:
+        """Whether the data under test are among those that taught the shipped prior."""
+        return self.settings.prior.name == "shipped" and self.settings.data.name in datasets.PUBLIC
+
+    @cached_property
+    def _corpus(self) -> Corpus:
+        return self._data.corpus(self._inputs)
+
+    @cached_property
+    def _public(self) -> Corpus:
+        if self.settings.data.name == "corpora":
+            return self._corpus
+        return datasets.load(DataSettings("corpora"), self._inputs).corpus(self._inputs)
+
+    def _lessons(self, corpus: Corpus, device: jax.Device) -> Lessons:
+        if not self._holds_out:
+            return lessons_for(self._inputs) if self.settings.prior.name == "shipped" else {}
+        lessons: Lessons = {}
+        for task in corpus.pairs["task"].unique(maintain_order=True):
+            lessons |= teach_without(self._public, task, corpus.pairs, device)
+        return lessons
+
+    def _notes(self) -> list[str]:
+        settings, notes = self.settings, []
+        if settings.data.name == "example":
+            notes.append(
+                "The example is model-written and model-labelled. It shows the tool, and measures nothing."
+            )
+        if self._holds_out and settings.experiment.name != "benchmark":
+            notes.append(
+                "The prior was rebuilt by the shipped prior's recipe without these sets or their other years."
+            )
+        joint = "global" in settings.model.names and self._data.pairs["task"].n_unique() > 1
+        if (
+            joint
+            and settings.prior.name == "shipped"
+            and settings.experiment.name not in ("benchmark", "paper_base")
+        ):
+            notes.append("The global model has one weight vector for all tasks, so it uses the weak prior.")
+        return notes
+
+    @contextmanager
+    def _stage(self, name: str) -> Iterator[None]:
+        start = time.perf_counter()
+        yield
+        self._seconds[name] = round(self._seconds.get(name, 0.0) + time.perf_counter() - start, 3)

@@ -1,0 +1,123 @@
+"""Fit on some rows and predict others: the step that every experiment repeats."""
+
+from collections.abc import Sequence
+from itertools import groupby
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+import polars as pl
+
+from stsjax import progress
+from stsjax.data.label_range import LabelRange
+from stsjax.evaluation.baselines import Baseline
+from stsjax.fitting.dataset import Dataset
+from stsjax.fitting.design import Choices, Design
+from stsjax.fitting.predictor import Predictor
+from stsjax.inference.diagnostics import Diagnostics
+from stsjax.inference.posterior import Posterior
+from stsjax.inference.sampling import Fit, Sampler, sample
+
+BATCH = 160  # fits held in memory at once
+
+
+class Corpus(NamedTuple):
+    """Labelled pairs and their examples, row for row."""
+
+    pairs: pl.DataFrame
+    examples: Dataset
+    scale: LabelRange
+
+    def where(self, *conditions: pl.Expr, **values: Any) -> np.ndarray:
+        """The numbers of the rows that `DataFrame.filter` would keep."""
+        return self.pairs.with_row_index("(row)").filter(*conditions, **values)["(row)"].to_numpy()
+
+    def subset(self, condition: pl.Expr) -> "Corpus":
+        rows = self.where(condition)
+        return Corpus(self.pairs[rows], self.examples[rows], self.scale)
+
+
+class Fold(NamedTuple):
+    """One fit. Folds that differ only in `part` are judged together, as one split."""
+
+    model: str
+    train_size: int | None
+    split: int
+    part: str
+    corpus: Corpus
+    train: np.ndarray
+    test: np.ndarray
+    method: Choices | Baseline
+
+    @property
+    def cell(self) -> dict[str, object]:
+        return {"model": self.model, "train_size": self.train_size, "split": self.split}
+
+
+class Outcome(NamedTuple):
+    fold: Fold
+    predictions: dict[str, np.ndarray]  # `prediction`, and `lower` and `upper` if the method has them
+    diagnostics: Diagnostics | None = None
+    nodes: pl.DataFrame | None = None  # each domain's mean weights, and its probability of standing apart
+
+    def scored(self) -> pl.DataFrame:
+        """The test rows beside their predictions, with graded labels scaled to [0, 1]."""
+        corpus = self.fold.corpus
+        rows = corpus.pairs.select("task", "domain", "group", "label")[self.fold.test].with_columns(
+            **self.predictions
+        )
+        numbers = pl.col("label", *self.predictions)
+        unit = (numbers - corpus.scale.low) / (corpus.scale.high - corpus.scale.low)
+        return rows.with_columns(pl.when(pl.col("task") == "asr").then(numbers).otherwise(unit))
+
+
+def run_folds(
+    folds: Sequence[Fold], sampler: Sampler, seed: int, device: jax.Device, shown: Fold
+) -> tuple[list[Outcome], Design, Posterior]:
+    """Every fold's outcome, and the whole fit of the fold `shown`."""
+    outcomes: dict[int, Outcome] = {}
+    with progress.bar("Fitting", len(folds), unit="fit") as bar:
+        for _, run in groupby(range(len(folds)), lambda number: folds[number].model):
+            numbers = list(run)
+            for first in range(0, len(numbers), BATCH):
+                designs = {}
+                for number in numbers[first : first + BATCH]:
+                    fold = folds[number]
+                    if isinstance(fold.method, Choices):
+                        designs[number] = _design(fold, fold.method)
+                    else:
+                        outcomes[number] = _rival_outcome(fold, fold.method)
+                        bar.update()
+                fits = [Fit(design.spec, design.rows, (seed, *folds[n][:4])) for n, design in designs.items()]
+                for index, posterior in sample(fits, sampler, device):
+                    number = list(designs)[index]
+                    outcomes[number] = _outcome(folds[number], designs[number], posterior)
+                    if folds[number] is shown:
+                        kept = designs[number], posterior
+                    bar.update()
+    return [outcomes[number] for number in range(len(folds))], *kept
+
+
+def _rival_outcome(fold: Fold, rival: Baseline) -> Outcome:
+    """A rival's predictions are kept inside the label range, like the model's."""
+    _, examples, scale = fold.corpus
+    prediction = rival(examples[fold.train], examples[fold.test].unlabelled())
+    return Outcome(fold, {"prediction": scale.from_unit(scale.to_unit(prediction))})
+
+
+def _design(fold: Fold, choices: Choices) -> Design:
+    examples = fold.corpus.examples
+    return Design(examples[fold.train] if len(fold.train) else examples[fold.test].placeholder(), choices)
+
+
+def _outcome(fold: Fold, design: Design, posterior: Posterior) -> Outcome:
+    prediction, lower, upper, _ = Predictor(design, posterior)(fold.corpus.examples[fold.test].unlabelled())
+    depth = next((at for at, level in enumerate(design.spec.levels) if level.outliers), design.domain_depth)
+    level = design.spec.levels[depth].nodes
+    weights = posterior.means[f"w_{level.name}"]
+    nodes = pl.DataFrame({"domain": level.labels, "weights": weights})
+    if "apart" in posterior.draws:
+        nodes = nodes.with_columns(apart=posterior.flat("apart").mean(axis=0))
+    return Outcome(
+        fold, {"prediction": prediction, "lower": lower, "upper": upper}, posterior.diagnostics, nodes
+    )

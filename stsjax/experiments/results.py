@@ -1,0 +1,80 @@
+"""The tables of an experiment, from the outcomes of its folds."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import polars as pl
+
+from stsjax.evaluation.metrics import score_domains, score_tasks
+
+if TYPE_CHECKING:  # gathering a sweep needs no JAX
+    from stsjax.experiments.folds import Outcome
+
+CELL = {"model": pl.String(), "train_size": pl.Int64(), "split": pl.Int64()}
+
+
+@dataclass(frozen=True)
+class Results:
+    summary: pl.DataFrame
+    metrics: pl.DataFrame
+    diagnostics: pl.DataFrame
+    tables: dict[str, pl.DataFrame]
+    posterior: Any  # an xarray.DataTree
+    provenance: dict[str, Any]
+
+
+class Table(NamedTuple):
+    caption: str
+    rows: pl.DataFrame
+
+
+def score(outcomes: Sequence["Outcome"]) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The metrics of each split: by task, and by domain."""
+    cells = defaultdict(list)
+    for outcome in outcomes:
+        cells[outcome.fold[:3]].append(outcome)
+    by_task, by_domain = [], []
+    for cell, parts in cells.items():
+        scored = pl.concat(part.scored() for part in parts)
+        names = [
+            pl.lit(value, kind).alias(name) for value, (name, kind) in zip(cell, CELL.items(), strict=True)
+        ]
+        by_task.append(score_tasks(scored).select(*names, pl.all()))
+        by_domain.append(score_domains(scored).select(*names, pl.all()))
+    return pl.concat(by_task), pl.concat(by_domain)
+
+
+def summarise(by_task: pl.DataFrame) -> pl.DataFrame:
+    cells = by_task.group_by("model", "train_size", "task", "metric", maintain_order=True)
+    return cells.agg(mean=pl.col("value").mean(), sd=pl.col("value").std())
+
+
+def diagnostics(outcomes: Sequence["Outcome"]) -> pl.DataFrame:
+    rows = [
+        (*each.fold[:3], *each.diagnostics, each.fold.part or None) for each in outcomes if each.diagnostics
+    ]
+    numbers = {"max_rhat": pl.Float64(), "min_ess_bulk": pl.Float64(), "divergences": pl.Int64()}
+    table = pl.DataFrame(rows, CELL | numbers | {"part": pl.String()}, orient="row")
+    return table if table["part"].count() else table.drop("part")
+
+
+def standing_apart(outcomes: Sequence["Outcome"]) -> dict[str, Table]:
+    """Under the robust model, each domain's probability of standing apart, averaged over the splits."""
+    found = [
+        each.nodes.select("domain", "apart", train_size=pl.lit(each.fold.train_size, pl.Int64))
+        for each in outcomes
+        if each.nodes is not None and "apart" in each.nodes.columns
+    ]
+    if not found:
+        return {}
+    rows = (
+        pl.concat(found)
+        .group_by("train_size", "domain", maintain_order=True)
+        .agg(probability=pl.mean("apart"))
+    )
+    rows = rows.with_columns(stands_apart=pl.col("probability") > 0.5)
+    largest = rows.filter(pl.col("train_size").eq_missing(pl.max("train_size")), "stands_apart")
+    names = ", ".join(largest["domain"]) or "none"
+    return {"apart": Table(f"Domains that stand apart from their parent at the largest size: {names}", rows)}

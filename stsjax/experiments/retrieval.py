@@ -1,0 +1,64 @@
+"""Retrieval tasks made from STS sets: find a sentence's paraphrase among all of its set."""
+
+from dataclasses import replace
+from functools import reduce
+from operator import add
+
+import jax
+import numpy as np
+import polars as pl
+
+from stsjax.data.label_range import LabelRange
+from stsjax.fitting.beliefs import Lessons
+from stsjax.fitting.dataset import Inputs
+from stsjax.fitting.pretraining import teach
+from stsjax.scoring.ranking import LESSON, labelled_examples
+from stsjax.sheets.ranking import Ranking, to_ranking
+
+# The lists that teach the shipped prior, from each set: its most candidates, and its most queries.
+LISTS = ((20, 20), (300, 40))
+LOOSE = 3.0  # "roughly equivalent": people's queries are seldom closer to their entry than that
+# A user's queries may be much looser still, and a few labels must be enough to show it.
+LOOSENESS = 1.5  # a further standard deviation on the bias, in logits
+
+
+def paraphrases(pairs: pl.DataFrame) -> tuple[pl.DataFrame, list[str]]:
+    """Shuffled queries with their right entry, and the candidates: the side with fewer distinct sentences.
+
+    A query has one partner with a score of `LOOSE` or more, and is not itself a candidate.
+    """
+    entry, query = sorted(("text_b", "text_a"), key=lambda side: pairs[side].n_unique())
+    candidates = pairs[entry].unique().sort().to_list()
+    queries = (
+        pairs.filter(pl.col("label") >= LOOSE, ~pl.col(query).is_in(candidates))
+        .select(text=query, label=entry)
+        .unique()
+        .unique("text", keep="none")
+        .sort("text")
+    )
+    return queries[np.random.default_rng(0).permutation(queries.height)], candidates
+
+
+def teach_retrieval(sts: pl.DataFrame, inputs: Inputs, device: jax.Device) -> Lessons:
+    """The lesson of these STS sets on ranking a list. Each list is one domain."""
+    parts, taught_by = [], set()
+    for (domain,), pairs in sts.group_by("domain", maintain_order=True):
+        for ranking in _teaching_lists(pairs):
+            examples, _ = labelled_examples(ranking, inputs)
+            name = pl.lit(f"{domain} {ranking.candidates.height}").alias("list")
+            parts.append(replace(examples, places=examples.places.select("task", name, pl.exclude("task"))))
+            taught_by.add(domain)
+    lesson = teach(reduce(add, parts), LabelRange(0.0, 1.0), sorted(taught_by), device)
+    lesson["covariance"][0][0] += LOOSENESS**2
+    return {LESSON: lesson}
+
+
+def _teaching_lists(pairs: pl.DataFrame) -> list[Ranking]:
+    """A short list and a long one from one set, each with queries of its own, if the set has enough."""
+    queries, candidates = paraphrases(pairs)
+    others, lists = np.random.default_rng(0).permutation(candidates).tolist(), []
+    for size, count in LISTS:
+        own, queries = queries[:count], queries[count:]
+        if own.height == count:
+            lists.append(to_ranking(own, list(dict.fromkeys([*own["label"], *others]))[:size]))
+    return lists

@@ -1,0 +1,1 @@
+"""Bytes to cells and back, a module for each format. It knows no pair."""

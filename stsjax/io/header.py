@@ -1,0 +1,49 @@
+"""Finding the header among a file's first rows, and naming its columns."""
+
+from collections.abc import Iterable, Sequence
+from itertools import count
+
+from stsjax.io.cells import is_blank
+from stsjax.sheets.names import KNOWN, slug
+
+SEARCHED_ROWS = 50
+
+
+def count_filled(row: Iterable[str]) -> int:
+    return sum(not is_blank(cell) for cell in row)
+
+
+def count_known(row: Iterable[str]) -> int:
+    return len({slug(cell) for cell in row} & KNOWN)
+
+
+def find_header(rows: Sequence[Sequence[str]]) -> int:
+    """The index of the header. The rows above it are titles, so none of them is fuller than it is.
+
+    Usual column names decide. Without them, it is the first row that is most of the table's width and
+    is not set off from a fuller row by an empty one.
+    """
+    rows = rows[:SEARCHED_ROWS]
+    filled = [count_filled(row) for row in rows]
+    if rows and len(rows[0]) == 2 == filled[0] + 1 and is_blank(rows[0][0]):
+        return 0  # pandas and R leave the header of their row numbers blank
+    possible = [i for i, n in enumerate(filled) if n and n == max(filled[: i + 1])]
+    named = max(possible, key=lambda i: count_known(rows[i]), default=0)
+    if not possible or count_known(rows[named]) >= 2:
+        return named
+    wide = [i for i in possible if 2 * filled[i] > max(filled)]
+    first = wide[0]
+    fuller = next((i for i in wide if filled[i] > filled[first]), first)
+    return fuller if fuller > first and not filled[fuller - 1] and fuller - first <= 5 else first
+
+
+def name_columns(header: Sequence[str]) -> dict[str, str]:
+    """Give each column a name of its own, and map it to the header as written."""
+    names: dict[str, str] = {}
+    for position, written in enumerate(header, 1):
+        name = stem = f"column {position}" if is_blank(written) else written
+        copies = count(2)
+        while name in names or (name != written and name in header):
+            name = f"{stem} ({next(copies)})"
+        names[name] = written
+    return names

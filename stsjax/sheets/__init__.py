@@ -1,0 +1,1 @@
+"""A person's table to pairs, and back."""

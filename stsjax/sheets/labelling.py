@@ -1,0 +1,218 @@
+"""Rows that go out to be labelled, and the way that their labels take back."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import polars as pl
+
+from stsjax.errors import InputError, notify
+from stsjax.io import cells
+from stsjax.io.table import Table
+from stsjax.sheets import names
+from stsjax.sheets.columns import Chooser
+from stsjax.sheets.names import slug
+from stsjax.sheets.sheet import Sheet, Slot
+
+# The headers under which a pair's columns go out, where the sheet itself lacks them.
+_FROM_KEY = {"prompt": "question text", "text_a": "reference", "max_points": "max points"}
+_WIDE_ROLES = {"question": "question", "text_b": "answer", "label": "label"}
+
+
+def to_label(sheet: Sheet, pairs: Sequence[int]) -> Table:
+    """A row for each of these pairs, with what the key says of its question, and an empty label."""
+    table, roles = _listed(sheet)
+    table = replace(table.take(pairs), dialect=replace(table.dialect, quoted=True, titles=()))
+    columns = table.cells.columns
+    if "references" in sheet.pairs.columns:
+        told = sheet.pairs[list(pairs)].with_columns(
+            pl.col("prompt").replace("", None), text_a=pl.col("references").list.join(" | ")
+        )
+        lacking = {role: header for role, header in _FROM_KEY.items() if role not in roles}
+        added = [told[role].alias(header) for role, header in lacking.items() if header not in columns]
+        added = [column for column in added if column.count()]
+        at = columns.index(roles["text_b"])
+        columns = [*columns[:at], *(column.name for column in added), *columns[at:]]
+        table = replace(table, cells=table.cells.with_columns(added).select(columns))
+    empty = pl.lit(None, pl.Float64).alias(label := roles.get("label", "label"))
+    return replace(table, cells=table.cells.with_columns(empty), typed={**table.typed, label: {}})
+
+
+def check_unlabelled(file: Table, sheet: Sheet) -> None:
+    """Refuse to replace a file in which labels for this sheet have been filled in."""
+    if (column := _label_column(file, sheet)) is None:
+        return
+    for row, text in enumerate(file.texts(column)):
+        if not cells.is_blank(text):
+            raise InputError(
+                f"{file.where(row, column)}: the output would overwrite this label. Choose another name, "
+                f"and pass this file back with --labels {file.source}."
+            )
+
+
+def _label_column(file: Table, sheet: Sheet) -> str | None:
+    """The column that is headed as the sheet's labels are, or else by a usual name."""
+    chooser, own = Chooser(file, {}), sheet.roles.get("label")
+    same = chooser.matching({slug(sheet.table.header(own))}) if own else []
+    return same[0] if len(same) == 1 else chooser.choose("label", {"label"}, names.LABEL)
+
+
+class Label(NamedTuple):
+    value: float
+    origin: str
+
+
+class ReturnedLabels:
+    """The labels of some files, each matched to its pair in a sheet that may come in chunks."""
+
+    def __init__(self, files: Iterable[Table], sheets: Callable[[], Iterator[Sheet]]) -> None:
+        self._labels: dict[int, Label] = {}
+        for file in files:
+            for pair, label in _match(file, sheets):
+                if (earlier := self._labels.setdefault(pair, label)).value != label.value:
+                    raise _contradiction(label, earlier)
+
+    def merged(self, sheets: Iterable[Sheet]) -> Iterator[Sheet]:
+        """The same chunks, with these labels among their pairs' own."""
+        start = 0
+        for sheet in sheets:
+            values, origins = sheet.pairs["label"].to_list(), {}
+            for pair, given in enumerate(values):
+                if (label := self._labels.get(start + pair)) and given is None:
+                    values[pair], origins[pair] = label
+                elif label and label.value != given:
+                    raise _contradiction(label, Label(given, sheet.where(pair)))
+            start += len(values)
+            pairs = sheet.pairs.with_columns(label=pl.Series(values, dtype=pl.Float64))
+            yield replace(sheet, pairs=pairs, origins=origins)
+
+
+def _contradiction(label: Label, other: Label) -> InputError:
+    return InputError(
+        f"{label.origin}: {label.value:g} contradicts the {other.value:g} in {other.origin}. "
+        "Make them agree, or empty one of the cells."
+    )
+
+
+def _listed(sheet: Sheet) -> tuple[Table, Mapping[str, str]]:
+    """The sheet's cells with one row for each pair, and the roles of those columns."""
+    if sheet.wide:
+        return _stacked(sheet.table, sheet.slots), {**sheet.roles, **_WIDE_ROLES}
+    return sheet.table, sheet.roles
+
+
+def _stacked(table: Table, slots: Sequence[Slot]) -> Table:
+    """A wide table as a long one: each student's other cells, then a question, its answer and its label."""
+    in_slots = {column for slot in slots for column in (slot.answer, slot.grade)}
+    ours = names.LABEL | {slug(header) for header in (*_FROM_KEY.values(), *_WIDE_ROLES.values())}
+    others = [column for column in table.cells.columns if column not in in_slots and slug(column) not in ours]
+    height = table.cells.height
+    rows = [row for row in range(height) for _ in slots]
+
+    def interleaved(columns: Iterable[str | None]) -> pl.Series:
+        texts = [table.texts(column) if column else [""] * height for column in columns]
+        return pl.Series([text or None for row in zip(*texts, strict=True) for text in row], dtype=pl.String)
+
+    own = pl.DataFrame(
+        {
+            "question": [slot.questions[0] for slot in slots] * height,
+            "answer": interleaved(slot.answer for slot in slots),
+            "label": interleaved(slot.grade for slot in slots),
+        }
+    )
+    long = table.take(rows)
+    return replace(
+        long,
+        cells=pl.DataFrame([*(long.cells[column] for column in others), *own]),
+        headers={column: table.header(column) for column in others},
+        typed={column: values for column, values in table.typed.items() if column in others},
+    )
+
+
+class _Test(NamedTuple):
+    """One way in which a returned row may be the same as a row of the sheet."""
+
+    columns: Sequence[str]
+    form: Callable[[str], str]
+
+    def keys(self, table: Table, renamed: Mapping[str, str]) -> Iterator[tuple[str, ...]]:
+        columns = (map(self.form, table.texts(renamed.get(column, column))) for column in self.columns)
+        return zip(*columns, strict=True)
+
+
+def _resaved(text: str) -> str:
+    """What is left of a cell whatever a spreadsheet does to its spacing, case and numbers."""
+    text = " ".join(cells.tidy(text).split()).removeprefix("'")
+    return text if (number := cells.parse_number(text)) is None else f"{number:.12g}"
+
+
+def _match(file: Table, sheets: Callable[[], Iterator[Sheet]]) -> Iterator[tuple[int, Label]]:
+    """Each label with the number of its pair. Rows that are alike pair off in order."""
+    first = next(sheets())
+    table, roles = _listed(first)
+    if first.wide and (slots := [slot for slot in first.slots if slot.answer in file.cells.columns]):
+        present = file.cells.columns
+        file = _stacked(
+            file, [slot if slot.grade in present else slot._replace(grade=None) for slot in slots]
+        )
+    if (column := _label_column(file, first)) is None:
+        raise InputError(f"{file.source} has no column of labels. Head that column 'label'.")
+    values = file.numbers(column)
+    if not values.count():
+        notify(f"{file.source} has no labels in its column {column!r}. Fill them in, and save the file.")
+
+    by_slug = {slug(name): name for name in file.cells.columns}
+    theirs = {c: c if c in file.cells.columns else by_slug.get(slug(c)) for c in table.cells.columns}
+    shared = {ours: name for ours, name in theirs.items() if name and name != column}
+    content = _Test([name for role, name in roles.items() if role not in ("id", "label")], _resaved)
+    tests = _tests(list(shared), roles)
+    if not tests:
+        raise InputError(
+            f"{file.source} shares no column with {table.source} that tells rows apart. "
+            "Keep the columns that `stsjax suggest` wrote."
+        )
+    keys = [list(test.keys(file, shared)) for test in tests]
+    found = _search(sheets(), tests, keys, content)
+
+    taken: set[int] = set()
+    for row, value in enumerate(values):
+        alike = next((pairs for index, own in enumerate(keys) if (pairs := found[index].get(own[row]))), {})
+        pair = next((pair for pair in alike if pair not in taken), next(iter(alike), None))
+        if pair is not None and len(set(alike.values())) == 1:
+            taken.add(pair)
+            if value is not None:
+                yield pair, Label(value, file.where(row, column))
+        elif value is not None:
+            raise InputError(
+                f"{file.where(row, column)}: this row matches {'several rows' if alike else 'no row'} of "
+                f"{table.source}. Restore its other cells as they are there, or delete it."
+            )
+
+
+def _tests(shared: Sequence[str], roles: Mapping[str, str]) -> list[_Test]:
+    """From the strictest: every shared cell, then the content alone, then the id within its place."""
+    kept = {role: column for role, column in roles.items() if column in shared}
+    tests = [_Test(shared, str), _Test(shared, _resaved)] if shared else []
+    content = [column for role, column in kept.items() if role != "id"]
+    if content and kept.get("text_b") == roles.get("text_b"):
+        tests.append(_Test(content, _resaved))
+    if "id" in kept:
+        tests.append(_Test([c for role, c in kept.items() if role not in ("text_a", "text_b")], str.strip))
+    return tests
+
+
+def _search(
+    sheets: Iterable[Sheet], tests: Sequence[_Test], keys: Sequence[list[tuple[str, ...]]], content: _Test
+) -> list[dict[tuple[str, ...], dict[int, tuple[str, ...]]]]:
+    """By test and by wanted key: the pairs that have it, each with its content."""
+    found: list[dict[tuple[str, ...], dict[int, tuple[str, ...]]]] = [defaultdict(dict) for _ in tests]
+    start, wanted = 0, [set(own) for own in keys]
+    for table, _ in map(_listed, sheets):
+        contents = list(content.keys(table, {}))
+        for index, test in enumerate(tests):
+            for row, key in enumerate(test.keys(table, {})):
+                if key in wanted[index]:
+                    found[index][key][start + row] = contents[row]
+        start += table.cells.height
+    return found

@@ -1,0 +1,3 @@
+from tests.scoring.conftest import answers, grader, numbers, numeric
+
+__all__ = ["answers", "grader", "numbers", "numeric"]
