@@ -40,10 +40,10 @@ def add_parser(subparsers: argparse._SubParsersAction) -> None:
 
 
 def _rank(args: argparse.Namespace) -> None:
-    from stsjax.io.read import read_table
     from stsjax.io.table import Table
     from stsjax.io.write import check_output, write_table
     from stsjax.sheets import trec
+    from stsjax.sheets.files import read_table
     from stsjax.sheets.ranking import to_ranking
 
     files, is_run = [args.queries, args.candidates], Path(args.output).suffix.lower() in RUN_SUFFIXES

@@ -17,11 +17,11 @@ from stsjax.data.label_range import LabelRange
 from stsjax.data.pairs import as_pairs
 from stsjax.errors import InputError, check_choice, notify
 from stsjax.features.sets import SETS, check_lengths
-from stsjax.io.read import read_table, rereadable
 from stsjax.io.table import Table
 from stsjax.scoring import grading, insight
 from stsjax.scoring.scorer import Scorer
 from stsjax.sheets.columns import choose_columns
+from stsjax.sheets.files import read_table, rereadable
 from stsjax.sheets.labelling import ReturnedLabels
 from stsjax.sheets.names import slug
 from stsjax.sheets.sheet import Sheet, as_sheet, join_key

@@ -14,8 +14,8 @@ from stsjax.errors import InputError, check_choice
 from stsjax.experiments.folds import Corpus
 from stsjax.experiments.settings import DataSettings
 from stsjax.fitting.dataset import Inputs
-from stsjax.io.read import read_table
 from stsjax.sheets.columns import choose_columns, to_pairs
+from stsjax.sheets.files import read_table
 
 PUBLIC_SCALE = LabelRange(0.0, 5.0)
 WHOLE = {"sts": corpora.sts, "mohler": corpora.mohler, "trecqa": corpora.trecqa}

@@ -9,7 +9,7 @@ from typing import Any, BinaryIO
 
 from stsjax.errors import InputError, notify
 from stsjax.io import cells
-from stsjax.io.header import count_filled, count_known, find_header, name_columns
+from stsjax.io.header import CountKnown, count_filled, find_header, name_columns
 from stsjax.io.records import Record, quotes_are_text, split_records
 from stsjax.io.table import Dialect, Row, Table, build_tables
 
@@ -18,7 +18,11 @@ _UNSPLIT = "\x1f"  # the separator of a file with one column: a character that t
 
 
 def read(
-    lines: Callable[[], Iterator[str]], source: str, dialect: Dialect, size: int | None
+    lines: Callable[[], Iterator[str]],
+    source: str,
+    dialect: Dialect,
+    size: int | None,
+    count_known: CountKnown,
 ) -> Iterator[Table]:
     """Check the whole file, and then read it. Each call of `lines` starts from the top."""
     sample = list(islice(lines(), _SAMPLED_LINES))
@@ -26,11 +30,11 @@ def read(
         raise InputError(f"{source}, line 1: this is a Markdown code fence. Delete it, and the closing one.")
     stated = re.fullmatch(r'"?sep=([^"\r\n])"?[,;\s]*', sample[0], re.IGNORECASE)
     skip = 1 if stated else 0
-    separator = stated[1] if stated else _choose_separator(sample, dialect.suffix)
+    separator = stated[1] if stated else _choose_separator(sample, dialect.suffix, count_known)
     top = list(split_records(sample[skip:], separator, quoted=True))
     if not any(count_filled(record.cells) for record in top):
         raise InputError(f"{source} has no header in its first {_SAMPLED_LINES:,} lines.")
-    at = find_header([record.cells for record in top])
+    at = find_header([record.cells for record in top], count_known)
     head, width = top[at], len(top[at].cells)
     first_line = sample[skip + head.line - 1]
     if separator in ",;" and first_line.count(separator) == first_line.count(f"{separator} ") > 0:
@@ -62,12 +66,12 @@ def _pad(row: list[str], width: int) -> list[str]:
     return [cells.restore(cell) for cell in row[:width]] + [""] * (width - len(row))
 
 
-def _choose_separator(sample: list[str], suffix: str) -> str:
+def _choose_separator(sample: list[str], suffix: str, count_known: CountKnown) -> str:
     """The separator that shows the most usual column names, and rows as wide as their header."""
 
     def merit(separator: str) -> tuple[float, int]:
         rows = [record.cells for record in islice(split_records(sample, separator, quoted=True), 200)]
-        header, *body = rows[find_header(rows) :] or [[]]
+        header, *body = rows[find_header(rows, count_known) :] or [[]]
         if separator == _UNSPLIT:
             return count_known(header) + 0.25, 1
         if len(header) < 2:

@@ -1,23 +1,20 @@
 """Finding the header among a file's first rows, and naming its columns."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import count
 
 from stsjax.io.cells import is_blank
-from stsjax.sheets.names import KNOWN, slug
 
 SEARCHED_ROWS = 50
+
+CountKnown = Callable[[Iterable[str]], int]  # how many of a row's cells are usual names for a column
 
 
 def count_filled(row: Iterable[str]) -> int:
     return sum(not is_blank(cell) for cell in row)
 
 
-def count_known(row: Iterable[str]) -> int:
-    return len({slug(cell) for cell in row} & KNOWN)
-
-
-def find_header(rows: Sequence[Sequence[str]]) -> int:
+def find_header(rows: Sequence[Sequence[str]], count_known: CountKnown) -> int:
     """The index of the header. The rows above it are titles, so none of them is fuller than it is.
 
     Usual column names decide. Without them, it is the first row that is most of the table's width and

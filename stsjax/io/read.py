@@ -15,6 +15,7 @@ import polars as pl
 from stsjax.errors import InputError
 from stsjax.io import delimited, jsonl, parquet, workbook
 from stsjax.io.encodings import read_lines, sniff_text
+from stsjax.io.header import CountKnown
 from stsjax.io.table import MAX_CELL_LENGTH, Table
 
 _OTHER_FORMATS = {
@@ -24,30 +25,21 @@ _OTHER_FORMATS = {
 }
 
 
-def read_table(path: str | Path, *, encoding: str | None = None, sheet: str | None = None) -> Table:
-    """Read a CSV, TSV, xlsx, JSON Lines or Parquet file, or standard input for `-`."""
-    [table] = read_chunks(path, None, encoding=encoding, sheet=sheet)
-    return table
-
-
-def read_chunks(
-    path: str | Path, size: int | None = 5000, *, encoding: str | None = None, sheet: str | None = None
-) -> Iterator[Table]:
-    """Read a file `size` rows at a time. Every chunk has the same columns and dialect."""
-    with rereadable(path, size, encoding=encoding, sheet=sheet) as chunks:
-        yield from chunks()
-
-
 @contextmanager
-def rereadable(
-    path: str | Path, size: int | None, *, encoding: str | None = None, sheet: str | None = None
+def open_chunks(
+    path: str | Path,
+    size: int | None,
+    *,
+    encoding: str | None = None,
+    sheet: str | None = None,
+    count_known: CountKnown,
 ) -> Iterator[Callable[[], Iterator[Table]]]:
     """Yield a function that reads the chunks from the top each time, even those of a pipe."""
     source = "standard input" if str(path) == "-" else str(path)
 
     def chunks() -> Iterator[Table]:
         with _readable(source):
-            for table in _read(file, source, size, encoding, sheet):
+            for table in _read(file, source, size, encoding, sheet, count_known):
                 _check_cells(table)
                 yield table
 
@@ -81,13 +73,18 @@ def _on_disk(path: str | Path) -> Iterator[Path]:
 
 
 def _read(
-    path: Path, source: str, size: int | None, encoding: str | None, sheet: str | None
+    path: Path,
+    source: str,
+    size: int | None,
+    encoding: str | None,
+    sheet: str | None,
+    count_known: CountKnown,
 ) -> Iterator[Table]:
     """The content tells the format, since a pipe has no extension and a file may have the wrong one."""
     with path.open("rb") as file:
         start = file.read(8)
     if start.startswith(b"PK\x03\x04"):
-        return workbook.read(path, source, sheet, size)
+        return workbook.read(path, source, sheet, size, count_known)
     if start.startswith(b"PAR1"):
         return parquet.read(path, source, size)
     for magic, kind in _OTHER_FORMATS.items():
@@ -100,7 +97,7 @@ def _read(
         raise InputError(f"{source} is empty.")
     if dialect.suffix in (".jsonl", ".ndjson", ".json") or re.match(r'\s*\[?\s*\{\s*"', first):
         return jsonl.read(lines, source, replace(dialect, format="jsonl"), size)
-    return delimited.read(lines, source, dialect, size)
+    return delimited.read(lines, source, dialect, size, count_known)
 
 
 def _check_cells(table: Table) -> None:

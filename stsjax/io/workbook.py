@@ -17,7 +17,7 @@ from xlsxwriter.utility import xl_cell_to_rowcol
 
 from stsjax.errors import InputError, check_choice, notify
 from stsjax.io.cells import spell
-from stsjax.io.header import SEARCHED_ROWS, count_filled, find_header, name_columns
+from stsjax.io.header import SEARCHED_ROWS, CountKnown, count_filled, find_header, name_columns
 from stsjax.io.table import Dialect, Row, Table, build_tables
 
 MAX_UNPACKED_BYTES = 200_000_000
@@ -30,7 +30,9 @@ _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, RuntimeError, Ele
 _TIME_FORMATS = {datetime: "yyyy-mm-dd hh:mm:ss", date: "yyyy-mm-dd", time: "hh:mm:ss"}
 
 
-def read(path: Path, source: str, sheet: str | None, size: int | None) -> Iterator[Table]:
+def read(
+    path: Path, source: str, sheet: str | None, size: int | None, count_known: CountKnown
+) -> Iterator[Table]:
     try:
         missed = _inspect(path, source)
         book = fastexcel.read_excel(path.read_bytes())
@@ -45,7 +47,7 @@ def read(path: Path, source: str, sheet: str | None, size: int | None) -> Iterat
     top = [[spell(value) for value in row] for row in grid[:SEARCHED_ROWS]]
     if not any(map(count_filled, top)):
         raise InputError(f"{source} has no header in its first {SEARCHED_ROWS} rows.")
-    at = find_header(top)
+    at = find_header(top, count_known)
     dialect = Dialect("xlsx", sheet=sheet, titles=tuple(map(tuple, grid[:at])))
     rows = (Row(line, values) for line, values in enumerate(grid[at + 1 :], at + 2))
     return build_tables(rows, name_columns(top[at]), source, dialect, size)

@@ -6,8 +6,8 @@ import pytest
 import xlsxwriter
 
 from stsjax.data.label_range import LabelRange
-from stsjax.io.read import read_table
 from stsjax.scoring.grading import rounded
+from stsjax.sheets.files import read_table
 from tests.cli.sheets import GRADED, HEADER, KEY, LONG, QUEUE, STACK, UNGRADED, as_csv, records
 
 

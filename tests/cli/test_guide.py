@@ -1,7 +1,7 @@
 import re
 from pathlib import Path
 
-from stsjax.io.read import read_table
+from stsjax.sheets.files import read_table
 
 GUIDE = (Path(__file__).parents[2] / "docs" / "grading.md").read_text(encoding="utf-8")
 

@@ -3,7 +3,7 @@ import datetime
 import pytest
 import xlsxwriter
 
-from stsjax.io.read import read_table
+from stsjax.sheets.files import read_table
 
 
 @pytest.fixture

@@ -8,7 +8,8 @@ import xlsxwriter
 
 from stsjax.errors import InputError, Notice
 from stsjax.io import workbook
-from stsjax.io.read import read_chunks, read_table
+from stsjax.sheets.files import read_table
+from tests.io.chunks import read_chunks
 
 ROWS = [("a cat", "one, two", "3"), ("007", "NA", None)]
 

@@ -10,9 +10,10 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from stsjax.errors import InputError, Notice
-from stsjax.io.read import read_chunks, read_table
 from stsjax.io.table import Dialect, Table
 from stsjax.io.write import check_output, write_table
+from stsjax.sheets.files import read_table
+from tests.io.chunks import read_chunks
 
 pytestmark = pytest.mark.filterwarnings("ignore::stsjax.errors.Notice")
 

@@ -2,8 +2,8 @@ import polars as pl
 import pytest
 
 from stsjax.errors import InputError, Notice
-from stsjax.io.read import read_table
 from stsjax.sheets.columns import choose_columns, to_pairs
+from stsjax.sheets.files import read_table
 from stsjax.sheets.ranking import to_ranking
 
 

@@ -1,10 +1,10 @@
 import pytest
 
 from stsjax.errors import InputError, Notice
-from stsjax.io.read import read_chunks
 from stsjax.sheets.columns import choose_columns
 from stsjax.sheets.labelling import ReturnedLabels
 from stsjax.sheets.sheet import as_sheet, join_key
+from tests.io.chunks import read_chunks
 
 SHEET = """id,Name,Reference,Answer,Grade
 007,Ada,a stack,a pile,
