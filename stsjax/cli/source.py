@@ -15,7 +15,7 @@ import polars as pl
 from stsjax.cli import flags, terminal
 from stsjax.data.label_range import LabelRange
 from stsjax.data.pairs import as_pairs
-from stsjax.errors import InputError, check_choice, notify
+from stsjax.errors import CellError, InputError, check_choice, notify
 from stsjax.features.sets import SETS, check_lengths
 from stsjax.io.table import Table
 from stsjax.scoring import grading, insight
@@ -164,6 +164,8 @@ class Source:
         try:
             pairs = as_pairs(pairs, task=self._task, levels=self.levels, need_text=False)
             check_lengths(pairs)
+        except CellError as error:
+            raise InputError(f"{sheet.where(error.row, error.column)}: {error.fault}") from None
         except InputError as error:
             found = re.match(r"Row (?P<row>\d+): (?=the (?P<role>\w+))", str(error))
             found = found or re.match(r"(?P<role>\w+) in row (?P<row>\d+)", str(error))

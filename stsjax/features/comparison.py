@@ -9,6 +9,7 @@ from stsjax.features import polarity
 from stsjax.features.answer_type import answer_type
 from stsjax.features.reader import Text
 from stsjax.features.words import Words
+from stsjax.tasks import Task
 
 SYNONYM = 0.55  # the similarity from which two words match in full
 REPEAT = 0.8  # the similarity from which a word only repeats the prompt
@@ -23,9 +24,8 @@ Grid = Float[np.ndarray, "a b"]  # from 0 to 1, for each word of one text and ea
 class Comparison:
     """`chance` is the cosine of unrelated words' vectors, which becomes a similarity of zero."""
 
-    def __init__(self, task: str, a: Text, b: Text, prompt: Text, chance: float = 0.0) -> None:
+    def __init__(self, task: Task, a: Text, b: Text, prompt: Text, chance: float = 0.0) -> None:
         self.task, self.a, self.b, self.prompt, self.chance = task, a, b, prompt, chance
-        self.is_symmetric = task == "sts"
         self.weights_a, self.weights_b = self._weights(a), self._weights(b)
         self.similarity = self._similarity(a, b)
         if asked := set(prompt.words.lemmas):
@@ -41,7 +41,7 @@ class Comparison:
         a, b, prompt = self.a.words, self.b.words, self.prompt.words
         gaps_a, gaps_b = self._gaps(self.similarity)
         missing, added, length = gaps_a.sum(), gaps_b.max(initial=0), float(len(b.tokens))
-        if self.is_symmetric:
+        if self.task.symmetric:
             missing, added = min(missing, gaps_b.sum()), max(added, gaps_a.max(initial=0))
             length = (len(a.tokens) + length) / 2
         # A negation matters as much as the texts are otherwise alike.
@@ -60,14 +60,14 @@ class Comparison:
             "negation_mismatch": likeness * (self.is_negated or self.is_opposed),
             "length": _saturate(length, half=10),
             "prompt_cosine": float(prompt_cosine - USUAL_PROMPT_COSINE),
-            "answer_type": answer_type(a, b, self.match) if self.task == "asr" else 0.0,
+            "answer_type": answer_type(a, b, self.match) if self.task.ranked else 0.0,
         }
 
     def shares(self, grid: Grid) -> tuple[float, float]:
         """The weighted share of each text that is matched, in their order; for STS, the lesser first."""
         recall = _mean(grid.max(axis=1, initial=0), self.weights_a)
         precision = _mean(grid.max(axis=0, initial=0), self.weights_b)
-        return (precision, recall) if self.is_symmetric and precision < recall else (recall, precision)
+        return (precision, recall) if self.task.symmetric and precision < recall else (recall, precision)
 
     def unmatched_numbers(self) -> tuple[int, int]:
         """How many numbers each text has that neither the other nor the prompt has."""
@@ -101,13 +101,13 @@ class Comparison:
 
         worth = self.static_match * (self.weights_a[:, None] + self.weights_b) / 2
         linked = float(worth[linear_sum_assignment(worth, maximize=True)].sum())
-        if self.is_symmetric and worth.size:
+        if self.task.symmetric and worth.size:
             return 1 - _saturate(max(self.weights_a.sum(), self.weights_b.sum(), linked) - linked, half=2)
         return _saturate(linked, half=2)
 
     def _overlap(self, a: Set, b: Set, prompt: Set) -> float:
         """Dice's coefficient for STS. Otherwise the share of the first text's own n-grams in the second."""
-        if self.is_symmetric:
+        if self.task.symmetric:
             return 2 * len(a & b) / max(len(a) + len(b), 1)
         wanted = a - prompt or a
         return len(wanted & b) / max(len(wanted), 1)
@@ -116,7 +116,7 @@ class Comparison:
         """A number that meets another counts double. Outside STS, the second text may add numbers freely."""
         lost, gained = self.unmatched_numbers()
         changed = min(lost, gained)
-        unmatched = lost + (gained if self.is_symmetric else changed)
+        unmatched = lost + (gained if self.task.symmetric else changed)
         return float(np.tanh((unmatched + 2 * changed) / 8))
 
 

@@ -21,7 +21,7 @@ def embed(
     topic = unit(comparison.a.vector + comparison.b.vector)
     pair = np.concatenate([topic, unit(np.concatenate([np.cos(angles), np.sin(angles)]))])
     embedding = np.zeros(max(len(pair), len(answer)), np.float32)
-    if comparison.task != "asr":
-        place = pair if comparison.is_symmetric else answer
+    if not comparison.task.ranked:
+        place = pair if comparison.task.symmetric else answer
         embedding[: len(place)] = unit(place)
     return embedding

@@ -5,6 +5,7 @@ from functools import lru_cache
 from itertools import combinations
 
 import numpy as np
+from jaxtyping import Float
 
 from stsjax.features import light
 from stsjax.features.comparison import Comparison, lenient
@@ -30,29 +31,36 @@ _UNRELATED = (
 )
 
 
-def checksums(feature_set: FeatureSet) -> dict[str, str]:
-    sums = {"encoder": load_encoder(feature_set.encoder).checkpoint.checksum}
-    if feature_set.cross_encoder:
-        sums["cross_encoder"] = load_cross_encoder(feature_set.cross_encoder).checkpoint.checksum
-    return {**analyser_checksums(), "vectors": vectors_checksum(), **sums}
+class Contextual(Recipe):
+    likeness = ("cosine", "recall", "alignment")
 
+    def checksums(self, feature_set: FeatureSet) -> dict[str, str]:
+        sums = {"encoder": load_encoder(feature_set.encoder).checkpoint.checksum}
+        if feature_set.cross_encoder:
+            sums["cross_encoder"] = load_cross_encoder(feature_set.cross_encoder).checkpoint.checksum
+        return {**analyser_checksums(), "vectors": vectors_checksum(), **sums}
 
-def compute(pairs: Sequence[Pair], feature_set: FeatureSet) -> Iterator[Row]:
-    source = reader(feature_set)
-    unrelated = combinations(source.read(_UNRELATED).values(), 2)
-    chance = float(np.mean([(a.word_vectors @ b.word_vectors.T).mean() for a, b in unrelated]))
-    scores = _cross_scores(pairs, feature_set.cross_encoder) if feature_set.cross_encoder else None
-    for pair, (a, b, prompt) in zip(pairs, source.read_pairs(pairs), strict=True):
-        comparison = Comparison(pair.task, a, b, prompt, chance)
-        recall, precision = comparison.shares(lenient(comparison.static_match))
-        columns = comparison.columns() | {
-            "related_words": (recall + precision) / 2 if comparison.is_symmetric else recall,
-            "weighted_cosine": float(_centre(a, comparison.weights_a) @ _centre(b, comparison.weights_b)),
-        }
-        if scores:
-            columns["cross_encoder"] = next(scores)
-        answer = np.concatenate([b.vector, unit(b.words.weights @ b.static_vectors)])
-        yield Row(columns, embed(comparison, columns, answer), review(pair, comparison))
+    def compute(self, pairs: Sequence[Pair], feature_set: FeatureSet) -> Iterator[Row]:
+        source = reader(feature_set)
+        unrelated = combinations(source.read(_UNRELATED).values(), 2)
+        chance = float(np.mean([(a.word_vectors @ b.word_vectors.T).mean() for a, b in unrelated]))
+        scores = _cross_scores(pairs, feature_set.cross_encoder) if feature_set.cross_encoder else None
+        for pair, (a, b, prompt) in zip(pairs, source.read_pairs(pairs), strict=True):
+            comparison = Comparison(pair.traits, a, b, prompt, chance)
+            recall, precision = comparison.shares(lenient(comparison.static_match))
+            columns = comparison.columns() | {
+                "related_words": (recall + precision) / 2 if pair.traits.symmetric else recall,
+                "weighted_cosine": float(_centre(a, comparison.weights_a) @ _centre(b, comparison.weights_b)),
+            }
+            if scores:
+                columns["cross_encoder"] = next(scores)
+            answer = np.concatenate([b.vector, unit(b.words.weights @ b.static_vectors)])
+            yield Row(columns, embed(comparison, columns, answer), review(pair, comparison))
+
+    def sentence_vectors(
+        self, texts: Sequence[str], feature_set: FeatureSet
+    ) -> Float[np.ndarray, "text dim"]:
+        return reader(feature_set).vectors(texts)
 
 
 def reader(feature_set: FeatureSet) -> Reader:
@@ -92,13 +100,12 @@ def _cross_scores(pairs: Sequence[Pair], name: str) -> Iterator[float]:
     """The cross-encoder's score from 0 to 1; for STS, its mean over both orders of the texts."""
     model = load_cross_encoder(name)
     for start in range(0, len(pairs), PAIRS_PER_BATCH):
-        orders = [
-            [(pair.text_a, pair.text_b), (pair.text_b, pair.text_a)][: 2 if pair.task == "sts" else 1]
-            for pair in pairs[start : start + PAIRS_PER_BATCH]
-        ]
+        orders = [_orders(pair) for pair in pairs[start : start + PAIRS_PER_BATCH]]
         distinct = list(dict.fromkeys(order for both in orders for order in both))
         scores = dict(zip(distinct, (1 + np.tanh(model.logits(distinct) / LOGIT_SCALE)) / 2, strict=True))
         yield from (float(np.mean([scores[order] for order in both])) for both in orders)
 
 
-RECIPE = Recipe(version=1, checksums=checksums, compute=compute)
+def _orders(pair: Pair) -> list[tuple[str, str]]:
+    given, swapped = (pair.text_a, pair.text_b), (pair.text_b, pair.text_a)
+    return [given, swapped] if pair.traits.symmetric else [given]

@@ -3,6 +3,9 @@
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
+import numpy as np
+from jaxtyping import Float
+
 from stsjax.features.comparison import Comparison
 from stsjax.features.embedding import embed
 from stsjax.features.reader import Reader, Text, unit
@@ -13,20 +16,27 @@ from stsjax.text.tokens import analyser_checksums
 from stsjax.text.vectors import Vectors, load_vectors, vectors_checksum
 
 
-def checksums(feature_set: FeatureSet) -> dict[str, str]:
-    return {
-        **analyser_checksums(),
-        "weights": vectors_checksum(),
-        "vectors": vectors_checksum(feature_set.vectors),
-    }
+class Light(Recipe):
+    likeness = ("cosine", "recall", "alignment")
 
+    def checksums(self, feature_set: FeatureSet) -> dict[str, str]:
+        return {
+            **analyser_checksums(),
+            "weights": vectors_checksum(),
+            "vectors": vectors_checksum(feature_set.vectors),
+        }
 
-def compute(pairs: Sequence[Pair], feature_set: FeatureSet) -> Iterator[Row]:
-    for pair, (a, b, prompt) in zip(pairs, reader(feature_set).read_pairs(pairs), strict=True):
-        comparison = Comparison(pair.task, a, b, prompt)
-        columns = comparison.columns()
-        columns["cosine_squared"] = max(columns["cosine"], 0) ** 2
-        yield Row(columns, embed(comparison, columns, b.vector), review(pair, comparison))
+    def compute(self, pairs: Sequence[Pair], feature_set: FeatureSet) -> Iterator[Row]:
+        for pair, (a, b, prompt) in zip(pairs, reader(feature_set).read_pairs(pairs), strict=True):
+            comparison = Comparison(pair.traits, a, b, prompt)
+            columns = comparison.columns()
+            columns["cosine_squared"] = max(columns["cosine"], 0) ** 2
+            yield Row(columns, embed(comparison, columns, b.vector), review(pair, comparison))
+
+    def sentence_vectors(
+        self, texts: Sequence[str], feature_set: FeatureSet
+    ) -> Float[np.ndarray, "text dim"]:
+        return reader(feature_set).vectors(texts)
 
 
 def reader(feature_set: FeatureSet) -> Reader:
@@ -44,6 +54,3 @@ def read(text: str, vectors: Vectors, wordllama: Vectors) -> Text:
 @lru_cache(maxsize=1)
 def _reader(vectors: Vectors, wordllama: Vectors) -> Reader:
     return Reader(lambda texts: [read(text, vectors, wordllama) for text in texts])
-
-
-RECIPE = Recipe(version=1, checksums=checksums, compute=compute)

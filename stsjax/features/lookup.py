@@ -5,32 +5,32 @@ from collections.abc import Sequence
 import numpy as np
 from jaxtyping import Float
 
-from stsjax import progress
-from stsjax.errors import InputError, check_choice
-from stsjax.features import encoder, light
+from stsjax import progress, tasks
+from stsjax.errors import InputError
+from stsjax.features import light
 from stsjax.features.comparison import Comparison
 from stsjax.features.recipe import FeatureSet, Pair
-from stsjax.features.sets import MAX_CHARACTERS, SETS
+from stsjax.features.sets import MAX_CHARACTERS, recipe_of
 
 TEXTS_PER_BATCH = 1024
+MATCHED = 0.8  # the match, from 0 to 1, above which a word is shown as found
 
 
 def sentence_vectors(texts: Sequence[str], feature_set: FeatureSet) -> Float[np.ndarray, "text dim"]:
-    """Unit vectors, or zeros for a blank text: the encoder's for the `encoder` set, and else static ones.
+    """The set's unit vector for each text, or zeros for a blank one.
 
-    For `light` and `encoder` their products are the `cosine` column.
+    For `light` and `encoder`, the product of two such vectors is the pair's `cosine` column.
     """
-    check_choice("feature set", feature_set.name, SETS)
+    recipe = recipe_of(feature_set)
     for row, text in enumerate(texts, 1):
         if len(text) > MAX_CHARACTERS:
             raise InputError(f"Text {row} has {len(text):,} characters. Shorten it to {MAX_CHARACTERS:,}.")
-    reader = (encoder if feature_set.name == "encoder" else light).reader(feature_set)
     distinct = list(dict.fromkeys(texts)) or [""]  # With no texts, a blank one tells the width.
-    vectors = {}
+    vectors: dict[str, np.ndarray] = {}
     with progress.bar("Reading texts", len(distinct), unit=" texts") as bar:
         for start in range(0, len(distinct), TEXTS_PER_BATCH):
-            batch = reader.read(distinct[start : start + TEXTS_PER_BATCH])
-            vectors.update({text: read.vector for text, read in batch.items()})
+            batch = distinct[start : start + TEXTS_PER_BATCH]
+            vectors.update(zip(batch, recipe.sentence_vectors(batch, feature_set), strict=True))
             bar.update(len(batch))
     return np.array([vectors[text] for text in texts], np.float32).reshape(-1, len(vectors[distinct[0]]))
 
@@ -40,9 +40,9 @@ def explain_words(text_a: str, text_b: str, prompt: str = "") -> tuple[list[str]
 
     Each is given once, as written. Words of the prompt are left out, unless the reference has no others.
     """
-    pair = Pair("sas", text_a, text_b, prompt)
+    pair = Pair(tasks.SAS.name, text_a, text_b, prompt)
     [(a, b, asked)] = light.reader(FeatureSet("light")).read_pairs([pair])
-    is_matched = Comparison(pair.task, a, b, asked).match.max(axis=1, initial=0) > 0.8
+    is_matched = Comparison(pair.traits, a, b, asked).match.max(axis=1, initial=0) > MATCHED
     content = {}
     for word, hit in zip(a.words.tokens, is_matched, strict=True):
         if word.is_content and word.lemma not in content:

@@ -4,7 +4,9 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 
 import numpy as np
+from jaxtyping import Float
 
+from stsjax.features import light
 from stsjax.features.aligner import TUNED, align_content
 from stsjax.features.paraphrases import load_paraphrases, paraphrases_checksum
 from stsjax.features.recipe import FeatureSet, Pair, Recipe, Row, review_reason
@@ -16,38 +18,48 @@ from stsjax.text.vectors import load_vectors, vectors_checksum
 WEIGHTS = TUNED._replace(threshold=0.0)
 
 
-def checksums(feature_set: FeatureSet) -> dict[str, str]:
-    return {
-        **analyser_checksums(feature_set.parser),
-        "ppdb": paraphrases_checksum(),
-        "vectors": vectors_checksum(feature_set.vectors),
-    }
+class Paper(Recipe):
+    version = 2
+    likeness = ("alignment", "cosine")
 
+    def checksums(self, feature_set: FeatureSet) -> dict[str, str]:
+        return {
+            **analyser_checksums(feature_set.parser),
+            "ppdb": paraphrases_checksum(),
+            "vectors": vectors_checksum(feature_set.vectors),
+        }
 
-def compute(pairs: Sequence[Pair], feature_set: FeatureSet) -> Iterator[Row]:
-    """`alignment` is the share of content words with a link: of both texts for STS, else of the first.
+    def compute(self, pairs: Sequence[Pair], feature_set: FeatureSet) -> Iterator[Row]:
+        """`alignment` is the share of content words with a link: of both texts for STS, else of the first.
 
-    `cosine` compares the sums of the texts' content-lemma vectors. For SAS each lemma enters a sum once, so
-    that an answer gains nothing by repeating a term. Both features are zero with no content words.
-    """
-    paraphrases, vectors = load_paraphrases(), load_vectors(feature_set.vectors)
-    sentences = analyse((text for pair in pairs for text in (pair.text_a, pair.text_b)), feature_set.parser)
-    lemmas = {text: [t.lemma for t in sentence if t.is_content] for text, sentence in sentences.items()}
+        `cosine` compares the sums of the texts' content-lemma vectors. For SAS each lemma enters a sum once,
+        so that an answer gains nothing by repeating a term. Both features are zero with no content words.
+        """
+        paraphrases, vectors = load_paraphrases(), load_vectors(feature_set.vectors)
+        sentences = analyse(
+            (text for pair in pairs for text in (pair.text_a, pair.text_b)), feature_set.parser
+        )
+        lemmas = {text: [t.lemma for t in sentence if t.is_content] for text, sentence in sentences.items()}
 
-    @cache
-    def direction(text: str, task: str) -> np.ndarray:
-        return vectors.direction(dict.fromkeys(lemmas[text]) if task == "sas" else lemmas[text])
+        @cache
+        def direction(text: str, once_each: bool) -> np.ndarray:
+            return vectors.direction(dict.fromkeys(lemmas[text]) if once_each else lemmas[text])
 
-    for pair in pairs:
-        a, b = sentences[pair.text_a], sentences[pair.text_b]
-        if pair.task == "sts":
-            # Sorted, so that ties between links fall alike whichever text comes first.
-            aligned = 2 * len(align_content(min(a, b), max(a, b), paraphrases, WEIGHTS))
-            total = len(lemmas[pair.text_a]) + len(lemmas[pair.text_b])
-        else:
-            aligned, total = len(align_content(a, b, paraphrases, WEIGHTS)), len(lemmas[pair.text_a])
-        cosine = float(direction(pair.text_a, pair.task) @ direction(pair.text_b, pair.task))
-        yield Row({"alignment": aligned / max(total, 1), "cosine": cosine}, None, review_reason(pair, a, b))
+        for pair in pairs:
+            a, b = sentences[pair.text_a], sentences[pair.text_b]
+            if pair.traits.symmetric:
+                # Sorted, so that ties between links fall alike whichever text comes first.
+                aligned = 2 * len(align_content(min(a, b), max(a, b), paraphrases, WEIGHTS))
+                total = len(lemmas[pair.text_a]) + len(lemmas[pair.text_b])
+            else:
+                aligned, total = len(align_content(a, b, paraphrases, WEIGHTS)), len(lemmas[pair.text_a])
+            once_each = pair.traits.has_prompt
+            cosine = float(direction(pair.text_a, once_each) @ direction(pair.text_b, once_each))
+            yield Row(
+                {"alignment": aligned / max(total, 1), "cosine": cosine}, None, review_reason(pair, a, b)
+            )
 
-
-RECIPE = Recipe(version=2, checksums=checksums, compute=compute)
+    def sentence_vectors(
+        self, texts: Sequence[str], feature_set: FeatureSet
+    ) -> Float[np.ndarray, "text dim"]:
+        return light.reader(feature_set).vectors(texts)

@@ -1,11 +1,11 @@
 """Texts as words with vectors, each read once however many pairs hold it."""
 
 import threading
-from collections import OrderedDict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from cachetools import LRUCache
 from jaxtyping import Float
 
 from stsjax.features.recipe import Pair
@@ -13,6 +13,7 @@ from stsjax.features.words import Words
 
 PAIRS_PER_BATCH = 512
 MEMO_BYTES = 256 << 20
+GRAM_BYTES = 150  # about what the sets of n-grams take for each character of a text
 
 
 class Text(NamedTuple):
@@ -27,22 +28,30 @@ class Reader:
 
     def __init__(self, read_batch: Callable[[list[str]], list[Text]]) -> None:
         self._read_batch = read_batch
-        self._memo: OrderedDict[str, Text] = OrderedDict()
-        self._bytes = 0
+        self._memo: LRUCache[str, Text] = LRUCache(MEMO_BYTES, getsizeof=_size)
         self._lock = threading.Lock()
 
     def read(self, texts: Iterable[str]) -> dict[str, Text]:
         wanted = dict.fromkeys(texts)
         with self._lock:
             found = {text: self._memo[text] for text in wanted if text in self._memo}
-        if new := [text for text in wanted if text not in found]:
-            found.update(zip(new, self._read_batch(new), strict=True))
-        self._remember(found)
-        return found
+        new = [text for text in wanted if text not in found]
+        fresh = dict(zip(new, self._read_batch(new), strict=True)) if new else {}
+        with self._lock:
+            self._memo.update(
+                {text: read for text, read in fresh.items() if _size(read) <= self._memo.maxsize}
+            )
+        return found | fresh
+
+    def vectors(self, texts: Sequence[str]) -> Float[np.ndarray, "text dim"]:
+        found = self.read(texts)
+        return np.array([found[text].vector for text in texts])
 
     def read_pairs(self, pairs: Sequence[Pair]) -> Iterator[tuple[Text, Text, Text]]:
         """Yield each pair's two texts and its prompt. A text is held until its last use, and no longer."""
-        triples = [(pair.text_a, pair.text_b, pair.prompt if pair.task == "sas" else "") for pair in pairs]
+        triples = [
+            (pair.text_a, pair.text_b, pair.prompt if pair.traits.has_prompt else "") for pair in pairs
+        ]
         last_use = {text: row for row, triple in enumerate(triples) for text in triple}
         held: dict[str, Text] = {}
         for start in range(0, len(pairs), PAIRS_PER_BATCH):
@@ -52,16 +61,6 @@ class Reader:
                 yield held[a], held[b], held[prompt]
             held = {text: read for text, read in held.items() if last_use[text] >= start + len(batch)}
 
-    def _remember(self, found: dict[str, Text]) -> None:
-        with self._lock:
-            for text, read in found.items():
-                if text not in self._memo:
-                    self._memo[text] = read
-                    self._bytes += _size(read)
-                self._memo.move_to_end(text)
-            while self._bytes > MEMO_BYTES:
-                self._bytes -= _size(self._memo.popitem(last=False)[1])
-
 
 def unit(vectors: np.ndarray) -> np.ndarray:
     """Scale the last axis to length one, but leave zero vectors as they are."""
@@ -69,6 +68,5 @@ def unit(vectors: np.ndarray) -> np.ndarray:
 
 
 def _size(text: Text) -> int:
-    # The n-gram sets take about 150 bytes for each character.
     arrays = (text.vector, text.word_vectors, text.static_vectors)
-    return sum(array.nbytes for array in arrays) + 150 * len(text.words.text)
+    return sum(array.nbytes for array in arrays) + GRAM_BYTES * len(text.words.text)

@@ -1,11 +1,15 @@
 """What a feature set is given, and what it gives back."""
 
-from collections.abc import Callable, Iterator, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from jaxtyping import Float
 
+from stsjax.errors import InputError
+from stsjax.tasks import TASKS, Task
 from stsjax.text.tokens import Sentence
 
 
@@ -18,6 +22,7 @@ class FeatureSet:
     cross_encoder: str | None = None
     vectors: str | None = None  # a word2vec or GloVe file; None for wordllama's table
     parser: str | None = None  # "stanza" or a folder of Stanza models; None for the built-in tokens
+    version: int | None = None  # None for the newest
 
 
 class Pair(NamedTuple):
@@ -25,6 +30,10 @@ class Pair(NamedTuple):
     text_a: str
     text_b: str
     prompt: str
+
+    @property
+    def traits(self) -> Task:
+        return TASKS[self.task]
 
 
 class Row(NamedTuple):
@@ -35,10 +44,37 @@ class Row(NamedTuple):
     review: str
 
 
-class Recipe(NamedTuple):
-    version: int  # raised by any change to the values
-    checksums: Callable[[FeatureSet], dict[str, str]]  # of the resources in use, without loading them
-    compute: Callable[[Sequence[Pair], FeatureSet], Iterator[Row]]  # one row per pair, in order
+class Recipe(ABC):
+    """One version of a feature set. Only `compute` has to be written.
+
+    Saved models rely on a version's values. To change them, write a class with the next `version`, and give
+    it this one as its `previous`.
+    """
+
+    version: int = 1
+    previous: "Recipe | None" = None
+    likeness: tuple[str, ...] = ()  # the columns that simply grow as the two texts become more alike
+
+    @abstractmethod
+    def compute(self, pairs: Sequence[Pair], feature_set: FeatureSet) -> Iterator[Row]:
+        """Yield a row for each of the `pairs`, in order, with the resources that `feature_set` names."""
+
+    def checksums(self, feature_set: FeatureSet) -> dict[str, str]:
+        """A checksum for each resource that decides the values, such as a file of word vectors."""
+        return {}
+
+    def former_checksums(self, feature_set: FeatureSet) -> dict[str, Collection[str]]:
+        """What an earlier stsjax stored in place of `checksums`, for the same resources."""
+        return {}
+
+    def sentence_vectors(
+        self, texts: Sequence[str], feature_set: FeatureSet
+    ) -> Float[np.ndarray, "text dim"]:
+        """A unit vector for each text, or zeros for a blank one. A long list is shortlisted by them."""
+        raise InputError(
+            f"The {feature_set.name!r} features have no sentence vectors, so they cannot rank a list. "
+            "Add the 'encoder' or the 'light' features."
+        )
 
 
 def review_reason(pair: Pair, a: Sentence, b: Sentence) -> str:

@@ -14,7 +14,7 @@ def review(pair: Pair, comparison: Comparison) -> str:
         return reason
     if max(len(a.tokens), len(b.tokens)) == MAX_WORDS:
         return f"only the {MAX_WORDS:,} rarest words are matched"
-    if pair.task == "asr":
+    if pair.traits.ranked:
         return ""
     if _copies(a, b, comparison.prompt.words):
         return "copies the question"
@@ -26,7 +26,7 @@ def review(pair: Pair, comparison: Comparison) -> str:
         return "negation differs"
     if comparison.is_opposed:
         return "a word is swapped for its opposite"
-    return "a number differs" if pair.task == "sas" and all(comparison.unmatched_numbers()) else ""
+    return "a number differs" if pair.traits.has_prompt and all(comparison.unmatched_numbers()) else ""
 
 
 def _copies(*texts: Words) -> bool:

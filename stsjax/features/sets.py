@@ -1,31 +1,59 @@
-"""The feature sets by name, and the one way to compute them."""
+"""The feature sets by name and version, and the one way to compute them.
 
+`extract` computes a set. A model stores the set's `fingerprint`, and `mismatches` later names the parts of it
+that differ from the resources at hand. A new set is a subclass of `Recipe` and an entry in `SETS`.
+"""
+
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from stsjax.errors import InputError, check_choice
-from stsjax.features import encoder, light, paper
+from stsjax import tasks
+from stsjax.errors import CellError, InputError, check_choice
 from stsjax.features.cache import cached_rows
-from stsjax.features.recipe import FeatureSet, Pair, Recipe
+from stsjax.features.encoder import Contextual
+from stsjax.features.light import Light
+from stsjax.features.paper import Paper
+from stsjax.features.recipe import FeatureSet, Pair, Recipe, Row
 from stsjax.store import Store
 
-__all__ = ["MAX_CHARACTERS", "SETS", "FeatureSet", "Features", "extract", "fingerprint"]
+__all__ = [
+    "MAX_CHARACTERS",
+    "SETS",
+    "FeatureSet",
+    "Features",
+    "Pair",
+    "Recipe",
+    "Row",
+    "check_lengths",
+    "extract",
+    "fingerprint",
+    "likeness",
+    "mismatches",
+    "recipe_of",
+]
 
-SETS: dict[str, Recipe] = {
-    "paper": paper.RECIPE,
-    "light": light.RECIPE,
-    "encoder": encoder.RECIPE,
-}
+# The newest version of each set, the richest set first. When a model has several sets, the first of them
+# keeps its columns' names and gives the embedding.
+SETS: dict[str, Recipe] = {"encoder": Contextual(), "light": Light(), "paper": Paper()}
 
 MAX_CHARACTERS = 20_000
+_BLANK = Pair(tasks.DEFAULT.name, "", "", "")
 
 
 class Features(NamedTuple):
     columns: pl.DataFrame  # finite Float64 columns, one row per pair, with no bias
     embedding: np.ndarray | None  # float32 (pair, dim), of unit length or zero; None for `paper`
     review: pl.Series  # a short reason to look at the row, or ""
+
+
+class TooLongError(CellError):
+    """A row has several texts, so the message names the column too."""
+
+    def __str__(self) -> str:
+        return f"Row {self.row + 1}, column {self.column!r}: {self.fault}"
 
 
 def extract(pairs: pl.DataFrame, feature_set: FeatureSet) -> Features:
@@ -36,10 +64,10 @@ def extract(pairs: pl.DataFrame, feature_set: FeatureSet) -> Features:
     if "prompt" not in pairs.columns:
         pairs = pairs.with_columns(prompt=pl.lit(""))
     check_lengths(pairs)
-    store = Store("features", fingerprint(feature_set))
+    recipe, store = recipe_of(feature_set), Store("features", fingerprint(feature_set))
     # With no rows, a blank pair tells the columns' names and the embedding's size.
-    wanted = [Pair(*row) for row in pairs.select(Pair._fields).iter_rows()] or [Pair("sts", "", "", "")]
-    rows = cached_rows(wanted, store, lambda missing: SETS[feature_set.name].compute(missing, feature_set))
+    wanted = [Pair(*row) for row in pairs.select(Pair._fields).iter_rows()] or [_BLANK]
+    rows = cached_rows(wanted, store, lambda missing: recipe.compute(missing, feature_set))
     count, first = pairs.height, rows[0]
     return Features(
         columns=pl.DataFrame({name: [row.columns[name] for row in rows] for name in first.columns})[:count],
@@ -48,18 +76,61 @@ def extract(pairs: pl.DataFrame, feature_set: FeatureSet) -> Features:
     )
 
 
-def fingerprint(feature_set: FeatureSet) -> dict[str, str]:
-    """What decides a set's values: its name, its version and its resources' checksums, but no paths."""
+def recipe_of(feature_set: FeatureSet) -> Recipe:
+    """The code of the set's version, or of its newest one if it names none."""
     check_choice("feature set", feature_set.name, SETS)
     recipe = SETS[feature_set.name]
+    while feature_set.version not in (None, recipe.version):
+        if recipe.previous is None:
+            raise InputError(
+                f"This stsjax has no version {feature_set.version} of the {feature_set.name!r} features: its "
+                f"newest is {SETS[feature_set.name].version}. Upgrade stsjax, or fit the model again."
+            )
+        recipe = recipe.previous
+    return recipe
+
+
+def fingerprint(feature_set: FeatureSet) -> dict[str, str]:
+    """What decides a set's values: its name, its version and its resources' checksums, but no paths."""
+    recipe = recipe_of(feature_set)
     return {"set": feature_set.name, "version": str(recipe.version), **recipe.checksums(feature_set)}
 
 
+def mismatches(saved: Mapping[str, str], feature_set: FeatureSet) -> list[str]:
+    """The sorted names of the parts, such as "encoder", in which a stored fingerprint is not this set's.
+
+    Args:
+        saved: A `fingerprint`, from this stsjax or an earlier one. A part that only one side has differs.
+        feature_set: The resources at hand. To open a model, give it `version=int(saved["version"])`.
+    """
+    current = fingerprint(feature_set)
+    differing = sorted(part for part in {*saved, *current} if saved.get(part) != current.get(part))
+    former = recipe_of(feature_set).former_checksums(feature_set) if differing else {}
+    return [part for part in differing if saved.get(part) not in former.get(part, ())]
+
+
+def likeness(columns: pl.DataFrame, feature_sets: Sequence[FeatureSet]) -> pl.Series:
+    """How alike each row's texts are before any label is seen. It picks an answer's nearest reference.
+
+    Args:
+        columns: A model's features, row by row.
+        feature_sets: The sets that they came from. The sum is over the columns that these call `likeness`.
+    """
+    names = {name for feature_set in feature_sets for name in recipe_of(feature_set).likeness}
+    chosen = columns.select(name for name in columns.columns if name in names)
+    return chosen.sum_horizontal() if chosen.width else pl.zeros(columns.height, eager=True)
+
+
 def check_lengths(pairs: pl.DataFrame) -> None:
-    for name in ("text_a", "text_b", "prompt"):
-        lengths = pairs[name].str.len_chars()
-        for row in (lengths > MAX_CHARACTERS).arg_true():
-            raise InputError(
-                f"{name} in row {row + 1} has {lengths[row]:,} characters, and the limit is "
-                f"{MAX_CHARACTERS:,}. stsjax compares short texts: shorten it, or split it over several rows."
+    """Refuse the first text in `text_a`, `text_b` or `prompt` that is over `MAX_CHARACTERS`."""
+    for column in ("text_a", "text_b", "prompt"):
+        lengths = pairs[column].str.len_chars()
+        too_long = (lengths > MAX_CHARACTERS).arg_true()
+        if len(too_long):
+            row = too_long[0]
+            raise TooLongError(
+                row,
+                column,
+                f"the text has {lengths[row]:,} characters, and the limit is {MAX_CHARACTERS:,}. "
+                "stsjax compares short texts: shorten it, or split it over several rows.",
             )

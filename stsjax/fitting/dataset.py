@@ -67,7 +67,7 @@ class Inputs(NamedTuple):
         if not names or len(set(names)) < len(names):
             raise InputError(f"Name each feature set or column once, and at least one: got {names}.")
         # The richest set comes first, so that it keeps its column names and lends its embedding.
-        sets = tuple(replace(options, name=name) for name in ("encoder", "light", "paper") if name in names)
+        sets = tuple(replace(options, name=name) for name in SETS if name in names)
         return cls(sets, tuple(name for name in names if name not in SETS))
 
     def fingerprints(self) -> list[dict[str, str]]:

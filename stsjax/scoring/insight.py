@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from stsjax.data.label_range import LabelRange
+from stsjax.features import sets
 from stsjax.fitting import leave_one_out as validation
 from stsjax.fitting.dataset import Dataset
 from stsjax.fitting.fitted import Fitted
@@ -84,7 +85,7 @@ def count_learned(scorer: Scorer, pairs: pl.DataFrame) -> int:
 def likeness(scorer: Scorer, pairs: pl.DataFrame) -> pl.Series:
     """How well each `text_b` matches its `text_a`, by the scorer's features and none of its weights."""
     columns = scorer._read(pairs, [])[0].columns
-    return columns.select(pl.sum_horizontal(pl.col("^(cosine|recall|alignment)$"))).to_series()
+    return sets.likeness(columns, scorer._options.inputs.sets)
 
 
 def parts(scorer: Scorer, pairs: pl.DataFrame) -> list[dict[str, float]]:

@@ -13,6 +13,7 @@ from safetensors.numpy import save
 
 from stsjax.data.label_range import LabelRange
 from stsjax.errors import InputError
+from stsjax.features.sets import FeatureSet, mismatches
 from stsjax.files import atomic
 from stsjax.fitting.dataset import Dataset
 from stsjax.fitting.design import Choices, Design
@@ -70,7 +71,7 @@ def read(path: Path, changes: dict[str, str], check_features: bool = True) -> Fi
     about, arrays = _verified(path)
     options = Options(**about["options"] | changes)
     if check_features:
-        _check_features(path, about["fingerprints"], options.inputs.fingerprints())
+        _check_features(path, about["fingerprints"], options.inputs.sets)
     places = pl.DataFrame([pl.Series(name, values, pl.String) for name, values in about["places"]])
     columns = pl.DataFrame(dict(zip(about["columns"], arrays["columns"].T, strict=True)))
     labelled = Dataset(places[arrays["place"]], columns, arrays["label"], arrays.get("embedding"))
@@ -128,9 +129,9 @@ def _checksum(text: str, arrays: dict[str, np.ndarray]) -> str:
     return digest.hexdigest()
 
 
-def _check_features(path: Path, saved: list[dict[str, str]], current: list[dict[str, str]]) -> None:
+def _check_features(path: Path, saved: list[dict[str, str]], current: tuple[FeatureSet, ...]) -> None:
     for theirs, ours in zip(saved, current, strict=True):
-        if differing := sorted({name for name, _ in theirs.items() ^ ours.items()}):
+        if differing := mismatches(theirs, ours):
             raise InputError(
                 f"{path} was fitted on {theirs['set']!r} features with another {' and '.join(differing)}, "
                 "so its weights do not apply. Name its encoder with --encoder, or fit the model again."

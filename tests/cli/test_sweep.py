@@ -141,7 +141,7 @@ def test_features_and_digests_follow_a_sentence_and_the_encoder(tmp_path):
 
 def test_features_are_ready_before_any_job_starts(monkeypatch):
     def work(settings, *_):
-        monkeypatch.setitem(sets.SETS, "light", sets.SETS["light"]._replace(compute=None))
+        monkeypatch.setattr(sets.SETS["light"], "compute", None)
         heights.append(Experiment(settings).prepare().examples.columns.height)
 
     heights = []

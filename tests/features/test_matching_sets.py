@@ -242,3 +242,11 @@ fingerprint(FeatureSet("encoder", encoder={save_model(tmp_path)!r}))
 sys.exit("jax" in sys.modules)
 """
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_a_lists_entries_are_compared_like_answer_sentences(feature_set):
+    pairs = [(pair.text_a, pair.text_b) for pair in GOLDEN_PAIRS]
+    listed, sentences = (features(feature_set, task, *pairs) for task in ("retrieval", "asr"))
+    assert listed.columns.equals(sentences.columns)
+    assert listed.review.equals(sentences.review)
+    np.testing.assert_array_equal(listed.embedding, sentences.embedding)

@@ -8,8 +8,9 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from stsjax.data import corpora
-from stsjax.errors import InputError, Notice
-from stsjax.features import cache, paper, sets
+from stsjax.errors import CellError, InputError, Notice
+from stsjax.features import cache, sets
+from stsjax.features.paper import Paper
 from stsjax.features.paraphrases import FILE_NAME
 from stsjax.features.sets import MAX_CHARACTERS, FeatureSet, extract, fingerprint
 
@@ -40,13 +41,15 @@ def computed(ppdb, monkeypatch):
 
     def compute(pairs, feature_set):
         seen.extend(pairs)
-        return paper.compute(pairs, feature_set)
+        return Paper().compute(pairs, feature_set)
 
-    monkeypatch.setitem(sets.SETS, "paper", paper.RECIPE._replace(compute=compute))
+    monkeypatch.setattr(sets.SETS["paper"], "compute", compute)
     return seen
 
 
-@pytest.mark.parametrize(("task", "share"), [("sts", 6 / 9), ("sas", 3 / 4), ("asr", 3 / 4)])
+@pytest.mark.parametrize(
+    ("task", "share"), [("sts", 6 / 9), ("sas", 3 / 4), ("asr", 3 / 4), ("retrieval", 3 / 4)]
+)
 def test_alignment_counts_both_texts_for_sts_and_the_first_otherwise(ppdb, task, share):
     # The database has one of the two paraphrases in each order.
     pairs = table([("Ann buys a big house", "Large red boats were purchased by Ann")], task)
@@ -122,12 +125,12 @@ def test_the_fingerprint_ignores_paths_and_unused_resources(ppdb, tmp_path):
 
 def test_interrupted_work_resumes(computed, monkeypatch):
     def interrupted(pairs, feature_set):
-        yield from paper.compute(pairs[:7], feature_set)
+        yield from Paper().compute(pairs[:7], feature_set)
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(cache, "ROWS_PER_WRITE", 3)
-        patch.setitem(sets.SETS, "paper", paper.RECIPE._replace(compute=interrupted))
+        patch.setattr(sets.SETS["paper"], "compute", interrupted)
         extract(table(ORDINARY), PAPER)
     extract(table(ORDINARY), PAPER)
     assert len(computed) == 4
@@ -164,8 +167,9 @@ print(sorted(heavy), paraphrases._read.cache_info().misses)
 def test_a_text_past_the_limit_is_refused_by_row(ppdb):
     longest = "é" * MAX_CHARACTERS
     assert extract(table([(longest, longest)]), PAPER).columns["alignment"][0] == 1
-    with pytest.raises(InputError, match="text_b in row 2 has 20,001 characters"):
+    with pytest.raises(CellError, match="Row 2, column 'text_b': the text has 20,001 characters") as refused:
         extract(table([("a", "b"), ("a", longest + "x")]), PAPER)
+    assert (refused.value.row, refused.value.column) == (1, "text_b")
 
 
 def test_missing_things_are_named(ppdb):

@@ -7,8 +7,7 @@ from stsjax.features.words import split
 from stsjax.text.vectors import load_vectors
 
 
-@pytest.fixture
-def counted():
+def counting_reader():
     """A reader, and the list of every text that it has had to read."""
     seen, vectors = [], load_vectors()
 
@@ -19,19 +18,19 @@ def counted():
     return reader.Reader(read), seen
 
 
-def test_a_call_reads_each_text_once_even_with_no_room_to_remember(counted, monkeypatch):
+def test_a_call_reads_each_text_once_even_with_no_room_to_remember(monkeypatch):
     monkeypatch.setattr(reader, "MEMO_BYTES", 0)
     monkeypatch.setattr(reader, "PAIRS_PER_BATCH", 2)
-    source, seen = counted
+    source, seen = counting_reader()
     pairs = [Pair("asr", query, entry, "") for query in "ab" for entry in "cdefg"]
     found = [(a.words.text, b.words.text) for a, b, _ in source.read_pairs(pairs)]
     assert found == [(pair.text_a, pair.text_b) for pair in pairs]
     assert sorted(seen) == ["", *"abcdefg"]
 
 
-def test_later_calls_reuse_the_most_recently_used_texts(counted, monkeypatch):
+def test_later_calls_reuse_the_most_recently_used_texts(monkeypatch):
     monkeypatch.setattr(reader, "MEMO_BYTES", 7000)  # two words
-    source, seen = counted
+    source, seen = counting_reader()
     for text in "abacab":
         source.read([text])
     assert seen == list("abcb")

@@ -60,7 +60,7 @@ def test_a_file_over_the_limit_is_refused_unread(saved, monkeypatch):
 
 
 def test_features_from_another_extractor_are_refused(saved, monkeypatch):
-    monkeypatch.setitem(sets.SETS, "light", sets.SETS["light"]._replace(version=99))
+    monkeypatch.setattr(sets.SETS["light"], "version", 99)
     with pytest.raises(InputError, match="another version"):
         stsjax.load(saved)
 
