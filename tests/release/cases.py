@@ -262,6 +262,10 @@ def read_table(path):
     return {"header": header} | {name: [cell(text) for text in column] for name, column in columns}
 
 
+def is_whole_page(path):
+    return Path(path).read_text(encoding="utf-8").rstrip().endswith("</html>")
+
+
 def commands(*steps):
     """Take the steps in turn, among the input files and the saved models. A step is a line or a function."""
     inputs.write_files(Path())
@@ -277,7 +281,7 @@ def commands(*steps):
         if written.endswith((".csv", ".trec")):
             found[step]["table"] = read_table(written)
         elif written.endswith(".html"):
-            found[step]["whole page"] = Path(written).read_text(encoding="utf-8").rstrip().endswith("</html>")
+            found[step]["whole page"] = is_whole_page(written)
     return found
 
 
@@ -367,3 +371,23 @@ RUNS = {
 }
 for name, overrides in RUNS.items():
     add(f"runs/{name}", run, overrides, sampled=True)
+
+SAVED_RUN = HERE / "format1" / "run"
+SAVED_RUN_OVERRIDES = (
+    "data=file data.path=numbers.csv data.label_range=[0,5] features.name=null features.columns=[overlap] "
+    "prior=weak train_sizes=[10,20] splits=2 sampler.chains=2 sampler.draws=20"
+)
+
+
+def saved_run_report():
+    """The page of a stored run folder, and the tables that are worked out with it."""
+    derived = ("convergence", "domain_means", "posterior_weights")
+    omitted = shutil.ignore_patterns("report.html", "figures", *(f"{name}.csv" for name in derived))
+    shutil.copytree(SAVED_RUN, "old", ignore=omitted)
+    command("report old")
+    return {"whole page": is_whole_page("old/report.html")} | {
+        name: read_table(f"old/tables/{name}.csv") for name in derived
+    }
+
+
+add("format1/run.report", saved_run_report, sampled=False)

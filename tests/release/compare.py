@@ -13,6 +13,7 @@ from collections.abc import Iterator
 import numpy as np
 import pytest
 
+STEP = re.compile(r"--step ([\d.]+)")
 NUMBER = re.compile(r"-?\d+(?:\.\d+)?")
 # A mean of 400 effective draws has an error of sd / 20. Five errors of the difference of two are 0.35 sd.
 SHARE_OF_SD = 5 * np.sqrt(2 / 400)
@@ -20,7 +21,8 @@ SHARE_OF_SD = 5 * np.sqrt(2 / 400)
 SHARE_OF_SIZE = SHARE_OF_SD / 5
 # What jumps when a prediction crosses a threshold or passes a neighbour, or is itself a single draw.
 UNSTEADY = {"stdout", "review", "rank", "draws", "sd", "quadratic_kappa", "exact_agreement"}
-UNSTEADY |= {"adjacent_agreement", "coverage"}
+UNSTEADY |= {"adjacent_agreement", "coverage", "candidate", "candidate_id", "map", "mrr"}
+UNSTEADY |= {"map_clean", "mrr_clean"}
 
 
 def differences(found, recorded, *, same_draws=True, tolerance=1e-6, where="") -> Iterator[str]:
@@ -33,7 +35,7 @@ def differences(found, recorded, *, same_draws=True, tolerance=1e-6, where="") -
             yield from differences(found[key], old, same_draws=same_draws, tolerance=tolerance, where=here)
         elif same_draws or key.split()[-1] not in UNSTEADY:
             new, old = _values(key, found[key]), _values(key, old)
-            limits = tolerance if same_draws else _monte_carlo_error(key, recorded)
+            limits = tolerance if same_draws else _monte_carlo_error(key, recorded) + _step(where)
             yield from _cells(new, old, np.broadcast_to(limits, len(old)), here)
 
 
@@ -48,6 +50,11 @@ def _monte_carlo_error(key, recorded):
         return SHARE_OF_SD * np.array(recorded["sd"])
     sizes = [abs(value) for value in _values(key, recorded[key]) if isinstance(value, float)]
     return SHARE_OF_SIZE * max([1.0, *sizes])
+
+
+def _step(where):
+    """A rounded grade can fall on either side of a half step."""
+    return float(match[1]) if (match := STEP.search(where)) else 0.0
 
 
 def _cells(new, old, limits, where):

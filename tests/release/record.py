@@ -9,10 +9,12 @@ to make a test pass. Where a fault of the release is mended, say so beside the c
 
 import json
 import os
+import shutil
 import sys
 import tempfile
 import time
 import warnings
+from contextlib import chdir
 from pathlib import Path
 from unittest.mock import patch
 
@@ -41,7 +43,7 @@ def as_json(value, indent=""):
 
 def record():
     from stsjax.inference.sampling import LENGTHS
-    from tests.release.cases import CASES, MODELS, model_file
+    from tests.release.cases import CASES, MODELS, SAVED_RUN, SAVED_RUN_OVERRIDES, model_file, run
     from tests.release.environment import environment
 
     stamp = HERE / "environment.json"
@@ -56,6 +58,11 @@ def record():
                 warnings.simplefilter("ignore", stsjax.Notice)
                 model.fit().save(model_file(name))
             print(model_file(name).name, flush=True)
+    if not SAVED_RUN.exists():
+        with tempfile.TemporaryDirectory() as folder, chdir(folder):
+            run(SAVED_RUN_OVERRIDES)
+            # Hydra's record of itself names folders of the recording machine.
+            shutil.copytree("run", SAVED_RUN, ignore=shutil.ignore_patterns("hydra.yaml"))
     for name, case in CASES.items():
         path, start = HERE / f"{name}.json", time.perf_counter()
         if not path.exists():
@@ -68,7 +75,7 @@ def record():
 if __name__ == "__main__":
     if Path(stsjax.__file__).resolve().is_relative_to(HERE.parents[1]):
         sys.exit(f"{stsjax.__file__} is the code under test. Put a release's folder on PYTHONPATH.")
-    sys.path.append(str(HERE.parents[1]))  # for the cases; stsjax is already imported from the release
+    sys.path.insert(0, str(HERE.parents[1]))  # for the cases; stsjax is already imported from the release
     with tempfile.TemporaryDirectory() as cache:
         os.environ["STSJAX_CACHE"] = cache
         record()
