@@ -17,7 +17,8 @@ import numpy as np
 
 from stsjax.data.example import example
 from stsjax.inference.devices import find_device
-from stsjax.inference.sampling import Fit, Sampler, sample
+from stsjax.inference.samplers import Sampler
+from stsjax.inference.sampling import Fit, sample
 from stsjax.model.priors import paper_spec
 from stsjax.model.spec import ModelData
 from stsjax.model.tree import Tree
@@ -35,7 +36,7 @@ def simulated_fit(features: int, seed: int) -> Fit:
     tree = Tree.grow([(str(domain),) for domain in range(DOMAINS)], ["domain"])
     names = [str(feature) for feature in range(features)]
     spec = paper_spec(tree, names, np.ones(DOMAINS, bool), max_scale=100.0, noise_depth=0)
-    return Fit(spec, ModelData(x, leaf, np.zeros(len(leaf), bool), label), (seed,))
+    return Fit(spec, ModelData(x, leaf, np.zeros_like(leaf), label), (seed,))
 
 
 def fit_all(fits: list[Fit], device: jax.Device) -> None:

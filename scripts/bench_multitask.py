@@ -14,7 +14,8 @@ from stsjax.experiments.settings import DataSettings
 from stsjax.features.sets import FeatureSet
 from stsjax.fitting.dataset import Inputs
 from stsjax.fitting.design import Choices, Design
-from stsjax.inference.sampling import Fit, Sampler, sample
+from stsjax.inference.samplers import Sampler
+from stsjax.inference.sampling import Fit, sample
 
 
 def main() -> None:

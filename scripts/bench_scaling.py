@@ -54,15 +54,16 @@ def sweep_microseconds(pairs: int) -> float:
     from stsjax.inference.gibbs import batch, problem
 
     [fit] = as_fits(simulate(1, 9, pairs))
-    layout, evidence = problem.reduce(fit.spec, fit.rows)
+    layout, stats = problem.reduce(fit.spec, fit.data)
     options = {"device": jax.devices("cpu")[0], "width": 1, "warmup": 0, "draws": 1000, "thin": 50}
-    return _warm(lambda: batch.run(fit.spec, layout, [evidence], [fit.keys(4)], **options)) / 200_000 * 1e6
+    return _warm(lambda: batch.run(fit.spec, layout, [stats], [fit.keys(4)], **options)) / 200_000 * 1e6
 
 
 def batch_seconds(cores: int) -> float:
     """Sampling and diagnosing 320 fits."""
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:cores])
-    from stsjax.inference.sampling import Sampler, sample
+    from stsjax.inference.samplers import Sampler
+    from stsjax.inference.sampling import sample
 
     fits = as_fits(simulate(320, 9, 75))
     return _warm(lambda: sum(1 for _ in sample(fits, Sampler())))

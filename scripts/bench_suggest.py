@@ -24,7 +24,7 @@ from stsjax.experiments.settings import DataSettings
 from stsjax.fitting.design import Choices
 from stsjax.fitting.fitted import Fitted
 from stsjax.fitting.suggest import suggest
-from stsjax.inference.sampling import Sampler
+from stsjax.inference.samplers import Sampler
 
 SUGGESTED, RANDOM = 30, (50, 30)
 

@@ -38,7 +38,10 @@ def as_fits(data: Data) -> list[Any]:
     names, graded = list(map(str, range(features))), np.ones(domains, bool)
     spec = paper_spec(tree, names, graded, max_scale=MAX_SCALE, noise_depth=0)
     leaf = np.arange(domains).repeat(pairs)
-    rows = [ModelData(x.reshape(-1, features), leaf, leaf < 0, y.ravel()) for x, y in zip(*data, strict=True)]
+    rows = [
+        ModelData(x.reshape(-1, features), leaf, np.zeros_like(leaf), y.ravel())
+        for x, y in zip(*data, strict=True)
+    ]
     return [Fit(spec, own, (number,)) for number, own in enumerate(rows)]
 
 
@@ -47,17 +50,17 @@ def gibbs(data: Data) -> Run:
     import jax
 
     from stsjax.inference.gibbs import batch, problem
-    from stsjax.inference.sampling import Sampler
+    from stsjax.inference.samplers import Sampler
 
     fits, device, (warmup, draws) = as_fits(data), jax.devices("cpu")[0], Sampler().lengths
 
     def run() -> list[Draws]:
-        layouts, evidence = zip(*(problem.reduce(fit.spec, fit.rows) for fit in fits), strict=True)
+        layouts, stats = zip(*(problem.reduce(fit.spec, fit.data) for fit in fits), strict=True)
         keys = [fit.keys(CHAINS) for fit in fits]
-        width = batch.best_width(layouts[0], evidence[0], len(fits), CHAINS, draws, device)
+        width = batch.best_width(layouts[0], stats[0], len(fits), CHAINS, draws, device)
         options = {"device": device, "width": width, "warmup": warmup, "draws": draws, "thin": 1}
         chunks = [slice(at, at + width) for at in range(0, len(fits), width)]
-        runs = (batch.run(fits[0].spec, layouts[0], evidence[own], keys[own], **options) for own in chunks)
+        runs = (batch.run(fits[0].spec, layouts[0], stats[own], keys[own], **options) for own in chunks)
         return [sites for results in runs for sites, _ in results]
 
     return run

@@ -10,7 +10,8 @@ from numpy.testing import assert_allclose
 from stsjax.errors import InputError
 from stsjax.inference.devices import find_device
 from stsjax.inference.gibbs import batch, problem
-from stsjax.inference.sampling import Fit, Sampler, sample
+from stsjax.inference.samplers import Sampler
+from stsjax.inference.sampling import Fit, sample
 from stsjax.model.robust import with_outliers
 from stsjax.text.encoder import load_cross_encoder, load_encoder
 from stsjax.text.network import load_network

@@ -25,8 +25,7 @@ from stsjax.fitting.beliefs import Lessons, lessons_for
 from stsjax.fitting.dataset import Inputs
 from stsjax.fitting.design import Choices
 from stsjax.inference.devices import find_device
-from stsjax.inference.pairing import check_pairing
-from stsjax.inference.sampling import Sampler
+from stsjax.inference.samplers import Sampler, check_pairing
 
 EXPERIMENTS = ("curves", "paper_base", "paper_da", "paper_mtl", "benchmark")
 

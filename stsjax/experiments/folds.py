@@ -16,7 +16,8 @@ from stsjax.fitting.design import Choices, Design
 from stsjax.fitting.predictor import Predictor
 from stsjax.inference.diagnostics import Diagnostics
 from stsjax.inference.posterior import Posterior
-from stsjax.inference.sampling import Fit, Sampler, sample
+from stsjax.inference.samplers import Sampler
+from stsjax.inference.sampling import Fit, sample
 
 BATCH = 160  # fits held in memory at once
 

@@ -11,10 +11,10 @@ from stsjax.fitting.beliefs import STRICTNESS, Lessons, Standardizer, belief, st
 from stsjax.fitting.dataset import Dataset
 from stsjax.fitting.grouping import Grouping
 from stsjax.fitting.labels import check_proper
-from stsjax.inference.gibbs.problem import members
+from stsjax.model.likelihoods import Gaussian, Logistic
 from stsjax.model.priors import better_spec, paper_spec
 from stsjax.model.robust import with_outliers
-from stsjax.model.spec import ModelData, ModelSpec
+from stsjax.model.spec import ModelData, ModelSpec, members
 from stsjax.model.text_effect import Basis
 from stsjax.model.tree import Tree
 
@@ -65,8 +65,11 @@ class Design:
         self.bases, basis = self._smooth(leaf)
         binary = self.examples.binary
         label = np.where(binary, self.examples.label, choices.scale.to_unit(self.examples.label))
-        self.rows = ModelData(self.features(self.examples), leaf, binary, label, basis)
-        self.spec = self._spec(tasks)
+        likelihoods = tuple(dict.fromkeys(Logistic() if t == "asr" else Gaussian() for t in self.tasks[::-1]))
+        self.rows = ModelData(
+            self.features(self.examples), leaf, binary * (len(likelihoods) - 1), label, basis
+        )
+        self.spec = self._spec(tasks)._replace(likelihoods=likelihoods)
         if choices.prior == "paper":
             check_proper(self.spec, self.rows)
 

@@ -14,7 +14,8 @@ from stsjax.fitting.options import Options
 from stsjax.fitting.predictor import Predictor
 from stsjax.inference.devices import find_device
 from stsjax.inference.posterior import Posterior
-from stsjax.inference.sampling import Fit, Sampler, sample
+from stsjax.inference.samplers import Sampler
+from stsjax.inference.sampling import Fit, sample
 
 
 class Fitted:

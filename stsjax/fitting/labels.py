@@ -4,23 +4,23 @@ import numpy as np
 
 from stsjax.errors import InputError, notify
 from stsjax.fitting.dataset import Dataset
-from stsjax.inference.gibbs.problem import members
-from stsjax.model.spec import ModelData, ModelSpec
+from stsjax.model.spec import ModelData, ModelSpec, members
 
 
 def check_proper(spec: ModelSpec, rows: ModelData) -> None:
     """Refuse labels that a line fits exactly: under a uniform prior the noise's posterior is improper."""
     if spec.residual is None:
         return
+    noisy = np.array([likelihood.unit_scale for likelihood in spec.likelihoods])[rows.family]
     squares, spare = np.zeros((2, spec.residual.groups.size))
     for group, index in zip(
-        spec.residual.group, members(rows.leaf, ~rows.binary, len(spec.residual.group)), strict=True
+        spec.residual.group, members(rows.leaf, noisy, len(spec.residual.group)), strict=True
     ):
         if len(index):
             weights, _, rank, _ = np.linalg.lstsq(rows.features[index], rows.label[index])
             squares[group] += np.sum((rows.label[index] - rows.features[index] @ weights) ** 2)
             spare[group] += len(index) - rank
-    graded = rows.label[~rows.binary]
+    graded = rows.label[noisy]
     exact = np.flatnonzero((spare > 0) & (squares < 1e-14 * spare))
     if len(exact) or len(np.unique(graded)) == 1:
         name = spec.residual.groups.labels[exact[0]] if len(exact) else ""

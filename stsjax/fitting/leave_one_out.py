@@ -18,7 +18,7 @@ def leave_one_out(predictor: Predictor, interval: float = 0.9) -> pl.DataFrame:
     draw of the scales by 1 / p(label | the others, draw) takes that label out of the scales as well.
     """
     design = predictor.design
-    rows = np.flatnonzero(~design.rows.binary)
+    rows = np.flatnonzero(~design.examples.binary)
     rows = rows[np.linspace(0, len(rows) - 1, min(len(rows), MAX_ROWS)).astype(int)]
     joint, label = Joint(predictor, design.examples[rows]), design.rows.label[rows]
     total = len(predictor.posterior.flat("noise"))

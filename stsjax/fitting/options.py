@@ -9,8 +9,7 @@ from stsjax.errors import check_choice
 from stsjax.features.sets import FeatureSet
 from stsjax.fitting.dataset import Inputs
 from stsjax.fitting.design import MODELS, PRIORS
-from stsjax.inference.pairing import check_pairing
-from stsjax.inference.sampling import Sampler
+from stsjax.inference.samplers import Sampler, check_pairing
 
 
 @dataclass(frozen=True)

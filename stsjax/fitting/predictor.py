@@ -131,7 +131,7 @@ class Predictor:
         """Given a draw, the smooth term's coefficients are independent normals: the basis is orthogonal."""
         rows, rank = self.design.rows, len(self.design.bases[lineage[-1]].stretch)
         assert rows.basis is not None
-        own = (rows.leaf == lineage[-1]) & ~rows.binary
+        own = (rows.leaf == lineage[-1]) & ~self.design.examples.binary
         basis, thin = rows.basis[own, :rank], slice(None, None, max(len(w) // SMOOTH_DRAWS, 1))
         noise, amplitude = (self.spread(name, lineage)[thin, None] ** 2 for name in ("noise", "amplitude"))
         gain = amplitude / (noise + amplitude * np.sum(basis**2, axis=0))

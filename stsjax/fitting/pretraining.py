@@ -9,7 +9,8 @@ from stsjax.data.label_range import LabelRange
 from stsjax.fitting.beliefs import Lesson, Standardizer
 from stsjax.fitting.dataset import Dataset
 from stsjax.fitting.design import Choices, Design
-from stsjax.inference.sampling import Fit, Sampler, sample
+from stsjax.inference.samplers import Sampler
+from stsjax.inference.sampling import Fit, sample
 
 # What a fit leaves unsure is less than how far a user's data may differ from the public sets.
 EXTRA_DOUBT = 0.3  # added to the standard deviation of each logarithm, in quadrature

@@ -22,7 +22,8 @@ from stsjax import progress
 from stsjax.inference.metropolis import MetropolisWithinGibbs
 from stsjax.inference.whitening import Summary, summarise, whitened
 from stsjax.model.hierarchy import hierarchy
-from stsjax.model.spec import ModelData, ModelSpec, Plate
+from stsjax.model.likelihoods import Likelihood
+from stsjax.model.spec import ModelData, ModelSpec, Plate, by_likelihood
 
 CHUNK = 50  # steps between two updates of the progress bar
 ACCEPTANCE = 0.95  # the Hamiltonian samplers' target: a hierarchy needs small steps
@@ -37,24 +38,28 @@ class Plan(NamedTuple):
 
     sampler: str
     warmup: int
-    graded: int  # the number of graded rows, which come first
+    likelihoods: tuple[Likelihood, ...]
+    counts: tuple[int, ...]  # of each likelihood's rows, which lie together and in this order
 
 
 class Inputs(NamedTuple):
-    spec: ModelSpec
-    rows: ModelData
+    """The arguments of the compiled code."""
+
+    spec: ModelSpec  # without its likelihoods, which are no arrays
+    data: ModelData
     summary: Summary | None
 
 
 def run(
-    name: str, spec: ModelSpec, rows: ModelData, keys: np.ndarray, warmup: int, draws: int
+    name: str, spec: ModelSpec, data: ModelData, keys: np.ndarray, warmup: int, draws: int
 ) -> tuple[dict[str, np.ndarray], np.ndarray | None]:
     """The draws of `spec.sites`, one chain for each 64-bit key, and which diverged, if any can."""
-    order = np.argsort(rows.binary, kind="stable")
-    rows = jax.tree.map(lambda column: column[order], rows)
-    plan = Plan(name, warmup, int((~rows.binary).sum()))
+    likelihoods, indices = zip(*by_likelihood(spec, data), strict=True)
+    data = data.take(np.concatenate(indices))
+    plan = Plan(name, warmup, likelihoods, tuple(map(len, indices)))
+    summary = summarise(spec, data) if name == "mixed_hmc" else None
     with jax.enable_x64(True), progress.bar(name, len(keys) * (warmup + draws), unit="step") as bar:
-        inputs = jax.device_put(Inputs(spec, rows, summarise(spec, rows) if name == "mixed_hmc" else None))
+        inputs = jax.device_put(Inputs(spec._replace(likelihoods=()), data, summary))
         chains = [_run_chain(plan, inputs, jax.random.key(key), draws, bar.update) for key in keys]
     sites, diverging = jax.tree.map(lambda *parts: np.stack(parts), *chains)
     return {site: sites[site] for site in spec.sites}, diverging
@@ -110,14 +115,16 @@ def _mixed_step(kernel: MixedHMC, state: Any, key: Key[Array, ""]) -> tuple[Any,
 
 
 def _kernel(plan: Plan, inputs: Inputs) -> MCMCKernel:
-    spec, rows, summary = inputs
-    rows = rows._replace(binary=np.arange(len(rows.binary)) >= plan.graded)  # the model needs it static
-    model, start = partial(hierarchy, spec, rows), partial(_starting_value)
+    spec, data, summary = inputs
+    spec = spec._replace(likelihoods=plan.likelihoods)
+    # The model's plates take their sizes from `family`, so it must be known at compile time.
+    data = data._replace(family=np.arange(len(plan.counts)).repeat(plan.counts))
+    model, start = partial(hierarchy, spec, data), partial(_starting_value)
     if plan.sampler == "metropolis":
         return MetropolisWithinGibbs(model, start)
     if summary is not None:
         inner = HMC(
-            partial(whitened, spec, rows, summary), target_accept_prob=ACCEPTANCE, init_strategy=start
+            partial(whitened, spec, data, summary), target_accept_prob=ACCEPTANCE, init_strategy=start
         )
         return MixedHMC(inner, random_walk=True, modified=True)  # which always proposes the other value
     # All the labels, or an anchor, hold a root or a task in place: it does better centred.

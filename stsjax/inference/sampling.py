@@ -7,54 +7,25 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
-from dataclasses import dataclass
 from itertools import chain
 from typing import NamedTuple
 
 import jax
 import numpy as np
 
-from stsjax.errors import InputError, check_choice
 from stsjax.inference.diagnostics import diagnose
 from stsjax.inference.gibbs import batch, problem
-from stsjax.inference.pairing import check_pairing
 from stsjax.inference.posterior import Posterior
+from stsjax.inference.samplers import Sampler, check_pairing
 from stsjax.model.spec import ModelData, ModelSpec
 
-# Warm-up steps and draws of each chain. Those of `metropolis` are the paper's.
-LENGTHS = {
-    "gibbs": (200, 1000),
-    "nuts": (1000, 1000),
-    "metropolis": (25_000, 25_000),
-    "mixed_hmc": (1000, 2000),
-}
 # A `gibbs` fit that has not converged is run again, this many times as long, and thinned to the same size.
 THINNING = (1, 4, 16, 64)
 
 
-@dataclass(frozen=True)
-class Sampler:
-    name: str = "gibbs"
-    chains: int = 4
-    warmup: int | None = None
-    draws: int | None = None
-
-    def __post_init__(self) -> None:
-        check_choice("sampler", self.name, LENGTHS)
-        if self.chains < 1 or self.lengths[0] < 0 or self.lengths[1] < 10:
-            raise InputError(
-                "A sampler needs at least 1 chain, 0 warm-up steps and 10 draws. Raise those settings."
-            )
-
-    @property
-    def lengths(self) -> tuple[int, int]:
-        warmup, draws = LENGTHS[self.name]
-        return warmup if self.warmup is None else self.warmup, draws if self.draws is None else self.draws
-
-
 class Fit(NamedTuple):
     spec: ModelSpec
-    rows: ModelData
+    data: ModelData
     seed: tuple[object, ...]  # all that tells this fit from others: its numbers depend on nothing else
 
     def keys(self, chains: int) -> np.ndarray:
@@ -77,7 +48,7 @@ def sample(
     for index, fit in enumerate(fits):
         with jax.default_device(device):
             draws, diverging = generic.run(
-                sampler.name, fit.spec, fit.rows, fit.keys(sampler.chains), *sampler.lengths
+                sampler.name, fit.spec, fit.data, fit.keys(sampler.chains), *sampler.lengths
             )
         means = {name: value.mean(axis=(0, 1)) for name, value in draws.items() if name.startswith("w_")}
         yield index, Posterior(fit.spec, draws, means, diagnose(draws, diverging), diverging)
@@ -87,24 +58,24 @@ def _sample_batches(
     fits: Sequence[Fit], sampler: Sampler, device: jax.Device
 ) -> Iterator[tuple[int, Posterior]]:
     warmup, draws = sampler.lengths
-    reduced = [problem.reduce(fit.spec, fit.rows) for fit in fits]
+    reduced = [problem.reduce(fit.spec, fit.data) for fit in fits]
     alike = defaultdict(list)
-    for index, (layout, evidence) in enumerate(reduced):
-        shapes = tuple(part.shape for part in jax.tree.leaves(evidence))
+    for index, (layout, stats) in enumerate(reduced):
+        shapes = tuple(part.shape for part in jax.tree.leaves(stats))
         shared = tuple(np.asarray(part).tobytes() for part in jax.tree.leaves(layout))
-        alike[tuple(fits[index].spec.sites.items()), shapes, shared].append(index)
+        alike[tuple(fits[index].spec.sites.items()), tuple(stats), shapes, shared].append(index)
 
     # A GPU's batch is sized to its memory, so the threads take turns there.
     turn = nullcontext() if device.platform == "cpu" else threading.Lock()
 
     def work(indices: list[int], width: int, thin: int) -> list[tuple[int, Posterior]]:
         spec, layout = fits[indices[0]].spec, reduced[indices[0]][0]
-        evidence, keys = [reduced[i][1] for i in indices], [fits[i].keys(sampler.chains) for i in indices]
+        stats, keys = [reduced[i][1] for i in indices], [fits[i].keys(sampler.chains) for i in indices]
         with turn:
             results = batch.run(
                 spec,
                 layout,
-                evidence,
+                stats,
                 keys,
                 device=device,
                 width=width,

@@ -3,7 +3,7 @@
 MixedHMC flips `apart` with the continuous coordinates held still. Were those the weights, a flip would
 divide their prior density by the widening once per feature; were they non-centred, it would throw the
 weights off the labels. Here a flip carries the weights along to their new conditional posterior. The map is
-exact for graded labels and approximate for binary ones, which costs speed and never correctness.
+exact for a Gaussian likelihood and approximate for others, which costs speed and never correctness.
 """
 
 from typing import NamedTuple
@@ -16,10 +16,9 @@ import numpyro.distributions as dist
 from jax.scipy.linalg import solve_triangular
 from jaxtyping import Array, Float
 from numpyro import handlers
-from scipy.special import expit
 
 from stsjax.model.hierarchy import hierarchy, sample_residual, sample_scales
-from stsjax.model.spec import ModelData, ModelSpec
+from stsjax.model.spec import ModelData, ModelSpec, by_likelihood, members
 
 # [A b] stands for the log likelihood b'w - w'Aw / 2 of each node's weights.
 Message = Float[Array, "node feature feature+1"]
@@ -28,10 +27,11 @@ RIDGE = 0.1  # keeps the fit of a leaf finite where its labels separate
 
 
 class Summary(NamedTuple):
-    """Each leaf's message from its graded rows at unit noise, and from its binary rows."""
+    """Each leaf's message from its rows on either scale. Those on the unit scale are for a noise of one."""
 
-    graded: Float[np.ndarray, "leaf feature feature+1"]
-    binary: Float[np.ndarray, "leaf feature feature+1"]
+    unit: Float[np.ndarray, "leaf feature feature+1"]
+    logit: Float[np.ndarray, "leaf feature feature+1"]
+    precision: Float[np.ndarray, " pair"]  # of each row in `unit`, and zero for the other rows
 
 
 class Whiten(NamedTuple):
@@ -60,17 +60,17 @@ class Whiten(NamedTuple):
         return None, w
 
 
-def whitened(spec: ModelSpec, rows: ModelData, summary: Summary) -> None:
-    """`hierarchy(spec, rows)`, with all else drawn first so that the weights' coordinates can follow it."""
-    message = jnp.asarray(summary.binary)
+def whitened(spec: ModelSpec, data: ModelData, summary: Summary) -> None:
+    """`hierarchy(spec, data)`, with all else drawn first so that the weights' coordinates can follow it."""
+    message = jnp.asarray(summary.logit)
     with handlers.trace() as drawn:
         scales = [sample_scales(spec, level) for level in spec.levels]
         if spec.residual is not None:
-            noise, offset = sample_residual(spec, spec.residual, rows)
-            taken = jax.ops.segment_sum(
-                rows.features * (offset * ~rows.binary)[:, None], rows.leaf, len(noise)
+            noise, text_effect = sample_residual(spec, spec.residual, data)
+            explained = jax.ops.segment_sum(
+                data.features * (text_effect * summary.precision)[:, None], data.leaf, len(noise)
             )
-            message += jnp.asarray(summary.graded).at[..., -1].add(-taken) / noise[:, None, None] ** 2
+            message += jnp.asarray(summary.unit).at[..., -1].add(-explained) / noise[:, None, None] ** 2
     maps = {}
     for depth, level in reversed(list(enumerate(spec.levels))):
         if level.anchor is not None:
@@ -81,23 +81,29 @@ def whitened(spec: ModelSpec, rows: ModelData, summary: Summary) -> None:
             message = jax.ops.segment_sum(outgoing, level.parent, spec.levels[depth - 1].nodes.size)
     values = {name: site["value"] for name, site in drawn.items() if site["type"] == "sample"}
     with handlers.block(hide=list(values)), handlers.substitute(data=values), handlers.reparam(config=maps):
-        hierarchy(spec, rows)
+        hierarchy(spec, data)
 
 
-def summarise(spec: ModelSpec, rows: ModelData) -> Summary:
-    """The leaves' messages. For binary labels that is the expansion around a ridge logistic fit."""
+def summarise(spec: ModelSpec, data: ModelData) -> Summary:
+    """The leaves' messages, from each likelihood's Gaussian approximation."""
+    unit, precision = _expand(spec, data, unit_scale=True)
+    logit, _ = _expand(spec, data, unit_scale=False)
+    return Summary(unit, logit, precision)
+
+
+def _expand(spec: ModelSpec, data: ModelData, unit_scale: bool) -> tuple[np.ndarray, np.ndarray]:
+    """The messages and the precisions of the rows on one scale, expanded around each leaf's ridge fit."""
     leaves, size = spec.levels[-1].nodes.size, spec.features.size
-
-    def message(weight: np.ndarray, response: np.ndarray) -> np.ndarray:
-        table, total = np.column_stack([weight[:, None] * rows.features, response]), []
-        for leaf in range(leaves):
-            total.append(rows.features[rows.leaf == leaf].T @ table[rows.leaf == leaf])
-        return np.stack(total)
-
-    w = np.zeros((leaves, size))
+    by_leaf = members(data.leaf, np.ones(len(data.leaf), bool), leaves)
+    w, (shift, precision) = np.zeros((leaves, size)), np.zeros((2, len(data.leaf)))
     for _ in range(NEWTON_STEPS):
-        logit = np.vecdot(rows.features, w[rows.leaf])
-        weight = rows.binary * expit(logit) * expit(-logit)
-        binary = message(weight, weight * logit + rows.binary * (rows.label - expit(logit)))
-        w = np.linalg.solve(binary[..., :-1] + RIDGE * np.eye(size), binary[..., -1:])[..., 0]
-    return Summary(message(~rows.binary, ~rows.binary * rows.label), binary)
+        score = np.vecdot(data.features, w[data.leaf])
+        for likelihood, index in by_likelihood(spec, data):
+            if likelihood.unit_scale == unit_scale:
+                shift[index], precision[index] = likelihood.natural_parameters(
+                    data.label[index], score[index], np.ones(len(index))
+                )
+        table = np.column_stack([precision[:, None] * data.features, shift])
+        message = np.stack([data.features[index].T @ table[index] for index in by_leaf])
+        w = np.linalg.solve(message[..., :-1] + RIDGE * np.eye(size), message[..., -1:])[..., 0]
+    return message, precision

@@ -5,18 +5,31 @@ import numpyro
 import numpyro.distributions as dist
 from jaxtyping import Array, Float
 
-from stsjax.model.spec import Level, LogNormal, ModelData, ModelSpec, Plate, Pooled, Residual, Uniform
+from stsjax.model.spec import (
+    Level,
+    LogNormal,
+    ModelData,
+    ModelSpec,
+    Plate,
+    Pooled,
+    Residual,
+    Uniform,
+    by_likelihood,
+)
 
 
-def hierarchy(spec: ModelSpec, rows: ModelData) -> None:
+def hierarchy(spec: ModelSpec, data: ModelData) -> None:
     """Each node's weights scatter around its parent's (Sultan et al. 2016, Figures 1 to 4).
 
-    With `rows.label` set to None, the sites `score` and `relevant` draw labels instead.
+    Args:
+        spec: The tree, its priors and its likelihoods.
+        data: The rows. Each likelihood observes its rows' labels at its own site, such as `score` or
+            `relevant`. With `data.label` set to None, those sites draw the labels instead.
     """
     w = jnp.zeros((1, spec.features.size))
     for level in spec.levels:
         w = sample_weights(spec, level, w, sample_scales(spec, level))
-    sample_labels(spec, rows, w)
+    sample_labels(spec, data, w)
 
 
 def sample_scales(spec: ModelSpec, level: Level) -> Float[Array, "node feature"]:
@@ -41,47 +54,47 @@ def sample_weights(
     return w
 
 
-def sample_labels(spec: ModelSpec, rows: ModelData, w: Float[Array, "leaf feature"]) -> None:
-    mean = jnp.vecdot(rows.features, w[rows.leaf])
-    observed = rows.label is not None
+def sample_labels(spec: ModelSpec, data: ModelData, w: Float[Array, "leaf feature"]) -> None:
+    mean = jnp.vecdot(data.features, w[data.leaf])
     if spec.residual is not None:
-        noise, offset = sample_residual(spec, spec.residual, rows)
-        if (graded := ~rows.binary).any():
-            with numpyro.plate("graded_pair", int(graded.sum())):
-                score = dist.Normal((mean + offset)[graded], noise[rows.leaf[graded]])
-                numpyro.sample("score", score, obs=rows.label[graded] if observed else None)
-    if rows.binary.any():
-        with numpyro.plate("binary_pair", int(rows.binary.sum())):
-            relevant = dist.Bernoulli(logits=mean[rows.binary])
-            numpyro.sample("relevant", relevant, obs=rows.label[rows.binary] if observed else None)
+        leaf_noise, text_effect = sample_residual(spec, spec.residual, data)
+    for likelihood, index in by_likelihood(spec, data):
+        if not len(index):
+            continue
+        if likelihood.unit_scale:
+            label = likelihood.distribution((mean + text_effect)[index], leaf_noise[data.leaf[index]])
+        else:
+            label = likelihood.distribution(mean[index], 0.0)
+        with numpyro.plate(f"{likelihood.site}_pair", len(index)):
+            numpyro.sample(likelihood.site, label, obs=None if data.label is None else data.label[index])
 
 
 def sample_residual(
-    spec: ModelSpec, residual: Residual, rows: ModelData
+    spec: ModelSpec, residual: Residual, data: ModelData
 ) -> tuple[Float[Array, " leaf"], Float[Array, " pair"]]:
-    """Sample each leaf's noise, and the smooth term's value at each row."""
-    noise = sample_spread("noise", residual)
-    if residual.amplitude is None or rows.basis is None:
-        return noise, jnp.zeros(len(rows.leaf))
-    amplitude = sample_spread("amplitude", residual)
-    with plate(spec.levels[-1].nodes, -2), numpyro.plate("basis", rows.basis.shape[1], dim=-1):
-        smooth = jnp.asarray(numpyro.sample("smooth", dist.Normal()))
-    return noise, amplitude[rows.leaf] * jnp.vecdot(rows.basis, smooth[rows.leaf])
+    """Sample each leaf's noise, and the text effect's value at each row."""
+    noise = sample_deviation("noise", residual)
+    if residual.amplitude is None or data.basis is None:
+        return noise, jnp.zeros(len(data.leaf))
+    amplitude = sample_deviation("amplitude", residual)
+    with plate(spec.levels[-1].nodes, -2), numpyro.plate("basis", data.basis.shape[1], dim=-1):
+        coefficients = jnp.asarray(numpyro.sample("smooth", dist.Normal()))
+    return noise, amplitude[data.leaf] * jnp.vecdot(data.basis, coefficients[data.leaf])
 
 
-def sample_spread(name: str, residual: Residual) -> Float[Array, " leaf"]:
-    """Sample the noise, or the smooth term's amplitude, of each group of leaves."""
+def sample_deviation(name: str, residual: Residual) -> Float[Array, " leaf"]:
+    """Sample the noise, or the text effect's amplitude, of each group of leaves."""
     prior = residual.priors[name]
     if isinstance(prior, Pooled):
         with plate(residual.pools, -1):
             typical = numpyro.sample(f"{name}_typical", distribution(prior.typical))
         excess = dist.LogNormal(jnp.log(typical)[prior.pool], prior.scatter)
         shift = dist.transforms.AffineTransform(prior.floor, 1.0, domain=dist.constraints.positive)
-        spread: dist.Distribution = dist.TransformedDistribution(excess, shift)
+        deviation: dist.Distribution = dist.TransformedDistribution(excess, shift)
     else:
-        spread = distribution(prior)
+        deviation = distribution(prior)
     with plate(residual.groups, -1):
-        return jnp.asarray(numpyro.sample(name, spread))[residual.group]
+        return jnp.asarray(numpyro.sample(name, deviation))[residual.group]
 
 
 def distribution(prior: Uniform | LogNormal) -> dist.Distribution:

@@ -16,6 +16,9 @@ if TYPE_CHECKING:
     from numpyro.distributions import Distribution
 
 Values = Float[np.ndarray, " pair"]
+Draws = Float[np.ndarray, "draw pair"]
+MIN_DOF = 4.0  # of a predictive Student t, so that its variance is well defined
+MIN_PRECISION = np.finfo(float).tiny ** 0.5  # safe to divide by, and to square
 NORMAL = ndtri((np.arange(200) + 0.5) / 200)  # evenly spaced quantiles, to average over a normal
 
 
@@ -56,8 +59,25 @@ class Likelihood(ABC):
     def approximation(self, label: Values, score: Values, noise: Values) -> tuple[Values, Values]:
         """A value z and a precision t for each row, such that N(z | s, 1 / t) is close to p(label | s).
 
-        The match is best for s near `score`.
+        The match is best for s near `score`. Every precision is positive.
         """
+
+    def natural_parameters(self, label: Values, score: Values, noise: Values) -> tuple[Values, Values]:
+        """The approximation as (t z, t), the form in which Gaussian factors add up."""
+        value, precision = self.approximation(label, score, noise)
+        return precision * value, precision
+
+    def log_density(self, label: Values, mean: Draws, variance: Draws, noise: Draws) -> Draws:
+        """log p(label) in each draw, where the score is N(mean, variance). A variance may be zero."""
+        import jax
+
+        quantiles = NORMAL if variance.any() else np.zeros(1)
+        deviation, total = np.sqrt(variance), np.full(mean.shape, -np.inf)
+        with jax.enable_x64(True):
+            for quantile in quantiles:
+                given = self.distribution(mean + quantile * deviation, noise)
+                total = np.logaddexp(total, given.log_prob(label))
+        return total - np.log(len(quantiles))
 
 
 @dataclass(frozen=True)
@@ -76,13 +96,17 @@ class Gaussian(Likelihood):
 
         If noise**2 is scaled inverse chi-squared, the variance of its logarithm is about 2 / (dof - 1).
         """
-        dof = max(1 + 0.5 / np.var(np.log(score.noise)), 4.0)
+        dof = max(1 + 0.5 / np.var(np.log(score.noise)), MIN_DOF)
         variance = score.variance + np.mean(score.noise**2)
         margin = stdtrit(dof, (1 + interval) / 2) * np.sqrt(variance * (dof - 2) / dof)
         return Prediction(score.mean, score.mean - margin, score.mean + margin)
 
     def approximation(self, label: Values, score: Values, noise: Values) -> tuple[Values, Values]:
         return label, noise**-2.0
+
+    def log_density(self, label: Values, mean: Draws, variance: Draws, noise: Draws) -> Draws:
+        total = variance + noise**2
+        return -0.5 * (np.log(2 * np.pi * total) + (label - mean) ** 2 / total)
 
 
 @dataclass(frozen=True)
@@ -106,9 +130,13 @@ class Logistic(Likelihood):
         return Prediction(mean, expit(score.mean - margin), expit(score.mean + margin))
 
     def approximation(self, label: Values, score: Values, noise: Values) -> tuple[Values, Values]:
+        shift, precision = self.natural_parameters(label, score, noise)
+        return shift / precision, precision
+
+    def natural_parameters(self, label: Values, score: Values, noise: Values) -> tuple[Values, Values]:
         """The second-order expansion of the log likelihood, as in a step of Newton's method."""
-        precision = np.maximum(expit(score) * expit(-score), np.finfo(float).tiny ** 0.5)
-        return score + (label - expit(score)) / precision, precision
+        precision = np.maximum(expit(score) * expit(-score), MIN_PRECISION)
+        return precision * score + (label - expit(score)), precision
 
 
 LIKELIHOODS: dict[str, type[Likelihood]] = {kind.name: kind for kind in (Gaussian, Logistic)}

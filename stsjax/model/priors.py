@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Bool, Float
 
+from stsjax.model.likelihoods import Gaussian, Likelihood, Logistic
 from stsjax.model.spec import Level, LogNormal, ModelSpec, Plate, Pooled, Residual, Uniform
 from stsjax.model.tree import Tree
 
@@ -40,7 +41,7 @@ def paper_spec(
     if graded.any():
         groups, group, _ = _graded_nodes(tree, graded, noise_depth)
         residual = Residual(groups, group, groups, Uniform(np.full(groups.size, MAX_NOISE)))
-    return ModelSpec(Plate("feature", tuple(features)), levels, residual)
+    return ModelSpec(Plate("feature", tuple(features)), levels, residual, _likelihoods(graded))
 
 
 def better_spec(
@@ -74,7 +75,11 @@ def better_spec(
         noise = Pooled(_stack([beliefs[task].noise for task in tasks]), pool, NOISE_SCATTER, NOISE_FLOOR)
         amplitude = Pooled(_stack([beliefs[task].amplitude for task in tasks]), pool, AMPLITUDE_SCATTER, 0.0)
         residual = Residual(groups, group, pools, noise, amplitude if smooth else None)
-    return ModelSpec(Plate("feature", tuple(features)), tuple(levels), residual)
+    return ModelSpec(Plate("feature", tuple(features)), tuple(levels), residual, _likelihoods(graded))
+
+
+def _likelihoods(graded: Bool[np.ndarray, " leaf"]) -> tuple[Likelihood, ...]:
+    return tuple(Gaussian() if each else Logistic() for each in np.unique(graded)[::-1])
 
 
 def _level(tree: Tree, depth: int, owner: int, prior: Uniform | LogNormal) -> Level:

@@ -5,6 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
+from stsjax.model.likelihoods import Likelihood
+
 
 class Uniform(NamedTuple):
     """A standard deviation that is uniform on (0, high)."""
@@ -63,7 +65,7 @@ class Level(NamedTuple):
 
 
 class Residual(NamedTuple):
-    """What the weights leave unexplained in a graded label: white noise, and maybe a smooth term."""
+    """What the weights leave unexplained on the unit scale: white noise, and maybe a text effect."""
 
     groups: Plate
     group: Int[np.ndarray, " leaf"]
@@ -77,9 +79,12 @@ class Residual(NamedTuple):
 
 
 class ModelSpec(NamedTuple):
+    """A tree of weight vectors with its priors, and the likelihoods that tie it to the labels."""
+
     features: Plate
     levels: tuple[Level, ...]
-    residual: Residual | None  # None if every label is binary
+    residual: Residual | None  # None unless some likelihood has `unit_scale`
+    likelihoods: tuple[Likelihood, ...]  # of all leaves, even those with no rows; no two share a site
 
     @property
     def robust(self) -> bool:
@@ -103,10 +108,29 @@ class ModelSpec(NamedTuple):
 
 
 class ModelData(NamedTuple):
-    """The pairs that a model is fitted on. Graded labels are scaled to [0, 1]."""
+    """The pairs that a model is fitted on. Under a likelihood with `unit_scale`, labels lie in [0, 1]."""
 
     features: Float[np.ndarray, "pair feature"]
     leaf: Int[np.ndarray, " pair"]
-    binary: Bool[np.ndarray, " pair"]
+    family: Int[np.ndarray, " pair"]  # each row's index into `spec.likelihoods`
     label: Float[np.ndarray, " pair"]
-    basis: Float[np.ndarray, "pair basis"] | None = None  # of the smooth term, in each leaf's own columns
+    basis: Float[np.ndarray, "pair basis"] | None = None  # of the text effect, in each leaf's own columns
+
+    def take(self, index: Int[np.ndarray, " chosen"]) -> "ModelData":
+        """The rows at `index`, in that order."""
+        return ModelData._make(None if column is None else column[index] for column in self)
+
+
+def by_likelihood(spec: ModelSpec, data: ModelData) -> list[tuple[Likelihood, Int[np.ndarray, " own"]]]:
+    """Each likelihood with the indices of its rows. They come by name, so the spec's order moves no draw."""
+    found = [(each, np.flatnonzero(data.family == family)) for family, each in enumerate(spec.likelihoods)]
+    return sorted(found, key=lambda pair: pair[0].name)
+
+
+def members(
+    leaf: Int[np.ndarray, " pair"], chosen: Bool[np.ndarray, " pair"], leaves: int
+) -> list[np.ndarray]:
+    """For each of the `leaves`, the indices of its rows among those that are `chosen`."""
+    index = np.flatnonzero(chosen)
+    index = index[np.argsort(leaf[index], kind="stable")]
+    return np.split(index, np.searchsorted(leaf[index], np.arange(1, leaves)))

@@ -66,7 +66,7 @@ def facts(scorer: Scorer) -> dict[str, str]:
 def leave_one_out(scorer: Scorer) -> pl.DataFrame | None:
     """Each graded label beside its prediction from the others, if there are others."""
     predictor = fitted(scorer).predictor
-    if predictor is None or np.sum(~predictor.design.rows.binary) < 2:
+    if predictor is None or np.sum(~predictor.design.examples.binary) < 2:
         return None
     return validation.leave_one_out(predictor)
 

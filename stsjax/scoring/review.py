@@ -23,7 +23,7 @@ def _reasons(predictor: Predictor, predicted: Predictions, binary: bool) -> list
         f"new {level}: predicted from its parent" if len(design.examples) else None
         for level in design.tree.levels
     ]
-    scale, labels = design.choices.scale, design.rows.label[design.rows.binary == binary]
+    scale, labels = design.choices.scale, design.rows.label[design.examples.binary == binary]
     wide = predicted.upper - predicted.lower > WIDE * (1.0 if binary else scale.high - scale.low)
     return [
         pl.Series([*unseen, None], dtype=pl.String)[predicted.known],

@@ -17,7 +17,7 @@ from stsjax.experiments.settings import DataSettings
 from stsjax.features.sets import FeatureSet
 from stsjax.fitting.dataset import Dataset, Inputs
 from stsjax.fitting.design import Choices
-from stsjax.inference.sampling import Sampler
+from stsjax.inference.samplers import Sampler
 
 LIGHT = Inputs((FeatureSet("light"),), ())
 

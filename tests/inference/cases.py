@@ -7,7 +7,8 @@ import jax.numpy as jnp
 import numpy as np
 from numpyro import handlers
 
-from stsjax.inference.sampling import Fit, Sampler, sample
+from stsjax.inference.samplers import Sampler
+from stsjax.inference.sampling import Fit, sample
 from stsjax.model.hierarchy import hierarchy
 from stsjax.model.priors import Belief, better_spec, paper_spec
 from stsjax.model.spec import LogNormal, ModelData, Uniform
@@ -47,8 +48,8 @@ def better(ranked=0):
     beliefs = [belief(task) for task in range(len(tree.nodes[1]))]
     spec = better_spec(tree, FEATURES, graded, beliefs, task_depth=1, noise_depth=2, smooth=True)
     embedding = unit_vectors(len(rows.leaf))
-    basis = np.zeros((len(rows.leaf), np.bincount(rows.leaf[~rows.binary]).max()))
-    for leaf in np.unique(rows.leaf[~rows.binary]):
+    basis = np.zeros((len(rows.leaf), np.bincount(rows.leaf[~binary(rows)]).max()))
+    for leaf in np.unique(rows.leaf[~binary(rows)]):
         own = embedding[rows.leaf == leaf]
         columns, _ = Basis.fit(own)(own)
         basis[rows.leaf == leaf, : columns.shape[1]] = columns
@@ -74,8 +75,13 @@ def grow(keep, ranked):
     paths = rng.permutation([path for path, size in sizes.items() for _ in range(size)])
     features = np.column_stack([np.ones(len(paths)), rng.normal(0.5, 1.0, len(paths))])
     leaf = np.array([tree.lineage(tuple(path))[-1] for path in paths])
-    rows = ModelData(features, leaf, np.char.startswith(paths, "c"), None)
+    rows = ModelData(features, leaf, np.char.startswith(paths, "c").astype(int), None)
     return tree, rows, np.array([path[:1] != ("c",) for path in tree.nodes[-1]])
+
+
+def binary(rows):
+    """Which rows of a named model have the logistic likelihood."""
+    return rows.family == 1
 
 
 def unit_vectors(count, dim=3, seed=0):
@@ -92,9 +98,9 @@ def simulate(spec, rows, count):
     def draw(key):
         trace = handlers.trace(handlers.seed(hierarchy, key)).get_trace(spec, rows)
         anchors = [site["fn"].log_factor for name, site in trace.items() if name.startswith("anchor")]
-        label = jnp.zeros(len(rows.leaf)).at[~rows.binary].set(trace["score"]["value"])
-        if rows.binary.any():
-            label = label.at[rows.binary].set(trace["relevant"]["value"])
+        label = jnp.zeros(len(rows.leaf)).at[~binary(rows)].set(trace["score"]["value"])
+        if binary(rows).any():
+            label = label.at[binary(rows)].set(trace["relevant"]["value"])
         return {name: trace[name]["value"] for name in spec.sites}, label, jnp.exp(sum(anchors))
 
     tries = 8 * count + 50
@@ -112,8 +118,8 @@ def labelled(name):
     spec, rows = design(name)
     rng = np.random.default_rng(1)
     line = rows.features @ [0.2, 0.6] + 0.3 * np.sin(rows.leaf)
-    graded, binary = rng.normal(line, 0.6), rng.logistic(line) > 0
-    return spec, rows._replace(label=np.where(rows.binary, binary, graded))
+    graded, relevant = rng.normal(line, 0.6), rng.logistic(line) > 0
+    return spec, rows._replace(label=np.where(binary(rows), relevant, graded))
 
 
 def spreads(spec, seed=0):

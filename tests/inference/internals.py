@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from stsjax.inference.gibbs import leaves, messages, problem, sweep, trials
+from stsjax.inference.gibbs import leaves, messages, padding, problem, residual, sweep, trials
 
 
 class Exact(NamedTuple):
@@ -21,9 +21,9 @@ def exact(spec, rows, values):
 
     A draw is affine in its normals, so one lane of zeros and one for each unit vector give its moments.
     """
-    layout, evidence = problem.reduce(spec, rows)
+    layout, stats = problem.reduce(spec, rows)
     with jax.enable_x64(True):
-        total, weights = jax.device_get(_up_and_down(layout, evidence, *_arrays(spec, layout, values)))
+        total, weights = jax.device_get(_up_and_down(layout, stats, *_arrays(spec, layout, values)))
     by_level = zip(spec.levels, weights, strict=True)
     draws = np.hstack([w[:, : level.nodes.size].T.reshape(w.shape[-1], -1) for level, w in by_level])
     return Exact(float(total), draws[0], (draws[1:] - draws[0]).T @ (draws[1:] - draws[0]))
@@ -31,7 +31,7 @@ def exact(spec, rows, values):
 
 def scale_update(spec, rows, values, depth, above):
     """Update one level's scales. For each feature: the trial scales, their gains, and the scales chosen."""
-    layout, evidence = problem.reduce(spec, rows)
+    layout, stats = problem.reduce(spec, rows)
     groups, choose, seen = spec.levels[depth].groups.size, trials.choose, []
 
     def record(*words):
@@ -45,35 +45,37 @@ def scale_update(spec, rows, values, depth, above):
         jax.debug.callback(record, *words, ordered=True)
         return chosen
 
-    def update(layout, evidence, scales, logs, above):
-        log, incoming = jnp.log(scales[depth]), _up(layout, evidence, scales, logs)[1][depth]
-        walker, key = trials.AdaptiveState(log, log, jnp.full_like(log, 0.5)), jnp.ones(1, jnp.uint64)
-        return sweep.update_scales(key, layout.tiers[depth], walker, incoming, above)
+    def update(layout, stats, scales, logs, above):
+        log, incoming = jnp.log(scales[depth]), _up(layout, stats, scales, logs)[1][depth]
+        adaptive, key = trials.AdaptiveState(log, log, jnp.full_like(log, 0.5)), jnp.ones(1, jnp.uint64)
+        return sweep.update_scales(key, layout.tiers[depth], adaptive, incoming, above)
 
     with jax.enable_x64(True), mock.patch.object(trials, "choose", spy):
-        jax.jit(update)(layout, evidence, *_arrays(spec, layout, values), _lane(above))
+        jax.jit(update)(layout, stats, *_arrays(spec, layout, values), _lane(above))
         jax.effects_barrier()
     return seen
 
 
 def _lane(array):
     """From the axes (node, ...) to (..., padded node, lane)."""
-    return array[np.minimum(np.arange(problem.padded(len(array))), len(array) - 1)].T[..., None]
+    return array[np.minimum(np.arange(padding.padded(len(array))), len(array) - 1)].T[..., None]
 
 
 def _arrays(spec, layout, values):
     scales = [_lane(values[f"scale_{level.nodes.name}"]) for level in spec.levels]
-    floors = {name: getattr(prior, "floor", 0.0) for name, prior in layout.spreads.items()}
+    floors = {name: getattr(prior, "floor", 0.0) for name, prior in layout.leaves.residual.priors.items()}
     return scales, {name: np.log(_lane(values[name]) - floor) for name, floor in floors.items()}
 
 
-def _up(layout, evidence, scales, logs):
+def _up(layout, stats, scales, logs):
     """The log marginal, and each level's incoming message and steps."""
-    walkers = {name: trials.AdaptiveState(log, log, log) for name, log in logs.items()}
-    message = leaves.message(layout, evidence, leaves.Leaves(walkers, {}, jnp.zeros(0)))
-    bands = evidence.bands
-    noise = leaves.band_variance(layout, bands, logs)
-    total = -0.5 * jnp.sum(bands.gram[:, -1, -1] / noise + bands.rows * jnp.log(2 * jnp.pi * noise))
+    adaptive = {name: trials.AdaptiveState(log, log, log) for name, log in logs.items()}
+    message = leaves.message(
+        layout.leaves, stats, leaves.State(residual.State(adaptive, {}), {"gaussian": None})
+    )
+    bands = stats["gaussian"]
+    noise = residual.band_variance(layout.leaves.residual, logs, bands.eigenvalue)
+    total = -0.5 * jnp.sum(bands.gram[:, -1, -1] / noise + bands.size * jnp.log(2 * jnp.pi * noise))
     incoming, passed = {}, {}
     for depth, tier in reversed(list(enumerate(layout.tiers))):
         if tier.anchor is not None:
@@ -90,8 +92,8 @@ def _up(layout, evidence, scales, logs):
 
 
 @jax.jit
-def _up_and_down(layout, evidence, scales, logs):
-    total, _, passed = _up(layout, evidence, scales, logs)
+def _up_and_down(layout, stats, scales, logs):
+    total, _, passed = _up(layout, stats, scales, logs)
     features, sizes = len(scales[0]), [len(tier.parent) for tier in layout.tiers]
     lanes = features * sum(sizes) + 1
     normals = np.split(np.eye(lanes)[1:].reshape(features, -1, lanes), np.cumsum(sizes)[:-1], axis=1)

@@ -7,7 +7,8 @@ import numpy as np
 from scipy.special import expit, log_expit, logsumexp, ndtr
 
 from stsjax.inference.diagnostics import rhat_and_ess
-from stsjax.inference.sampling import Fit, Sampler, sample
+from stsjax.inference.samplers import Sampler
+from stsjax.inference.sampling import Fit, sample
 from stsjax.model.priors import paper_spec
 from stsjax.model.robust import OUTLIERS, with_outliers
 from stsjax.model.spec import ModelData
@@ -38,7 +39,7 @@ def graded_rows(weights, seed=0):
     rng = np.random.default_rng(seed)
     x = rng.uniform(-1, 1, 60)
     return ModelData(
-        x[:, None], LEAF, np.zeros(60, bool), np.array(weights)[LEAF] * x + rng.normal(0, 0.1, 60)
+        x[:, None], LEAF, np.zeros(60, int), np.array(weights)[LEAF] * x + rng.normal(0, 0.1, 60)
     )
 
 
@@ -47,12 +48,16 @@ def separable_rows():
     rng = np.random.default_rng(0)
     x = rng.normal(size=60)
     label = np.where(LEAF == 0, x > 0, rng.random(60) < expit(x))
-    return ModelData(x[:, None], LEAF, np.ones(60, bool), label.astype(float))
+    return ModelData(x[:, None], LEAF, np.zeros(60, int), label.astype(float))
+
+
+def is_binary(rows):
+    return np.isin(rows.label, (0, 1)).all()
 
 
 def posterior(sampler, rows, lengths=None, seed=0):
     tree = Tree.grow([("a",), ("b",), ("c",)], ["domain"])
-    spec = paper_spec(tree, ["x"], ~rows.binary[::20], max_scale=MAX_SCALE, noise_depth=0)
+    spec = paper_spec(tree, ["x"], np.full(3, not is_binary(rows)), max_scale=MAX_SCALE, noise_depth=0)
     fit = Fit(with_outliers(spec, 1) if sampler == "mixed_hmc" else spec, rows, (seed,))
     [(_, result)] = sample([fit], Sampler(sampler, 2, *(lengths or LENGTHS[sampler])))
     return result
@@ -60,7 +65,7 @@ def posterior(sampler, rows, lengths=None, seed=0):
 
 def integrate(rows, robust):
     states = np.array(list(product([0, 1], repeat=3)) if robust else [[0, 0, 0]])
-    evidence = _binary_evidence if rows.binary.all() else _graded_evidence
+    evidence = _binary_evidence if is_binary(rows) else _graded_evidence
     x, y = rows.features.reshape(3, 20), rows.label.reshape(3, 20)
     logs = np.array([evidence(x, y, SCALES[:, None] * OUTLIERS.widening**state) for state in states])
     logs += (

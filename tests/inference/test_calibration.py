@@ -6,7 +6,8 @@ from functools import cache
 import numpy as np
 import pytest
 
-from stsjax.inference.sampling import Fit, Sampler, sample
+from stsjax.inference.samplers import Sampler
+from stsjax.inference.sampling import Fit, sample
 from stsjax.model.spec import Uniform
 from tests.inference import cases
 

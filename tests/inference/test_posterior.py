@@ -28,8 +28,8 @@ def test_the_log_likelihood_is_numpyros():
             jax.jit(lambda d: log_likelihood(hierarchy, d, posterior.spec, rows))(draws)
         )
     found = posterior.log_likelihood(rows)
-    assert_allclose(found[:, ~rows.binary], expected["score"], rtol=1e-10)
-    assert_allclose(found[:, rows.binary], expected["relevant"], rtol=1e-10)
+    assert_allclose(found[:, ~cases.binary(rows)], expected["score"], rtol=1e-10)
+    assert_allclose(found[:, cases.binary(rows)], expected["relevant"], rtol=1e-10)
 
 
 def test_with_the_smooth_term_the_log_likelihood_leaves_one_out():

@@ -6,7 +6,8 @@ from numpyro import handlers
 from numpyro.infer.util import log_density
 
 from stsjax.errors import InputError
-from stsjax.inference.sampling import Fit, Sampler, sample
+from stsjax.inference.samplers import Sampler
+from stsjax.inference.sampling import Fit, sample
 from stsjax.inference.whitening import summarise, whitened
 from stsjax.model.hierarchy import hierarchy
 from stsjax.model.priors import Belief, better_spec, paper_spec
@@ -30,13 +31,13 @@ def one_reversed(prior):
     if prior == "paper":
         tree = Tree.grow([(domain,) for domain in "abcde"], ["domain"])
         spec = paper_spec(tree, NAMES, np.ones(5, bool), max_scale=100.0, noise_depth=0)
-        return spec, ModelData(standard * [0.2, 0.2, 0.5] + 0.5, pair // 40, np.zeros(200, bool), label)
+        return spec, ModelData(standard * [0.2, 0.2, 0.5] + 0.5, pair // 40, np.zeros(200, int), label)
     tree = Tree.grow([(domain, question) for domain in "abcde" for question in "12"], ["domain", "question"])
     scale, spread = (LogNormal(np.full(3, np.log(typical)), np.full(3, 0.7)) for typical in (0.2, 0.03))
     anchor = np.column_stack([np.eye(3), [0.1, 0.1, 0.5]]) / 0.2
     belief = Belief(scale, anchor, spread, LogNormal(np.log(0.1), 0.5), LogNormal(np.log(0.05), 0.5))
     spec = better_spec(tree, NAMES, np.ones(10, bool), [belief], task_depth=0, noise_depth=1, smooth=True)
-    return spec, ModelData(standard, pair // 20, np.zeros(200, bool), label, rng.normal(0, 0.5, (200, 4)))
+    return spec, ModelData(standard, pair // 20, np.zeros(200, int), label, rng.normal(0, 0.5, (200, 4)))
 
 
 def test_probabilities_match_enumeration():

@@ -5,7 +5,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from stsjax.errors import InputError
 from stsjax.inference.gibbs import problem
-from stsjax.inference.sampling import Fit, Sampler, sample
+from stsjax.inference.samplers import Sampler
+from stsjax.inference.sampling import Fit, sample
 from stsjax.model.spec import LogNormal, ModelData
 from stsjax.model.text_effect import Basis
 from tests.inference import cases, dense
@@ -29,11 +30,11 @@ def pin(prior):
 def test_at_fixed_scales_the_means_and_the_draws_are_the_dense_posteriors():
     # Binary rows without features say nothing, and keep the shapes of a model that is compiled already.
     spec, rows = cases.labelled("better mixed")
-    rows = rows._replace(features=rows.features * ~rows.binary[:, None])
+    rows = rows._replace(features=rows.features * ~cases.binary(rows)[:, None])
     posterior = cases.posterior_of(pinned(spec), rows)
     values = {site: posterior.flat(site)[0] for site in spec.sites}
     mean, covariance = dense.gaussian(
-        spec, ModelData(*(part[~rows.binary] for part in rows)), values
+        spec, ModelData(*(part[~cases.binary(rows)] for part in rows)), values
     ).weights()
     sites = [f"w_{level.nodes.name}" for level in spec.levels]
     assert_allclose(np.concatenate([posterior.means[site].ravel() for site in sites]), mean, atol=100 * PIN)
@@ -65,11 +66,11 @@ def test_a_fit_alone_and_in_a_batch_differ_by_rounding_at_most():
         assert_allclose(batched.draws[site], alone.draws[site], rtol=0, atol=1e-10)
 
 
-def evidence_size(spec, count):
+def stats_size(spec, count):
     rng, embedding = np.random.default_rng(0), cases.unit_vectors(count, dim=16)
     basis = Basis.fit(embedding)(embedding)[0] if spec.residual.amplitude else None
     rows = ModelData(
-        rng.normal(size=(count, 2)), np.zeros(count, int), np.zeros(count, bool), rng.random(count), basis
+        rng.normal(size=(count, 2)), np.zeros(count, int), np.zeros(count, int), rng.random(count), basis
     )
     return sum(np.size(part) for part in jax.tree.leaves(problem.reduce(spec, rows)))
 
@@ -77,7 +78,7 @@ def evidence_size(spec, count):
 @pytest.mark.parametrize(("name", "few", "many"), [("depth 3", 10, 100_000), ("better", 100, 400)])
 def test_what_the_kernel_reads_does_not_grow_with_the_graded_rows(name, few, many):
     spec, _ = cases.design(name)
-    assert evidence_size(spec, many) <= evidence_size(spec, few)
+    assert stats_size(spec, many) <= stats_size(spec, few)
 
 
 @pytest.mark.parametrize("settings", [{"name": "gibs"}, {"chains": 0}, {"warmup": -1}, {"draws": 9}])

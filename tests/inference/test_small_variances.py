@@ -22,7 +22,7 @@ def identical_domains():
     """Three domains of 20 pairs with one true weight, under the paper's priors."""
     rng = np.random.default_rng(0)
     x = rng.uniform(size=(60, 1))
-    rows = ModelData(x, np.arange(3).repeat(20), np.zeros(60, bool), rng.normal(0.8 * x[:, 0], 0.15))
+    rows = ModelData(x, np.arange(3).repeat(20), np.zeros(60, int), rng.normal(0.8 * x[:, 0], 0.15))
     return paper_spec(DOMAINS, ["cosine"], np.ones(3, bool), max_scale=100.0, noise_depth=0), rows
 
 
@@ -90,7 +90,7 @@ def test_the_kernel_refuses_single_precision_and_starting_values():
 
 def test_labels_that_separate_perfectly_give_finite_draws_and_an_honest_verdict():
     x = np.linspace(-1, 1, 20)
-    rows = ModelData(x[:, None], np.zeros(20, int), np.ones(20, bool), (x > 0).astype(float))
+    rows = ModelData(x[:, None], np.zeros(20, int), np.zeros(20, int), (x > 0).astype(float))
     spec = paper_spec(Tree.grow([()], []), ["cosine"], np.zeros(1, bool), max_scale=10.0, noise_depth=0)
     posterior = cases.posterior_of(spec, rows)
     assert all(np.isfinite(value).all() for value in posterior.draws.values())

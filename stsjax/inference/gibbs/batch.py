@@ -10,8 +10,10 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array
 
-from stsjax.inference.gibbs import leaves, streams, sweep
-from stsjax.inference.gibbs.problem import Layout, SufficientStats, padded
+from stsjax.inference.gibbs import residual, streams, sweep
+from stsjax.inference.gibbs.leaves import SufficientStats
+from stsjax.inference.gibbs.padding import padded
+from stsjax.inference.gibbs.problem import Layout
 from stsjax.model.spec import ModelSpec
 
 Sites = dict[str, np.ndarray]
@@ -29,12 +31,7 @@ def site_values(layout: Layout, state: sweep.State) -> list[Array]:
     values = []
     for w, scale in zip(state.weights, state.scales, strict=True):
         values += [w, jnp.exp(scale.log)]
-    for name in ("noise", "amplitude"):
-        if name in layout.spreads:
-            values.append(leaves.value(layout.spreads[name], state.leaves.walkers[name].log))
-        if name in state.leaves.typical:
-            values.append(jnp.exp(state.leaves.typical[name]))
-    return values
+    return values + residual.site_values(layout.leaves.residual, state.leaves.residual)
 
 
 @cache
@@ -49,13 +46,13 @@ def _compiled(platform: str) -> Callable:
 
 
 def _chains(
-    key: streams.Key, layout: Layout, evidence: SufficientStats, warmup: int, thin: int, draws: int
+    key: streams.Key, layout: Layout, stats: SufficientStats, warmup: int, thin: int, draws: int
 ) -> tuple[list[Array], tuple[Array, ...]]:
     # One loop serves warm-up and sampling, so that the sweep is compiled once.
     def step(_: int, carry: tuple) -> tuple:
         state, kept, totals = carry
         slot, counts = jnp.maximum(state.number - warmup, 0) // thin, state.number >= warmup
-        state = sweep.sweep(key, layout, evidence, state, warmup)
+        state = sweep.sweep(key, layout, stats, state, warmup)
         values = zip(kept, site_values(layout, state), strict=True)
         kept = [
             lax.dynamic_update_index_in_dim(*pair, slot, 0, allow_negative_indices=False) for pair in values
@@ -66,7 +63,7 @@ def _chains(
             tuple(total + counts * mean for total, mean in zip(totals, state.means, strict=True)),
         )
 
-    state = sweep.start(key, layout, evidence)
+    state = sweep.init(key, layout, stats)
     kept = [jnp.zeros((draws, *value.shape)) for value in site_values(layout, state)]
     _, kept, totals = lax.fori_loop(0, warmup + draws * thin, step, (state, kept, state.means))
     return kept, totals
@@ -75,7 +72,7 @@ def _chains(
 def run(
     spec: ModelSpec,
     layout: Layout,
-    evidence: Sequence[SufficientStats],
+    stats: Sequence[SufficientStats],
     keys: Sequence[np.ndarray],
     *,
     device: jax.Device,
@@ -87,7 +84,7 @@ def run(
     """Each fit's draws and mean weights. The batch is filled up to `width` fits, to reuse compiled code."""
     chains = len(keys[0])
     order = np.minimum(np.arange(width), len(keys) - 1)
-    lanes = jax.tree.map(lambda *parts: np.concatenate(parts, axis=-1)[..., order.repeat(chains)], *evidence)
+    lanes = jax.tree.map(lambda *parts: np.concatenate(parts, axis=-1)[..., order.repeat(chains)], *stats)
     with jax.enable_x64(True), jax.default_device(device):
         key = np.concatenate([keys[fit] for fit in order])
         kept, totals = jax.device_get(_compiled(device.platform)(key, layout, lanes, warmup, thin, draws))
@@ -107,11 +104,11 @@ def run(
 
 
 def best_width(
-    layout: Layout, evidence: SufficientStats, fits: int, chains: int, draws: int, device: jax.Device
+    layout: Layout, stats: SufficientStats, fits: int, chains: int, draws: int, device: jax.Device
 ) -> int:
     """How many fits to run at once: what stays in a core's cache, or takes a quarter of a GPU's memory."""
     features, nodes = len(layout.tiers[0].prior[0]), sum(len(tier.parent) for tier in layout.tiers)
-    data = sum(part.nbytes for part in jax.tree.leaves(evidence))
+    data = sum(part.nbytes for part in jax.tree.leaves(stats))
     lane = 8 * 4 * nodes * features * (features + 1) + data
     if device.platform != "cpu":
         room = device.memory_stats()["bytes_limit"] // 4 // (4 * lane + 16 * draws * nodes * features)

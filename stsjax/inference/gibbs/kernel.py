@@ -8,7 +8,8 @@ from jaxtyping import Array
 from numpyro.infer.mcmc import MCMCKernel
 
 from stsjax.inference.gibbs import batch, streams, sweep
-from stsjax.inference.gibbs.problem import Layout, SufficientStats, reduce
+from stsjax.inference.gibbs.leaves import SufficientStats
+from stsjax.inference.gibbs.problem import Layout, reduce
 from stsjax.model.hierarchy import hierarchy
 from stsjax.model.spec import ModelData, ModelSpec
 
@@ -21,19 +22,19 @@ class GibbsState(NamedTuple):
 
 
 class CollapsedGibbs(MCMCKernel):
-    """Samples the posterior of `hierarchy(spec, rows)`, with the smooth term integrated out.
+    """Samples the posterior of `hierarchy(spec, data)`, with the text effect integrated out.
 
-    Use it in float64, as `MCMC(CollapsedGibbs(spec, rows), ..., chain_method=jax.vmap).run(key)`.
+    Use it in float64, as `MCMC(CollapsedGibbs(spec, data), ..., chain_method=jax.vmap).run(key)`.
     """
 
     sample_field = "z"
 
-    def __init__(self, spec: ModelSpec, rows: ModelData) -> None:
-        self._spec, self._rows = spec, rows
-        self._layout, self._evidence = reduce(spec, rows)
+    def __init__(self, spec: ModelSpec, data: ModelData) -> None:
+        self._spec, self._data = spec, data
+        self._layout, self._stats = reduce(spec, data)
 
     def model(self) -> None:
-        hierarchy(self._spec, self._rows)
+        hierarchy(self._spec, self._data)
 
     def init(
         self, rng_key: Array, num_warmup: int, init_params: Any, model_args: Any, model_kwargs: Any
@@ -45,7 +46,7 @@ class CollapsedGibbs(MCMCKernel):
         if rng_key.ndim > (0 if jnp.issubdtype(rng_key.dtype, jax.dtypes.prng_key) else 1):
             return jax.vmap(lambda key: self.init(key, num_warmup, None, (), {}))(rng_key)
         key = jax.random.bits(rng_key, (1,), jnp.uint64)
-        inner = sweep.start(key, *self._arrays())
+        inner = sweep.init(key, *self._arrays())
         return GibbsState(self._sites(inner), inner, key, jnp.asarray(num_warmup))
 
     def sample(self, state: GibbsState, model_args: Any, model_kwargs: Any) -> GibbsState:
@@ -55,7 +56,7 @@ class CollapsedGibbs(MCMCKernel):
         return state._replace(z=self._sites(inner), inner=inner)
 
     def _arrays(self) -> tuple[Layout, SufficientStats]:
-        return jax.tree.map(jnp.asarray, (self._layout, self._evidence))
+        return jax.tree.map(jnp.asarray, (self._layout, self._stats))
 
     def _sites(self, state: sweep.State) -> dict[str, Array]:
         values = zip(self._spec.sites.items(), batch.site_values(self._layout, state), strict=True)

@@ -1,119 +1,101 @@
-"""The labels' side of a sweep: the leaves' messages, and the variables that they depend on."""
+"""The labels' side of a sweep: each likelihood's Gibbs half, and the noise and text effect that they share.
+
+A half makes its labels Gaussian in the weights, given latent variables of its own. To put a likelihood on
+the fast kernel, write a module with the functions of `Half`, and add it to `HALVES`.
+"""
 
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple, Protocol
 
+import jax
 import jax.numpy as jnp
-from jax import lax
-from jaxtyping import Array, Float
+from jaxtyping import Array
 
-from stsjax.inference.gibbs import polya_gamma, pooled, streams, trials
-from stsjax.inference.gibbs.messages import Message, Vectors, add, cells, collect, gather
-from stsjax.inference.gibbs.pooled import Logs
-from stsjax.inference.gibbs.problem import Bands, Layout, SufficientStats
-from stsjax.model.spec import LogNormal, Pooled, Uniform
+from stsjax.errors import InputError
+from stsjax.inference.gibbs import gaussian, logistic, residual, streams
+from stsjax.inference.gibbs.messages import Message, Vectors, add
+from stsjax.inference.gibbs.residual import Squares, Variance
+from stsjax.model.likelihoods import Likelihood
+from stsjax.model.spec import ModelData, ModelSpec, by_likelihood
 
-
-class Leaves(NamedTuple):
-    walkers: dict[str, trials.AdaptiveState]  # log(value - floor) of the noise and the amplitude, by group
-    typical: dict[str, Float[Array, "pool lane"]]  # in logs, for those that are pooled
-    omega: Float[Array, "row cell"]  # empty if no label is binary
-
-    @property
-    def logs(self) -> Logs:
-        return {name: walker.log for name, walker in self.walkers.items()}
+SufficientStats = dict[str, Any]  # by the likelihood's name: arrays that end in the lane axis
 
 
-def start(key: streams.Key, layout: Layout, evidence: SufficientStats) -> Leaves:
-    walkers, typical = {}, {}
-    for number, (name, prior) in enumerate(sorted(layout.spreads.items())):
-        if isinstance(prior, Pooled):
-            typical[name] = jnp.broadcast_to(prior.typical.loc, (len(prior.typical.loc), len(key)))
-        given = _given(prior, typical, name)
-        walkers[name] = trials.start(streams.fold(key, number), given, (len(given[0]), len(key)))
-    if evidence.blocks is None:
-        return Leaves(walkers, typical, jnp.zeros(0))
-    return Leaves(walkers, typical, jnp.full_like(cells(evidence.blocks.features)[:, 0], 0.25))
+class Half(Protocol):
+    """The Gibbs half of a likelihood. Its `layout`, `stats` and `latent` are any trees of arrays."""
+
+    def reduce(self, likelihood: Likelihood, spec: ModelSpec, data: ModelData) -> tuple[Any, Any]:
+        """From the likelihood's own rows: the layout that lanes share, and one lane's statistics."""
+
+    def init(self, stats: Any) -> Any:
+        """The starting values of the latent variables."""
+
+    def message(self, layout: Any, stats: Any, latent: Any, variance: Variance) -> Message:
+        """The likelihood of each leaf's weights, given the latent variables, the noise and the amplitude."""
+
+    def update(
+        self, key: streams.Key, layout: Any, stats: Any, latent: Any, variance: Variance, w: Vectors
+    ) -> tuple[Any, Squares | None]:
+        """New latent variables given the leaves' weights and, if the rows have noise, their residuals."""
 
 
-def message(layout: Layout, evidence: SufficientStats, leaves: Leaves) -> Message:
+# A half's place here picks its random numbers, so a new one goes last.
+HALVES: dict[str, Half] = {"logistic": logistic, "gaussian": gaussian}
+
+
+class Layout(NamedTuple):
+    residual: residual.Layout
+    halves: dict[str, Any]  # by the likelihood's name
+
+
+class State(NamedTuple):
+    residual: residual.State
+    latent: dict[str, Any]  # by the likelihood's name
+
+
+def reduce(spec: ModelSpec, data: ModelData) -> tuple[Layout, SufficientStats]:
+    """Let each likelihood's half reduce its own rows."""
+    layouts, stats = {}, {}
+    for likelihood, index in by_likelihood(spec, data):
+        name = likelihood.name
+        if name not in HALVES:
+            raise InputError(
+                f"The sampler 'gibbs' has no step for the likelihood {name!r}. Use the sampler 'nuts'."
+            )
+        # Without rows a half is wasted work, but the noise's update needs one, and a sweep needs a message.
+        if len(index) or likelihood.unit_scale or spec.residual is None:
+            layouts[name], stats[name] = HALVES[name].reduce(likelihood, spec, data.take(index))
+    return Layout(residual.reduce(spec.residual), layouts), stats
+
+
+def init(key: streams.Key, layout: Layout, stats: SufficientStats) -> State:
+    latent = {name: HALVES[name].init(own) for name, own in stats.items()}
+    return State(residual.init(key, layout.residual), latent)
+
+
+def message(layout: Layout, stats: SufficientStats, state: State) -> Message:
     """What the labels say of each leaf's weights."""
-    parts = []
-    if (bands := evidence.bands) is not None:
-        weight = 1 / cells(band_variance(layout, bands, leaves.logs))
-        total = add(
-            gram[:-1] * share
-            for gram, share in zip(cells(bands.gram), lax.optimization_barrier(weight), strict=True)
-        )
-        parts.append(total.reshape(-1, *bands.gram.shape[2:]))
-    if (blocks := evidence.blocks) is not None:
-        x, (features, count, lanes) = cells(blocks.features), blocks.shift.shape
-        precision = add((omega * row)[:, None] * row for omega, row in zip(leaves.omega, x, strict=True))
-        precision = collect(precision.reshape(features, features, -1, lanes), layout.block_leaf, count)
-        parts.append(jnp.concatenate([precision, blocks.shift[:, None]], axis=1))
-    return add(parts)
-
-
-def update(
-    key: streams.Key, layout: Layout, evidence: SufficientStats, leaves: Leaves, w: Vectors, rate: Array
-) -> Leaves:
-    """Update the noise, the amplitude and the Pólya-Gamma variables, given the leaves' weights."""
-    if (blocks := evidence.blocks) is not None:
-        x, own = cells(blocks.features), lax.optimization_barrier(cells(gather(w, layout.block_leaf)))
-        logit = add(x[:, j] * own[j] for j in range(len(w)))
-        keys = streams.spread(streams.fold(key, 0), len(layout.block_leaf))
-        leaves = leaves._replace(omega=polya_gamma.refresh(keys, leaves.omega, logit))
-    if (bands := evidence.bands) is None:
-        return leaves
-
-    miss = lax.optimization_barrier(cells(jnp.concatenate([-w, jnp.ones_like(w[:1])])))
-    gram, width = cells(bands.gram), range(len(miss))
-    half = add(gram[:, :, j] * miss[j] for j in width)
-    squares = add(half[:, j] * miss[j] for j in width)
-    fit = partial(_fit, layout, bands, jnp.maximum(squares, 0.0).reshape(bands.rows.shape))
-    logs, typical = leaves.logs, {}
-    for number, (name, prior) in enumerate(sorted(layout.spreads.items()), start=1):
-        tried = trials.propose(
-            streams.fold(key, number), leaves.walkers[name], _given(prior, leaves.typical, name)
-        )
-        logs[name] = trials.choose(tried, fit(logs | {name: tried.log}))
-    if priors := {name: prior for name, prior in sorted(layout.spreads.items()) if isinstance(prior, Pooled)}:
-        rows = collect(bands.rows.sum(axis=0), layout.group, len(logs["noise"]))
-        logs = pooled.hmc_step(streams.fold(key, 3), priors, logs, rows, fit)
-        for number, (name, prior) in enumerate(priors.items(), start=4):
-            loc, scale = pooled.typical_given(prior, logs[name])
-            typical[name] = loc + scale * streams.normal(streams.fold(key, number), loc.shape)
-    walkers = {name: trials.learn(walker, logs[name], rate) for name, walker in leaves.walkers.items()}
-    return Leaves(walkers, typical, leaves.omega)
-
-
-def value(prior: Uniform | Pooled, log: Array) -> Array:
-    return jnp.exp(log) + prior.floor if isinstance(prior, Pooled) else jnp.exp(log)
-
-
-def band_variance(layout: Layout, bands: Bands, logs: Logs) -> Float[Array, "... band leaf lane"]:
-    squared = {name: value(layout.spreads[name], log) ** 2 for name, log in logs.items()}
-    by_leaf = {name: gather(square, layout.group)[..., None, :, :] for name, square in squared.items()}
-    by_leaf = lax.optimization_barrier(by_leaf)
-    if "amplitude" in by_leaf:
-        return by_leaf["noise"] + by_leaf["amplitude"] * bands.eigenvalue
-    return by_leaf["noise"]
-
-
-def _fit(
-    layout: Layout, bands: Bands, squares: Float[Array, "band leaf lane"], logs: Logs
-) -> Float[Array, "... group lane"]:
-    """The log likelihood of each group's residuals, given their sums of squares."""
-    groups = logs["noise"].shape[-2]
-    if "amplitude" not in logs:  # all of a group's rows then have one variance
-        variance = value(layout.spreads["noise"], logs["noise"]) ** 2
-        squares, rows = (collect(part[0], layout.group, groups) for part in (squares, bands.rows))
-        return -0.5 * (squares / variance + rows * jnp.log(variance))
-    variance = band_variance(layout, bands, logs)
-    return -0.5 * collect(
-        jnp.sum(squares / variance + bands.rows * jnp.log(variance), axis=-3), layout.group, groups
+    variance = partial(residual.band_variance, layout.residual, state.residual.logs)
+    return add(
+        HALVES[name].message(layout.halves[name], own, state.latent[name], variance)
+        for name, own in stats.items()
     )
 
 
-def _given(prior: Uniform | Pooled, typical: dict[str, Array], name: str) -> Uniform | LogNormal:
-    return pooled.given(prior, typical[name]) if isinstance(prior, Pooled) else prior
+def update(
+    key: streams.Key, layout: Layout, stats: SufficientStats, state: State, w: Vectors, rate: Array
+) -> State:
+    """Given the leaves' weights, update each half's latent variables, and then the noise and amplitude."""
+    variance = partial(residual.band_variance, layout.residual, state.residual.logs)
+    latent, parts = {}, []
+    for name, own in stats.items():
+        stream = streams.fold(key, -list(HALVES).index(name))  # the positive counters are the residual's
+        latent[name], squares = HALVES[name].update(
+            stream, layout.halves[name], own, state.latent[name], variance, w
+        )
+        if squares is not None:
+            parts.append(squares)
+    if not parts:
+        return State(state.residual, latent)
+    squares = jax.tree.map(lambda *bands: jnp.concatenate(bands), *parts)
+    return State(residual.update(key, layout.residual, state.residual, squares, rate), latent)

@@ -22,7 +22,7 @@ def fold(key: Key, counter: ArrayLike) -> Key:
     return z ^ (z >> 31)
 
 
-def spread(key: Key, nodes: int) -> UInt64[Array, " cell"]:
+def split(key: Key, nodes: int) -> UInt64[Array, " cell"]:
     """A key for each node of each lane."""
     return lax.optimization_barrier(fold(key, jnp.arange(nodes)[:, None]).ravel())
 

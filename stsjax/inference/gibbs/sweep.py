@@ -8,6 +8,7 @@ from jax import lax
 from jaxtyping import Array, Float
 
 from stsjax.inference.gibbs import leaves, streams, trials
+from stsjax.inference.gibbs.leaves import SufficientStats
 from stsjax.inference.gibbs.messages import (
     Message,
     Pivot,
@@ -21,7 +22,7 @@ from stsjax.inference.gibbs.messages import (
     integrate,
     slope,
 )
-from stsjax.inference.gibbs.problem import Layout, SufficientStats, Tier
+from stsjax.inference.gibbs.problem import Layout, Tier
 
 
 class State(NamedTuple):
@@ -29,26 +30,26 @@ class State(NamedTuple):
     scales: tuple[trials.AdaptiveState, ...]  # by level: feature, group, lane
     weights: tuple[Vectors, ...]
     means: tuple[Vectors, ...]  # of the weights, given everything else
-    leaves: leaves.Leaves
+    leaves: leaves.State
 
 
-def start(key: streams.Key, layout: Layout, evidence: SufficientStats) -> State:
+def init(key: streams.Key, layout: Layout, stats: SufficientStats) -> State:
     key, scales, weights = streams.fold(key, -1), [], []
     for depth, tier in enumerate(layout.tiers):
         features, groups, _ = tier.prior[0].shape
-        scales.append(trials.start(streams.fold(key, depth), tier.prior, (features, groups, len(key))))
+        scales.append(trials.init(streams.fold(key, depth), tier.prior, (features, groups, len(key))))
         weights.append(jnp.zeros((features, len(tier.parent), len(key))))
-    below = leaves.start(streams.fold(key, len(scales)), layout, evidence)
+    below = leaves.init(streams.fold(key, len(scales)), layout.leaves, stats)
     return State(jnp.zeros((), int), tuple(scales), tuple(weights), tuple(weights), below)
 
 
 def sweep(
-    key: streams.Key, layout: Layout, evidence: SufficientStats, state: State, warmup: Array | int
+    key: streams.Key, layout: Layout, stats: SufficientStats, state: State, warmup: Array | int
 ) -> State:
     """Update every variable once. `key` is the chain's own, and the same at every sweep."""
     key, rate = streams.fold(key, state.number), trials.learning_rate(state.number, warmup)
     origin = jnp.zeros_like(state.weights[0][:, :1])
-    message = leaves.message(layout, evidence, state.leaves)
+    message = leaves.message(layout.leaves, stats, state.leaves)
     scales, passed = list(state.scales), {}
     for depth, tier in reversed(list(enumerate(layout.tiers))):
         above = state.weights[depth - 1] if depth else origin
@@ -64,24 +65,24 @@ def sweep(
     weights, means = [origin], [origin]
     for depth, tier in enumerate(layout.tiers):
         outgoing, steps, variance = passed[depth]
-        keys = streams.spread(streams.fold(key, 2 * depth + 2), len(tier.parent))
+        keys = streams.split(streams.fold(key, 2 * depth + 2), len(tier.parent))
         normals = streams.normal(keys, cells(variance).shape).reshape(variance.shape)
         weights.append(draw(steps, variance, gather(weights[-1], tier.parent), normals))
         centre = gather(means[-1], tier.parent)
         means.append(centre + variance * slope(outgoing, centre))
-    below = leaves.update(streams.fold(key, 0), layout, evidence, state.leaves, weights[-1], rate)
+    below = leaves.update(streams.fold(key, 0), layout.leaves, stats, state.leaves, weights[-1], rate)
     return State(state.number + 1, tuple(scales), tuple(weights[1:]), tuple(means[1:]), below)
 
 
 def update_scales(
-    key: streams.Key, tier: Tier, walker: trials.AdaptiveState, incoming: Message, above: Vectors
+    key: streams.Key, tier: Tier, adaptive: trials.AdaptiveState, incoming: Message, above: Vectors
 ) -> Float[Array, "feature group lane"]:
     """Update a level's log scales in turn, given the weights above it and with all others integrated out.
 
     With the outgoing message (Λ, h) and g = h - Λ parent, a change Δ in the variance of coordinate i adds
     (Δ g[i]**2 / d - log d) / 2 to each node's log marginal, where d = 1 + Δ Λ[i, i].
     """
-    variance = jnp.exp(2 * walker.log)
+    variance = jnp.exp(2 * adaptive.log)
     outgoing, _ = integrate(incoming, gather(variance, tier.group))
     centred = outgoing.at[:, -1].set(slope(outgoing, gather(above, tier.parent)))
 
@@ -94,7 +95,7 @@ def update_scales(
         log = trials.choose(tried, jnp.pad(gain, [(1, 0), (0, 0), (0, 0)]))  # trial 0 is the current value
         return add_variance(pivot, i, cells(gather(jnp.exp(2 * log) - old, tier.group)))[0], log
 
-    tried = jax.tree.map(lambda part: part.swapaxes(0, 1), trials.propose(key, walker, tier.prior))
+    tried = jax.tree.map(lambda part: part.swapaxes(0, 1), trials.propose(key, adaptive, tier.prior))
     return lax.scan(update, Pivot.first(centred), (jnp.arange(len(variance)), variance, tried))[1]
 
 

@@ -20,7 +20,7 @@ class AdaptiveState(NamedTuple):
 
     log: Float[Array, "... lane"]
     centre: Float[Array, "... lane"]
-    spread: Float[Array, "... lane"]
+    deviation: Float[Array, "... lane"]
 
 
 class Trials(NamedTuple):
@@ -32,7 +32,7 @@ class Trials(NamedTuple):
     log_u: Float[Array, "trial ... lane"]  # log of a uniform
 
 
-def start(key: streams.Key, prior: Uniform | LogNormal, shape: tuple[int, ...]) -> AdaptiveState:
+def init(key: streams.Key, prior: Uniform | LogNormal, shape: tuple[int, ...]) -> AdaptiveState:
     """Dispersed starting values, so that R-hat means something."""
     u = streams.uniform(key, shape)
     if isinstance(prior, Uniform):
@@ -49,14 +49,16 @@ def log_prior(prior: Uniform | LogNormal, log: Array) -> Array:
     return -0.5 * ((log - prior.loc) / prior.scale) ** 2
 
 
-def propose(key: streams.Key, walker: AdaptiveState, prior: Uniform | LogNormal) -> Trials:
-    shape = (JUMPS + 2, *walker.log.shape)
+def propose(key: streams.Key, adaptive: AdaptiveState, prior: Uniform | LogNormal) -> Trials:
+    shape = (JUMPS + 2, *adaptive.log.shape)
     u = 2 * streams.uniform(streams.fold(key, 0), shape) - 1
-    trial = jnp.arange(JUMPS + 2).reshape(-1, *[1] * walker.log.ndim)
-    width = 0.85 * walker.spread
-    jump = walker.centre + width * u * jnp.sqrt(2 / (1 - u**2))  # two degrees of freedom
-    log = jnp.where(trial == 0, walker.log, jnp.where(trial == 1, walker.log + 3.5 * walker.spread * u, jump))
-    proposal = -1.5 * jnp.log(2 + ((log - walker.centre) / width) ** 2)
+    trial = jnp.arange(JUMPS + 2).reshape(-1, *[1] * adaptive.log.ndim)
+    width = 0.85 * adaptive.deviation
+    jump = adaptive.centre + width * u * jnp.sqrt(2 / (1 - u**2))  # two degrees of freedom
+    log = jnp.where(
+        trial == 0, adaptive.log, jnp.where(trial == 1, adaptive.log + 3.5 * adaptive.deviation * u, jump)
+    )
+    proposal = -1.5 * jnp.log(2 + ((log - adaptive.centre) / width) ** 2)
     return Trials(log, log_prior(prior, log), proposal, jnp.log(streams.uniform(streams.fold(key, 1), shape)))
 
 
@@ -71,11 +73,11 @@ def choose(trials: Trials, log_likelihood: Float[Array, "trial ... lane"]) -> Fl
     return log
 
 
-def learn(walker: AdaptiveState, log: Array, rate: Array) -> AdaptiveState:
+def learn(adaptive: AdaptiveState, log: Array, rate: Array) -> AdaptiveState:
     """Move to `log`, and give it the weight `rate` in the running moments."""
-    miss = log - walker.centre
-    spread = jnp.sqrt((1 - rate) * walker.spread**2 + rate * miss**2)
-    return AdaptiveState(log, walker.centre + rate * miss, spread)
+    miss = log - adaptive.centre
+    deviation = jnp.sqrt((1 - rate) * adaptive.deviation**2 + rate * miss**2)
+    return AdaptiveState(log, adaptive.centre + rate * miss, deviation)
 
 
 def learning_rate(sweep: Array, warmup: Array | int) -> Array:

@@ -1,0 +1,82 @@
+"""The Gibbs half of the Gaussian likelihood. It has no latent variable, and reads no row in a sweep."""
+
+import math
+from typing import Any, NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from jaxtyping import Float
+
+from stsjax.inference.gibbs import streams
+from stsjax.inference.gibbs.messages import Message, Vectors, add, cells
+from stsjax.inference.gibbs.padding import padded
+from stsjax.inference.gibbs.residual import Squares, Variance
+from stsjax.model.likelihoods import Likelihood
+from stsjax.model.spec import ModelData, ModelSpec, members
+
+BAND_MULTIPLE = 4  # with a text effect, the number of bands is padded to a multiple of this
+ZERO_EIGENVALUE = 1e-9  # anything smaller is rounding error
+SAME_EIGENVALUE = 1e-7  # eigenvalues whose logarithms are this close share a band
+
+
+class Bands(NamedTuple):
+    """Sums over the rows of each band (see `residual`). With no text effect a leaf's rows are one band."""
+
+    gram: Float[Any, "band feature+1 feature+1 leaf lane"]  # [X y]'[X y]
+    size: Float[Any, "band leaf lane"]  # how many rows
+    eigenvalue: Float[Any, "band leaf lane"]
+
+
+def reduce(likelihood: Likelihood, spec: ModelSpec, data: ModelData) -> tuple[None, Bands]:
+    leaves, width = padded(spec.levels[-1].nodes.size), spec.features.size + 1
+    text_effect = spec.residual is not None and spec.residual.amplitude is not None
+    found = []
+    for index in members(data.leaf, np.ones(len(data.leaf), bool), leaves):
+        table = np.column_stack([data.features[index], data.label[index]])
+        basis = data.basis[index] if text_effect and data.basis is not None else None
+        found.append([(table, len(table), 0.0)] if basis is None else _rotate(table, basis))
+    depth = math.ceil(max(map(len, found)) / BAND_MULTIPLE) * BAND_MULTIPLE if text_effect else 1
+    bands = Bands(np.zeros((depth, width, width, leaves, 1)), *np.zeros((2, depth, leaves, 1)))
+    for leaf, leaf_bands in enumerate(found):
+        for band, (table, count, eigenvalue) in enumerate(leaf_bands):
+            bands.gram[band, ..., leaf, 0] = table.T @ table
+            bands.size[band, leaf], bands.eigenvalue[band, leaf] = count, eigenvalue
+    return None, bands
+
+
+def init(stats: Bands) -> None:
+    return None
+
+
+def message(layout: None, stats: Bands, latent: None, variance: Variance) -> Message:
+    """X'[X y] / variance, summed over the bands."""
+    precisions = lax.optimization_barrier(1 / cells(variance(stats.eigenvalue)))
+    total = add(gram[:-1] * precision for gram, precision in zip(cells(stats.gram), precisions, strict=True))
+    return total.reshape(-1, *stats.gram.shape[2:])
+
+
+def update(
+    key: streams.Key, layout: None, stats: Bands, latent: None, variance: Variance, w: Vectors
+) -> tuple[None, Squares]:
+    """|y - X w|**2 for each band, as v' gram v with v = [-w, 1]."""
+    v = lax.optimization_barrier(cells(jnp.concatenate([-w, jnp.ones_like(w[:1])])))
+    gram, columns = cells(stats.gram), range(len(v))
+    gram_v = add(gram[:, :, j] * v[j] for j in columns)
+    total = jnp.maximum(add(gram_v[:, j] * v[j] for j in columns), 0.0)  # rounding can make it negative
+    return None, Squares(total.reshape(stats.size.shape), stats.size, stats.eigenvalue)
+
+
+def _rotate(table: np.ndarray, basis: np.ndarray) -> list[tuple[np.ndarray, int, float]]:
+    """A leaf's bands, each as its part of [X y], its dimension and its eigenvalue. The null space leads."""
+    eigenvalues, vectors = np.linalg.eigh(basis.T @ basis)
+    kept = eigenvalues > ZERO_EIGENVALUE
+    if not kept.any():
+        return [(table, len(table), 0.0)]
+    eigenvalues, directions = eigenvalues[kept], vectors[:, kept] / np.sqrt(eigenvalues[kept])
+    rotated = directions.T @ (basis.T @ table)
+    bands = [(table - basis @ (directions @ rotated), len(table) - len(rotated), 0.0)]
+    edges = np.flatnonzero(np.diff(np.log(eigenvalues)) > SAME_EIGENVALUE) + 1
+    for part, values in zip(np.split(rotated, edges), np.split(eigenvalues, edges), strict=True):
+        bands.append((part, len(part), values.mean()))
+    return bands

@@ -1,0 +1,133 @@
+"""The noise and the text effect's amplitude, which all likelihoods on the unit scale share.
+
+With the text effect integrated out, a leaf's residuals have the covariance noise**2 I + amplitude**2 B B',
+where B is its basis. Rotated onto the eigenvectors of B B' they are independent, each with the variance
+noise**2 + amplitude**2 * eigenvalue. A band is the rotated rows of one leaf that share an eigenvalue.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from jaxtyping import Array, Float, Int
+
+from stsjax.inference.gibbs import pooled, streams, trials
+from stsjax.inference.gibbs.messages import collect, gather
+from stsjax.inference.gibbs.padding import pad, padded
+from stsjax.inference.gibbs.pooled import Logs
+from stsjax.model.spec import LogNormal, Pooled, Residual, Uniform
+
+ByBand = Float[Array, "band leaf lane"]
+Variance = Callable[[ByBand], ByBand]  # from the bands' eigenvalues to their variances
+# Counters of the update's random streams. The first and the last are each followed by one more.
+METROPOLIS_STREAM, HMC_STREAM, TYPICAL_STREAM = 1, 3, 4
+
+
+class Layout(NamedTuple):
+    group: Int[Any, " leaf"]
+    priors: dict[str, Uniform | Pooled]  # of "noise" and "amplitude", where the model has them
+
+
+class State(NamedTuple):
+    adaptive: dict[str, trials.AdaptiveState]  # log(value - floor) of the noise and the amplitude, by group
+    typical: dict[str, Float[Array, "pool lane"]]  # in logs, for those that are pooled
+
+    @property
+    def logs(self) -> Logs:
+        return {name: state.log for name, state in self.adaptive.items()}
+
+
+class Squares(NamedTuple):
+    """All that the residuals say of the noise and the amplitude."""
+
+    total: ByBand  # the sum of the squared residuals
+    size: ByBand  # how many there are
+    eigenvalue: ByBand
+
+
+def reduce(residual: Residual | None) -> Layout:
+    if residual is None:
+        return Layout(np.zeros(0, int), {})
+    return Layout(pad(residual.group), {name: _pad_prior(prior) for name, prior in residual.priors.items()})
+
+
+def init(key: streams.Key, layout: Layout) -> State:
+    adaptive, typical = {}, {}
+    for number, (name, prior) in enumerate(sorted(layout.priors.items())):
+        if isinstance(prior, Pooled):
+            typical[name] = jnp.broadcast_to(prior.typical.loc, (len(prior.typical.loc), len(key)))
+        given = _group_prior(prior, typical, name)
+        adaptive[name] = trials.init(streams.fold(key, number), given, (len(given[0]), len(key)))
+    return State(adaptive, typical)
+
+
+def update(key: streams.Key, layout: Layout, state: State, squares: Squares, rate: Array) -> State:
+    """Metropolis steps on each variable. If they are pooled: then a joint step, and the typical values."""
+    log_likelihood = partial(_log_likelihood, layout, squares)
+    logs, typical, priors = state.logs, {}, sorted(layout.priors.items())
+    for number, (name, prior) in enumerate(priors, start=METROPOLIS_STREAM):
+        given = _group_prior(prior, state.typical, name)
+        tried = trials.propose(streams.fold(key, number), state.adaptive[name], given)
+        logs[name] = trials.choose(tried, log_likelihood(logs | {name: tried.log}))
+    if pooled_priors := {name: prior for name, prior in priors if isinstance(prior, Pooled)}:
+        count = collect(squares.size.sum(axis=0), layout.group, len(logs["noise"]))
+        logs = pooled.hmc_step(streams.fold(key, HMC_STREAM), pooled_priors, logs, count, log_likelihood)
+        for number, (name, prior) in enumerate(pooled_priors.items(), start=TYPICAL_STREAM):
+            loc, scale = pooled.typical_given(prior, logs[name])
+            typical[name] = loc + scale * streams.normal(streams.fold(key, number), loc.shape)
+    return State({name: trials.learn(old, logs[name], rate) for name, old in state.adaptive.items()}, typical)
+
+
+def site_values(layout: Layout, state: State) -> list[Array]:
+    """The state's variables, in the order of `ModelSpec.sites`."""
+    values = []
+    for name in ("noise", "amplitude"):
+        if name in layout.priors:
+            values.append(_value(layout.priors[name], state.adaptive[name].log))
+        if name in state.typical:
+            values.append(jnp.exp(state.typical[name]))
+    return values
+
+
+def band_variance(layout: Layout, logs: Logs, eigenvalue: ByBand) -> Float[Array, "... band leaf lane"]:
+    """noise**2 + amplitude**2 * eigenvalue."""
+    squared = {name: _value(layout.priors[name], log) ** 2 for name, log in logs.items()}
+    by_leaf = {name: gather(square, layout.group)[..., None, :, :] for name, square in squared.items()}
+    by_leaf = lax.optimization_barrier(by_leaf)
+    if "amplitude" in by_leaf:
+        return by_leaf["noise"] + by_leaf["amplitude"] * eigenvalue
+    return by_leaf["noise"]
+
+
+def _log_likelihood(layout: Layout, squares: Squares, logs: Logs) -> Float[Array, "... group lane"]:
+    """Of each group's residuals, up to a constant."""
+    groups = logs["noise"].shape[-2]
+    if "amplitude" not in logs:  # all of a group's rows then have one variance
+        variance = _value(layout.priors["noise"], logs["noise"]) ** 2
+        total = collect(squares.total.sum(axis=0), layout.group, groups)
+        count = collect(squares.size.sum(axis=0), layout.group, groups)
+        return -0.5 * (total / variance + count * jnp.log(variance))
+    variance = band_variance(layout, logs, squares.eigenvalue)
+    deviance = jnp.sum(squares.total / variance + squares.size * jnp.log(variance), axis=-3)
+    return -0.5 * collect(deviance, layout.group, groups)
+
+
+def _value(prior: Uniform | Pooled, log: Array) -> Array:
+    return jnp.exp(log) + prior.floor if isinstance(prior, Pooled) else jnp.exp(log)
+
+
+def _group_prior(prior: Uniform | Pooled, typical: dict[str, Array], name: str) -> Uniform | LogNormal:
+    return pooled.given(prior, typical[name]) if isinstance(prior, Pooled) else prior
+
+
+def _pad_prior(prior: Uniform | Pooled) -> Uniform | Pooled:
+    if isinstance(prior, Uniform):
+        return Uniform(pad(prior.high)[:, None])
+    # Padding groups get a pool of their own, or they would slow the mixing of a real one.
+    typical = LogNormal(*(np.append(part, part[-1])[:, None] for part in prior.typical))
+    pool = np.full(padded(len(prior.pool)), len(prior.typical.loc))
+    pool[: len(prior.pool)] = prior.pool
+    return prior._replace(typical=typical, pool=pool)
