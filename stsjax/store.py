@@ -10,7 +10,7 @@ import hashlib
 import json
 import sqlite3
 import zlib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
@@ -92,6 +92,16 @@ class Store:
                 )
 
 
+def remembered(kind: str, state: str, compute: Callable[[], str]) -> str:
+    """A hexadecimal digest from the cache, or else from `compute`. `state` names all that it depends on."""
+    store = Store(kind, {})
+    if known := store.read([state]):
+        return known[state].hex()
+    digest = compute()
+    store.write({state: bytes.fromhex(digest)})
+    return digest
+
+
 def checksum(path: Path) -> str:
     """A file's SHA-256. The file is read again only when its size or its times change."""
     status = path.stat()
@@ -100,13 +110,11 @@ def checksum(path: Path) -> str:
 
 @lru_cache(maxsize=256)
 def _checksum(path: Path, *status: int) -> str:
-    store, state = Store("checksums", {}), repr((str(path), status))
-    if known := store.read([state]):
-        return known[state].hex()
-    with path.open("rb") as file:
-        digest = hashlib.file_digest(file, "sha256").digest()
-    store.write({state: digest})
-    return digest.hex()
+    def read() -> str:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+
+    return remembered("checksums", repr((str(path), status)), read)
 
 
 def _key(content: str) -> bytes:

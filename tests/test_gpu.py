@@ -14,7 +14,7 @@ from stsjax.inference.samplers import Sampler
 from stsjax.inference.sampling import Fit, sample
 from stsjax.model.robust import with_outliers
 from stsjax.text.encoder import load_cross_encoder, load_encoder
-from stsjax.text.network import load_network
+from stsjax.text.encoders.network import load_network
 from tests.cli.runs import numeric_job, provenance, write_pairs
 from tests.inference import cases
 from tests.text.tiny_models import save_model

@@ -1,6 +1,6 @@
 """The `encoder` set: words are matched by their states in a sentence encoder."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import lru_cache
 from itertools import combinations
 
@@ -14,6 +14,7 @@ from stsjax.features.reader import PAIRS_PER_BATCH, Reader, Text, unit
 from stsjax.features.recipe import FeatureSet, Pair, Recipe, Row
 from stsjax.features.review import review
 from stsjax.text.encoder import Encoded, Encoder, load_cross_encoder, load_encoder
+from stsjax.text.encoders.base import Pretrained
 from stsjax.text.tokens import analyser_checksums
 from stsjax.text.vectors import load_vectors, vectors_checksum
 
@@ -35,10 +36,11 @@ class Contextual(Recipe):
     likeness = ("cosine", "recall", "alignment")
 
     def checksums(self, feature_set: FeatureSet) -> dict[str, str]:
-        sums = {"encoder": load_encoder(feature_set.encoder).checkpoint.checksum}
-        if feature_set.cross_encoder:
-            sums["cross_encoder"] = load_cross_encoder(feature_set.cross_encoder).checkpoint.checksum
-        return {**analyser_checksums(), "vectors": vectors_checksum(), **sums}
+        identities = {part: model.identity for part, model in _models(feature_set).items()}
+        return {**analyser_checksums(), "vectors": vectors_checksum(), **identities}
+
+    def former_checksums(self, feature_set: FeatureSet) -> dict[str, Collection[str]]:
+        return {part: model.file_checksums for part, model in _models(feature_set).items()}
 
     def compute(self, pairs: Sequence[Pair], feature_set: FeatureSet) -> Iterator[Row]:
         source = reader(feature_set)
@@ -65,6 +67,13 @@ class Contextual(Recipe):
 
 def reader(feature_set: FeatureSet) -> Reader:
     return _reader(load_encoder(feature_set.encoder))
+
+
+def _models(feature_set: FeatureSet) -> dict[str, Pretrained]:
+    models: dict[str, Pretrained] = {"encoder": load_encoder(feature_set.encoder)}
+    if feature_set.cross_encoder:
+        models["cross_encoder"] = load_cross_encoder(feature_set.cross_encoder)
+    return models
 
 
 @lru_cache(maxsize=1)

@@ -10,6 +10,7 @@ from jaxtyping import Float
 
 from stsjax.errors import InputError
 from stsjax.tasks import TASKS, Task
+from stsjax.text.encoders.checkpoint import DEFAULT_ENCODER
 from stsjax.text.tokens import Sentence
 
 
@@ -18,7 +19,7 @@ class FeatureSet:
     """A set's name and the resources that it draws on. A set ignores those that it has no use for."""
 
     name: str
-    encoder: str = "sentence-transformers/all-MiniLM-L6-v2"  # a hub name or a folder
+    encoder: str = DEFAULT_ENCODER  # a hub name or a folder
     cross_encoder: str | None = None
     vectors: str | None = None  # a word2vec or GloVe file; None for wordllama's table
     parser: str | None = None  # "stanza" or a folder of Stanza models; None for the built-in tokens

@@ -1,162 +1,22 @@
-"""Sentence encoders and cross-encoders, read with the settings that their authors saved."""
+"""Load a sentence encoder or a cross-encoder by name. The code that runs them is in `encoders/`."""
 
-import math
-from collections.abc import Callable, Sequence
 from functools import lru_cache
-from typing import TYPE_CHECKING, NamedTuple
 
-import numpy as np
-from jaxtyping import Float, Int
-from tokenizers import Encoding, Tokenizer, normalizers
+from stsjax.text.encoders.base import CrossEncoder, Encoded, Encoder
+from stsjax.text.encoders.checkpoint import ModelDownloadError, find_checkpoint
+from stsjax.text.encoders.jax_models import JaxCrossEncoder, JaxEncoder
 
-from stsjax.errors import InputError
-from stsjax.text.checkpoint import Checkpoint, find_checkpoint
+__all__ = ["CrossEncoder", "Encoded", "Encoder", "ModelDownloadError", "load_cross_encoder", "load_encoder"]
 
-if TYPE_CHECKING:
-    from stsjax.text.network import Network
-
-POOLINGS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
-    "cls": lambda states: states[0],
-    "max": lambda states: states.max(axis=0),
-    "mean": lambda states: states.mean(axis=0),
-    "mean_sqrt_len_tokens": lambda states: states.sum(axis=0) / len(states) ** 0.5,
-}
-_POOLING_FLAGS = {"cls_token": "cls", "max_tokens": "max", "mean_tokens": "mean"}
-
-
-class Encoded(NamedTuple):
-    """One text's sentence vector, and its word pieces without the special tokens."""
-
-    vector: Float[np.ndarray, " hidden"]
-    states: Float[np.ndarray, "piece depth hidden"]
-    spans: Int[np.ndarray, "piece 2"]  # where each piece starts and ends in the text
-
-
-class _Model:
-    def __init__(self, checkpoint: Checkpoint) -> None:
-        self.checkpoint = checkpoint
-        try:
-            self.tokenizer = Tokenizer.from_file(str(checkpoint.folder / "tokenizer.json"))
-        except Exception as error:  # tokenizers raises nothing narrower
-            raise checkpoint.damaged("tokenizer.json", error) from error
-        self.tokenizer.no_padding()
-        self.tokenizer.no_truncation()
-        settings = checkpoint.settings("sentence_bert_config.json")
-        if settings.get("do_lower_case"):
-            own = [self.tokenizer.normalizer] if self.tokenizer.normalizer else []
-            self.tokenizer.normalizer = normalizers.Sequence([normalizers.Lowercase(), *own])
-        longest = checkpoint.settings("tokenizer_config.json").get("model_max_length", math.inf)
-        self._max_length = settings.get("max_seq_length") or longest
-
-    def _network(self) -> "Network":
-        from stsjax.text.network import load_network
-
-        return load_network(self.checkpoint)
-
-    def _pieces(self, text: str) -> Encoding:
-        return self.tokenizer.encode(text, add_special_tokens=False)
-
-    def _room(self, network: "Network", is_pair: bool) -> int:
-        """How many word pieces fit in one window, beside the special tokens."""
-        length = int(min(self._max_length, len(network.positions)))
-        return length - self.tokenizer.num_special_tokens_to_add(is_pair)
-
-    def _refuse(self, reason: str) -> InputError:
-        return InputError(f"The model in {self.checkpoint.folder} {reason}. Choose another model.")
-
-
-class Encoder(_Model):
-    """Turns texts into vectors. A model that names no pooling gets the mean of its states."""
-
-    def __init__(self, checkpoint: Checkpoint) -> None:
-        super().__init__(checkpoint)
-        modules = {module["type"].rpartition(".")[2] for module in checkpoint.settings("modules.json")}
-        if unknown := modules - {"Transformer", "Pooling", "Normalize"}:
-            raise self._refuse(f"has a {min(unknown)} module, which stsjax cannot run")
-        prompts = checkpoint.settings("config_sentence_transformers.json")
-        if prompts.get("prompts", {}).get(prompts.get("default_prompt_name")):
-            raise self._refuse("puts a prompt before every text, which stsjax does not do")
-        modes = _pooling_modes(checkpoint.settings("1_Pooling/config.json"))
-        if len(modes) > 1 or modes[0] not in POOLINGS:
-            raise self._refuse(f"pools by {' and '.join(modes)}, and not by one of {', '.join(POOLINGS)}")
-        self._pool = POOLINGS[modes[0]]
-        self._normalises = "Normalize" in modules
-
-    def encode(self, texts: Sequence[str], earlier: Sequence[float] = ()) -> list[Encoded]:
-        """Encode on JAX's default device. A long text's vector is the mean of its windows' vectors.
-
-        The states are those at the `earlier` depths, given as shares of all layers, and then the last.
-        """
-        if not texts:
-            return []
-        network = self._network()
-        room = self._room(network, is_pair=False)
-        groups = [[self.tokenizer.post_process(w) for w in _windows(self._pieces(t), room)] for t in texts]
-        states = network.run(groups, [*earlier, 1.0])
-        return [self._join(*parts) for parts in zip(groups, states, strict=True)]
-
-    def _join(self, windows: list[Encoding], states: list[np.ndarray]) -> Encoded:
-        vector = np.mean([self._pool(window[:, -1]) for window in states], axis=0)
-        if self._normalises:
-            vector /= max(np.linalg.norm(vector), 1e-12)
-        ordinary = np.concatenate([window.special_tokens_mask for window in windows]) == 0
-        spans = np.array([span for window in windows for span in window.offsets], np.int32)
-        return Encoded(vector, np.concatenate(states)[ordinary], spans[ordinary])
-
-
-class CrossEncoder(_Model):
-    """Reads two texts together, and gives one score."""
-
-    def __init__(self, checkpoint: Checkpoint) -> None:
-        super().__init__(checkpoint)
-        config = checkpoint.settings("config.json")
-        classifies = any(name.endswith("SequenceClassification") for name in config.get("architectures", []))
-        if not classifies or len(config.get("id2label", [])) != 1:
-            raise self._refuse("is not a cross-encoder that gives one score for a pair")
-
-    def logits(self, pairs: Sequence[tuple[str, str]]) -> Float[np.ndarray, " pair"]:
-        """Score on JAX's default device. A long pair gets the score of its best window."""
-        network = self._network()
-        room = self._room(network, is_pair=True)
-        groups = [self._pair_windows(self._pieces(a), self._pieces(b), room) for a, b in pairs]
-        return np.array([max(map(network.classify, states)) for states in network.run(groups)])
-
-    def _pair_windows(self, a: Encoding, b: Encoding, room: int) -> list[Encoding]:
-        """Keep a short text whole, and walk through two long ones side by side."""
-        firsts = _windows(a, max(room // 2, room - len(b)))
-        seconds = _windows(b, room - len(firsts[0]))
-        n = max(len(firsts), len(seconds))
-        return [
-            self.tokenizer.post_process(firsts[i * len(firsts) // n], seconds[i * len(seconds) // n])
-            for i in range(n)
-        ]
+_encoder = lru_cache(maxsize=2)(JaxEncoder)
+_cross_encoder = lru_cache(maxsize=2)(JaxCrossEncoder)
 
 
 def load_encoder(name: str) -> Encoder:
-    """A sentence encoder by hub name or folder. Its weights are read when it first encodes."""
+    """The sentence encoder with this hub name or folder. Its weights are read when it first encodes."""
     return _encoder(find_checkpoint(name, also_needs=("modules.json",)))
 
 
 def load_cross_encoder(name: str) -> CrossEncoder:
-    """A cross-encoder by hub name or folder. Its weights are read when it first scores."""
+    """The cross-encoder with this hub name or folder. Its weights are read when it first scores."""
     return _cross_encoder(find_checkpoint(name))
-
-
-_encoder = lru_cache(maxsize=2)(Encoder)
-_cross_encoder = lru_cache(maxsize=2)(CrossEncoder)
-
-
-def _windows(pieces: Encoding, room: int) -> list[Encoding]:
-    """Cut word pieces into the fewest runs that fit, of about equal length."""
-    if len(pieces) <= room:
-        return [pieces]
-    pieces.truncate(math.ceil(len(pieces) / math.ceil(len(pieces) / room)))
-    return [pieces, *pieces.overflowing]
-
-
-def _pooling_modes(settings: dict) -> list[str]:
-    """Read both of the forms in which sentence-transformers saves its pooling."""
-    if named := settings.get("pooling_mode"):
-        return [named] if isinstance(named, str) else list(named)
-    flags = [key.removeprefix("pooling_mode_") for key in settings if key.startswith("pooling_mode_")]
-    return [_POOLING_FLAGS.get(flag, flag) for flag in flags if settings[f"pooling_mode_{flag}"]] or ["mean"]

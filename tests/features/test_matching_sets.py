@@ -1,17 +1,19 @@
 """What `light` and `encoder` both promise."""
 
+import json
 import subprocess
 import sys
 from dataclasses import replace
+from importlib import resources
 
 import numpy as np
 import polars as pl
 import pytest
 
-from stsjax.errors import InputError
 from stsjax.features.lookup import explain_words, sentence_vectors
 from stsjax.features.recipe import Pair
 from stsjax.features.sets import FeatureSet, extract, fingerprint
+from tests.text.downloads import downloaded
 from tests.text.tiny_models import save_model
 
 STACK, QUESTION = "A stack is last in, first out", "What is a stack?"
@@ -19,10 +21,7 @@ STACK, QUESTION = "A stack is last in, first out", "What is a stack?"
 
 @pytest.fixture(scope="module", params=["light", "encoder"])
 def feature_set(request):
-    try:
-        fingerprint(FeatureSet(request.param))
-    except InputError as error:
-        pytest.skip(str(error))
+    downloaded(fingerprint, FeatureSet(request.param))
     return FeatureSet(request.param)
 
 
@@ -250,3 +249,8 @@ def test_a_lists_entries_are_compared_like_answer_sentences(feature_set):
     assert listed.columns.equals(sentences.columns)
     assert listed.review.equals(sentences.review)
     np.testing.assert_array_equal(listed.embedding, sentences.embedding)
+
+
+def test_the_shipped_prior_was_learned_on_the_default_resources(feature_set):
+    shipped = resources.files("stsjax.model") / "shipped" / f"{feature_set.name}.json"
+    assert json.loads(shipped.read_bytes())["fingerprint"] == fingerprint(feature_set)

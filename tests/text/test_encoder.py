@@ -1,19 +1,26 @@
+import json
 from concurrent.futures import ThreadPoolExecutor
 
-import huggingface_hub
 import jax
+import ml_dtypes
 import numpy as np
 import pytest
+from huggingface_hub import constants
+from huggingface_hub.utils import validate_repo_id
 from hypothesis import given
 from hypothesis import strategies as st
+from safetensors.numpy import load_file, save_file
 
 from stsjax.errors import InputError
-from stsjax.text.bert import transform
-from stsjax.text.encoder import load_cross_encoder, load_encoder
-from stsjax.text.network import pack
+from stsjax.text.encoder import ModelDownloadError, load_cross_encoder, load_encoder
+from stsjax.text.encoders import checkpoint
+from stsjax.text.encoders.architecture import ACTIVATIONS, FAMILIES
+from stsjax.text.encoders.bert import transform
+from stsjax.text.encoders.checkpoint import DEFAULT_ENCODER, PINS
+from stsjax.text.encoders.network import pack
+from tests.text import record_transformers
+from tests.text.downloads import downloaded
 from tests.text.tiny_models import HIDDEN, forward, save_model, write_json
-
-FAMILIES = ["bert", "roberta", "distilbert"]
 
 
 def letters(count, seed=0):
@@ -22,13 +29,6 @@ def letters(count, seed=0):
 
 def vectors(model, texts):
     return np.array([encoded.vector for encoded in load_encoder(model).encode(texts)])
-
-
-def downloaded(load, name):
-    try:
-        return load(name)
-    except InputError as error:
-        pytest.skip(str(error))
 
 
 @pytest.mark.parametrize("family", FAMILIES)
@@ -44,17 +44,29 @@ def test_states_and_logits_equal_a_plain_forward_pass(tmp_path, family):
     assert load_cross_encoder(model).logits(pairs) == pytest.approx(expected, abs=1e-4)
 
 
+@pytest.mark.parametrize("activation", ACTIVATIONS)
 @pytest.mark.parametrize("family", FAMILIES)
-def test_the_plain_forward_pass_equals_that_of_transformers(tmp_path, family):
-    transformers, torch = pytest.importorskip("transformers"), pytest.importorskip("torch")
-    reference = transformers.AutoModelForSequenceClassification.from_pretrained(save_model(tmp_path, family))
-    types = {"token_type_ids": torch.tensor([[0, 0, 0, 0, 1, 1]])} if family == "bert" else {}
-    logit = reference(torch.tensor([[0, 4, 5, 2, 6, 2]]), **types).logits.item()
-    assert forward(tmp_path, family, "a b", "c")[1] == pytest.approx(logit, abs=1e-4)
+def test_states_and_logits_equal_those_stored_from_transformers(tmp_path, family, activation):
+    stored = json.loads(record_transformers.OUTPUTS.read_text())[f"{family} {activation}"]
+    model = record_transformers.save(tmp_path, family, activation)
+    [encoded] = load_encoder(model).encode([record_transformers.TEXT], earlier=[0.5])
+    assert encoded.states[-1] == pytest.approx(np.array(stored["states"]), abs=2e-5)
+    assert encoded.vector == pytest.approx(stored["mean"], abs=2e-5)
+    logits = load_cross_encoder(model).logits(record_transformers.PAIRS)
+    assert logits == pytest.approx(stored["logits"], abs=2e-5)
+
+
+def test_weights_in_bfloat16_are_read(tmp_path):
+    model, path = save_model(tmp_path), tmp_path / "model.safetensors"
+    short = {name: x.astype(ml_dtypes.bfloat16) for name, x in load_file(path).items()}
+    save_file({name: x.astype(np.float32) for name, x in short.items()}, path)
+    expected = vectors(model, ["a b"])
+    save_file(short, path)
+    np.testing.assert_array_equal(vectors(model, ["a b"]), expected)
 
 
 def test_the_default_encoder_equals_sentence_transformers():
-    encoder = downloaded(load_encoder, "sentence-transformers/all-MiniLM-L6-v2")
+    encoder = downloaded(load_encoder, DEFAULT_ENCODER)
     encoded = encoder.encode(["A man is playing a guitar.", "Le café est fermé 😀", ""])
     # From sentence-transformers 6.3.0.
     golden = [
@@ -143,18 +155,6 @@ def test_packing_places_each_sequence_once_and_leaves_at_most_one_row_half_empty
     assert sum(size <= 32 for size in filled) <= 1
 
 
-def test_the_checksum_follows_the_content_and_not_the_place(tmp_path):
-    def checksum(model):
-        return load_encoder(model).checkpoint.checksum
-
-    first, copy = save_model(tmp_path / "first"), save_model(tmp_path / "copy")
-    assert checksum(first) == checksum(copy)
-    before = vectors(copy, ["a"])
-    save_model(tmp_path / "copy", seed=1)
-    assert checksum(first) != checksum(copy)
-    assert vectors(copy, ["a"]) != pytest.approx(before, abs=0.01)
-
-
 @pytest.fixture
 def hub(tmp_path, monkeypatch):
     """An empty cache of the hub, and no network."""
@@ -162,23 +162,58 @@ def hub(tmp_path, monkeypatch):
     def refuse(*args, **kwargs):
         raise ConnectionError
 
-    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path))
-    monkeypatch.setattr(huggingface_hub, "snapshot_download", refuse)
+    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path))
+    monkeypatch.setattr("huggingface_hub.snapshot_download", refuse)
     return tmp_path
 
 
+def put_in_cache(hub, name, commit, is_main, seed=0):
+    repository = hub / f"models--{name.replace('/', '--')}"
+    folder = repository / "snapshots" / commit
+    write_json(folder / "modules.json", [])
+    if is_main:
+        (repository / "refs").mkdir()
+        (repository / "refs" / "main").write_text(commit)
+    save_model(folder, seed=seed)
+    return folder
+
+
 def test_with_no_model_and_no_network_the_error_points_to_light_features(hub):
-    with pytest.raises(InputError, match="--features light"):
+    with pytest.raises(ModelDownloadError, match="--features light"):
         load_encoder("someone/tiny")
 
 
+def test_a_name_that_no_model_can_have_is_not_blamed_on_the_network(hub, monkeypatch):
+    monkeypatch.setattr("huggingface_hub.snapshot_download", lambda name, **_: validate_repo_id(name))
+    with pytest.raises(InputError, match="Check the name") as refused:
+        load_encoder("no/such/folder")
+    assert not isinstance(refused.value, ModelDownloadError)
+
+
 def test_a_cached_model_needs_no_network(hub):
-    repository, commit = hub / "models--someone--tiny", "0" * 40
-    folder = save_model(repository / "snapshots" / commit)
-    write_json(repository / "snapshots" / commit / "modules.json", [])
-    (repository / "refs").mkdir()
-    (repository / "refs" / "main").write_text(commit)
-    assert vectors("someone/tiny", ["a b"]) == pytest.approx(vectors(folder, ["a b"]))
+    folder = put_in_cache(hub, "someone/tiny", "0" * 40, is_main=True)
+    assert vectors("someone/tiny", ["a b"]) == pytest.approx(vectors(str(folder), ["a b"]))
+
+
+def test_the_default_is_downloaded_at_its_pinned_revision_and_only_once(hub, monkeypatch):
+    asked = []
+
+    def download(name, revision, allow_patterns):
+        asked.append(revision)
+        return put_in_cache(hub, name, revision, is_main=False)
+
+    monkeypatch.setattr("huggingface_hub.snapshot_download", download)
+    put_in_cache(hub, DEFAULT_ENCODER, "0" * 40, is_main=True, seed=1)
+    for _ in range(2):
+        assert load_encoder(DEFAULT_ENCODER).checkpoint.folder.name == PINS[DEFAULT_ENCODER].revision
+    assert asked == ["1110a243fdf4706b3f48f1d95db1a4f5529b4d41"] * 2  # the settings, then the weights
+
+
+def test_another_cached_revision_with_the_pinned_files_needs_no_network(hub, monkeypatch):
+    folder = put_in_cache(hub, "someone/tiny", "0" * 40, is_main=True)
+    same_files = load_encoder(str(folder)).checkpoint.checksum
+    monkeypatch.setitem(PINS, "someone/tiny", checkpoint.Pin("1" * 40, same_files, ""))
+    assert load_encoder("someone/tiny").checkpoint.folder == folder
 
 
 @pytest.mark.parametrize(
@@ -207,6 +242,8 @@ def test_a_model_that_cannot_be_run_as_saved_is_refused(tmp_path, file, content,
         (tmp_path / file).write_text(content)
     with pytest.raises(InputError, match=message):
         vectors(model, ["a"])
+    with pytest.raises(InputError, match=message):
+        assert load_encoder(model).identity
 
 
 def test_a_classifier_with_several_outputs_is_no_cross_encoder(tmp_path):

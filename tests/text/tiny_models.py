@@ -44,6 +44,7 @@ def write_json(path, content):
 
 def save_model(folder, family="bert", seed=0, **config):
     """A model with a classifier head, which serves as an encoder and as a cross-encoder."""
+    model_type, family = family, family.removeprefix("xlm-")  # XLM-R's tensors have RoBERTa's names
     rng, square = np.random.default_rng(seed), (HIDDEN, HIDDEN)
     shapes = {f"{family}.embeddings.LayerNorm": (HIDDEN,)}
     for layer in range(LAYERS):
@@ -64,8 +65,14 @@ def save_model(folder, family="bert", seed=0, **config):
         sizes = {"hidden_size": HIDDEN, "intermediate_size": 2 * HIDDEN, "hidden_act": "gelu"}
         sizes |= {"num_attention_heads": HEADS, "num_hidden_layers": LAYERS}
         sizes |= {"type_vocab_size": tables["token_type"]}
-    name = {"bert": "Bert", "roberta": "Roberta", "distilbert": "DistilBert"}[family]
-    kind = {"model_type": family, "architectures": [f"{name}ForSequenceClassification"], "id2label": {0: "x"}}
+    name = {"bert": "Bert", "roberta": "Roberta", "xlm-roberta": "XLMRoberta", "distilbert": "DistilBert"}[
+        model_type
+    ]
+    kind = {
+        "model_type": model_type,
+        "architectures": [f"{name}ForSequenceClassification"],
+        "id2label": {0: "x"},
+    }
     rest = {"vocab_size": len(WORDS), "max_position_embeddings": POSITIONS, "pad_token_id": 1}
     write_json(folder / "config.json", kind | sizes | rest | config)
     save_file({name: x.astype(np.float32) for name, x in tensors.items()}, folder / "model.safetensors")
@@ -79,6 +86,7 @@ def save_model(folder, family="bert", seed=0, **config):
 
 def forward(folder, family, *texts):
     """One sequence's states after each layer, and its logit, in float64 and with no padding."""
+    family = family.removeprefix("xlm-")
     tensors = {name: x.astype(float) for name, x in load_file(folder / "model.safetensors").items()}
     pieces = Tokenizer.from_file(str(folder / "tokenizer.json")).encode(*texts)
 

@@ -1,6 +1,5 @@
 """Load a BERT-family checkpoint onto a device, and run token sequences through it in a few fixed shapes."""
 
-import re
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
@@ -9,35 +8,14 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
-from safetensors import SafetensorError
-from safetensors.numpy import load_file
 from tokenizers import Encoding
 
-from stsjax.errors import InputError
-from stsjax.text.bert import ACTIVATIONS, Dense, Layer, Norm, normalise, transform
-from stsjax.text.checkpoint import Checkpoint
+from stsjax.text.encoders.architecture import HEAD, POSITIONS, read_architecture, read_tensors
+from stsjax.text.encoders.bert import Dense, Layer, Norm, normalise, transform
+from stsjax.text.encoders.checkpoint import Checkpoint
 
-FAMILIES = ("bert", "distilbert", "roberta", "xlm-roberta")
 NARROWEST_ROW = 64
 CPU_BATCH_TOKENS, ACCELERATOR_BATCH_TOKENS = 512, 8192
-
-# The other families' names for BERT's tensors.
-_ALIASES = {
-    r"^(bert|roberta|distilbert)\.": "",
-    r"^transformer\.": "encoder.",
-    r"\.q_lin\.": ".self.query.",
-    r"\.k_lin\.": ".self.key.",
-    r"\.v_lin\.": ".self.value.",
-    r"\.out_lin\.": ".output.dense.",
-    r"\.sa_layer_norm\.": ".attention.output.LayerNorm.",
-    r"\.ffn\.lin1\.": ".intermediate.dense.",
-    r"\.ffn\.lin2\.": ".output.dense.",
-    r"\.output_layer_norm\.": ".output.LayerNorm.",
-    r"^(pre_classifier|classifier\.dense)\.": "pooler.dense.",
-    r"^classifier\.out_proj\.": "classifier.",
-    r"\.gamma$": ".weight",
-    r"\.beta$": ".bias",
-}
 
 
 class Batch(NamedTuple):
@@ -49,34 +27,20 @@ class Network:
     """A transformer's layers on JAX's default device. Its embedding tables and its head stay on the host."""
 
     def __init__(self, checkpoint: Checkpoint, batch_tokens: int) -> None:
-        config = checkpoint.settings("config.json")
-        self.family = config.get("model_type")
-        self.heads = config.get("num_attention_heads") or config.get("n_heads")
-        self.activation = config.get("hidden_act") or config.get("activation")
+        self.architecture, tensors = read_architecture(checkpoint), read_tensors(checkpoint)
         self.batch_tokens = batch_tokens
-        for what, value, known in [
-            ("architecture", self.family, FAMILIES),
-            ("activation", self.activation, ACTIVATIONS),
-            ("position embedding", config.get("position_embedding_type", "absolute"), ["absolute"]),
-        ]:
-            if value not in known:
-                raise InputError(
-                    f"The model in {checkpoint.folder} has the {what} {value!r}. "
-                    f"Choose a model that has one of these: {', '.join(known)}."
-                )
+        epsilon = np.float32(self.architecture.epsilon)
         try:
-            tensors = _read_tensors(checkpoint)
-            epsilon = np.float32(config.get("layer_norm_eps", 1e-12))
-            depth = config.get("num_hidden_layers") or config["n_layers"]
-            self.layers = [_layer(tensors, f"encoder.layer.{i}", epsilon) for i in range(depth)]
+            self.layers = [
+                _layer(tensors, f"encoder.layer.{i}", epsilon) for i in range(self.architecture.layers)
+            ]
             self.norm = _norm(tensors, "embeddings.LayerNorm", epsilon)
             self.words = tensors["embeddings.word_embeddings.weight"]
-            first = config.get("pad_token_id", 1) + 1 if self.family.endswith("roberta") else 0
-            self.positions = tensors["embeddings.position_embeddings.weight"][first:]
-        except (SafetensorError, KeyError) as error:
-            raise checkpoint.damaged("model.safetensors", repr(error)) from error
+        except KeyError as error:
+            raise checkpoint.damaged("model.safetensors", f"it has no {error}") from error
+        self.positions = tensors[POSITIONS][self.architecture.first_position :]
         self.types = tensors.get("embeddings.token_type_embeddings.weight", np.zeros_like(self.words[:1]))
-        self.head = {name: x for name, x in tensors.items() if name.startswith(("pooler.", "classifier."))}
+        self.head = {name: x for name, x in tensors.items() if HEAD.fullmatch(name)}
 
     def run(
         self, groups: Sequence[Sequence[Encoding]], depths: Sequence[float] = (1.0,)
@@ -88,7 +52,8 @@ class Network:
         batches = []
         for width in np.unique(widths).tolist():
             rows = pack({i: len(sequences[i]) for i in np.flatnonzero(widths == width).tolist()}, width)
-            height = max(1, self.batch_tokens // width) if len(rows) > 1 else 1  # a lone query must be quick
+            # A batch is padded to its full height, so a single row, as of one query, gets a shape of its own.
+            height = max(1, self.batch_tokens // width) if len(rows) > 1 else 1
             batches += [
                 self._start(sequences, rows[i : i + height], (height, width), kept)
                 for i in range(0, len(rows), height)
@@ -100,12 +65,13 @@ class Network:
     def classify(self, states: Float[np.ndarray, "token depth hidden"]) -> float:
         """The logit of a classifier with one output, which reads the first token's state."""
         hidden = self.head["pooler.dense.weight"] @ states[0, -1] + self.head["pooler.dense.bias"]
-        hidden = np.maximum(hidden, 0) if self.family == "distilbert" else np.tanh(hidden)
+        hidden = np.maximum(hidden, 0) if self.architecture.family == "distilbert" else np.tanh(hidden)
         return (self.head["classifier.weight"] @ hidden + self.head["classifier.bias"]).item()
 
     def _start(
         self, sequences: Sequence[Encoding], rows: list[list[int]], shape: tuple[int, int], kept: list[int]
     ) -> Batch:
+        """Set a batch running on the device, without waiting for it. `kept` numbers the layers to return."""
         height, width = shape
         x = np.zeros((height * width, self.words.shape[1]), np.float32)
         owner = np.full(height * width, -1, np.int32)
@@ -122,12 +88,14 @@ class Network:
                 start = place.stop
         owners = jnp.asarray(owner.reshape(height, width))
         states = [normalise(self.norm, x)]
+        heads, activation = self.architecture.heads, self.architecture.activation
         for layer in self.layers:
-            states.append(transform(layer, states[-1], owners, self.heads, self.activation))
+            states.append(transform(layer, states[-1], owners, heads, activation))
         return Batch(members, [states[layer] for layer in kept])
 
 
 def load_network(checkpoint: Checkpoint) -> Network:
+    """The network on JAX's current default device. The last few stay in memory."""
     return _load_network(checkpoint, jax.device_put(np.float32(0)).device)
 
 
@@ -157,15 +125,6 @@ def _row_width(length: int) -> int:
 def _collect(batch: Batch) -> list[tuple[int, np.ndarray]]:
     states = np.stack([np.asarray(layer) for layer in batch.states], axis=1)
     return [(index, states[place]) for index, place in batch.members]
-
-
-def _read_tensors(checkpoint: Checkpoint) -> dict[str, np.ndarray]:
-    tensors = {}
-    for name, tensor in load_file(checkpoint.folder / "model.safetensors").items():
-        for pattern, replacement in _ALIASES.items():
-            name = re.sub(pattern, replacement, name)
-        tensors[name] = tensor.astype(np.float32, copy=False)
-    return tensors
 
 
 def _norm(tensors: dict[str, np.ndarray], name: str, epsilon: np.float32) -> Norm:

@@ -1,0 +1,1 @@
+"""Pretrained transformers: their types, their files, their identity, and the code that runs them."""
