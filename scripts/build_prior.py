@@ -10,7 +10,6 @@ from pathlib import Path
 import jax
 
 from stsjax import progress
-from stsjax.data.pairs import TASKS
 from stsjax.experiments import datasets
 from stsjax.experiments.public_prior import teach_without
 from stsjax.experiments.retrieval import teach_retrieval
@@ -19,6 +18,7 @@ from stsjax.features.sets import FeatureSet
 from stsjax.files import atomic
 from stsjax.fitting.beliefs import Lessons
 from stsjax.fitting.dataset import Inputs
+from stsjax.tasks import of_pairs
 
 FOLDER = Path(__file__).resolve().parents[1] / "stsjax" / "model" / "shipped"
 
@@ -27,7 +27,7 @@ def build(name: str) -> None:
     inputs = Inputs((FeatureSet(name),), ())
     public = datasets.load(DataSettings("corpora"), inputs).corpus(inputs)
     lessons: Lessons = {}
-    for task in TASKS:
+    for task in of_pairs():
         lessons |= teach_without(public, task, None, jax.devices("cpu")[0])
     lessons |= teach_retrieval(public.pairs.filter(task="sts"), inputs, jax.devices("cpu")[0])
     rounded = json.loads(json.dumps(lessons), parse_float=lambda number: float(f"{float(number):.6g}"))

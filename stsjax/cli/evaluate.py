@@ -46,6 +46,7 @@ def add_parser(subparsers: argparse._SubParsersAction) -> None:
 
 def _evaluate(args: argparse.Namespace) -> None:
     from stsjax.cli.source import read
+    from stsjax.data import splits
     from stsjax.data.label_range import LabelRange
     from stsjax.evaluation import held_out
     from stsjax.scoring import grading, insight
@@ -67,9 +68,11 @@ def _evaluate(args: argparse.Namespace) -> None:
                 "Use other rows, or leave --model out to cross-validate."
             )
     else:
-        scale = source.scale or LabelRange.guess(pairs.filter(pairs["task"] != "asr")["label"].to_numpy())
+        scale = source.label_range or LabelRange.guess(
+            pairs.filter(pairs["task"] != "asr")["label"].to_numpy()
+        )
         source.check_labels(scale)
-        fold = held_out.folds(pairs, source.levels, args.seed or 0)
+        fold = splits.folds(pairs, source.levels, args.seed or 0)
         method = f"{fold.max() + 1}-fold cross-validation"
         scored = held_out.cross_validate(lambda: source.new_scorer(scale), pairs, fold, args.interval)
     tasks = held_out.measure(scored, source.levels, scale, args.step, args.interval)

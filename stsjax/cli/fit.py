@@ -31,7 +31,7 @@ def _fit(args: argparse.Namespace) -> None:
     from stsjax.scoring import insight
 
     source = read(args, flags.load_scorer(args.update, args) if args.update else None)
-    if not source.labelled and args.columns.get("label") != "":
+    if not source.summary.labelled and args.columns.get("label") != "":
         raise InputError(
             f"{source.sheet.table.source} has no labels to learn from. Name their column with --column "
             'label="HEADER", or pass them with --labels. `stsjax score` works without any.'

@@ -38,7 +38,7 @@ def _grade(args: argparse.Namespace) -> None:
     source = read(args, flags.load_scorer(args.model, args) if args.model else None, default_task="sas")
     if "asr" in source.tasks:
         raise InputError("`grade` fills in grades, and these rows are for ranking. Use `stsjax score`.")
-    if source.scale is None:
+    if source.label_range is None:
         raise InputError(
             "The scale is unknown, and the highest grade so far need not be full marks. State it, as in "
             "--range 0 5, or give each question's maximum points in a column 'Max points' or a --key."
@@ -51,8 +51,8 @@ def _grade(args: argparse.Namespace) -> None:
     marked = (results["review"] != "").sum()
     output.tell(
         args,
-        f"{trust}\nWrote {output.name(args)}: {source.labelled:,} grades given, "
-        f"{source.pairs - source.labelled:,} predicted, {marked:,} marked for review.",
+        f"{trust}\nWrote {output.name(args)}: {source.summary.labelled:,} grades given, "
+        f"{source.summary.pairs - source.summary.labelled:,} predicted, {marked:,} marked for review.",
     )
 
 
@@ -65,7 +65,7 @@ def _trust(scorer: "Scorer", source: "Source") -> str:
         return f"With fewer than two given grades, the error cannot be measured. {mend}"
     errors, scale = Errors.of(held_out), insight.scale(scorer)
     unit = "points"
-    if source.maxima - {scale.high}:
+    if source.summary.maxima - {scale.high}:
         errors = Errors(*(100 * error / scale.high for error in errors))
         unit = "percent of a question's points"
     lines = [

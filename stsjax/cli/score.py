@@ -46,15 +46,16 @@ def _score(args: argparse.Namespace) -> None:
 
     saved = flags.load_scorer(args.model, args) if args.model else None
     with opened(args, saved, ROWS_PER_CHUNK) as source:
-        if not saved and source.labelled:
+        if not saved and source.summary.labelled:
             notify(
-                f"The scores learn from the {source.labelled:,} labels, and so fit those rows better than "
-                "others. `stsjax evaluate` measures fairly, and --column label= ignores the labels."
+                f"The scores learn from the {source.summary.labelled:,} labels, and so fit those rows "
+                "better than others. `stsjax evaluate` measures fairly, and --column label= ignores "
+                "the labels."
             )
         labelled = (sheet.pairs.drop_nulls("label") for sheet in source.sheets())
-        scorer = saved or source.learn(pl.concat(labelled) if source.labelled else next(labelled))
+        scorer = saved or source.learn(pl.concat(labelled) if source.summary.labelled else next(labelled))
         output.write(args, _scored(args, source, scorer))
-    output.tell(args, f"Wrote {source.pairs:,} scores to {output.name(args)}.")
+    output.tell(args, f"Wrote {source.summary.pairs:,} scores to {output.name(args)}.")
 
 
 def _scored(args: argparse.Namespace, source: "Source", scorer: "Scorer") -> Iterator["Table"]:
@@ -65,13 +66,13 @@ def _scored(args: argparse.Namespace, source: "Source", scorer: "Scorer") -> Ite
 
     def predict(sheet: Sheet) -> pl.DataFrame:
         # A fresh context draws no bars, where a long file would otherwise get one for each chunk.
-        run = Context().run if source.rows > ROWS_PER_CHUNK else lambda work, *given: work(*given)
+        run = Context().run if source.summary.rows > ROWS_PER_CHUNK else lambda work, *given: work(*given)
         scored = run(grading.predict, scorer, sheet.pairs, args.interval)
         bar.update(scored.height)
         return grading.rounded(scored, insight.scale(scorer), args.step) if args.step else scored
 
     columns = [*grading.NUMBERS, "review"]
-    with progress.bar("Scoring", source.pairs, unit=" pairs") as bar:
+    with progress.bar("Scoring", source.summary.pairs, unit=" pairs") as bar:
         if "asr" not in source.tasks:
             yield from (sheet.with_results(predict(sheet).select(columns)) for sheet in source.sheets())
             return

@@ -37,7 +37,7 @@ def _suggest(args: argparse.Namespace) -> None:
         source.sheet,
         "No row is left to label: each has a label, is blank, or repeats one that has.",
     )
-    if source.labelled == source.pairs:
+    if source.summary.labelled == source.summary.pairs:
         raise InputError(spent)
     _protect_labels(args, sheet)
     scorer = source.learn(sheet.pairs)
@@ -54,14 +54,14 @@ def _suggest(args: argparse.Namespace) -> None:
 
 def _protect_labels(args: argparse.Namespace, sheet: "Sheet") -> None:
     """Refuse an output that holds someone's labels, or that cannot be shown not to."""
-    from stsjax.cli.source import read_beside
     from stsjax.sheets.labelling import check_unlabelled
+    from stsjax.sheets.load import read_beside
 
     path = Path(args.output).expanduser()
     if args.output == "-" or not path.is_file() or not path.stat().st_size:
         return
     try:
-        earlier = read_beside(args.output, args)
+        earlier = read_beside(args.output, encoding=args.encoding, sheet=args.sheet)
     except InputError as error:
         raise InputError(f"The output {args.output} may hold labels. Choose another name. {error}") from None
     check_unlabelled(earlier, sheet)

@@ -8,11 +8,20 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from stsjax.errors import InputError, check_choice
+from stsjax import tasks
+from stsjax.errors import CellError, InputError, check_choice
 
-TASKS = ("sts", "sas", "asr")
+MAX_CHARACTERS = 20_000  # in one text
 # A level lends its name to variables and a dimension of the posterior, where these are taken.
 _RESERVED = ("global", "feature", "chain", "draw")
+_NOT_NAMES = ("label", "max_points", "references")  # columns of the pairs that a level would turn to text
+
+
+class TooLongError(CellError):
+    """A row has several texts, so the message names the column too."""
+
+    def __str__(self) -> str:
+        return f"Row {self.row + 1}, column {self.column!r}: {self.fault}"
 
 
 def as_pairs(table: Any, *, task: str | None, levels: Sequence[str], need_text: bool) -> pl.DataFrame:
@@ -24,7 +33,9 @@ def as_pairs(table: Any, *, task: str | None, levels: Sequence[str], need_text: 
     - `text_a`, `text_b`, `prompt`: strings, with "" for none.
     - `label`: Float64, with null for unlabelled.
     - `group`: a string, by default `text_a`.
-    - each level: a string with tidy whitespace, with "" for none.
+    - each level: a string, with "" for none.
+
+    Levels and groups are names, in the form of `as_name`. Texts stay as they are.
     """
     pairs = to_polars(table)
     _check_levels(levels, pairs.columns)
@@ -34,26 +45,47 @@ def as_pairs(table: Any, *, task: str | None, levels: Sequence[str], need_text: 
                 f"The table has no column {name!r}, only {', '.join(map(repr, pairs.columns))}. "
                 "Name the columns of the two texts 'text_a' and 'text_b'."
             )
-    pairs = pairs.with_columns(_name(_column(pairs, level)) for level in levels)
+    pairs = pairs.with_columns(as_name(_column(pairs, level)) for level in levels)
     pairs = pairs.with_columns(
         _tasks(_column(pairs, "task"), task),
         *(_text(_column(pairs, name)) for name in ("text_a", "text_b", "prompt")),
         _labels(_column(pairs, "label")),
-        _name(_column(pairs, "group")),
+        as_name(_column(pairs, "group")),
     )
     _refuse(
-        (pairs["task"] == "asr") & ~pairs["label"].is_in([0.0, 1.0]),
+        pairs["task"].is_in(tasks.having("ranked")) & ~pairs["label"].is_in([0.0, 1.0]),
         pairs["label"],
         "is not 0 or 1",
         "For ranking, label a right candidate 1 and a wrong one 0.",
     )
-    return pairs.with_columns(group=pl.when(pl.col("group") != "").then("group").otherwise("text_a"))
+    query = _composed(pairs["text_a"])
+    return pairs.with_columns(group=pl.when(pl.col("group") != "").then("group").otherwise(query))
+
+
+def as_name(column: pl.Series) -> pl.Series:
+    """A column as names that can be compared: strings in Unicode's composed form (NFC), with tidy spaces."""
+    return _composed(_text(column)).str.replace_all(r"\s+", " ").str.strip_chars()
+
+
+def check_lengths(pairs: pl.DataFrame) -> None:
+    """Refuse the first text in `text_a`, `text_b` or `prompt` that is over `MAX_CHARACTERS`."""
+    for column in ("text_a", "text_b", "prompt"):
+        lengths = pairs[column].str.len_chars()
+        too_long = (lengths > MAX_CHARACTERS).arg_true()
+        if len(too_long):
+            row = too_long[0]
+            raise TooLongError(
+                row,
+                column,
+                f"the text has {lengths[row]:,} characters, and the limit is {MAX_CHARACTERS:,}. "
+                "stsjax compares short texts: shorten it, or split it over several rows.",
+            )
 
 
 def check_range(pairs: pl.DataFrame, low: float, high: float) -> None:
     """Refuse STS and SAS labels outside [low, high]."""
     _refuse(
-        (pairs["task"] != "asr") & ~pairs["label"].is_between(low, high),
+        ~pairs["task"].is_in(tasks.having("ranked")) & ~pairs["label"].is_between(low, high),
         pairs["label"],
         f"is outside the range {low:g} to {high:g}",
         "Correct it, or give the scale in use with --range LOW HIGH (label_range in Python).",
@@ -68,7 +100,7 @@ def row_keys(pairs: pl.DataFrame, columns: Sequence[str], places: pl.DataFrame) 
     """
     place = [column.str.to_lowercase() for column in places]
     keys = _digests([*place, *(_text(pairs[column]) for column in columns)])
-    ids = _name(_column(pairs, "id"))
+    ids = as_name(_column(pairs, "id"))
     given = (ids != "").arg_true()
     by_id = _digests([ids[given], *(column[given] for column in place)], "id ")
     keys.scatter(given.filter(by_id.is_unique()), by_id.filter(by_id.is_unique()))
@@ -110,7 +142,7 @@ def _from_pandas(name: str, column: Any) -> pl.Series:
 
 def _check_levels(levels: Sequence[str], columns: Sequence[str]) -> None:
     for level, count in Counter(levels).items():
-        if level in (*_RESERVED, "label"):
+        if level in (*_RESERVED, *_NOT_NAMES):
             raise InputError(f"A level cannot be called {level!r}. Rename that column.")
         if count > 1:
             raise InputError(f"The level {level!r} is named {count} times. Name each level once.")
@@ -131,19 +163,21 @@ def _text(column: pl.Series) -> pl.Series:
     return column.cast(pl.String).fill_null("")
 
 
-def _name(column: pl.Series) -> pl.Series:
-    return _text(column).str.replace_all(r"\s+", " ").str.strip_chars()
+def _composed(texts: pl.Series) -> pl.Series:
+    """Normalising is slow, and ASCII needs none."""
+    return texts if texts.str.len_bytes().equals(texts.str.len_chars()) else texts.str.normalize("NFC")
 
 
 def _tasks(column: pl.Series, task: str | None) -> pl.Series:
+    known = tasks.of_pairs()
     if task is None:
-        tasks = _name(column).str.to_lowercase()
-        if (tasks != "").any():
+        named = as_name(column).str.to_lowercase()
+        if (named != "").any():
             mend = "Correct it, or set the task of all rows with --task (task in Python)."
-            _refuse(~tasks.is_in(TASKS), tasks, f"is not one of {', '.join(TASKS)}", mend)
-            return tasks
-    task = "sts" if task is None else task.strip().lower()
-    check_choice("task", task, TASKS)
+            _refuse(~named.is_in(known), named, f"is not one of {', '.join(known)}", mend)
+            return named
+    task = tasks.DEFAULT.name if task is None else task.strip().lower()
+    check_choice("task", task, known)
     return pl.repeat(task, len(column), eager=True).alias("task")
 
 
@@ -152,7 +186,7 @@ def _labels(column: pl.Series) -> pl.Series:
     if column.dtype.is_numeric() or column.dtype == pl.Boolean:
         labels = column.cast(pl.Float64)
     else:
-        text = _name(column)
+        text = as_name(column)
         labels = text.cast(pl.Float64, strict=False)
         _refuse(labels.is_null() & (text != ""), text, "is not a number", mend)
     _refuse(labels.is_infinite(), labels, "is not finite", mend)
@@ -164,4 +198,6 @@ def _refuse(bad: pl.Series, values: pl.Series, fault: str, mend: str) -> None:
     rows = bad.arg_true()
     if len(rows):
         others = f" ({len(rows)} rows have this fault)" if len(rows) > 1 else ""
-        raise InputError(f"Row {rows[0] + 1}: the {values.name} {values[rows[0]]!r} {fault}{others}. {mend}")
+        raise CellError(
+            rows[0], values.name, f"the {values.name} {values[rows[0]]!r} {fault}{others}. {mend}"
+        )

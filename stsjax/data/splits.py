@@ -1,12 +1,58 @@
-"""Seeded splits of each domain into training and test rows."""
+"""Seeded splits of labelled pairs into training and test rows, and which rows must stay together."""
 
 import hashlib
+from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
 from jaxtyping import Bool, Int
 
+from stsjax import tasks
 from stsjax.errors import InputError
+
+FOLDS = 5
+
+
+def units(pairs: pl.DataFrame) -> Int[np.ndarray, " pair"]:
+    """Number the rows from 0, so that those share a number which must be on one side of any split.
+
+    A model that is tested on a row that it was trained on looks better than it is. So these are units:
+
+    - The candidates of one ranking question.
+    - Repeats of one pair, whatever their case and spacing and, for a symmetric task, the order of the texts.
+    - Rows with no `text_b` that have the same features and label, in the same place.
+
+    Any other row with no `text_b` is a unit by itself.
+    """
+    a, b, task = _plain("text_a"), _plain("text_b"), pl.col("task")
+    swapped = pl.when(~task.is_in(tasks.having("symmetric")) & (a > b)).then(pl.lit("swapped"))
+    pair = pl.concat_str(
+        pl.min_horizontal(a, b), pl.max_horizontal(a, b), swapped, separator="\n", ignore_nulls=True
+    )
+    group = pl.coalesce("group", "text_a") if "group" in pairs.columns else pl.col("text_a")
+    name = pl.when(task.is_in(tasks.having("ranked"))).then(group.replace("", None)).when(b != "").then(pair)
+    unit = name.fill_null(_first_with_same_numbers(pairs).cast(pl.String)).rank("dense") - 1
+    return pairs.select(unit).to_series().to_numpy()
+
+
+def folds(pairs: pl.DataFrame, levels: Sequence[str], seed: int) -> Int[np.ndarray, " pair"]:
+    """Each pair's fold for cross-validation.
+
+    Whole `units` are dealt out in turn, place by place, so that every fold has its share of every place.
+    """
+    unit = units(pairs)
+    _, first = np.unique(unit, return_index=True)
+    if len(first) < 2:
+        raise InputError(
+            "Cross-validation needs labels for two or more different pairs or, in ranking, questions. "
+            "Label more rows, or evaluate a saved model with --model."
+        )
+    question = pl.col("prompt").str.normalize("NFC").replace("", None).fill_null(_plain("text_a"))
+    question = pl.when(pl.col("task").is_in(tasks.having("has_prompt"))).then(question)
+    place = pl.concat_str("task", *levels, question, separator="\n", ignore_nulls=True).rank("dense")
+    shuffled = np.random.default_rng(seed % 2**32).permutation(len(first))
+    order = np.lexsort((shuffled, pairs.select(place).to_series().to_numpy()[first]))
+    return np.argsort(order)[unit] % FOLDS
 
 
 def train_mask(
@@ -15,16 +61,17 @@ def train_mask(
     """Mark `size` training rows in each (task, domain) of labelled pairs. The rest are for testing.
 
     A domain's split depends only on its own rows, its task and name, `seed` and `split`. Larger training
-    sets contain the smaller ones. ASR is stratified by label.
+    sets contain the smaller ones. Ranking rows are stratified by label.
 
-    With `keep_together`, a domain's repeated STS pairs and each ASR question stay on one side. The size is
-    then as near as these groups allow, and nesting and stratification give way.
+    With `keep_together`, each of a domain's `units` stays on one side. The size is then as near as they
+    allow, and nesting and stratification give way.
     """
     if size < 0:
         raise InputError(f"A training size must be 0 or more, not {size}.")
+    unit = units(pairs) if keep_together else np.arange(pairs.height)
     domains = (
-        pairs.with_columns(unit=_unit(pairs) if keep_together else pl.int_range(pl.len()))
-        .select("task", "domain", "unit", row=pl.int_range(pl.len()), relevant=pl.col("label") == 1)
+        pairs.select("task", "domain", row=pl.int_range(pl.len()), relevant=pl.col("label") == 1, unit=unit)
+        .with_columns(unit=pl.col("row").min().over("task", "domain", "unit"))
         .partition_by("task", "domain", as_dict=True)
     )
     mask = np.zeros(pairs.height, dtype=bool)
@@ -39,7 +86,7 @@ def train_mask(
             continue
         digest = hashlib.sha256(f"{seed}/{split}/{task}/{domain}".encode()).digest()
         rng = np.random.default_rng(int.from_bytes(digest))
-        if task == "asr" and not keep_together:
+        if tasks.TASKS[task].ranked and not keep_together:
             chosen = _stratified(rng, rows["relevant"].to_numpy(), size, where)
         else:
             chosen = _whole_units(rng, rows["unit"].to_numpy(), size, where)
@@ -47,16 +94,24 @@ def train_mask(
     return mask
 
 
-def _unit(pairs: pl.DataFrame) -> pl.Expr:
-    """For each row, the number of the first row in its domain that it must stay with."""
-    row, task, a, b = pl.int_range(pl.len()), pl.col("task"), pl.col("text_a"), pl.col("text_b")
-    question = pl.coalesce("group", a) if "group" in pairs.columns else a
-    first = pl.when(task == "asr").then(question).when(a < b).then(a).otherwise(b)
-    second = pl.when(task == "asr").then(pl.lit("")).when(a < b).then(b).otherwise(a)
-    units = pairs.select(task, "domain", first=first, second=second, row=row)
-    leader = units.select(pl.col("row").min().over("task", "domain", "first", "second")).to_series()
-    # Rows that have numeric features and no text are not repeats of one another.
-    return pl.when((task == "asr") | ((task == "sts") & (second != ""))).then(leader).otherwise(row)
+def _plain(column: str) -> pl.Expr:
+    """A text without case or spacing, in one Unicode form."""
+    return pl.col(column).str.normalize("NFC").str.replace_all(r"\s+", "").str.to_lowercase()
+
+
+def _first_with_same_numbers(pairs: pl.DataFrame) -> pl.Expr:
+    """For each row, the first one that has its features, label and place. With no features, that is itself.
+
+    Pairs that were loaded from a file have no floats but these and `max_points`, and no strings but texts
+    and names.
+    """
+    floats = [name for name, dtype in pairs.schema.items() if dtype.is_float()]
+    names = [name for name, dtype in pairs.schema.items() if dtype == pl.String and name != "id"]
+    row = pl.int_range(pl.len())
+    if not set(floats) - {"label", "max_points"}:
+        return row
+    numbered = pairs.select(*floats, *names).with_columns(row.alias("(row)"))
+    return pl.lit(numbered.select(pl.col("(row)").min().over(*floats, *names)).to_series())
 
 
 def _stratified(

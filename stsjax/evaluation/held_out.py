@@ -9,12 +9,9 @@ import polars as pl
 
 from stsjax import progress
 from stsjax.data.label_range import LabelRange
-from stsjax.errors import InputError
 from stsjax.evaluation import metrics
 from stsjax.scoring import grading
 from stsjax.scoring.scorer import Scorer
-
-FOLDS = 5
 
 
 class Errors(NamedTuple):
@@ -27,29 +24,6 @@ class Errors(NamedTuple):
     def of(cls, held_out: pl.DataFrame) -> "Errors":
         labels, predictions = held_out.select("label", "prediction").to_numpy().T
         return cls(metrics.rmse(labels, predictions), metrics.rmse(labels, labels.mean()))
-
-
-def folds(pairs: pl.DataFrame, levels: Sequence[str], seed: int) -> np.ndarray:
-    """Each pair's fold. A ranking question stays whole, and so do repeats of one pair, in either order.
-
-    These units are dealt out in turn, place by place, so that every fold has its share of every place.
-    """
-    a, b = (pl.col(name).str.replace_all(r"\s+", "").str.to_lowercase() for name in ("text_a", "text_b"))
-    ranked, row = pl.col("task") == "asr", pl.int_range(pl.len())
-    pair = pl.concat_str(pl.min_horizontal(a, b), pl.max_horizontal(a, b), separator="\n")
-    name = pl.when(ranked).then(pl.col("group").replace("", None)).when(b != "").then(pair)
-    unit = pairs.select(name.fill_null(row.cast(pl.String)).rank("dense") - 1).to_series().to_numpy()
-    _, first = np.unique(unit, return_index=True)
-    if len(first) < 2:
-        raise InputError(
-            "Cross-validation needs labels for two or more different pairs or, in ranking, questions. "
-            "Label more rows, or evaluate a saved model with --model."
-        )
-    question = pl.when(pl.col("task") == "sas").then(pl.col("prompt").replace("", None).fill_null(a))
-    place = pl.concat_str("task", *levels, question, separator="\n", ignore_nulls=True).rank("dense")
-    shuffled = np.random.default_rng(seed % 2**32).permutation(len(first))
-    order = np.lexsort((shuffled, pairs.select(place).to_series().to_numpy()[first]))
-    return np.argsort(order)[unit] % FOLDS
 
 
 def cross_validate(

@@ -1,21 +1,23 @@
 """The data that an experiment can name, as a corpus of labelled pairs."""
 
+from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
 import polars as pl
 
+from stsjax import tasks
 from stsjax.data import corpora, sources
 from stsjax.data.example import example
 from stsjax.data.label_range import LabelRange
-from stsjax.data.pairs import as_pairs, check_range
+from stsjax.data.pairs import as_pairs
 from stsjax.errors import InputError, check_choice
 from stsjax.experiments.folds import Corpus
 from stsjax.experiments.settings import DataSettings
 from stsjax.fitting.dataset import Inputs
-from stsjax.sheets.columns import choose_columns, to_pairs
-from stsjax.sheets.files import read_table
+from stsjax.scoring.grading import from_points
+from stsjax.sheets.load import load_pairs
 
 PUBLIC_SCALE = LabelRange(0.0, 5.0)
 WHOLE = {"sts": corpora.sts, "mohler": corpora.mohler, "trecqa": corpora.trecqa}
@@ -45,7 +47,7 @@ def load(settings: DataSettings, inputs: Inputs) -> Loaded:
     if settings.name == "file":
         return _own(settings, inputs)
     if settings != DataSettings(settings.name):
-        raise InputError("data.path, data.task, data.levels and data.label_range need data=file. Add it.")
+        raise InputError("data.path and the other keys under `data` need data=file. Add it.")
     loaders = PUBLIC.get(settings.name, {})
     table = pl.concat([read() for read in loaders.values()], how="diagonal") if loaders else example()
     pairs = as_pairs(table, task=None, levels=["domain"], need_text=True)
@@ -53,25 +55,51 @@ def load(settings: DataSettings, inputs: Inputs) -> Loaded:
 
 
 def _own(settings: DataSettings, inputs: Inputs) -> Loaded:
-    """The labelled rows of the user's file. Splits go by `domain`, or else by the outermost level."""
-    table = read_table(path := Path(settings.path or "").expanduser())
-    named = [level for level in settings.levels or [] if level != "task"]
-    columns = choose_columns(
-        table, task=settings.task, levels=named, numeric=inputs.own, need_texts=bool(inputs.sets)
+    """The labelled rows of the user's file. A label with `max_points` becomes the same share of the range."""
+    loaded = load_pairs(
+        settings.path,
+        task=settings.task,
+        levels=settings.levels,
+        numeric=inputs.own,
+        need_texts=bool(inputs.sets),
+        label_range=settings.label_range,
+        columns=settings.columns,
+        key=settings.key,
+        labels=settings.labels,
+        sheet=settings.sheet,
+        encoding=settings.encoding,
     )
-    levels = named if settings.levels is not None else ["domain"] * ("domain" in columns.roles)
-    pairs = as_pairs(to_pairs(table, columns), task=columns.task, levels=levels, need_text=bool(inputs.sets))
+    if not loaded.summary.labelled:
+        raise InputError(
+            f"{settings.path} has no labels to learn from and test on. Fill in its column `label`, "
+            "or name another with data.columns.label=HEADER."
+        )
+    above_key = loaded.levels[:-1] if settings.key else loaded.levels
+    pairs = _with_domains(loaded.pairs, above_key).drop_nulls("label")
+    graded = pairs.filter(~pl.col("task").is_in(tasks.having("ranked")))
+    scale = loaded.label_range or LabelRange.guess(graded["label"].to_numpy())
+    shares = from_points(pl.col("label"), scale).clip(scale.low, scale.high)
+    pairs = pairs.with_columns(
+        label=pl.when(pl.col("max_points").is_null()).then("label").otherwise(shares),
+        max_points=pl.lit(None, pl.Float64),
+    )
+    return Loaded(pairs, loaded.levels, scale, _checksums(settings.files()))
+
+
+def _with_domains(pairs: pl.DataFrame, levels: list[str]) -> pl.DataFrame:
+    """Splits go by `domain`, or else by the outermost level."""
     if "domain" not in levels:
-        pairs = pairs.with_columns(domain=pl.col(levels[0]) if levels else pl.lit("all"))
-    elif (path_to := levels[: levels.index("domain") + 1]) and pairs.n_unique(path_to) > pairs.n_unique(
-        "domain"
-    ):
-        pairs = pairs.with_columns(domain=pl.concat_str(path_to, separator=" / "))  # one name, two parents
-    if not pairs["label"].count():
-        raise InputError(f"{path} has no labels to learn from and test on. Fill in its column `label`.")
-    if settings.label_range is None:
-        scale = LabelRange.guess(pairs.filter(pl.col("task") != "asr")["label"].drop_nulls().to_numpy())
-    else:
-        scale = LabelRange.given(settings.label_range)
-        check_range(pairs, scale.low, scale.high)
-    return Loaded(pairs.drop_nulls("label"), levels, scale, {path.name: sources.sha256(path)})
+        return pairs.with_columns(domain=pl.col(levels[0]) if levels else pl.lit("all"))
+    path = levels[: levels.index("domain") + 1]
+    if pairs.n_unique(path) > pairs.n_unique("domain"):  # one name under two parents
+        return pairs.with_columns(domain=pl.concat_str(path, separator=" / "))
+    return pairs
+
+
+def _checksums(files: list[str]) -> dict[str, str]:
+    """By file name, or by the path as it was given where two files have one name."""
+    names = Counter(Path(file).name for file in files)
+    return {
+        Path(file).name if names[Path(file).name] == 1 else file: sources.sha256(Path(file).expanduser())
+        for file in files
+    }

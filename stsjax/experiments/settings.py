@@ -11,6 +11,15 @@ class DataSettings:
     task: str | None = None
     levels: list[str] | None = None
     label_range: list[float] | None = None
+    columns: dict[str, str] = field(default_factory=dict)
+    key: str | None = None
+    labels: list[str] = field(default_factory=list)
+    sheet: str | None = None
+    encoding: str | None = None
+
+    def files(self) -> list[str]:
+        """All of the user's files that are read."""
+        return [file for file in (self.path, self.key, *self.labels) if file]
 
 
 @dataclass

@@ -11,7 +11,8 @@ import numpy as np
 import polars as pl
 
 from stsjax import tasks
-from stsjax.errors import CellError, InputError, check_choice
+from stsjax.data.pairs import MAX_CHARACTERS, check_lengths
+from stsjax.errors import InputError, check_choice
 from stsjax.features.cache import cached_rows
 from stsjax.features.encoder import Contextual
 from stsjax.features.light import Light
@@ -39,7 +40,6 @@ __all__ = [
 # keeps its columns' names and gives the embedding.
 SETS: dict[str, Recipe] = {"encoder": Contextual(), "light": Light(), "paper": Paper()}
 
-MAX_CHARACTERS = 20_000
 _BLANK = Pair(tasks.DEFAULT.name, "", "", "")
 
 
@@ -47,13 +47,6 @@ class Features(NamedTuple):
     columns: pl.DataFrame  # finite Float64 columns, one row per pair, with no bias
     embedding: np.ndarray | None  # float32 (pair, dim), of unit length or zero; None for `paper`
     review: pl.Series  # a short reason to look at the row, or ""
-
-
-class TooLongError(CellError):
-    """A row has several texts, so the message names the column too."""
-
-    def __str__(self) -> str:
-        return f"Row {self.row + 1}, column {self.column!r}: {self.fault}"
 
 
 def extract(pairs: pl.DataFrame, feature_set: FeatureSet) -> Features:
@@ -119,18 +112,3 @@ def likeness(columns: pl.DataFrame, feature_sets: Sequence[FeatureSet]) -> pl.Se
     names = {name for feature_set in feature_sets for name in recipe_of(feature_set).likeness}
     chosen = columns.select(name for name in columns.columns if name in names)
     return chosen.sum_horizontal() if chosen.width else pl.zeros(columns.height, eager=True)
-
-
-def check_lengths(pairs: pl.DataFrame) -> None:
-    """Refuse the first text in `text_a`, `text_b` or `prompt` that is over `MAX_CHARACTERS`."""
-    for column in ("text_a", "text_b", "prompt"):
-        lengths = pairs[column].str.len_chars()
-        too_long = (lengths > MAX_CHARACTERS).arg_true()
-        if len(too_long):
-            row = too_long[0]
-            raise TooLongError(
-                row,
-                column,
-                f"the text has {lengths[row]:,} characters, and the limit is {MAX_CHARACTERS:,}. "
-                "stsjax compares short texts: shorten it, or split it over several rows.",
-            )

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from stsjax.data.label_range import LabelRange
-from stsjax.data.pairs import TASKS
 from stsjax.errors import check_choice
 from stsjax.features.sets import FeatureSet
 from stsjax.fitting.dataset import Inputs
 from stsjax.fitting.design import MODELS, PRIORS
 from stsjax.inference.samplers import Sampler, check_pairing
+from stsjax.tasks import of_pairs
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Options:
     log_likelihood: bool
 
     def __post_init__(self) -> None:
-        check_choice("task", self.task or "sts", TASKS)
+        check_choice("task", self.task or "sts", of_pairs())
         check_choice("model", self.model, MODELS)
         check_choice("prior", self.prior, PRIORS)
         check_choice("device", self.device, ("cpu", "gpu"))

@@ -3,6 +3,7 @@
 import re
 
 from stsjax.io.cells import tidy
+from stsjax.tasks import ASR, SAS, STS
 
 
 def slug(header: str) -> str:
@@ -10,28 +11,23 @@ def slug(header: str) -> str:
     return re.sub(r"(?<=\d)([\W_]+)(?=\d)|[\W_]+", lambda gap: "." if gap[1] else "", tidy(header))
 
 
-def _names(names: str) -> frozenset[str]:
+def slugs(names: str) -> frozenset[str]:
+    """The slugs of some headers that are separated by commas."""
     return frozenset(slug(name) for name in names.split(","))
 
 
-FIRST = _names("text 1, sentence 1, sentence a, sent 1, s1, question 1")
-SECOND = _names("text 2, sentence 2, sentence b, sent 2, s2, question 2")
-REFERENCE = _names(
-    "reference, reference answer, model answer, correct answer, expected answer, desired answer, "
-    "sample answer, ideal answer, solution, answer key"
-)
-RESPONSE = _names("student answer, student's answer, student response, response")
-QUERY = _names("query, query text")
-CANDIDATE = _names("candidate, candidate text, passage, document, entry")
-GRADE = _names("grade, score, points, pts, mark, marks, rating")
-LABEL = GRADE | _names("gold, gold score, gold label, similarity, similarity score, relevance, relevant")
-PROMPT = _names("prompt, question text")
-QUESTION_ID = _names("question id, qid, question number, question no, item, item id")
-MAXIMUM = _names("max points, maximum points, max score, max grade, max marks, max, maximum, out of")
-RIGHT_ENTRY = _names("label, right, right entry, correct, correct id, relevant, gold, match, target")
-ENTRY_ID = _names("candidate id, entry id, faq id, doc id, document id, passage id, answer id")
+FIRST, SECOND = slugs(STS.text_a.usual), slugs(STS.text_b.usual)
+REFERENCE, RESPONSE = slugs(SAS.text_a.usual), slugs(SAS.text_b.usual)
+QUERY, CANDIDATE = slugs(ASR.text_a.usual), slugs(ASR.text_b.usual)
+GRADE = slugs("grade, score, points, pts, mark, marks, rating")
+LABEL = GRADE | slugs("gold, gold score, gold label, similarity, similarity score, relevance, relevant")
+PROMPT = slugs("prompt, question text")
+QUESTION_ID = slugs("question id, qid, question number, question no, item, item id")
+MAXIMUM = slugs("max points, maximum points, max score, max grade, max marks, max, maximum, out of")
+RIGHT_ENTRY = slugs("label, right, right entry, correct, correct id, relevant, gold, match, target")
+ENTRY_ID = slugs("candidate id, entry id, faq id, doc id, document id, passage id, answer id")
 
 KNOWN = frozenset().union(
     *(FIRST, SECOND, REFERENCE, RESPONSE, QUERY, CANDIDATE, LABEL, PROMPT, QUESTION_ID, MAXIMUM, ENTRY_ID),
-    _names("text_a, text_b, label, task, domain, group, id, text, question, answer, student, name"),
+    slugs("text_a, text_b, label, task, domain, group, id, text, question, answer, student, name"),
 )

@@ -3,15 +3,17 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
+from unicodedata import normalize
 
 import polars as pl
 
 from stsjax.data.pairs import to_polars
 from stsjax.errors import InputError, check_choice
 from stsjax.io.cells import tidy
-from stsjax.io.table import MAX_CELL_LENGTH, Dialect, Table
+from stsjax.io.table import MAX_CELL_LENGTH, Table
 from stsjax.sheets import names
 from stsjax.sheets.columns import Chooser, describe
+from stsjax.sheets.frames import Frame
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,7 +85,7 @@ def _table(given: Any, source: str) -> Table:
         cells = pl.DataFrame({"text": texts}, schema={"text": pl.String})
     else:
         raise InputError(f"{source} is a {type(given).__name__}. Give a list of strings or a DataFrame.")
-    return Table(cells, range(1, cells.height + 1), source, Dialect("parquet"))
+    return Frame.of(cells, source)
 
 
 def _texts(table: Table, text: str, max_characters: int) -> pl.DataFrame:
@@ -106,7 +108,7 @@ def _ids(table: Table, column: str | None, texts: pl.Series | None = None) -> pl
     ids = [name.strip() for name in table.texts(column)]
     firsts: dict[str, int] = {}
     for row, name in enumerate(ids):
-        first = firsts.setdefault(name, row)
+        first = firsts.setdefault(normalize("NFC", name), row)
         if not name or (first != row and (texts is None or texts[first] != texts[row])):
             cause = f"the id {name!r} stands twice" if name else "no id"
             raise InputError(f"{table.where(row, column)}: {cause}. Give each row an id of its own.")
@@ -116,11 +118,15 @@ def _ids(table: Table, column: str | None, texts: pl.Series | None = None) -> pl
 def _right(asks: Chooser, offers: Chooser, offered: pl.DataFrame) -> list[int | None]:
     rows = {tidy(text): row for row, text in reversed(list(enumerate(offered["text"])))}
     # Row numbers name no entry: the user's might start at 0, or count the header.
-    ids = {str(name): row for row, name in enumerate(offered["id"])} if "candidate_id" in offers.roles else {}
+    ids = (
+        {normalize("NFC", str(name)): row for row, name in enumerate(offered["id"])}
+        if "candidate_id" in offers.roles
+        else {}
+    )
     column = asks.roles["label"]
     right = []
     for row, written in enumerate(asks.table.texts(column)):
-        name = written.strip()
+        name = normalize("NFC", written.strip())
         # A column of whole numbers with gaps often comes back from pandas as 7.0.
         found = ids.get(name, ids.get(name.removesuffix(".0"), rows.get(tidy(name)))) if name else None
         if name and found is None:

@@ -7,8 +7,9 @@ import pytest
 
 from stsjax.data.label_range import LabelRange
 from stsjax.data.pairs import as_pairs
+from stsjax.data.splits import folds
 from stsjax.errors import InputError
-from stsjax.evaluation.held_out import folds, measure
+from stsjax.evaluation.held_out import measure
 from tests.cli.sheets import HEADER, UNGRADED, as_csv, records
 
 

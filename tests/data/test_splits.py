@@ -64,8 +64,8 @@ def test_whole_questions_come_as_near_the_size_as_they_can(size, expected, dropp
     assert train["text_a"].unique_counts().to_list() == [6] * (expected // 6)
 
 
-@pytest.mark.parametrize("pairs", [table("sts", [""] * 9, ""), table("sas", ["a"] * 9)])
-def test_equal_answers_and_rows_without_text_are_not_repeats(pairs):
+@pytest.mark.parametrize("pairs", [table("sts", [""] * 9, ""), table("sas", ["a"] * 9, "")])
+def test_blank_answers_and_rows_without_text_are_not_repeats(pairs):
     assert train_mask(pairs, 4, 0, 0, keep_together=True).sum() == 4
 
 

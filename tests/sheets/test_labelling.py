@@ -1,9 +1,8 @@
 import pytest
 
 from stsjax.errors import InputError, Notice
-from stsjax.sheets.columns import choose_columns
-from stsjax.sheets.labelling import ReturnedLabels
-from stsjax.sheets.sheet import as_sheet, join_key
+from stsjax.sheets.load import LoadedPairs, load_pairs
+from stsjax.sheets.sheet import Request
 from tests.io.chunks import read_chunks
 
 SHEET = """id,Name,Reference,Answer,Grade
@@ -20,12 +19,10 @@ def merge(save, load):
     """The labels of SHEET, read two rows at a time, with those of some files."""
     path = save(SHEET, "sheet.csv")
 
-    def sheets():
-        return (as_sheet(table, choose_columns(table)) for table in read_chunks(path, 2))
-
     def merge(*texts):
-        labels = ReturnedLabels([load(text, f"{number}.csv") for number, text in enumerate(texts)], sheets)
-        return [label for sheet in labels.merged(sheets()) for label in sheet.pairs["label"]]
+        files = [load(text, f"{number}.csv") for number, text in enumerate(texts)]
+        loaded = LoadedPairs(lambda: read_chunks(path, 2), Request(), labels=files)
+        return [label for sheet in loaded.sheets() for label in sheet.pairs["label"]]
 
     return merge
 
@@ -70,7 +67,7 @@ def test_a_file_that_was_not_filled_in_gets_a_notice(merge):
 
 def test_rows_of_a_wide_sheet_may_come_back_wide(load):
     key = load("Question,Reference\n1,a stack\n2,a queue\n", "key.csv")
-    sheet = join_key(load("Name,Q1,Q1 points,Q2,Q2 points\nAda,a,,b,\nBen,a,,c,\n"), key)
+    sheet = load("Name,Q1,Q1 points,Q2,Q2 points\nAda,a,,b,\nBen,a,,c,\n")
     returned = load("Name,Q1,Q1 points,Q2,Q2 points\nBen,a,2,c,1\n", "labels.csv")
-    [merged] = ReturnedLabels([returned], lambda: iter([sheet])).merged([sheet])
+    merged = load_pairs(sheet, key=key, labels=[returned])
     assert merged.pairs["label"].to_list() == [None, None, 2, 1]

@@ -3,14 +3,17 @@ import pytest
 
 from stsjax.errors import InputError, Notice
 from stsjax.io.write import write_table
-from stsjax.sheets.columns import choose_columns, to_pairs
-from stsjax.sheets.sheet import join_key
+from stsjax.sheets.load import load_pairs
 
 KEY = """Question,Question text,Reference,Reference 2,Max points
 1,What is a stack?,LIFO,last in first out,5
 2,What is a queue?,FIFO,,2
 2,,first in first out,,
 """
+
+
+def join_key(table, key, **options):
+    return load_pairs(table, key=key, **options).sheet
 
 
 @pytest.fixture
@@ -112,10 +115,10 @@ def test_a_forgotten_level_does_not_merge_questions(load):
 def test_a_long_sheet_may_hold_its_own_maximum_points(load):
     table = load("Question,Reference,Response,Points,Out of\n1,LIFO,pile,4,10\n2,FIFO,line,,2\n")
     key, off = load("Question,Reference\n1,LIFO\n2,FIFO\n", "key.csv"), {"max_points": ""}
-    assert to_pairs(table, choose_columns(table))["max_points"].to_list() == [10, 2]
+    assert load_pairs(table).pairs["max_points"].to_list() == [10, 2]
     assert join_key(table, key).pairs["max_points"].to_list() == [10, 2]
-    assert "max_points" not in choose_columns(table, overrides=off).roles
-    assert join_key(table, key, overrides=off).pairs["max_points"].to_list() == [None, None]
+    assert "max_points" not in load_pairs(table, columns=off).sheet.roles
+    assert join_key(table, key, columns=off).pairs["max_points"].to_list() == [None, None]
 
 
 def test_plain_points_belong_to_the_answer_before_them(load, key):

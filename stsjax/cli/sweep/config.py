@@ -43,7 +43,7 @@ def composed(overrides: Sequence[str], search: str | None = None) -> DictConfig:
     extra = [f"hydra.searchpath=[{quoted(f'file://{Path(search).resolve()}')}]"] if search else []
     with explained(), initialize_config_dir(str(FOLDER), version_base="1.3"):
         for override in OverridesParser.create().parse_overrides(list(overrides)):
-            if not override.key_or_group.startswith("hydra"):
+            if not override.key_or_group.startswith(("hydra", "data.columns.")):
                 check_choice("key", override.key_or_group, _keys(Settings))
         return compose("config", [*extra, *overrides], return_hydra_config=True)
 

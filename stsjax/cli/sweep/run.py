@@ -47,7 +47,8 @@ def run(arguments: Sequence[str]) -> int:
     with config.explained():
         folder = Path(own.sweep.dir if sweep else own.run.dir).absolute()
     for job in settings:
-        run_folder.check_spares(folder, job.data.path)
+        for file in job.data.files():
+            run_folder.check_spares(folder, file)
     with launchers.ready(own.launcher, {job.device for job in settings}):
         if sweep:
             return _sweep(arguments, folder, settings, each)

@@ -1,0 +1,111 @@
+"""What the layouts that need an answer key share: each answer is paired with its question in the key."""
+
+from collections.abc import Mapping, Sequence
+
+import polars as pl
+
+from stsjax.errors import InputError, check_choice
+from stsjax.io.cells import tidy
+from stsjax.io.table import Table
+from stsjax.sheets import keys
+from stsjax.sheets.columns import Chooser, choose_levels, describe
+from stsjax.sheets.keys import Key, Question, question_slug, read_key
+from stsjax.sheets.sheet import Request, SheetLayout, Slot
+from stsjax.tasks import SAS
+
+_ROLES = ("question", "text_b", "label", "id", "domain")
+
+
+class Keyed(SheetLayout):
+    """Answers whose questions are in a key. A `domain` tells questions of one name apart, as levels do."""
+
+    task = SAS.name
+    names_questions = True
+
+    def __init__(self, first: Table, request: Request) -> None:
+        super().__init__(first, request)
+        self.key = key_for(first, request)
+        self.chooser, self.levels = _chooser(first, request)
+
+    def choose_carried(self) -> dict[str, str]:
+        """By role, the columns whose cells every pair of a row gets: the id and the levels."""
+        column = self.chooser.choose("id", {"id"})
+        return ({"id": column} if column else {}) | choose_levels(self.chooser, self.levels)
+
+    def join(self, table: Table, slots: Sequence[Slot], carried: Mapping[str, str]) -> pl.DataFrame:
+        """The pairs of these columns of answers, row by row and left to right."""
+        question_column = self.chooser.roles.get("question")
+        pairs = pl.concat(_pair(table, slot, self.key, carried, question_column) for slot in slots)
+        return pairs.sort("row", maintain_order=True)
+
+    def describe(self, own_columns: str) -> str:
+        return f"{own_columns}; in the key, {describe(self.key.roles)}"
+
+
+def key_for(first: Table, request: Request) -> Key:
+    """The request's key, whose questions are told apart by the levels of the table that starts so."""
+    assert request.key is not None
+    if request.task not in (None, Keyed.task) or request.numeric:
+        raise InputError(
+            "--key is for grading from the texts alone. Leave out --task and --features "
+            "(task and features in Python)."
+        )
+    for role in request.columns:
+        check_choice("role in --column:", role, dict.fromkeys([*_ROLES, *keys.ROLES, *request.levels]))
+    return read_key(request.key, first, request.columns, _chooser(first, request)[1])
+
+
+def _chooser(first: Table, request: Request) -> tuple[Chooser, list[str]]:
+    """A chooser of the table's own columns, and the levels above the question."""
+    own = {role: header for role, header in request.columns.items() if role not in keys.ROLES}
+    chooser = Chooser(first, own if request.read_labels else own | {"label": ""})
+    levels = [level for level in request.levels if level != "question"]
+    if chooser.choose("domain", {"domain"}) and "domain" not in levels:
+        levels.insert(0, "domain")
+    return chooser, levels
+
+
+def _pair(
+    table: Table, slot: Slot, key: Key, carried: Mapping[str, str], question_column: str | None
+) -> pl.DataFrame:
+    """The pairs of one column of answers, with the `carried` columns of their rows."""
+    extras = {
+        role: [text.strip() or None for text in table.texts(column)] for role, column in carried.items()
+    }
+    lookup: dict[tuple[tuple[str, ...], str], list[Question]] = {}
+    for question in key.questions:
+        for spelling in question.slugs():
+            lookup.setdefault((question.place, spelling), []).append(question)
+    asked = []
+    for row, name in enumerate(slot.questions):
+        place = tuple(tidy(extras[level][row] or "") for level in key.levels)
+        found = lookup.get((place, question_slug(name)), [])
+        if len(found) != 1:
+            raise InputError(
+                f"{table.where(row, question_column or slot.answer)}: {key.source} has "
+                f"{'more than one' if found else 'no'} question {' / '.join([*place, name])!r}. "
+                "Give the question the same id in both files."
+            )
+        asked += found
+    pairs = pl.DataFrame(
+        {
+            "row": pl.int_range(len(asked), eager=True),
+            "question": pl.Series([question.name for question in asked], dtype=pl.String),
+            "prompt": pl.Series([question.prompt for question in asked], dtype=pl.String),
+            "text_a": pl.Series([question.references[0] for question in asked], dtype=pl.String),
+            "references": pl.Series([question.references for question in asked], dtype=pl.List(pl.String)),
+            "text_b": pl.Series(table.texts(slot.answer), dtype=pl.String),
+            "label": table.numbers(slot.grade)
+            if slot.grade
+            else pl.Series(dtype=pl.Float64).clear(len(asked)),
+            "max_points": pl.Series([question.max_points for question in asked], dtype=pl.Float64),
+        }
+        | {role: pl.Series(texts, dtype=pl.String) for role, texts in extras.items()}
+    )
+    if slot.grade and (over := pairs.filter(pl.col("label") > pl.col("max_points"))).height:
+        row, label, most = over.select("row", "label", "max_points").row(0)
+        raise InputError(
+            f"{table.where(row, slot.grade)}: {label:g} is above the question's maximum of {most:g}. "
+            f"Correct the grade, or the maximum in {key.source}."
+        )
+    return pairs

@@ -1,0 +1,207 @@
+"""A table that holds whole pairs, one a row."""
+
+from collections.abc import Collection
+
+import polars as pl
+
+from stsjax import tasks
+from stsjax.data.pairs import as_name
+from stsjax.errors import InputError, check_choice
+from stsjax.io.table import Table
+from stsjax.sheets import names
+from stsjax.sheets.columns import Chooser, choose_levels, describe, read_maxima
+from stsjax.sheets.frames import Frame
+from stsjax.sheets.names import slug, slugs
+from stsjax.sheets.question_ids import holds_ids
+from stsjax.sheets.sheet import Request, Sheet, SheetLayout, Slot
+from stsjax.tasks import Task, Text
+
+_ROLES = ("text_a", "text_b", "label", "max_points", "prompt", "task", "domain", "group", "id")
+
+
+class Pairs(SheetLayout):
+    """Finds the columns by their usual headers.
+
+    The request's `task` wins over a column of tasks, which wins over its `default_task`, which wins over
+    what the headers imply. In a DataFrame, a column that has a role's exact name always has that role.
+    """
+
+    def __init__(self, first: Table, request: Request) -> None:
+        super().__init__(first, request)
+        for role in request.columns:
+            check_choice(
+                "role in --column:", role, dict.fromkeys([*_ROLES, *request.levels, *request.numeric])
+            )
+        exact = {role: role for role in _ROLES if isinstance(first, Frame) and role in first.cells.columns}
+        unread = {} if request.read_labels else {"label": ""}
+        chooser = Chooser(first, {**exact, **request.columns, **unread})
+        for name in request.numeric:
+            chooser.roles[name] = chooser.find(chooser.overrides.get(name, name))
+        self.task = _choose_task(chooser, request, exact)
+        task = tasks.TASKS[self.task] if self.task else tasks.DEFAULT
+        if request.need_texts:
+            _choose_texts(chooser, task, known=bool(self.task))
+        else:
+            chooser.choose("text_a")
+            chooser.choose("text_b")
+        level_columns = {chooser.overrides.get(level, level) for level in request.levels}
+        chooser.choose("label", {"label"}, names.LABEL - set(map(slug, level_columns)))
+        if not task.ranked:
+            chooser.choose("max_points", {"maxpoints"}, names.MAXIMUM if task.has_prompt else ())
+        chooser.choose("prompt", *_prompt_headers(chooser, task, exact, level_columns))
+        chooser.choose("domain", {"domain"})
+        # Outside ranking, "Group" is more often a class of students than a list of candidates.
+        grouped = task.ranked or (self.task is None and "group" in first.cells.columns)
+        chooser.choose("group", {"group"} if grouped else ())
+        chooser.choose("id", {"id"})
+        # Levels and numeric columns go by the names that they were asked for.
+        self.roles = chooser.roles | choose_levels(chooser, request.levels)
+        self._question_id = _question_id_column(chooser, self.roles)
+
+    @classmethod
+    def recognises(cls, first: Table, request: Request) -> bool:
+        return request.key is None
+
+    def read(self, table: Table) -> Sheet:
+        """Columns with no role stay behind in a file's table, and pass through from a DataFrame."""
+        columns = {role: self._column(table, role) for role in self.roles}
+        if self._question_id and "question_id" not in columns:
+            columns["question_id"] = table.cells[self._question_id]
+        columns.setdefault("label", pl.Series(dtype=pl.Float64).clear(table.cells.height))
+        if isinstance(table, Frame):
+            unused = [name for name in (*_ROLES, "question_id") if name not in columns]
+            pairs = _without_stray_references(table.cells.drop(unused, strict=False).with_columns(**columns))
+        else:
+            pairs = pl.DataFrame(columns)
+        self._check_references(table, pairs)
+        answer = self.roles.get("text_b", next(iter(table.cells.columns), ""))
+        description = describe(self.roles) + ("" if "label" in self.roles else ", no label column")
+        return Sheet(self, table, pairs, [Slot(answer, self.roles.get("label"), ())], self.roles, description)
+
+    def _column(self, table: Table, role: str) -> pl.Series:
+        column = self.roles[role]
+        if role == "label":
+            return table.numbers(column)
+        if role == "max_points" and role not in self.request.numeric:
+            return read_maxima(table, column, self._ranked(table))
+        if _is_exact(table, role, column):
+            return table.cells[column]
+        if role in self.request.numeric:
+            return _feature(table, column)
+        cells = table.cells[column]
+        texts = cells if cells.dtype == pl.String else pl.Series(table.texts(column), dtype=pl.String)
+        return (
+            texts.fill_null("") if role in ("text_a", "text_b") else texts.str.strip_chars().replace("", None)
+        )
+
+    def _ranked(self, table: Table) -> pl.Series | bool:
+        if "task" not in self.roles:
+            return False
+        return as_name(table.cells[self.roles["task"]]).str.to_lowercase().is_in(tasks.having("ranked"))
+
+    def _check_references(self, table: Table, pairs: pl.DataFrame) -> None:
+        """In a spreadsheet, an empty reference is most often a merged cell or a row of totals."""
+        column = self.roles.get("text_a")
+        if self.task not in tasks.having("has_prompt") or not column or _is_exact(table, "text_a", column):
+            return
+        if len(blank := (pairs["text_a"].str.strip_chars() == "").arg_true()):
+            raise InputError(
+                f"{table.where(blank[0], column)}: no reference answer. Give it on every "
+                "row, in cells that are not merged, and delete any row of totals."
+            )
+
+
+def _is_exact(table: Table, role: str, column: str) -> bool:
+    """Whether a program has named this column for its role, so that it can be taken as it is."""
+    return isinstance(table, Frame) and column == role
+
+
+def _choose_task(chooser: Chooser, request: Request, exact: Collection[str]) -> str | None:
+    """The task of every row. None leaves it to the column of tasks, or else to the default."""
+    holds_tasks = any(_holds_tasks(chooser.table, column) for column in chooser.matching({"task"}))
+    column = chooser.choose("task", {"task"} if holds_tasks else ())
+    task = request.task or (None if column else request.default_task)
+    if task:
+        check_choice("task", task, tasks.of_pairs())
+        return task
+    # With no texts to read, headers beside exactly named columns are not taken for texts.
+    if column or (not request.need_texts and {"text_a", "text_b", "label"}.intersection(exact)):
+        return None
+    return _implied_task(chooser)
+
+
+def _holds_tasks(table: Table, column: str) -> bool:
+    """Whether a column names tasks at all. If it does, a misspelt one is an error for later."""
+    cells = table.cells[column]
+    if cells.dtype not in (pl.String, pl.Categorical, pl.Enum):
+        return False
+    return as_name(cells.unique()).str.to_lowercase().is_in(tasks.of_pairs()).any()
+
+
+def _implied_task(chooser: Chooser) -> str | None:
+    if chooser.matching({"texta"}) and chooser.matching({"textb"}):
+        return None
+    # Tasks with more particular headers come later among the tasks, and the default one is the last resort.
+    others = [tasks.TASKS[name] for name in reversed(tasks.of_pairs()) if name != tasks.DEFAULT.name]
+    for task in others:
+        if chooser.matching(slugs(task.text_a.usual) | slugs(task.text_b.usual)):
+            return task.name
+    for task in others:
+        if task.implied_by and all(chooser.matching({slug(header)}) for header in task.implied_by):
+            return task.name
+    return tasks.DEFAULT.name if chooser.matching(slugs(tasks.DEFAULT.text_a.usual)) else None
+
+
+def _choose_texts(chooser: Chooser, task: Task, known: bool) -> None:
+    def headers(text: Text) -> list[frozenset[str]]:
+        return [slugs(tier) for tier in (text.usual, *text.others)]
+
+    advice = "" if known else ", or give the --task"
+    if task.has_prompt:
+        advice = ", or give a key with --key"
+    chooser.choose("text_b", {"textb"}, *headers(task.text_b))
+    chooser.choose("text_a", {"texta"}, *headers(task.text_a))
+    chooser.roles = {"text_a": chooser.require("text_a", task.text_a.meaning, advice)} | chooser.roles
+    chooser.require("text_b", task.text_b.meaning, advice)
+
+
+def _prompt_headers(
+    chooser: Chooser, task: Task, exact: Collection[str], level_columns: Collection[str]
+) -> list[Collection[str]]:
+    """A column `question` is the prompt, unless a DataFrame of exact pairs has it as a level of ids."""
+    if not task.has_prompt:
+        return [{"prompt"}]
+    levels = [column for column in chooser.matching({"question"}) if column in level_columns]
+    if "text_a" in exact and "text_b" in exact and any(holds_ids(chooser.table.cells[c]) for c in levels):
+        return [{"prompt"}, names.PROMPT]
+    return [{"prompt"}, names.PROMPT, {"question"}]
+
+
+def _question_id_column(chooser: Chooser, roles: dict[str, str]) -> str | None:
+    """The column that may name each row's question. The loader keeps only what looks like an id."""
+    cells = chooser.table.cells
+    if "question_id" in cells.columns:
+        found = ["question_id"]
+    else:
+        found = [column for role, column in roles.items() if slug(role) == "question"]
+        found += [*chooser.matching(names.QUESTION_ID), *chooser.matching({"question"})]
+    texts = roles.get("text_a"), roles.get("text_b")
+    plain = (c for c in found if not (cells[c].dtype.is_nested() or cells[c].dtype in (pl.Object, pl.Binary)))
+    return next((column for column in plain if column not in texts), None)
+
+
+def _feature(table: Table, column: str) -> pl.Series:
+    numbers = table.numbers(column)
+    if len(empty := numbers.is_null().arg_true()):
+        where = table.where(empty[0], column)
+        raise InputError(f"{where}: a feature needs a number in every row. Fill the cell in.")
+    return numbers
+
+
+def _without_stray_references(pairs: pl.DataFrame) -> pl.DataFrame:
+    """A DataFrame's `references` count only if they are what a key gives: lists that hold `text_a`."""
+    if pairs.schema.get("references") == pl.List(pl.String) and pairs.schema.get("text_a") == pl.String:
+        listed = pl.col("references").list.contains(pl.col("text_a")).fill_null(False)
+        if pairs.select(listed.all()).item():
+            return pairs
+    return pairs.drop("references", strict=False)

@@ -1,0 +1,27 @@
+"""The ids of questions. A saved model may hold them, so they must never be a question's text."""
+
+import polars as pl
+
+from stsjax.data.pairs import as_name
+
+MAX_LENGTH = 40
+# One word, or more if each further one holds a digit or is a single letter: `osmosis`, `Unit 1 Q2 b`.
+_PART = r"[\w.:/#()-]*"
+_ID = rf"^{_PART}( ({_PART}\d{_PART}|\(?\w\)?|[/-]))*$"
+
+
+def question_ids(column: pl.Series) -> pl.Series:
+    """Each cell as a name if it looks like an id, and otherwise as ""."""
+    distinct = column.unique()
+    names = as_name(distinct)
+    ids = pl.select(pl.when(_is_id(names)).then(names).otherwise(pl.lit(""))).to_series()
+    return column.replace_strict(distinct, ids, return_dtype=pl.String).cast(pl.String).alias("question_id")
+
+
+def holds_ids(column: pl.Series) -> bool:
+    """Whether a column names questions, and does not ask them."""
+    return _is_id(as_name(column.unique())).all()
+
+
+def _is_id(names: pl.Series) -> pl.Series:
+    return names.str.contains(_ID) & (names.str.len_chars() <= MAX_LENGTH)

@@ -1,0 +1,91 @@
+"""What a table of pairs holds, counted chunk by chunk, and the notices that those counts call for."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+import polars as pl
+
+from stsjax import tasks
+from stsjax.data.pairs import as_name
+from stsjax.errors import notify
+from stsjax.sheets.sheet import Sheet
+
+_RESULTS = ("prediction", "lower", "upper")  # the columns that `stsjax grade` adds
+
+
+class Summary:
+    """The counts of some sheets whose pairs are in working form.
+
+    Attributes:
+        rows, pairs: How many the table has. They differ in a wide sheet.
+        labelled: How many pairs have a label.
+        returned: How many of those labels came from files of labels.
+        tasks: The number of pairs of each task, in the order of their first rows.
+        maxima: The distinct maximum points.
+    """
+
+    def __init__(self, sheets: Iterable[Sheet], levels: Sequence[str]) -> None:
+        self._levels = list(levels)
+        self.rows = self.pairs = self.labelled = self.returned = 0
+        self.tasks: Counter[str] = Counter()
+        self.maxima: set[float] = set()
+        self._places = pl.DataFrame()  # the distinct tasks and levels, with their prompts and references
+        for sheet in sheets:
+            self._add(sheet)
+
+    def _add(self, sheet: Sheet) -> None:
+        pairs = sheet.pairs
+        self.rows += sheet.table.cells.height
+        self.pairs += pairs.height
+        self.labelled += pairs["label"].count()
+        self.returned += len(sheet.origins)
+        self.tasks.update(dict(pairs.group_by("task", maintain_order=True).len().iter_rows()))
+        self.maxima.update(pairs["max_points"].drop_nulls().unique())
+        asked = pl.when(pl.col("task").is_in(tasks.having("has_prompt")))
+        places = pairs.select(
+            "task",
+            *self._levels,
+            asked.then("prompt").alias("(prompt)"),
+            asked.then("text_a").alias("(reference)"),
+        )
+        self._places = pl.concat([self._places, places], how="diagonal").unique(maintain_order=True)
+
+    @property
+    def domains(self) -> int:
+        """How many places there are above the questions, whatever their case."""
+        outer = [pl.col(level).str.to_lowercase() for level in self._levels if level != "question"]
+        return self._places.select("task", *outer).n_unique()
+
+    def questions(self) -> pl.DataFrame:
+        """A row for each question, with its `text` and its number of `references`."""
+        asked = self._places.drop_nulls("(reference)")
+        prompt, reference = as_name(asked["(prompt)"]), as_name(asked["(reference)"])
+        places = [asked[level].str.to_lowercase().alias(f"level {level}") for level in self._levels]
+        questions = pl.DataFrame([*places, prompt.zip_with(prompt != "", reference).alias("text"), reference])
+        counted = questions.group_by(pl.exclude("(reference)"), maintain_order=True).n_unique()
+        return counted.select("text", references="(reference)")
+
+
+def point_out_several_references(summary: Summary) -> None:
+    """Different references under one prompt are often different questions."""
+    if (several := summary.questions().filter(pl.col("references") > 1)).height:
+        text, count = several.row(0)
+        notify(
+            f"The question {text[:60]!r} has {count} different references. "
+            "If these are different questions, name the column that tells them apart with --levels."
+        )
+
+
+def point_out_earlier_output(sheet: Sheet) -> None:
+    """Only `stsjax grade` leaves labels that equal their predictions and yet have an interval."""
+    for slot in sheet.slots:
+        prefix = f"{slot.answer} " if sheet.wide else ""
+        columns = [prefix + name for name in _RESULTS]
+        if slot.grade and set(columns) <= set(sheet.table.cells.columns):
+            cells = zip(*map(sheet.table.texts, [slot.grade, *columns]), strict=True)
+            made = [grade == prediction for grade, prediction, lower, upper in cells if lower != upper]
+            if 2 * sum(made) > len(made):
+                notify(
+                    f"{sheet.table.source} looks like an output of `stsjax grade`, and the grades that were "
+                    "filled in now count as your own. Start from the original sheet."
+                )
