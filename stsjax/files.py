@@ -1,31 +1,116 @@
 """Where stsjax keeps its files, and how it writes them."""
 
 import os
-import uuid
+import platform
+import re
+import secrets
+import stat
+import time
+import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from filelock import FileLock
 from platformdirs import user_cache_path
+
+from stsjax.errors import InputError
+
+# A lock may not be seen from another computer, so a draft from there is left alone for this long.
+FOREIGN_DRAFT_SECONDS = 7 * 24 * 3600
+
+_DRAFT = re.compile(r"\.[0-9a-f]{12}(-(?P<computer>[0-9a-f]{8}))?\.part(\.[^.]*)?")
 
 
 def data_folder() -> Path:
     """The folder of public data."""
-    return Path(os.environ.get("STSJAX_DATA") or user_cache_path("stsjax") / "data").expanduser()
+    return expand_home(os.environ.get("STSJAX_DATA") or user_cache_path("stsjax") / "data")
 
 
 def cache_folder() -> Path:
     """The folder of features and compiled code. Deleting it costs only time."""
-    return Path(os.environ.get("STSJAX_CACHE") or user_cache_path("stsjax") / "cache").expanduser()
+    return expand_home(os.environ.get("STSJAX_CACHE") or user_cache_path("stsjax") / "cache")
+
+
+def expand_home(path: str | os.PathLike[str]) -> Path:
+    """The path with the home folder in place of `~`. A name such as `~draft.csv` stays as it is."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111 (Path's raises on that name)
+
+
+def destination(path: str | os.PathLike[str]) -> Path:
+    """The file that writing to `path` changes, with `~` expanded and symbolic links followed."""
+    return Path(os.path.realpath(expand_home(path)))
 
 
 @contextmanager
-def atomic(path: Path) -> Iterator[Path]:
-    """Yield a hidden sibling of `path` to write to, which replaces `path` only if the block succeeds."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{uuid.uuid4().hex[:12]}.part{path.suffix}")
+def atomic(path: str | os.PathLike[str]) -> Iterator[Path]:
+    """Yield a hidden draft to write to, which replaces the file at `path` only if the block succeeds.
+
+    A replaced file keeps its mode, and a symbolic link stays a link. Drafts that killed runs left in the
+    same folder are removed. An OSError, such as that of a full disk, becomes an InputError.
+    """
+    target = destination(path)
+    draft = target.with_name(f".{secrets.token_hex(6)}-{_computer()}.part{Path(path).suffix}")
     try:
-        yield draft
-        draft.replace(path)
+        earlier = target.stat() if os.path.lexists(target) else None
+        if earlier and not stat.S_ISREG(earlier.st_mode):
+            raise InputError(f"Cannot write {path}: it is not an ordinary file. Choose another name.")
+        target.parent.mkdir(parents=True, exist_ok=True)
+        _remove_abandoned_drafts(target.parent)
+        with _claimed(draft):
+            try:
+                draft.touch(0o600 if earlier else 0o666)  # private, until it has the earlier file's mode
+                yield draft
+                if earlier:
+                    _copy_permissions(earlier, draft)
+                draft.replace(target)
+            finally:
+                draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise InputError(
+            f"Cannot write {path}: {error.strerror or error}. "
+            "Check that the disk has room, and that you may write there."
+        ) from error
+
+
+def _computer() -> str:
+    return f"{zlib.crc32(platform.node().encode()):08x}"
+
+
+def _copy_permissions(earlier: os.stat_result, draft: Path) -> None:
+    """Copy the group, the owner and the mode, as far as the user and the file system allow."""
+    if hasattr(os, "chown"):
+        with suppress(OSError):
+            os.chown(draft, -1, earlier.st_gid)
+            os.chown(draft, earlier.st_uid, -1)
+    with suppress(OSError):
+        draft.chmod(stat.S_IMODE(earlier.st_mode))
+
+
+@contextmanager
+def _claimed(draft: Path) -> Iterator[bool]:
+    """Try to lock a draft's name, and yield whether that worked. A process's locks end when it dies.
+
+    The lock is on a file of its own, since HDF5 locks the file that it writes.
+    """
+    path = draft.with_name(draft.name.replace(".part", ".lock", 1))
+    lock = FileLock(path, blocking=False)
+    with suppress(OSError, NotImplementedError):  # another process has it, or the file system has no locks
+        lock.acquire()
+    try:
+        yield lock.is_locked
     finally:
-        draft.unlink(missing_ok=True)
+        lock.release()
+        if not draft.exists():
+            path.unlink(missing_ok=True)
+
+
+def _remove_abandoned_drafts(folder: Path) -> None:
+    for draft in folder.glob(".*.part*"):
+        if name := _DRAFT.fullmatch(draft.name):
+            with suppress(OSError):  # it has just been finished, or is another user's
+                is_old = time.time() - draft.stat().st_mtime > FOREIGN_DRAFT_SECONDS
+                if is_old or name["computer"] == _computer():
+                    with _claimed(draft) as abandoned:
+                        if abandoned:
+                            draft.unlink()

@@ -1,7 +1,6 @@
 """`stsjax fit`: learn from the labelled rows, and save the model."""
 
 import argparse
-from pathlib import Path
 
 from stsjax.cli import flags, output
 from stsjax.errors import InputError
@@ -27,6 +26,7 @@ def _fit(args: argparse.Namespace) -> None:
     if args.output == "-":
         raise InputError("A model is a file. Give -o its name, such as my.model.")
     output.check(args, table=False)
+    output.check_model(args.output)
     from stsjax.cli.source import read
     from stsjax.scoring import insight
 
@@ -37,5 +37,5 @@ def _fit(args: argparse.Namespace) -> None:
             'label="HEADER", or pass them with --labels. `stsjax score` works without any.'
         )
     scorer = source.learn(source.sheet.pairs)
-    scorer.save(Path(args.output).expanduser())
+    scorer.save(args.output)
     print(f"Wrote {args.output}, which has learned from {len(insight.fitted(scorer).labelled):,} labels.")

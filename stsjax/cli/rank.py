@@ -4,7 +4,7 @@ import argparse
 from dataclasses import replace
 from pathlib import Path
 
-from stsjax.cli import flags, terminal
+from stsjax.cli import flags, output, terminal
 from stsjax.errors import InputError
 
 RUN_SUFFIXES = (".trec", ".run")
@@ -52,6 +52,7 @@ def _rank(args: argparse.Namespace) -> None:
     check_output(args.output, inputs, table=not is_run)
     if args.save:
         check_output(args.save, files, table=False)
+        output.check_model(args.save)
     asked, offered = (read_table(file, encoding=args.encoding, sheet=args.sheet) for file in files)
     scorer = flags.load_scorer(args.model, args) if args.model else flags.new_scorer(args)
     from stsjax.features.sets import MAX_CHARACTERS
@@ -65,15 +66,15 @@ def _rank(args: argparse.Namespace) -> None:
     if is_run:
         trec.check_ids(ranking)
     if args.save:
-        scorer.update(queries, candidates).save(Path(args.save).expanduser())
+        scorer.update(queries, candidates).save(args.save)
         queries = queries.drop("label")
     ranked = scorer.rank(queries, candidates, args.top, args.interval)
     if is_run:
         trec.write_run(ranked, Path(args.output).expanduser())
     else:
         dialect = replace(asked.dialect, quoted=True, titles=())
-        output = Table(ranked, range(ranked.height), asked.source, dialect)
-        write_table(output, args.output, inputs=inputs)
+        table = Table(ranked, range(ranked.height), asked.source, dialect)
+        write_table(table, args.output, inputs=inputs)
 
 
 def _check_names(args: argparse.Namespace) -> None:

@@ -13,6 +13,7 @@ from stsjax.cli import terminal
 from stsjax.errors import InputError
 from stsjax.experiments.results import Results
 from stsjax.files import atomic
+from stsjax.io.frames import write_frame
 
 FORMAT = 1
 ERROR, JOBS = "error.txt", "sweep.json"
@@ -39,8 +40,7 @@ def write(folder: Path, results: Results, digest: str | None) -> None:
     start, others = time.perf_counter(), _extras(folder)
     tables = {"summary": results.summary, "metrics": results.metrics, "diagnostics": results.diagnostics}
     for name, table in (tables | {f"tables/{name}": table for name, table in results.tables.items()}).items():
-        with atomic(folder / f"{name}.csv") as draft:
-            table.write_csv(draft)
+        write_frame(table, folder / f"{name}.csv")
     if results.posterior is not None:
         with atomic(folder / "posterior.nc") as draft:
             results.posterior.to_netcdf(draft, engine="h5netcdf")

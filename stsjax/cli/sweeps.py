@@ -11,6 +11,7 @@ from stsjax.cli import run_folder, terminal
 from stsjax.cli.run_folder import JOBS
 from stsjax.errors import InputError
 from stsjax.experiments.settings import Settings
+from stsjax.io.frames import read_frame
 
 
 class Tally(NamedTuple):
@@ -91,9 +92,7 @@ def gather(folder: Path) -> Tally:
 
     def joined(name: str) -> pl.DataFrame:
         parts = [
-            pl.read_csv((path / name).read_bytes(), infer_schema=False).with_columns(
-                pl.col("model") + (f" {varied}" if varied else "")
-            )
+            read_frame(path / name).with_columns(pl.col("model") + (f" {varied}" if varied else ""))
             for path, varied in count.finished.items()
             if (path / name).is_file()
         ]

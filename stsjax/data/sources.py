@@ -1,13 +1,13 @@
 """The public data sets: their terms, their files, and whether they are on this disk."""
 
 import csv
-import hashlib
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
 from stsjax.errors import InputError, check_choice
 from stsjax.files import data_folder
+from stsjax.store import checksum
 
 
 @dataclass(frozen=True)
@@ -141,9 +141,4 @@ def checksums(names: Iterable[str]) -> dict[str, str]:
         paths += [file.path for file in SOURCES[name].files]
         if name == "sts":
             paths += [path for pair in LICENSED_STS.values() for path in pair]
-    return {path: sha256(data_folder() / path) for path in paths if (data_folder() / path).is_file()}
-
-
-def sha256(path: Path) -> str:
-    with path.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()
+    return {path: checksum(data_folder() / path) for path in paths if (data_folder() / path).is_file()}

@@ -18,6 +18,7 @@ from stsjax.experiments.settings import DataSettings
 from stsjax.fitting.dataset import Inputs
 from stsjax.scoring.grading import from_points
 from stsjax.sheets.load import load_pairs
+from stsjax.store import checksum
 
 PUBLIC_SCALE = LabelRange(0.0, 5.0)
 WHOLE = {"sts": corpora.sts, "mohler": corpora.mohler, "trecqa": corpora.trecqa}
@@ -100,6 +101,6 @@ def _checksums(files: list[str]) -> dict[str, str]:
     """By file name, or by the path as it was given where two files have one name."""
     names = Counter(Path(file).name for file in files)
     return {
-        Path(file).name if names[Path(file).name] == 1 else file: sources.sha256(Path(file).expanduser())
+        Path(file).name if names[Path(file).name] == 1 else file: checksum(Path(file).expanduser())
         for file in files
     }

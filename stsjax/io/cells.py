@@ -4,6 +4,7 @@ import json
 import math
 import re
 import unicodedata
+from datetime import timedelta
 from typing import Any
 
 MISSING = frozenset({"na", "n/a", "#n/a", "nan", "null", "none"})
@@ -49,6 +50,9 @@ def spell(value: Any, decimal_comma: bool = False) -> str:
         case float():
             text = "" if math.isnan(value) else repr(value).removesuffix(".0")
             return text.replace(".", ",") if decimal_comma else text
+        case timedelta() if value >= timedelta(0):
+            minutes, seconds = divmod(round(value.total_seconds()), 60)
+            return f"{minutes // 60:02}:{minutes % 60:02}:{seconds:02}"
         case bytes():
             return value.decode(errors="backslashreplace")
         case list() | dict():

@@ -2,39 +2,68 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import dropwhile, islice, zip_longest
 from typing import Any, BinaryIO
 
 from stsjax.errors import InputError, notify
 from stsjax.io import cells
-from stsjax.io.header import CountKnown, count_filled, find_header, name_columns
+from stsjax.io.base import InputFile, TableFormat
+from stsjax.io.header import count_filled, find_header, name_columns
 from stsjax.io.records import Record, quotes_are_text, split_records
+from stsjax.io.separator import UNSPLIT, choose_separator
 from stsjax.io.table import Dialect, Row, Table, build_tables
+from stsjax.io.text import encode_start
 
 _SAMPLED_LINES = 1000
-_UNSPLIT = "\x1f"  # the separator of a file with one column: a character that text does not have
 
 
-def read(
-    lines: Callable[[], Iterator[str]],
-    source: str,
-    dialect: Dialect,
-    size: int | None,
-    count_known: CountKnown,
-) -> Iterator[Table]:
-    """Check the whole file, and then read it. Each call of `lines` starts from the top."""
+class Delimited(TableFormat):
+    title = "CSV, TSV"
+    suffixes = (".csv", ".tsv", ".txt")
+    place = "line"
+
+    def recognise(self, file: InputFile) -> bool:
+        return any(line.strip() for line in file.lines())
+
+    def read(self, file: InputFile, size: int | None) -> Iterator[Table]:
+        return _read(file, size)
+
+    def write(self, tables: Iterable[Table], output: BinaryIO, dialect: Dialect) -> None:
+        output.write(encode_start(dialect))
+        for index, table in enumerate(tables):
+            lines = _top(table, dialect) if index == 0 else []
+            empty = _join([""] * table.cells.width, dialect)
+            for line, row in zip(table.lines, table.cells.iter_rows(), strict=True):
+                lines += [empty] * table.gaps.get(line, 0) + [_join(row, dialect)]
+            output.write(_encode("".join(line + dialect.newline for line in lines), dialect.encoding))
+
+    def adapt(self, dialect: Dialect, suffix: str) -> Dialect:
+        if suffix == dialect.suffix:
+            return dialect
+        if suffix == ".tsv":
+            return replace(dialect, separator="\t", sep_line=False)
+        if suffix == ".csv" and dialect.separator == "\t":
+            return replace(dialect, separator=";" if dialect.decimal_comma else ",", quoted=True)
+        if suffix == ".csv" and dialect.sheet is not None:
+            return replace(dialect, bom=True)  # the user has Excel, which knows UTF-8 only by its mark
+        return dialect
+
+
+def _read(file: InputFile, size: int | None) -> Iterator[Table]:
+    """Check the whole file, and then read it."""
+    lines, source, dialect = file.lines, file.source, file.text_dialect
     sample = list(islice(lines(), _SAMPLED_LINES))
     if sample[0].startswith("```"):
         raise InputError(f"{source}, line 1: this is a Markdown code fence. Delete it, and the closing one.")
     stated = re.fullmatch(r'"?sep=([^"\r\n])"?[,;\s]*', sample[0], re.IGNORECASE)
     skip = 1 if stated else 0
-    separator = stated[1] if stated else _choose_separator(sample, dialect.suffix, count_known)
+    separator = stated[1] if stated else choose_separator(sample, dialect.suffix, file.count_known)
     top = list(split_records(sample[skip:], separator, quoted=True))
     if not any(count_filled(record.cells) for record in top):
         raise InputError(f"{source} has no header in its first {_SAMPLED_LINES:,} lines.")
-    at = find_header([record.cells for record in top], count_known)
+    at = find_header([record.cells for record in top], file.count_known)
     head, width = top[at], len(top[at].cells)
     first_line = sample[skip + head.line - 1]
     if separator in ",;" and first_line.count(separator) == first_line.count(f"{separator} ") > 0:
@@ -52,7 +81,7 @@ def read(
     used = _check_rows(records(), source, width, max(width, usual[0][0] if usual else 0))
     dialect = replace(
         dialect,
-        separator=separator.replace(_UNSPLIT, "\t" if dialect.suffix == ".tsv" else ","),
+        separator=separator.replace(UNSPLIT, "\t" if dialect.suffix == ".tsv" else ","),
         sep_line=bool(stated),
         quoted=quoted,
         decimal_comma=_uses_decimal_comma([record.cells for record in body], separator),
@@ -66,25 +95,11 @@ def _pad(row: list[str], width: int) -> list[str]:
     return [cells.restore(cell) for cell in row[:width]] + [""] * (width - len(row))
 
 
-def _choose_separator(sample: list[str], suffix: str, count_known: CountKnown) -> str:
-    """The separator that shows the most usual column names, and rows as wide as their header."""
-
-    def merit(separator: str) -> tuple[float, int]:
-        rows = [record.cells for record in islice(split_records(sample, separator, quoted=True), 200)]
-        header, *body = rows[find_header(rows, count_known) :] or [[]]
-        if separator == _UNSPLIT:
-            return count_known(header) + 0.25, 1
-        if len(header) < 2:
-            return 0, 0
-        fits = [len(row) >= len(header) >= count_filled(row) for row in body if count_filled(row)]
-        even = sum(fits) / len(fits) if fits else 0.3
-        return count_known(header) + 0.2 + 1.3 * even + 0.1 * (header is rows[0]), len(header)
-
-    return max(["\t", ";", ",", "|", _UNSPLIT] if suffix != ".csv" else ",;\t|" + _UNSPLIT, key=merit)
-
-
 def _check_rows(records: Iterable[Record], source: str, width: int, usual: int) -> int:
-    """Refuse rows that do not fit the header, and count the columns up to the last one in use."""
+    """Refuse rows that do not fit the header, and count the columns up to the last one in use.
+
+    `width` is the header's number of cells. `usual` is that of most rows, which may end in a separator.
+    """
     used, uneven, merged = 0, None, None
     for record in records:
         count = len(record.cells)
@@ -125,18 +140,12 @@ def _uses_decimal_comma(rows: list[list[str]], separator: str) -> bool:
     return separator[0] == ";" and not any("." in number for number in numbers)
 
 
-def write(tables: Iterable[Table], file: BinaryIO, dialect: Dialect) -> None:
-    for index, table in enumerate(tables):
-        lines = [] if index else _top(table, dialect)
-        empty = _join([""] * table.cells.width, dialect)
-        for line, row in zip(table.lines, table.cells.iter_rows(), strict=True):
-            lines += [empty] * table.gaps.get(line, 0) + [_join(row, dialect)]
-        text = "\ufeff" * (dialect.bom and not index) + "".join(line + dialect.newline for line in lines)
-        try:
-            file.write(text.encode(dialect.encoding))
-        except UnicodeEncodeError:
-            notify(f"The output is {dialect.encoding} like its input, so some added characters become '?'.")
-            file.write(text.encode(dialect.encoding, "replace"))
+def _encode(text: str, encoding: str) -> bytes:
+    try:
+        return text.encode(encoding)
+    except UnicodeEncodeError:
+        notify(f"The output is {encoding} like its input, so some added characters become '?'.")
+        return text.encode(encoding, "replace")
 
 
 def _top(table: Table, dialect: Dialect) -> list[str]:
@@ -144,12 +153,10 @@ def _top(table: Table, dialect: Dialect) -> list[str]:
     header = [table.header(column) for column in table.cells.columns]
     # Cells with both tabs and line breaks look like rows between stray quotes, unless the header is quoted.
     texts = (text for column in table.cells.columns for text in table.texts(column))
-    plainly = dialect.separator == "\t" and any("\t" in text and re.search("[\r\n]", text) for text in texts)
-    return [
-        *[f"sep={dialect.separator[0]}"] * dialect.sep_line,
-        *(_join(title, dialect) for title in dialect.titles),
-        _join(header, dialect, quote_all=plainly),
-    ]
+    doubtful = dialect.separator == "\t" and any("\t" in text and re.search("[\r\n]", text) for text in texts)
+    lines = [f"sep={dialect.separator[0]}"] if dialect.sep_line else []
+    lines += [_join(title, dialect) for title in dialect.titles]
+    return [*lines, _join(header, dialect, quote_all=doubtful)]
 
 
 def _join(row: Sequence[Any], dialect: Dialect, quote_all: bool = False) -> str:
@@ -158,7 +165,8 @@ def _join(row: Sequence[Any], dialect: Dialect, quote_all: bool = False) -> str:
         return "\t".join(re.sub(r"[\t\r\n]", " ", text) for text in texts)
     # A spreadsheet may split at another separator than ours, which would let a formula start mid-cell.
     special = rf'["\r\n{re.escape(dialect.separator[0])}]|[,;\t][=+\-@]'
-    special += "|^ " * dialect.separator.endswith(" ")
+    if dialect.separator.endswith(" "):
+        special += "|^ "
     return dialect.separator.join(
         '"' + text.replace('"', '""') + '"' if quote_all or re.search(special, text) else text
         for text in texts

@@ -6,6 +6,8 @@ from itertools import count
 from stsjax.io.cells import is_blank
 
 SEARCHED_ROWS = 50
+_ENOUGH_NAMES = 2  # usual names that make a row the header
+_MAX_TITLE_ROWS = 5  # in a block of wide titles, with the empty row below it
 
 CountKnown = Callable[[Iterable[str]], int]  # how many of a row's cells are usual names for a column
 
@@ -22,16 +24,17 @@ def find_header(rows: Sequence[Sequence[str]], count_known: CountKnown) -> int:
     """
     rows = rows[:SEARCHED_ROWS]
     filled = [count_filled(row) for row in rows]
-    if rows and len(rows[0]) == 2 == filled[0] + 1 and is_blank(rows[0][0]):
+    if rows and len(rows[0]) == 2 and filled[0] == 1 and is_blank(rows[0][0]):
         return 0  # pandas and R leave the header of their row numbers blank
     possible = [i for i, n in enumerate(filled) if n and n == max(filled[: i + 1])]
     named = max(possible, key=lambda i: count_known(rows[i]), default=0)
-    if not possible or count_known(rows[named]) >= 2:
+    if not possible or count_known(rows[named]) >= _ENOUGH_NAMES:
         return named
     wide = [i for i in possible if 2 * filled[i] > max(filled)]
     first = wide[0]
     fuller = next((i for i in wide if filled[i] > filled[first]), first)
-    return fuller if fuller > first and not filled[fuller - 1] and fuller - first <= 5 else first
+    is_set_off = 0 < fuller - first <= _MAX_TITLE_ROWS and not filled[fuller - 1]
+    return fuller if is_set_off else first
 
 
 def name_columns(header: Sequence[str]) -> dict[str, str]:

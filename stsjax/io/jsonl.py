@@ -2,24 +2,47 @@
 
 import json
 import math
-from collections.abc import Callable, Iterable, Iterator
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import Any, BinaryIO
 
 from stsjax.errors import InputError
+from stsjax.io.base import InputFile, TableFormat
 from stsjax.io.table import Dialect, Row, Table, build_tables
+from stsjax.io.text import encode_start
 
 
-def read(
-    lines: Callable[[], Iterator[str]], source: str, dialect: Dialect, size: int | None
-) -> Iterator[Table]:
-    """Gather the keys of the whole file, and then read it. Each call of `lines` starts from the top."""
-    keys = {key: key for _, record in _records(lines(), source) for key in record}
-    rows = (Row(line, [record.get(key) for key in keys]) for line, record in _records(lines(), source))
-    return build_tables(rows, keys, source, dialect, size)
+class JsonLines(TableFormat):
+    title = "JSON Lines"
+    suffixes = (".jsonl", ".ndjson")
+    place = "line"
+
+    def recognise(self, file: InputFile) -> bool:
+        """Plain JSON counts too, so that it gets this format's message and not that of a broken CSV file."""
+        first = next((line for line in file.lines() if line.strip()), "")
+        is_named_so = file.path.suffix.lower() in (*self.suffixes, ".json")
+        return bool(first and (is_named_so or re.match(r'\s*\[?\s*\{\s*"', first)))
+
+    def read(self, file: InputFile, size: int | None) -> Iterator[Table]:
+        """Gather the keys of the whole file, and then read it."""
+        keys = {key: key for _, record in _records(file) for key in record}
+        rows = (Row(line, [record.get(key) for key in keys]) for line, record in _records(file))
+        return build_tables(rows, keys, file.source, replace(file.text_dialect, types="by cell"), size)
+
+    def write(self, tables: Iterable[Table], output: BinaryIO, dialect: Dialect) -> None:
+        output.write(encode_start(dialect))
+        for table in tables:
+            columns = table.cells.columns
+            for row in zip(*map(table.values, columns), strict=True):
+                finite = (None if isinstance(v, float) and not math.isfinite(v) else v for v in row)
+                record = dict(zip(columns, finite, strict=True))
+                line = json.dumps(record, ensure_ascii=not dialect.encoding.startswith("utf"), default=str)
+                output.write((line + dialect.newline).encode(dialect.encoding))
 
 
-def _records(lines: Iterable[str], source: str) -> Iterator[tuple[int, dict[str, Any]]]:
-    for number, line in enumerate(lines, 1):
+def _records(file: InputFile) -> Iterator[tuple[int, dict[str, Any]]]:
+    for number, line in enumerate(file.lines(), 1):
         try:
             record = json.loads(line.strip() or "{}", object_pairs_hook=_unique, strict=False)
             if not isinstance(record, dict):
@@ -31,7 +54,7 @@ def _records(lines: Iterable[str], source: str) -> Iterator[tuple[int, dict[str,
                 f"{error.msg}, character {error.colno}" if isinstance(error, json.JSONDecodeError) else error
             )
             raise InputError(
-                f"{source}, line {number}: {cause}. JSON Lines has one whole object on each line, "
+                f"{file.source}, line {number}: {cause}. JSON Lines has one whole object on each line, "
                 "with no commas or brackets between them."
             ) from None
         yield number, record
@@ -41,14 +64,3 @@ def _unique(items: list[tuple[str, Any]]) -> dict[str, Any]:
     if len(record := dict(items)) < len(items):
         raise ValueError("a key stands twice")
     return record
-
-
-def write(tables: Iterable[Table], file: BinaryIO, dialect: Dialect) -> None:
-    file.write(("\ufeff" * dialect.bom).encode(dialect.encoding))
-    for table in tables:
-        columns = table.cells.columns
-        for row in zip(*map(table.values, columns), strict=True):
-            finite = (None if isinstance(v, float) and not math.isfinite(v) else v for v in row)
-            record = dict(zip(columns, finite, strict=True))
-            line = json.dumps(record, ensure_ascii=not dialect.encoding.startswith("utf"), default=str)
-            file.write((line + dialect.newline).encode(dialect.encoding))

@@ -1,42 +1,72 @@
 """Parquet files, whose columns keep their types."""
 
+import shutil
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import BinaryIO
 
 import polars as pl
 
 from stsjax.errors import InputError
+from stsjax.io.base import InputFile, TableFormat
 from stsjax.io.table import Dialect, Table
 
+_ROWS_PER_GROUP = 10_000
+_MAX_INTEGER = 2**63 - 1
 
-def read(path: Path, source: str, size: int | None) -> Iterator[Table]:
+
+class Parquet(TableFormat):
+    title = "Parquet"
+    suffixes = (".parquet",)
+    place = "row"
+
+    def recognise(self, file: InputFile) -> bool:
+        return file.starts_with(b"PAR1")
+
+    def read(self, file: InputFile, size: int | None) -> Iterator[Table]:
+        try:
+            scan = pl.scan_parquet(file.path, glob=False)
+            height = scan.select(pl.len()).collect().item()
+            size = size or height or 1
+            for start in range(0, height or 1, size):
+                cells = scan.slice(start, size).collect()
+                rows = range(start + 1, start + 1 + cells.height)
+                yield Table(cells, rows, file.source, Dialect(types="by column"))
+        except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+            raise InputError(f"{file.source} is a damaged Parquet file ({error}). Export it again.") from None
+
+    def write(self, tables: Iterable[Table], output: BinaryIO, dialect: Dialect) -> None:
+        """Write each table as a file of its own, and join those: a column's type is known only at the end."""
+        with TemporaryDirectory() as folder:
+            parts = []
+            for index, table in enumerate(tables):
+                part = Path(folder) / f"{index}.parquet"
+                with _as_os_error():
+                    table.cells.with_columns(_retyped(table)).write_parquet(part)
+                parts.append(pl.scan_parquet(part, glob=False))
+            whole = Path(folder) / "whole.parquet"
+            with _as_os_error():
+                joined = pl.concat(parts, how="vertical_relaxed", parallel=False)
+                joined.sink_parquet(whole, row_group_size=_ROWS_PER_GROUP)
+            with whole.open("rb") as written:
+                shutil.copyfileobj(written, output)
+
+
+@contextmanager
+def _as_os_error() -> Iterator[None]:
+    """Polars reports a full disk as an error of its own."""
     try:
-        scan = pl.scan_parquet(path, glob=False)
-        height = scan.select(pl.len()).collect().item()
-        size = size or height or 1
-        for start in range(0, height or 1, size):
-            cells = scan.slice(start, size).collect()
-            yield Table(cells, range(start + 1, start + 1 + cells.height), source, Dialect("parquet"))
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
-        raise InputError(f"{source} is a damaged Parquet file ({error}). Export it again.") from None
-
-
-def write(tables: Iterable[Table], path: Path) -> None:
-    """Write each table as a file of its own, and join those: a column's type is known only at the end."""
-    with TemporaryDirectory() as folder:
-        parts = []
-        for index, table in enumerate(tables):
-            part = Path(folder) / f"{index}.parquet"
-            table.cells.with_columns(_retyped(table)).write_parquet(part)
-            parts.append(pl.scan_parquet(part, glob=False))
-        pl.concat(parts, how="vertical_relaxed", parallel=False).sink_parquet(path, row_group_size=10_000)
+        yield
+    except pl.exceptions.ComputeError as error:
+        raise OSError(str(error).partition("\n")[0]) from error
 
 
 def _retyped(table: Table) -> Iterator[pl.Series]:
-    """The columns that held only numbers, or nothing, in a format that has types."""
-    if table.dialect.format in ("xlsx", "jsonl"):
+    """The columns in which every cell was a number, or empty, in a file whose cells have types."""
+    if table.dialect.types == "by cell":
         for column in table.typed:
             values = table.values(column)
-            if all(isinstance(value, int | float | None) and abs(value or 0) < 2**63 for value in values):
+            if all(isinstance(v, int | float | None) and abs(v or 0) <= _MAX_INTEGER for v in values):
                 yield pl.Series(column, values, strict=False)

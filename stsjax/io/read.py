@@ -1,24 +1,23 @@
 """Reading a user's file, whatever its format."""
 
-import re
 import shutil
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import polars as pl
 
 from stsjax.errors import InputError
-from stsjax.io import delimited, jsonl, parquet, workbook
-from stsjax.io.encodings import read_lines, sniff_text
+from stsjax.files import expand_home
+from stsjax.io.base import InputFile
+from stsjax.io.formats import FORMATS
 from stsjax.io.header import CountKnown
 from stsjax.io.table import MAX_CELL_LENGTH, Table
 
-_OTHER_FORMATS = {
+_UNREADABLE = {
     b"\xd0\xcf\x11\xe0": "an old xls workbook, or one with a password",
     b"\x1f\x8b": "compressed with gzip",
     b"%PDF-": "a PDF",
@@ -27,25 +26,26 @@ _OTHER_FORMATS = {
 
 @contextmanager
 def open_chunks(
-    path: str | Path,
-    size: int | None,
-    *,
-    encoding: str | None = None,
-    sheet: str | None = None,
-    count_known: CountKnown,
+    path: str | Path, size: int | None, *, encoding: str | None, sheet: str | None, count_known: CountKnown
 ) -> Iterator[Callable[[], Iterator[Table]]]:
-    """Yield a function that reads the chunks from the top each time, even those of a pipe."""
+    """Yield a function that reads a file's tables from the top each time, even those of a pipe.
+
+    Args:
+        path: The file, or `-` for standard input.
+        size: The rows in each table. None gives one table.
+        encoding: A text file's encoding, if the user named one.
+        sheet: A workbook's sheet, if the user named one.
+        count_known: How many of a row's cells are usual names for a column. It helps to find the header.
+    """
     source = "standard input" if str(path) == "-" else str(path)
 
     def chunks() -> Iterator[Table]:
         with _readable(source):
-            for table in _read(file, source, size, encoding, sheet, count_known):
-                _check_cells(table)
-                yield table
+            yield from _read(file, size)
 
     with ExitStack() as stack:
         with _readable(source):
-            file = stack.enter_context(_on_disk(path))
+            file = InputFile(stack.enter_context(_on_disk(path)), source, encoding, sheet, count_known)
         yield chunks
 
 
@@ -60,7 +60,7 @@ def _readable(source: str) -> Iterator[None]:
 @contextmanager
 def _on_disk(path: str | Path) -> Iterator[Path]:
     """A file that can be read more than once: the file itself, or a copy of what a pipe holds."""
-    file = Path(path).expanduser()
+    file = expand_home(path)
     if str(path) != "-" and file.is_file():
         yield file
         return
@@ -72,32 +72,22 @@ def _on_disk(path: str | Path) -> Iterator[Path]:
         yield copy
 
 
-def _read(
-    path: Path,
-    source: str,
-    size: int | None,
-    encoding: str | None,
-    sheet: str | None,
-    count_known: CountKnown,
-) -> Iterator[Table]:
-    """The content tells the format, since a pipe has no extension and a file may have the wrong one."""
-    with path.open("rb") as file:
-        start = file.read(8)
-    if start.startswith(b"PK\x03\x04"):
-        return workbook.read(path, source, sheet, size, count_known)
-    if start.startswith(b"PAR1"):
-        return parquet.read(path, source, size)
-    for magic, kind in _OTHER_FORMATS.items():
-        if start.startswith(magic):
-            raise InputError(f"{source} is {kind}. Save it as plain xlsx or CSV.")
-    dialect = replace(sniff_text(path, source, encoding), suffix=path.suffix.lower())
-    lines = partial(read_lines, path, source, dialect.encoding)
-    first = next((line for line in lines() if line.strip()), None)
-    if first is None:
-        raise InputError(f"{source} is empty.")
-    if dialect.suffix in (".jsonl", ".ndjson", ".json") or re.match(r'\s*\[?\s*\{\s*"', first):
-        return jsonl.read(lines, source, replace(dialect, format="jsonl"), size)
-    return delimited.read(lines, source, dialect, size, count_known)
+def _read(file: InputFile, size: int | None) -> Iterator[Table]:
+    name = _recognise(file)
+    for table in FORMATS[name].read(file, size):
+        table = replace(table, dialect=replace(table.dialect, format=name), place=FORMATS[name].place)
+        _check_cells(table)
+        yield table
+
+
+def _recognise(file: InputFile) -> str:
+    """The file's key in FORMATS."""
+    if kind := next((kind for start, kind in _UNREADABLE.items() if file.starts_with(start)), None):
+        titles = ", ".join(each.title for each in FORMATS.values())
+        raise InputError(f"{file.source} is {kind}. Save it as one of: {titles}.")
+    if name := next((name for name in reversed(FORMATS) if FORMATS[name].recognise(file)), None):
+        return name
+    raise InputError(f"{file.source} is empty.")
 
 
 def _check_cells(table: Table) -> None:

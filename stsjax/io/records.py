@@ -49,7 +49,7 @@ def split_records(lines: Iterable[str], separator: str, quoted: bool, width: int
             yield Record(number, _split_alone(line, mark) if quoted else line.split(mark), stray=True)
             number, reader = number + 1, read()
         else:
-            yield Record(number, cells, merged=len(taken) * merged)
+            yield Record(number, cells, merged=len(taken) if merged else 0)
             number += len(taken)
 
 

@@ -12,14 +12,14 @@ from stsjax.io import cells
 
 MAX_CELL_LENGTH = 100_000
 
-Format = Literal["delimited", "xlsx", "jsonl", "parquet"]
+Place = Literal["line", "row"]
 
 
 @dataclass(frozen=True)
 class Dialect:
     """What it takes to write a file the way it was found."""
 
-    format: Format = "delimited"
+    format: str = "delimited"  # a key of FORMATS, which `open_chunks` fills in
     suffix: str = ""
     encoding: str = "utf-8"
     bom: bool = False
@@ -30,11 +30,13 @@ class Dialect:
     decimal_comma: bool = False
     titles: tuple[tuple[Any, ...], ...] = ()  # the rows above the header
     sheet: str | None = None
+    types: Literal["none", "by cell", "by column"] = "none"  # how the file tells a number from text
 
 
 class Row(NamedTuple):
     line: int
     values: Sequence[Any]
+    gap: int = 0  # empty rows just above it that the reader has skipped
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,16 +51,16 @@ class Table:
     source: str
     dialect: Dialect = Dialect()
     headers: Mapping[str, str] = field(default_factory=dict)  # by column: the header as written
-    typed: Mapping[str, Mapping[int, Any]] = field(default_factory=dict)  # by column and line: not text
+    typed: Mapping[str, Mapping[int, Any]] = field(default_factory=dict)  # non-text, by column and line
     gaps: Mapping[int, int] = field(default_factory=dict)  # by line: the empty rows just above it
+    place: Place = "row"  # what `lines` counts
 
     def header(self, column: str) -> str:
         return self.headers.get(column, column)
 
     def where(self, row: int, column: str) -> str:
         """A cell's place, in the words that start an error message."""
-        unit = "row" if self.dialect.format in ("xlsx", "parquet") else "line"
-        return f"{self.source}, {unit} {self.lines[row]}, column {column!r}"
+        return f"{self.source}, {self.place} {self.lines[row]}, column {column!r}"
 
     def texts(self, column: str) -> list[str]:
         return [cells.spell(value) for value in self.cells[column].to_list()]
@@ -72,8 +74,7 @@ class Table:
     def numbers(self, column: str) -> pl.Series:
         """A column as floats, null where a cell is empty. Anything else that is no number is an error."""
         texts = [cells.tidy(text) for text in self.texts(column)]
-        commas = any(map(cells.has_decimal_comma, texts))
-        doubtful = "." if commas else None if self.dialect.decimal_comma else ","
+        doubtful = self._doubtful_mark(texts)
         numbers = [cells.parse_number(text) for text in texts]
         for row, (text, value) in enumerate(zip(texts, self.values(column), strict=True)):
             if numbers[row] is None and text and text not in cells.MISSING:
@@ -89,6 +90,12 @@ class Table:
         if cells.MISSING.intersection(texts):
             notify(f"{self.source}, column {column!r}: words such as NA and NaN are read as no value.")
         return pl.Series(column, numbers, pl.Float64)
+
+    def _doubtful_mark(self, texts: list[str]) -> str | None:
+        """The mark that could stand for thousands in a column, since its decimals use the other one."""
+        if any(map(cells.has_decimal_comma, texts)):
+            return "."
+        return None if self.dialect.decimal_comma else ","
 
     def take(self, rows: Sequence[int]) -> Self:
         """The given rows, in the given order."""
@@ -129,7 +136,15 @@ class Table:
 def build_tables(
     rows: Iterable[Row], headers: Mapping[str, str], source: str, dialect: Dialect, size: int | None
 ) -> Iterator[Table]:
-    """Gather rows of one value per column into tables of `size` rows. There is at least one table."""
+    """Gather rows into tables. There is at least one table.
+
+    Args:
+        rows: The rows below the header, each with one value for each column.
+        headers: Each column's name, mapped to its header as written.
+        source: The file's name in messages.
+        dialect: How the file was written.
+        size: The rows in each table. None gives one table.
+    """
     kept = _count_gaps(rows)
     batch = list(islice(kept, size))
     while True:
@@ -141,7 +156,7 @@ def build_tables(
             typed[name] = {
                 line: value
                 for line, value in zip(lines, values, strict=True)
-                if not isinstance(value, str | None) or (value == "" and dialect.format == "jsonl")
+                if not isinstance(value, str | None) or (value == "" and dialect.types == "by cell")
             }
         gaps = {row.line: gap for row, gap in batch if gap}
         yield Table(pl.DataFrame(columns), lines, source, dialect, headers, typed, gaps)
@@ -153,6 +168,7 @@ def _count_gaps(rows: Iterable[Row]) -> Iterator[tuple[Row, int]]:
     """Each row that holds something, with the number of empty rows just above it."""
     gap = 0
     for row in rows:
+        gap += row.gap
         if all(isinstance(value, str | None) and cells.is_blank(value) for value in row.values):
             gap += 1
         else:

@@ -3,88 +3,77 @@
 import os
 import sys
 from collections.abc import Iterable
-from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 
 from stsjax.errors import InputError
-from stsjax.files import atomic
-from stsjax.io import delimited, jsonl, parquet, workbook
-from stsjax.io.table import Dialect, Format, Table
-
-_FORMATS: dict[str, Format] = {
-    ".csv": "delimited",
-    ".tsv": "delimited",
-    ".txt": "delimited",
-    ".xlsx": "xlsx",
-    ".jsonl": "jsonl",
-    ".ndjson": "jsonl",
-    ".parquet": "parquet",
-}
+from stsjax.files import atomic, destination, expand_home
+from stsjax.io.formats import FORMATS
+from stsjax.io.table import Dialect, Table
 
 
 def check_output(path: str | Path, inputs: Iterable[str | Path], *, table: bool = True) -> None:
-    """Refuse an output that is an input, or cannot be written. A `table` must also have a known extension."""
+    """Refuse an output that is an input, or cannot be written.
+
+    Args:
+        path: The output, or `-` for standard output.
+        inputs: The files that must not be overwritten.
+        table: Whether the name must end in a suffix of one of the FORMATS.
+    """
     if str(path) == "-":
         return
-    target = Path(path).expanduser()
-    if table and target.suffix.lower() not in _FORMATS:
-        raise InputError(f"The name {path} gives no format. End it with one of: {', '.join(_FORMATS)}.")
+    if table and _suffix(path) not in _formats_by_suffix():
+        suffixes = ", ".join(_formats_by_suffix())
+        raise InputError(f"The name {path} gives no format. End it with one of: {suffixes}.")
+    target = destination(path)
     if os.path.isdir(target):  # noqa: PTH112 (unlike Path's, it does not raise)
         raise InputError(f"The output {path} is a folder. Name a file.")
-    for source in inputs:
-        if _is_same_file(source, target):
-            raise InputError(f"The output {path} would overwrite the input {source}. Choose another name.")
-    folder = next(parent for parent in target.absolute().parents if os.access(parent, os.F_OK))
+    if same := [source for source in inputs if _is_same_file(source, target)]:
+        raise InputError(f"The output {path} would overwrite the input {same[0]}. Choose another name.")
+    folder = next(parent for parent in target.parents if os.access(parent, os.F_OK))
     if not (folder.is_dir() and os.access(folder, os.W_OK | os.X_OK)):
         raise InputError(f"Cannot write {path}: {folder} is not a folder that you may write to.")
 
 
+def write_table(tables: Table | Iterable[Table], path: str | Path, *, inputs: Iterable[str | Path]) -> None:
+    """Write a table to a file that appears only when it is whole.
+
+    Args:
+        tables: The table, or its chunks, which are written as they come.
+        path: The output, or `-` for standard output.
+        inputs: The files that must not be overwritten.
+    """
+    check_output(path, inputs)
+    rest = iter([tables] if isinstance(tables, Table) else tables)
+    first = next(rest)
+    chunks, dialect = chain([first], rest), _output_dialect(first.dialect, _suffix(path))
+    if str(path) == "-":
+        FORMATS[dialect.format].write(chunks, sys.stdout.buffer, dialect)
+        sys.stdout.buffer.flush()
+    else:
+        with atomic(path) as draft, draft.open("wb") as output:
+            FORMATS[dialect.format].write(chunks, output, dialect)
+
+
+def _suffix(path: str | Path) -> str:
+    return Path(path).suffix.lower()
+
+
+def _formats_by_suffix() -> dict[str, str]:
+    return {suffix: name for name, each in FORMATS.items() for suffix in each.suffixes}
+
+
 def _is_same_file(source: str | Path, target: Path) -> bool:
     try:
-        found = os.fstat(sys.stdin.fileno()) if str(source) == "-" else Path(source).expanduser().stat()
+        found = os.fstat(sys.stdin.fileno()) if str(source) == "-" else expand_home(source).stat()
         return os.path.samestat(found, target.stat())
     except OSError:
         return False
 
 
-def write_table(tables: Table | Iterable[Table], path: str | Path, *, inputs: Iterable[str | Path]) -> None:
-    """Write a table, or its chunks as they come, to a file that appears only when it is whole.
-
-    `-` is standard output. `inputs` are the files that must not be overwritten.
-    """
-    check_output(path, inputs)
-    chunks = iter([tables] if isinstance(tables, Table) else tables)
-    first = next(chunks)
-    dialect = _output_dialect(first.dialect, Path(path).suffix.lower())
-    chunks = chain([first], chunks)
-    write_text = jsonl.write if dialect.format == "jsonl" else delimited.write
-    if str(path) == "-":
-        write_text(chunks, sys.stdout.buffer, dialect)
-        sys.stdout.buffer.flush()
-        return
-    try:
-        with atomic(Path(path).expanduser()) as draft:
-            if dialect.format == "xlsx":
-                workbook.write(chunks, draft)
-            elif dialect.format == "parquet":
-                parquet.write(chunks, draft)
-            else:
-                with draft.open("wb") as file:
-                    write_text(chunks, file, dialect)
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror or error}.") from error
-
-
 def _output_dialect(source: Dialect, suffix: str) -> Dialect:
-    """The input's dialect, changed only as far as the output's extension demands."""
-    target = _FORMATS.get(suffix, "jsonl" if source.format == "jsonl" else "delimited")
-    if target != source.format:
-        # Excel reads UTF-8 as such only after a byte-order mark.
-        bom = source.format == "xlsx" and suffix == ".csv"
-        source = Dialect(target, bom=bom, titles=source.titles)
-    if suffix == ".tsv" != source.suffix:
-        return replace(source, separator="\t", sep_line=False)
-    if suffix == ".csv" != source.suffix and source.separator == "\t":
-        return replace(source, separator=";" if source.decimal_comma else ",", quoted=True)
-    return source
+    """Standard output has no suffix. It gets the input's format if that is text, and otherwise CSV."""
+    as_text = source.format if FORMATS[source.format].place == "line" else Dialect().format
+    name = _formats_by_suffix().get(suffix, as_text)
+    kept = source if name == source.format else Dialect(name, titles=source.titles, sheet=source.sheet)
+    return FORMATS[name].adapt(kept, suffix)

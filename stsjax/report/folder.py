@@ -9,6 +9,7 @@ import polars as pl
 import xarray
 
 from stsjax.errors import InputError
+from stsjax.io.frames import read_frame
 
 Columns = dict[str, type[pl.DataType]]
 
@@ -65,7 +66,7 @@ def _read_provenance(path: Path) -> dict[str, Any]:
 
 def _read_text(path: Path) -> pl.DataFrame:
     try:
-        return pl.read_csv(path.read_bytes(), infer_schema=False)
+        return read_frame(path)
     except pl.exceptions.PolarsError as error:
         raise _damaged(path, error) from error
 

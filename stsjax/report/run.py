@@ -4,13 +4,14 @@ import json
 from pathlib import Path
 
 from stsjax.files import atomic
+from stsjax.io.frames import write_frame
 from stsjax.report import convergence
 from stsjax.report.domains import average_splits, domain_table
 from stsjax.report.folder import read_run
 from stsjax.report.glossary import METRICS, TASKS
 from stsjax.report.page import write_page
 from stsjax.report.results import task_results
-from stsjax.report.tables import as_given, write_table
+from stsjax.report.tables import as_given
 from stsjax.report.weights import summarise_weights
 
 _CONVERGENCE = "tables/convergence.csv"
@@ -33,7 +34,7 @@ def write_run_report(folder: Path, out: Path | None = None) -> Path:
     if out is None:
         tables = {_CONVERGENCE: fits, _DOMAINS: averages} | ({_WEIGHTS: weights.frame} if weights else {})
         for name, frame in tables.items():
-            write_table(frame, folder / name)
+            write_frame(frame, folder / name)
         curves = [exhibit.picture for result in results for exhibit in result.main if exhibit.picture]
         for picture in curves + (weights.pictures if weights else []):
             with atomic(folder / "figures" / picture.file_name) as draft:

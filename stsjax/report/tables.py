@@ -1,13 +1,10 @@
-"""Tables as the page shows them, and as files."""
+"""Tables as the page shows them."""
 
 import math
 from dataclasses import dataclass
-from pathlib import Path
 from typing import NamedTuple
 
 import polars as pl
-
-from stsjax.files import atomic
 
 MAX_ROWS = 120
 
@@ -65,9 +62,3 @@ def _cells(column: pl.Series) -> list[Cell]:
     if _is_numeric(column) and column.str.contains(r"\.\d{3}").any():
         return [Cell(number(value)) for value in column.cast(pl.Float64)]
     return [Cell(text or "") for text in column]
-
-
-def write_table(frame: pl.DataFrame, path: Path) -> None:
-    """Write a CSV file, with an apostrophe before any text that a spreadsheet would run as a formula."""
-    with atomic(path) as draft:
-        frame.with_columns(pl.col(pl.String).str.replace(r"^(\s*[=+\-@].)", "'$1")).write_csv(draft)

@@ -6,7 +6,7 @@ from typing import Any, Self
 import polars as pl
 
 from stsjax.data.pairs import to_polars
-from stsjax.io.table import Dialect, Table
+from stsjax.io.table import Table
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,7 +17,7 @@ class Frame(Table):
     def of(cls, table: Any, source: str) -> Self:
         """`table` is a Polars or pandas DataFrame, which messages call `source`."""
         cells = to_polars(table)
-        return cls(cells, range(1, cells.height + 1), source, Dialect("parquet"))
+        return cls(cells, range(1, cells.height + 1), source)
 
     def numbers(self, column: str) -> pl.Series:
         """As for a file, but cell by cell only if a plain cast does not give finite numbers."""

@@ -3,6 +3,7 @@ import hashlib
 import threading
 from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from types import SimpleNamespace
 
 import pytest
 
@@ -54,7 +55,8 @@ def server(folder, monkeypatch):
             )
             monkeypatch.setitem(SOURCES, name, replace(source, files=(file,)))
         monkeypatch.setenv("no_proxy", "127.0.0.1")
-        monkeypatch.setattr(fetching, "PAUSES", (0, 0, 0))
+        monkeypatch.setattr(fetching, "RETRIES", 2)
+        monkeypatch.setattr("pooch.core.time", SimpleNamespace(sleep=lambda seconds: None))
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()
         yield server
         server.finished.set()
@@ -88,7 +90,7 @@ def test_a_passing_fault_is_retried(server, folder, fault):
 @pytest.mark.parametrize(
     ("fault", "reason", "attempts"),
     [
-        (404, "answered 404", 1),
+        (404, "answered 404", 3),
         (500, "answered 500", 3),
         ("cut", "connection", 3),
         ("altered", "checksum", 3),
@@ -100,6 +102,12 @@ def test_a_lasting_fault_is_named_and_leaves_no_file(server, folder, fault, reas
         fetch(["ppdb"])
     assert len(server.asked) == attempts
     assert not [path for path in folder.rglob("*") if path.is_file()]
+
+
+def test_a_fetched_file_has_the_mode_of_any_new_file(folder):
+    fetch(["ppdb"])
+    (folder / "new").touch()
+    assert (folder / "ppdb/words.txt").stat().st_mode == (folder / "new").stat().st_mode
 
 
 def test_a_silent_server_times_out(server, monkeypatch):

@@ -1,13 +1,14 @@
 import datetime
 import io
 import sys
+import tracemalloc
 
 import polars as pl
 import pytest
 import xlsxwriter
 
 from stsjax.errors import InputError, Notice
-from stsjax.io import workbook
+from stsjax.io import worksheet
 from stsjax.sheets.files import read_table
 from tests.io.chunks import read_chunks
 
@@ -177,7 +178,7 @@ def test_workbooks_past_a_limit_are_refused(tmp_path, save_workbook, monkeypatch
         sheet.write("XFD1048576", "stray")
     with pytest.raises(InputError, match="XFD1048576 it spans over"):
         read_table(tmp_path / "far.xlsx")
-    monkeypatch.setattr(workbook, "MAX_UNPACKED_BYTES", 10**6)
+    monkeypatch.setattr(worksheet, "MAX_UNPACKED_BYTES", 10**6)
     with pytest.raises(InputError, match="unpacks to over 1 MB"):
         read_table(save_workbook(Big=[[f"{n}" + "x" * 30_000] for n in range(40)]))
 
@@ -201,3 +202,31 @@ def test_chunks_share_a_key_that_comes_late(save):
 def test_a_code_fence_is_not_read_as_a_row(load):
     with pytest.raises(InputError, match="line 1: this is a Markdown code fence"):
         load("```csv\nName,Q1\nAda,a pile\n```\n")
+
+
+@pytest.mark.parametrize(
+    ("place", "content", "lines"),
+    [("XFD1048576", " ", [2]), ("B1048576", "far", [2, 1048576])],
+)
+def test_a_far_cell_costs_only_the_cells_in_use(tmp_path, place, content, lines):
+    with xlsxwriter.Workbook(tmp_path / "far.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write_row("A1", ["id", "text"])
+        sheet.write_row("A2", [1, "near"])
+        sheet.write(place, content)
+    tracemalloc.start()
+    try:
+        table = read_table(tmp_path / "far.xlsx")
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert (table.cells.columns, table.lines) == (["id", "text"], lines)
+    assert peak < 4_000_000  # bytes, which is less than one pointer for each row
+
+
+def test_control_characters_and_durations_in_a_workbook_are_read_as_shown(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "in.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write_column("A1", ["answer", "one\r\ntwo\x0b"])
+        sheet.write_column("A3", [1.5, 330 / 86400], book.add_format({"num_format": "[h]:mm:ss"}))
+    assert read_table(tmp_path / "in.xlsx").texts("answer") == ["one\r\ntwo\x0b", "36:00:00", "00:05:30"]

@@ -1,0 +1,29 @@
+"""The CSV files that stsjax writes for itself, such as a run's tables. People open them in spreadsheets."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import polars as pl
+
+from stsjax.files import atomic
+from stsjax.io.cells import disarm, restore
+
+
+def write_frame(frame: pl.DataFrame, path: Path) -> None:
+    """Write a CSV file, with an apostrophe before any text that a spreadsheet would run as a formula."""
+    with atomic(path) as draft:
+        draft.write_bytes(_map_texts(frame, disarm).write_csv().encode())
+
+
+def read_frame(path: Path) -> pl.DataFrame:
+    """Read what `write_frame` wrote, without those apostrophes. Every column is text."""
+    return _map_texts(pl.read_csv(path.read_bytes(), infer_schema=False), restore)
+
+
+def _map_texts(frame: pl.DataFrame, change: Callable[[str], str]) -> pl.DataFrame:
+    """Apply `change` to the headers and to every cell of text."""
+    texts = (column for column in frame if column.dtype == pl.String)
+    changed = (
+        column.replace({text: change(text) for text in column.drop_nulls().unique()}) for column in texts
+    )
+    return frame.with_columns(changed).rename(change)

@@ -1,0 +1,142 @@
+"""Choosing a workbook's sheet, and loading the cells that are in use."""
+
+import warnings
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from datetime import datetime, time
+from typing import Any, NamedTuple
+
+import openpyxl
+from openpyxl.cell.read_only import EMPTY_CELL
+from openpyxl.utils import get_column_letter
+from openpyxl.utils.escape import unescape
+
+from stsjax.errors import InputError, check_choice, notify
+from stsjax.io.base import InputFile
+
+MAX_UNPACKED_BYTES = 200_000_000
+MAX_CELLS = 10_000_000
+MAX_EXACT = 10**15  # a spreadsheet keeps 15 digits
+
+# openpyxl has no error of its own for a damaged file. SyntaxError is that of the XML parser.
+_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, LookupError, RuntimeError, SyntaxError)
+_BAD_CONTENT = (TypeError, ValueError, AttributeError)
+
+Cells = dict[int, dict[int, Any]]  # by row and then by column, both counted from 1
+
+
+class Worksheet(NamedTuple):
+    name: str
+    source: str  # in messages: the file, and the sheet if there are several
+    rows: dict[int, list[Any]]  # by number: the rows that hold something, all of one width
+
+
+def load_worksheet(file: InputFile) -> Worksheet:
+    """The sheet that the user named, or else the one that holds a table."""
+    with _opened(file, results=True) as book:
+        name = _choose_sheet(book, file.source) if file.sheet is None else file.sheet
+        check_choice(f"sheet of {file.source}", name, [sheet.title for sheet in book.worksheets])
+        source = f"{file.source}, sheet {name!r}" if len(book.sheetnames) > 1 else file.source
+        cells: Cells = {}
+        unfilled = set()
+        for cell in _stored_cells(book[name]):
+            if cell.value is not None:
+                cells.setdefault(cell.row, {})[cell.column] = _value(cell.value)
+            elif cell.data_type == "n":  # a formatted empty cell, or a formula that was never calculated
+                unfilled.add((cell.row, cell.column))
+    if unfilled:
+        with _opened(file, results=False) as book:
+            for cell in _stored_cells(book[name]):
+                if (cell.row, cell.column) in unfilled and isinstance(cell.value, str):
+                    cells.setdefault(cell.row, {})[cell.column] = cell.value
+    return Worksheet(name, source, _rows_in_use(cells, source))
+
+
+@contextmanager
+def _opened(file: InputFile, *, results: bool) -> Iterator[openpyxl.Workbook]:
+    """The workbook, with its formulas' last `results` or with their text."""
+    try:
+        with file.path.open("rb") as content, warnings.catch_warnings():
+            warnings.filterwarnings("ignore", module="openpyxl")  # about formatting, which is not read
+            with zipfile.ZipFile(content) as archive:
+                unpacked = sum(member.file_size for member in archive.infolist())
+            if unpacked > MAX_UNPACKED_BYTES:
+                limit = f"{MAX_UNPACKED_BYTES // 10**6} MB"
+                raise InputError(f"{file.source} unpacks to over {limit}, the limit. Save it as CSV.")
+            book = openpyxl.load_workbook(content, read_only=True, data_only=results, keep_links=False)
+            with closing(book):
+                yield book
+    except InputError:
+        raise
+    except (*_DAMAGE, *_BAD_CONTENT) as error:
+        raise InputError(
+            f"{file.source} is damaged, or is no ordinary xlsx workbook. Save it again as xlsx or CSV."
+        ) from error
+
+
+def _stored_cells(sheet: Any) -> Iterator[Any]:
+    sheet.reset_dimensions()  # or every row is padded to the size that the sheet claims, which may be wrong
+    return (cell for row in sheet.iter_rows() for cell in row if cell is not EMPTY_CELL)
+
+
+def _choose_sheet(book: openpyxl.Workbook, source: str) -> str:
+    """The one visible sheet that holds a table. A sheet of notes in one column is passed over."""
+    if len(book.worksheets) == 1:
+        return book.worksheets[0].title
+    visible = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
+    dimensions = {sheet.title: _count_dimensions(sheet) for sheet in visible}
+    used = [name for name in dimensions if dimensions[name]]
+    tables = [name for name in used if dimensions[name] == 2] or used or [book.worksheets[0].title]
+    if len(tables) > 1:
+        raise InputError(f"{source} has the sheets {', '.join(map(repr, tables))}. Choose one with --sheet.")
+    if len(used) > 1:
+        notify(f"Of {source}, only the sheet {tables[0]!r} is read. Choose another with --sheet.")
+    return tables[0]
+
+
+def _count_dimensions(sheet: Any) -> int:
+    """0 for an empty sheet, 1 if its values lie in one row or column, and otherwise 2."""
+    rows, columns = set(), set()
+    for cell in _stored_cells(sheet):
+        if not _is_blank(cell.value):
+            rows.add(cell.row)
+            columns.add(cell.column)
+            if len(rows) > 1 and len(columns) > 1:
+                return 2
+    return 1 if rows else 0
+
+
+def _is_blank(value: Any) -> bool:
+    return value is None or (isinstance(value, str) and not value.strip())
+
+
+def _value(stored: Any) -> Any:
+    """A cell's value in its plainest type: 3 for 3.0, and a date for midnight."""
+    match stored:
+        case str():  # xlsx spells a control character as _x000D_, and may spell an emoji as two such halves
+            return unescape(stored).encode("utf-16", "surrogatepass").decode("utf-16", "replace") or None
+        case bool():
+            return stored
+        case int() | float():
+            return int(stored) if stored % 1 == 0 and abs(stored) < MAX_EXACT else float(stored)
+        case datetime() if stored.time() == time():
+            return stored.date()
+        case _:
+            return stored
+
+
+def _rows_in_use(cells: Cells, source: str) -> dict[int, list[Any]]:
+    """Leave out the rows that are blank, and the blank columns on the right."""
+    used, width = [], 0
+    for row in sorted(cells):
+        if filled := [column for column, value in cells[row].items() if not _is_blank(value)]:
+            used.append(row)
+            width = max(width, *filled)
+            if row * width > MAX_CELLS:  # the output would have to repeat the empty ones
+                raise InputError(
+                    f"{source}: with {get_column_letter(max(filled))}{row} it spans over {MAX_CELLS:,} "
+                    "cells, the limit. Clear any stray cells, or save it as CSV."
+                )
+    return {row: [cells[row].get(column) for column in range(1, width + 1)] for row in used}
