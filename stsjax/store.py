@@ -1,4 +1,4 @@
-"""A cache on disk from content to bytes, which many processes and threads can share.
+"""A cache on disk from texts, here called contents, to bytes. Many processes and threads can share it.
 
 Each store is one SQLite file with a rollback journal, since the write-ahead log needs shared memory that
 network file systems lack. A record carries its own checksum, so a file system whose locks do not hold can
@@ -69,7 +69,7 @@ class Store:
     @contextmanager
     def _connect(self) -> Iterator[sqlite3.Connection]:
         connection = sqlite3.connect(self.path, timeout=LOCK_WAIT_SECONDS, isolation_level="IMMEDIATE")
-        connection.text_factory = bytes  # damage can make any value look like text
+        connection.text_factory = bytes  # a damaged record may be marked as text, and not be UTF-8
         with closing(connection) as database, database:
             database.execute("CREATE TABLE IF NOT EXISTS records (key BLOB PRIMARY KEY, value BLOB, crc INT)")
             yield database
@@ -80,7 +80,8 @@ class Store:
             yield
         except (sqlite3.Error, OSError, UnicodeDecodeError) as error:
             code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-            if code in DAMAGE_CODES or isinstance(error, UnicodeDecodeError):  # a message that quotes garbage
+            # SQLite's message may quote a damaged file's bytes, which Python then fails to decode.
+            if code in DAMAGE_CODES or isinstance(error, UnicodeDecodeError):
                 with suppress(OSError):
                     self.path.unlink()
                 notify(f"The cache {self.path} is damaged. Its values are computed again.")
@@ -122,6 +123,6 @@ def _key(content: str) -> bytes:
 
 
 def _mask(content: str, value: bytes) -> bytes:
-    """Hide a value behind its content, or bring it back."""
+    """XOR a value with bytes derived from its content. Doing so twice restores the value."""
     stream = hashlib.shake_128(content.encode()).digest(len(value))
     return (int.from_bytes(value) ^ int.from_bytes(stream)).to_bytes(len(value))

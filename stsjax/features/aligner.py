@@ -53,11 +53,12 @@ def align_content(
 ) -> list[Link]:
     """The links of `align` that join content words."""
     similar = _candidates(a, b, paraphrases or {}, weights.paraphrase, content=True)
-    suitors = Counter([j for partners in similar.values() for j in partners])
+    # A candidate with no rival for either of its tokens needs no look at its context.
+    claims = Counter([j for partners in similar.values() for j in partners])
     settled, contested = [], []
     for i, partners in similar.items():
         for j, similarity in partners.items():
-            if len(partners) == suitors[j] == 1 and (similarity == 1 or similarity >= weights.threshold):
+            if len(partners) == claims[j] == 1 and (similarity == 1 or similarity >= weights.threshold):
                 settled.append((i, j))
             else:
                 contested.append((i, j))

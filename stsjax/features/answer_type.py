@@ -9,6 +9,10 @@ from stsjax.features.words import Words
 from stsjax.text.tokens import Token
 
 REACH = 12  # in words: the distance at which a match with the question counts for 1/e
+HORIZON = 5 * REACH  # and beyond which it counts for nothing
+# How well a capitalised word fits, where the word before it gives no support.
+BARE_PLACE = 0.4  # with no preposition such as "in"
+BARE_NAME = 0.5  # with no first name
 
 _KINDS = {
     "date": re.compile(
@@ -37,7 +41,11 @@ _BEFORE_PLACES = frozenset({"in", "at", "near", "from", "of", "to"})
 
 
 def answer_type(question: Words, candidate: Words, match: Float[np.ndarray, "asked word"]) -> float:
-    """The best word of the kind asked for, scored by how much of the question is matched near it."""
+    """From 0 to 1: whether the candidate has a word of the kind asked for, near the question's own words.
+
+    Each word that the question lacks scores its fit to that kind, times the weighted share of the question
+    that is matched around it. The best score is returned. `match` compares the words of the two texts.
+    """
     if not question.tokens:
         return 0.0
     asked = " ".join(word.word for word in question.tokens)
@@ -46,13 +54,14 @@ def answer_type(question: Words, candidate: Words, match: Float[np.ndarray, "ask
     for place, word in enumerate(candidate.tokens):
         before = candidate.tokens[place - 1] if place else None
         if word.lemma not in known and (fit := _fit(kind, word, before, known)):
-            near = slice(max(0, place - 5 * REACH), place + 5 * REACH + 1)
+            near = slice(max(0, place - HORIZON), place + HORIZON + 1)
             nearby = (match[:, near] * np.exp(-np.abs(places[near] - place) / REACH)).max(axis=1)
             best = max(best, fit * float(nearby @ question.weights / question.weights.sum()))
     return best
 
 
 def _fit(kind: str, word: Token, before: Token | None, known: set[str]) -> float:
+    """How well a word suits the `kind` of answer. `known` holds the question's lemmas."""
     is_date, is_number = bool(_DATE.fullmatch(word.text)), bool(_NUMBER.fullmatch(word.word))
     is_name = word.text[0].isupper() and word.is_content and not is_date
     match kind:
@@ -60,10 +69,10 @@ def _fit(kind: str, word: Token, before: Token | None, known: set[str]) -> float
             return is_date
         case "number":
             return is_number and not is_date and not (before and _DATE.fullmatch(before.text))
-        case "place":
-            return is_name * (0.0 if before is None else 1.0 if before.word in _BEFORE_PLACES else 0.4)
-        case "name":
-            return is_name * (
-                1.0 if before and before.text[0].isupper() and before.lemma not in known else 0.5
-            )
-    return is_number or (is_name and before is not None)
+        case "place" if is_name and before:
+            return 1.0 if before.word in _BEFORE_PLACES else BARE_PLACE
+        case "name" if is_name:
+            return 1.0 if before and before.text[0].isupper() and before.lemma not in known else BARE_NAME
+        case "thing":
+            return is_number or (is_name and before is not None)
+    return 0.0

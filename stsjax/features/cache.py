@@ -9,7 +9,7 @@ from stsjax import progress
 from stsjax.features.recipe import Pair, Row
 from stsjax.store import Store
 
-ROWS_PER_WRITE = 2000  # the most that a kill can lose
+ROWS_PER_WRITE = 2000  # so a process that is killed loses no more rows than this
 
 
 def cached_rows(

@@ -12,17 +12,32 @@ from stsjax.features.words import Words
 from stsjax.tasks import Task
 
 SYNONYM = 0.55  # the similarity from which two words match in full
-REPEAT = 0.8  # the similarity from which a word only repeats the prompt
-REPEAT_WEIGHT = 0.02  # the share of its weight that such a word keeps
-ECHO_SIMILARITY = 0.5  # the share of its similarity to new words that a word taken from the prompt keeps
-OWN_WEIGHT = 0.3  # how much an answer must add to the prompt for its precision to count in full
-USUAL_PROMPT_COSINE = 0.5
+
+# An answer earns little by repeating its question, the prompt.
+REPEAT = 0.8  # a word at least this similar to a word of the prompt counts as a repeat
+REPEAT_WEIGHT = 0.02  # a repeat's weight is multiplied by this
+ECHO_SIMILARITY = 0.5  # multiplies the similarity of an answer's repeat to a reference word that is no repeat
+OWN_WEIGHT = 0.3  # an answer whose words weigh less than this in all has its precision scaled down
+USUAL_PROMPT_COSINE = 0.5  # of a reference and its prompt; subtracted, so that having no prompt gives 0
+
+# The amounts at which a column that has no upper limit of its own reaches one half.
+HALF_WEIGHT = 2
+HALF_LENGTH = 10  # in words
+NUMBER_SCALE = 8  # `number_mismatch` is tanh(count / NUMBER_SCALE)
 
 Grid = Float[np.ndarray, "a b"]  # from 0 to 1, for each word of one text and each of the other
 
 
 class Comparison:
-    """`chance` is the cosine of unrelated words' vectors, which becomes a similarity of zero."""
+    """Each word of one text beside each word of the other. docs/features.md defines the columns.
+
+    Args:
+        task: If it is symmetric, no column depends on the order of the texts.
+        a: The reference answer, the question to be answered, or either text.
+        b: The answer, the candidate, or the other text.
+        prompt: The question that `a` and `b` both answer, or a blank text.
+        chance: The cosine of unrelated words' vectors. Similarity is (cosine - chance) / (1 - chance).
+    """
 
     def __init__(self, task: Task, a: Text, b: Text, prompt: Text, chance: float = 0.0) -> None:
         self.task, self.a, self.b, self.prompt, self.chance = task, a, b, prompt, chance
@@ -44,7 +59,7 @@ class Comparison:
         if self.task.symmetric:
             missing, added = min(missing, gaps_b.sum()), max(added, gaps_a.max(initial=0))
             length = (len(a.tokens) + length) / 2
-        # A negation matters as much as the texts are otherwise alike.
+        # A negation is weighted by this, since it matters only in texts that otherwise say the same.
         likeness = float(np.prod(self.shares(self.similarity)))
         prompt_cosine = self.a.vector @ self.prompt.vector if prompt.tokens else USUAL_PROMPT_COSINE
         return {
@@ -52,19 +67,19 @@ class Comparison:
             "recall": self.shares(lenient(self.match))[0],
             "precision": self.shares(self.match)[1] * self._originality(),
             "alignment": self._alignment(),
-            "missing": _saturate(missing, half=2),
+            "missing": _saturate(missing, half=HALF_WEIGHT),
             "added": float(added),
             "word_bigrams": self._overlap(a.bigrams, b.bigrams, prompt.bigrams),
             "character_grams": self._overlap(a.character_grams, b.character_grams, prompt.character_grams),
             "number_mismatch": self._number_mismatch(),
             "negation_mismatch": likeness * (self.is_negated or self.is_opposed),
-            "length": _saturate(length, half=10),
+            "length": _saturate(length, half=HALF_LENGTH),
             "prompt_cosine": float(prompt_cosine - USUAL_PROMPT_COSINE),
             "answer_type": answer_type(a, b, self.match) if self.task.ranked else 0.0,
         }
 
     def shares(self, grid: Grid) -> tuple[float, float]:
-        """The weighted share of each text that is matched, in their order; for STS, the lesser first."""
+        """The weighted share of `a` that is matched, and that of `b`. A symmetric task gets them sorted."""
         recall = _mean(grid.max(axis=1, initial=0), self.weights_a)
         precision = _mean(grid.max(axis=0, initial=0), self.weights_b)
         return (precision, recall) if self.task.symmetric and precision < recall else (recall, precision)
@@ -79,6 +94,7 @@ class Comparison:
         return _bound((cosines - self.chance) / (1 - self.chance), first.words, second.words)
 
     def _weights(self, text: Text) -> Float[np.ndarray, " word"]:
+        """The words' weights, lowered as far as each repeats a word of the prompt."""
         if not self.prompt.words.tokens:
             return text.words.weights
         repeats = np.minimum(self._similarity(text, self.prompt).max(axis=1) / REPEAT, 1)
@@ -96,28 +112,36 @@ class Comparison:
         return self.weights_a * (1 - best_a), self.weights_b * (1 - best_b)
 
     def _alignment(self) -> float:
-        """Link words one to one. STS asks how little weight is left over; the others, how much is linked."""
+        """Link words one to one, so that the most weight is linked.
+
+        The result grows with that weight or, for a symmetric task, falls with the weight left unlinked.
+        """
         from scipy.optimize import linear_sum_assignment
 
         worth = self.static_match * (self.weights_a[:, None] + self.weights_b) / 2
         linked = float(worth[linear_sum_assignment(worth, maximize=True)].sum())
         if self.task.symmetric and worth.size:
-            return 1 - _saturate(max(self.weights_a.sum(), self.weights_b.sum(), linked) - linked, half=2)
-        return _saturate(linked, half=2)
+            return 1 - _saturate(
+                max(self.weights_a.sum(), self.weights_b.sum(), linked) - linked, half=HALF_WEIGHT
+            )
+        return _saturate(linked, half=HALF_WEIGHT)
 
     def _overlap(self, a: Set, b: Set, prompt: Set) -> float:
-        """Dice's coefficient for STS. Otherwise the share of the first text's own n-grams in the second."""
+        """The share of `a`'s n-grams, less the prompt's, that `b` has; if symmetric, Dice's coefficient."""
         if self.task.symmetric:
             return 2 * len(a & b) / max(len(a) + len(b), 1)
         wanted = a - prompt or a
         return len(wanted & b) / max(len(wanted), 1)
 
     def _number_mismatch(self) -> float:
-        """A number that meets another counts double. Outside STS, the second text may add numbers freely."""
+        """A number that is lost counts 1, and one that is replaced by another counts 4.
+
+        A number that `b` only adds counts 1 for a symmetric task, and otherwise nothing.
+        """
         lost, gained = self.unmatched_numbers()
         changed = min(lost, gained)
         unmatched = lost + (gained if self.task.symmetric else changed)
-        return float(np.tanh((unmatched + 2 * changed) / 8))
+        return float(np.tanh((unmatched + 2 * changed) / NUMBER_SCALE))
 
 
 def lenient(match: Grid) -> Grid:
@@ -130,7 +154,7 @@ def _match(similarity: Grid) -> Grid:
 
 
 def _bound(similarity: Grid, a: Words, b: Words) -> Grid:
-    """Clip to [0, 1]. A lemma matches itself in any context, and even if it has no vector."""
+    """Clip to [0, 1]. Two words with one lemma get at least `SYNONYM`, whatever their vectors."""
     same = np.array(a.lemmas, object)[:, None] == np.array(b.lemmas, object)
     return np.clip(similarity, SYNONYM * same, 1, dtype=np.float32)
 

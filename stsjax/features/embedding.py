@@ -1,4 +1,4 @@
-"""Where a pair lies, for the model's term by which similar pairs get similar labels."""
+"""A vector for each pair, from which the model's text effect learns that similar pairs get similar labels."""
 
 import numpy as np
 from jaxtyping import Float
@@ -12,10 +12,12 @@ FREQUENCY = 6.0  # radians for each unit of a column
 def embed(
     comparison: Comparison, columns: dict[str, float], answer: Float[np.ndarray, " dim"]
 ) -> Float[np.ndarray, " width"]:
-    """A unit vector: `answer` for SAS, and for STS the texts' topic beside the columns. Zeros for ASR.
+    """A unit vector of the same width for every task, or zeros for a ranked task.
 
-    A column x enters as (cos wx, sin wx), so a product of two vectors depends on the differences of their
-    columns. That lets the term bend the linear fit.
+    An answer to a prompt is placed by its own vector, `answer`. A symmetric pair is placed by the sum of its
+    texts' vectors, and by its `columns`. A column x enters as (cos wx, sin wx), with w = `FREQUENCY`, so
+    that it adds cos w(x - y) to the product of two pairs' vectors. Pairs with close columns are then
+    neighbours, and the text effect can fit a curve where the weights fit only a line.
     """
     angles = FREQUENCY * np.array(list(columns.values()))
     topic = unit(comparison.a.vector + comparison.b.vector)

@@ -18,7 +18,9 @@ from stsjax.text.encoders.base import Pretrained
 from stsjax.text.tokens import analyser_checksums
 from stsjax.text.vectors import load_vectors, vectors_checksum
 
-EARLIER_DEPTH = 2 / 3  # The last layer knows a word's topic best, and an earlier one the word itself.
+# A word's vector joins its states in the last layer, which mostly reflect the sentence's topic, and at this
+# share of the encoder's depth, where they reflect more of the word itself.
+EARLIER_DEPTH = 2 / 3
 LOGIT_SCALE = 8.0  # A ranker's logits span about -12 to 12, so a plain sigmoid would be nearly binary.
 
 # Sentences with nothing in common, which show how alike an encoder makes unrelated words.
@@ -88,25 +90,28 @@ def _reader(encoder: Encoder) -> Reader:
 
 
 def _in_context(text: Text, encoded: Encoded) -> Text:
-    """A word's vector is the sum of its pieces' states, with the depths side by side at equal length."""
+    """Give a text the encoder's vectors in place of its static ones.
+
+    At each depth a word gets the sum of its pieces' states, scaled to unit length. These are concatenated.
+    """
     firsts = np.searchsorted(encoded.spans[:, 1], text.words.spans[:, 0], side="right")
     ends = np.searchsorted(encoded.spans[:, 0], text.words.spans[:, 1])
     _, depths, hidden = encoded.states.shape
     summed = [encoded.states[first:end].sum(axis=0) for first, end in zip(firsts, ends, strict=True)]
     by_depth = unit(np.array(summed, np.float32).reshape(-1, depths, hidden))
     return text._replace(
-        vector=unit(encoded.vector) * bool(text.words.tokens),
+        vector=unit(encoded.vector) if text.words.tokens else np.zeros_like(encoded.vector),
         word_vectors=unit(by_depth.reshape(-1, depths * hidden)),
     )
 
 
 def _centre(text: Text, weights: np.ndarray) -> np.ndarray:
-    """The direction of the last layer's word vectors, under weights that favour rare words mildly."""
+    """The unit sum of the words' last-layer vectors, each times the square root of its weight."""
     return unit(np.sqrt(weights) @ text.word_vectors[:, -len(text.vector) :])
 
 
 def _cross_scores(pairs: Sequence[Pair], name: str) -> Iterator[float]:
-    """The cross-encoder's score from 0 to 1; for STS, its mean over both orders of the texts."""
+    """The cross-encoder's score from 0 to 1; for a symmetric task, its mean over both orders of the texts."""
     model = load_cross_encoder(name)
     for start in range(0, len(pairs), PAIRS_PER_BATCH):
         orders = [_orders(pair) for pair in pairs[start : start + PAIRS_PER_BATCH]]

@@ -47,7 +47,6 @@ def explain_words(text_a: str, text_b: str, prompt: str = "") -> tuple[list[str]
     for word, hit in zip(a.words.tokens, is_matched, strict=True):
         if word.is_content and word.lemma not in content:
             content[word.lemma] = (word.text, hit)
-    shown = [entry for lemma, entry in content.items() if lemma not in asked.words.lemmas] or [
-        *content.values()
-    ]
+    shown = [entry for lemma, entry in content.items() if lemma not in asked.words.lemmas]
+    shown = shown or list(content.values())
     return [text for text, hit in shown if hit], [text for text, hit in shown if not hit]

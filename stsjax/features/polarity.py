@@ -25,6 +25,7 @@ NEGATIONS = frozenset(
     | {"dont", "doesnt", "didnt", "isnt", "arent", "wasnt", "cant", "wont"}
 )
 SCOPE = 2  # how many content words a negation governs: those after it, or failing that before it
+SCOPE_MATCH = 0.75  # the mean match above which the other text has those words too
 
 _ARTICLES = ("a", "an", "the")
 _NEGATIVE_PREFIXES = ("un", "non", "in", "im", "il", "ir", "dis")
@@ -52,7 +53,7 @@ def negation_differs(a: Words, b: Words, match: Float[np.ndarray, "a b"]) -> boo
     words, places, best = (a, in_a, match.max(axis=1)) if in_a else (b, in_b, match.max(axis=0))
     content = np.flatnonzero([word.is_content and word.word not in NEGATIONS for word in words.tokens])
     scopes = (content[content > place][:SCOPE].tolist() or content[-SCOPE:].tolist() for place in places)
-    return any(not scope or best[scope].mean() > 0.75 for scope in scopes)
+    return any(not scope or best[scope].mean() > SCOPE_MATCH for scope in scopes)
 
 
 def swaps_opposites(a: Words, b: Words) -> bool:

@@ -1,4 +1,4 @@
-"""Texts as words with vectors, each read once however many pairs hold it."""
+"""Turn texts into words with vectors. A text that is in many pairs is read only once."""
 
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence

@@ -5,10 +5,14 @@ from stsjax.features.comparison import Comparison
 from stsjax.features.recipe import Pair, review_reason
 from stsjax.features.words import MAX_WORDS, Words
 
-CLOSE = 0.65  # the matched share of both texts from which one word can turn the meaning unseen
+# A negation, an opposite or a number is flagged only if this share of both texts is matched. Other pairs
+# score low anyway.
+CLOSE = 0.65
+COPIED = 0.8  # the share of their content words that an answer and its prompt have in common, in a copy
 
 
 def review(pair: Pair, comparison: Comparison) -> str:
+    """The first reason that applies to the pair, or "" if none does."""
     a, b = comparison.a.words, comparison.b.words
     if reason := review_reason(pair, a.tokens, b.tokens):
         return reason
@@ -29,9 +33,11 @@ def review(pair: Pair, comparison: Comparison) -> str:
     return "a number differs" if pair.traits.has_prompt and all(comparison.unmatched_numbers()) else ""
 
 
-def _copies(*texts: Words) -> bool:
+def _copies(a: Words, b: Words, prompt: Words) -> bool:
     """Whether an answer repeats most of the prompt, and adds little, with nothing from the reference."""
-    reference, answer, asked = ({word.lemma for word in text.tokens if word.is_content} for text in texts)
+    reference, answer, asked = (
+        {word.lemma for word in text.tokens if word.is_content} for text in (a, b, prompt)
+    )
     own = answer - asked
-    repeats = len(answer & asked) >= 0.8 * max(len(answer), len(asked))
+    repeats = len(answer & asked) >= COPIED * max(len(answer), len(asked))
     return repeats and not own & reference and answer != reference

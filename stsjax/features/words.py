@@ -1,32 +1,19 @@
 """A text as weighted words with their places, and the sets of n-grams and numbers that it holds."""
 
-import re
-import unicodedata
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float, Int
 
-from stsjax.text.tokens import Sentence, token
+from stsjax.text.tokens import Sentence, find_words, token
 from stsjax.text.vectors import Vectors
 
 MAX_WORDS = 2000  # Matching costs the product of two lengths, so a longer text keeps its heaviest words.
 HEAVIEST = 20.0  # the length of wordllama's vector for a rare name
-CHARACTER_GRAM = 4
+LEAST_WEIGHT = 0.01
+CHARACTER_GRAM = 4  # characters in a row
 
-_UNSPACED = r"\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"  # Thai to Chinese
-_MARKS = r"\u0300-\u036f\u0591-\u05bd\u064b-\u065f\u0900-\u0963\u0966-\u0dff"  # accents and vowel signs
-_WORD = re.compile(
-    rf"""
-      [a-z]{{1,6}}(?=n't\b) | n't\b | (?<=\w)'(?:s|re|ve|d|ll|m)\b
-    | (?:[a-z]\.){{2,}}
-    | \d+(?:[.,:]\d+)+
-    | [{_UNSPACED}]
-    | (?:[^\W_{_UNSPACED}]|[{_MARKS}])+
-    """,
-    re.VERBOSE | re.IGNORECASE,
-)
 _NUMBER_NAMES = "zero one two three four five six seven eight nine ten eleven twelve"
 # "one" is more often a pronoun than a count.
 _NUMBERS = {name: str(value) for value, name in enumerate(_NUMBER_NAMES.split()) if name != "one"}
@@ -44,24 +31,21 @@ class Words(NamedTuple):
 
 
 def split(text: str, wordllama: Vectors) -> Words:
-    """Find a text's words. In scripts without spaces each character is one; so is each mark, if that is all.
+    """Find a text's words, and weigh them.
 
     A word's weight is the length of its wordllama vector, which training has made short for words that
     say little. Unlike a document frequency, it depends on no other row.
     """
-    text = " ".join(
-        unicodedata.normalize("NFKC", text).replace("\N{RIGHT SINGLE QUOTATION MARK}", "'").split()
-    )
-    found = list(_WORD.finditer(text)) or list(re.finditer(r"\S", text))
-    tokens = [token(match[0]) for match in found]
+    text, spans = find_words(text)
+    tokens = [token(text[start:end]) for start, end in spans]
     lengths = np.linalg.norm(wordllama.embed(word.word for word in tokens), axis=1)
     kept = np.sort(np.argsort(-lengths, kind="stable")[:MAX_WORDS])
     chain = ["", *(word.lemma for word in tokens), ""] if tokens else []
     return Words(
         text=text,
         tokens=tuple(tokens[i] for i in kept),
-        spans=np.array([found[i].span() for i in kept], np.int32).reshape(-1, 2),
-        weights=np.clip(lengths[kept] / HEAVIEST, 0.01, 1),
+        spans=np.array([spans[i] for i in kept], np.int32).reshape(-1, 2),
+        weights=np.clip(lengths[kept] / HEAVIEST, LEAST_WEIGHT, 1),
         lemmas=tuple(tokens[i].lemma for i in kept),
         bigrams=frozenset(pairwise(chain)),
         character_grams=_character_grams([word.word for word in tokens]),

@@ -21,30 +21,50 @@ class Token(NamedTuple):
 
 Sentence = tuple[Token, ...]  # a whole short text, even one with several full stops
 
-_TOKEN = re.compile(
-    r"""
-      [a-z]+(?=n't\b) | n't\b                  # do|n't
-    | (?<=[\w.\ ])'(?:s|re|ve|d|ll|m)\b        # it|'s
-    | (?:[a-z]\.){2,}                          # U.S.
-    | \d+(?:[.,:]\d+)+                         # 1,000.5
-    | -[lr][rsc]b-                             # a bracket in Penn Treebank notation
-    | [^\W_]+
-    | \S
-    """,
-    re.VERBOSE | re.IGNORECASE,
-)
+_UNSPACED = r"\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"  # Thai to Chinese
+_MARKS = r"\u0300-\u036f\u0591-\u05bd\u064b-\u065f\u0900-\u0963\u0966-\u0dff"  # accents and vowel signs
+
+
+def _pattern(before_not: str, before_clitic: str, rest: str) -> re.Pattern[str]:
+    """The rules that `tokenize` and `find_words` share, tried before the `rest`."""
+    return re.compile(
+        rf"""
+          {before_not}(?=n't\b) | n't\b                # do|n't
+        | (?<={before_clitic})'(?:s|re|ve|d|ll|m)\b    # it|'s
+        | (?:[a-z]\.){{2,}}                            # U.S.
+        | \d+(?:[.,:]\d+)+                             # 1,000.5
+        | {rest}
+        """,
+        re.VERBOSE | re.IGNORECASE,
+    )
+
+
+# The aligner needs punctuation, and reads corpora that are split already, as in "it 's" and "-LRB-".
+_TOKEN = _pattern("[a-z]+", r"[\w.\ ]", rest=r"-[lr][rsc]b- | [^\W_]+ | \S")
+_WORD = _pattern("[a-z]{1,6}", r"\w", rest=rf"[{_UNSPACED}] | (?:[^\W_{_UNSPACED}]|[{_MARKS}])+")
 _BRACKETS = {"-lrb-": "(", "-rrb-": ")", "-lsb-": "[", "-rsb-": "]", "-lcb-": "{", "-rcb-": "}"}
 _THOUSANDS = re.compile(r"(?<=\d),(?=\d{3}\b)")
 _FUSED_NOT = re.compile(r"\b(?:(ca)(?:nnot| ?n't)|wo ?n't)\b", re.IGNORECASE)
 _CLITICS = {"'ll": "will", "'re": "be", "'m": "be", "'ve": "have", "n't": "not"}
-_LONGEST_WORD = 40
-_TYPOGRAPHY = str.maketrans("\N{RIGHT SINGLE QUOTATION MARK}", "'", "\N{SOFT HYPHEN}\N{ZERO WIDTH SPACE}")
+_LONGEST_WORD = 40  # in characters; a longer one is its own lemma
+_INVISIBLE = str.maketrans("", "", "\N{SOFT HYPHEN}\N{ZERO WIDTH SPACE}")
 
 
 def tokenize(text: str) -> Sentence:
     """Split a text into words, numbers, clitics and single marks."""
-    text = _FUSED_NOT.sub(lambda fused: "can not" if fused[1] else "will not", _normalize(text))
+    text = _FUSED_NOT.sub(lambda fused: "can not" if fused[1] else "will not", _visible(text))
     return tuple(map(token, _TOKEN.findall(text)))
+
+
+def find_words(text: str) -> tuple[str, list[tuple[int, int]]]:
+    """A text in normal form, and where each of its words starts and ends in that form.
+
+    Unlike `tokenize`, this skips punctuation, unless the text has nothing else. In a script without spaces,
+    each character is a word.
+    """
+    text = " ".join(_normalize(text).split())
+    found = list(_WORD.finditer(text)) or list(re.finditer(r"\S", text))
+    return text, [match.span() for match in found]
 
 
 @lru_cache(maxsize=1 << 16)
@@ -63,7 +83,7 @@ def analyse(texts: Iterable[str], parser: str | None = None) -> dict[str, Senten
     distinct = dict.fromkeys(texts)
     if parser is None:
         return {text: tokenize(text) for text in distinct}
-    normal = {text: _normalize(text) for text in distinct}
+    normal = {text: _visible(text) for text in distinct}
     parses = stanza_parser.parse(normal.values(), parser)
     return {text: parsed(parses[normal[text]]) for text in normal}
 
@@ -81,7 +101,11 @@ def analyser_checksums(parser: str | None = None) -> dict[str, str]:
 
 
 def _normalize(text: str) -> str:
-    return unicodedata.normalize("NFKC", text).translate(_TYPOGRAPHY)
+    return unicodedata.normalize("NFKC", text).replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")
+
+
+def _visible(text: str) -> str:
+    return _normalize(text).translate(_INVISIBLE)
 
 
 def _lemma(word: str) -> str:
