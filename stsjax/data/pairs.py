@@ -14,6 +14,7 @@ from stsjax.errors import CellError, InputError, check_choice
 MAX_CHARACTERS = 20_000  # in one text
 # A level lends its name to variables and a dimension of the posterior, where these are taken.
 _RESERVED = ("global", "feature", "chain", "draw")
+_BEYOND_LATIN = r"[^\x00-\u02ff]"  # NFC changes no text that lacks such a character
 _NOT_NAMES = ("label", "max_points", "references")  # columns of the pairs that a level would turn to text
 
 
@@ -164,8 +165,9 @@ def _text(column: pl.Series) -> pl.Series:
 
 
 def _composed(texts: pl.Series) -> pl.Series:
-    """Normalising is slow, and ASCII needs none."""
-    return texts if texts.str.len_bytes().equals(texts.str.len_chars()) else texts.str.normalize("NFC")
+    """Normalising is slow, so only the texts that may need it go through it."""
+    rows = texts.str.contains(_BEYOND_LATIN).arg_true()
+    return texts.clone().scatter(rows, texts[rows].str.normalize("NFC")) if len(rows) else texts
 
 
 def _tasks(column: pl.Series, task: str | None) -> pl.Series:

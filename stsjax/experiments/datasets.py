@@ -73,7 +73,7 @@ def _own(settings: DataSettings, inputs: Inputs) -> Loaded:
     if not loaded.summary.labelled:
         raise InputError(
             f"{settings.path} has no labels to learn from and test on. Fill in its column `label`, "
-            "or name another with data.columns.label=HEADER."
+            "or name another with +data.columns.label=HEADER."
         )
     above_key = loaded.levels[:-1] if settings.key else loaded.levels
     pairs = _with_domains(loaded.pairs, above_key).drop_nulls("label")

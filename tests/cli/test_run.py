@@ -154,6 +154,8 @@ def test_results_never_replace_the_data(path, where):
     Path("link.csv").symlink_to(path)
     for name in (path, "link.csv"):
         assert "could replace" in run(*numeric_job(name), *where.split(), code=2).err
+    for key in (f"data.key={path}", f"data.labels=[{path}]"):
+        assert "could replace" in run(*numeric_job("other.csv"), key, *where.split(), code=2).err
     assert Path(path).read_bytes() == before
 
 

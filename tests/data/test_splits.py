@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from stsjax.data.example import example
-from stsjax.data.splits import train_mask
+from stsjax.data.splits import folds, train_mask, units
 from stsjax.errors import InputError
 
 PAIRS = example()
@@ -81,3 +81,44 @@ def test_blank_answers_and_rows_without_text_are_not_repeats(pairs):
 def test_an_impossible_split_is_refused(pairs, size, keep_together, message):
     with pytest.raises(InputError, match=message):
         train_mask(pairs, size, 0, 0, keep_together)
+
+
+@pytest.mark.parametrize(
+    ("task", "first", "second", "together"),
+    [
+        ("sts", ("A cat", "a dog"), ("a  DOG ", "a cat"), True),
+        ("sts", ("Caf\u00e9", "b"), ("Cafe\u0301", "b"), True),
+        ("sts", ("a cat", "a dog"), ("a cat", "a cow"), False),
+        ("sas", ("LIFO", "A pile"), ("LIFO", "a  pile"), True),
+        ("sas", ("true", "false"), ("false", "true"), False),
+        ("sas", ("LIFO", ""), ("LIFO", ""), False),
+        ("asr", ("Who?", "Al"), ("Who?", "Bo"), True),
+        ("asr", ("Who?", "Al"), ("Why?", "Al"), False),
+    ],
+)
+def test_what_counts_as_a_repeat(task, first, second, together):
+    one, other = units(table(task, *map(list, zip(first, second, strict=True))))
+    assert (one == other) == together
+
+
+def test_rows_without_text_repeat_if_their_numbers_and_place_do():
+    pairs = table("sts", [""] * 5, "", [1.0, 1.0, 2.0, 1.0, 1.0]).with_columns(
+        u=pl.Series([0.5, 0.5, 0.5, 0.6, 0.5]), domain=pl.Series(list("dddde")), id=pl.Series(list("vwxyz"))
+    )
+    assert units(pairs).tolist() == [0, 0, 1, 2, 3]
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(
+    "rows",
+    [
+        table("sas", "reference", list("abcde")),
+        table("sts", [""] * 5, "").with_columns(u=pl.int_range(5) / 2),
+    ],
+    ids=["answers", "numbers"],
+)
+def test_no_repeat_of_a_training_row_is_tested_on(rows, seed):
+    pairs = pl.concat([rows.with_columns(prompt=pl.lit(""))] * 4)
+    for side in train_mask(pairs, 8, seed, 0, keep_together=True), folds(pairs, ["domain"], seed):
+        assert (side.reshape(4, 5) == side[:5]).all()
+        assert len(set(side)) > 1

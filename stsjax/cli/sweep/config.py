@@ -12,6 +12,7 @@ from hydra import compose, initialize_config_dir
 from hydra.core.config_store import ConfigStore
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import OverrideType
 from hydra.errors import HydraException, MissingConfigException, OverrideParseException
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
@@ -43,8 +44,14 @@ def composed(overrides: Sequence[str], search: str | None = None) -> DictConfig:
     extra = [f"hydra.searchpath=[{quoted(f'file://{Path(search).resolve()}')}]"] if search else []
     with explained(), initialize_config_dir(str(FOLDER), version_base="1.3"):
         for override in OverridesParser.create().parse_overrides(list(overrides)):
-            if not override.key_or_group.startswith(("hydra", "data.columns.")):
-                check_choice("key", override.key_or_group, _keys(Settings))
+            key = override.key_or_group
+            if key.startswith("data.columns"):
+                if override.type == OverrideType.CHANGE:
+                    raise InputError(
+                        f"A role is a new key, which needs a plus. Write +{override.input_line}."
+                    )
+            elif not key.startswith("hydra"):
+                check_choice("key", key, _keys(Settings))
         return compose("config", [*extra, *overrides], return_hydra_config=True)
 
 
