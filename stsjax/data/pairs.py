@@ -15,6 +15,7 @@ MAX_CHARACTERS = 20_000  # in one text
 # A level lends its name to variables and a dimension of the posterior, where these are taken.
 _RESERVED = ("global", "feature", "chain", "draw")
 _BEYOND_LATIN = r"[^\x00-\u02ff]"  # NFC changes no text that lacks such a character
+_MAYBE_UNTIDY = r"[^ -~]|^ | $|  "  # anything but printable ASCII with single spaces inside
 _NOT_NAMES = ("label", "max_points", "references")  # columns of the pairs that a level would turn to text
 
 
@@ -53,19 +54,23 @@ def as_pairs(table: Any, *, task: str | None, levels: Sequence[str], need_text: 
         _labels(_column(pairs, "label")),
         as_name(_column(pairs, "group")),
     )
+    ranked = pairs["task"].is_in(tasks.having("ranked"))
     _refuse(
-        pairs["task"].is_in(tasks.having("ranked")) & ~pairs["label"].is_in([0.0, 1.0]),
+        ranked & ~pairs["label"].is_in([0.0, 1.0]),
         pairs["label"],
         "is not 0 or 1",
         "For ranking, label a right candidate 1 and a wrong one 0.",
     )
-    query = _composed(pairs["text_a"])
+    query = _composed(pairs["text_a"]) if ranked.any() else pairs["text_a"]
     return pairs.with_columns(group=pl.when(pl.col("group") != "").then("group").otherwise(query))
 
 
 def as_name(column: pl.Series) -> pl.Series:
     """A column as names that can be compared: strings in Unicode's composed form (NFC), with tidy spaces."""
-    return _composed(_text(column)).str.replace_all(r"\s+", " ").str.strip_chars()
+    texts = _text(column)
+    if not texts.str.contains(_MAYBE_UNTIDY).any():
+        return texts
+    return _composed(texts).str.replace_all(r"\s+", " ").str.strip_chars()
 
 
 def check_lengths(pairs: pl.DataFrame) -> None:

@@ -257,8 +257,8 @@ class LoadedPairs:
             pairs = pairs.with_columns(as_name(pairs["group"]))
         if "question_id" not in (*self.levels, *request.numeric):
             column = "question" if self._layout.names_questions else "question_id"
-            named = pairs[column] if column in pairs.columns else pl.repeat("", pairs.height, eager=True)
-            pairs = pairs.with_columns(question_ids(named))
+            ids = question_ids(pairs[column]) if column in pairs.columns else pl.lit("")
+            pairs = pairs.with_columns(question_id=ids)
         return replace(sheet, pairs=pairs)
 
 

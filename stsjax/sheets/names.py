@@ -1,11 +1,13 @@
 """The headers that people give their columns, in the form that `slug` returns."""
 
 import re
+from functools import lru_cache
 
 from stsjax.io.cells import tidy
 from stsjax.tasks import ASR, SAS, STS
 
 
+@lru_cache(maxsize=4096)
 def slug(header: str) -> str:
     """A header without case, spacing or punctuation. Two numbers stay apart: `Q 1-2` is `q1.2`."""
     return re.sub(r"(?<=\d)([\W_]+)(?=\d)|[\W_]+", lambda gap: "." if gap[1] else "", tidy(header))

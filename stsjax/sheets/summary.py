@@ -29,7 +29,7 @@ class Summary:
         self.rows = self.pairs = self.labelled = self.returned = 0
         self.tasks: Counter[str] = Counter()
         self.maxima: set[float] = set()
-        self._places = pl.DataFrame()  # the distinct tasks and levels, with their prompts and references
+        self._places = pl.DataFrame()  # tasks, levels, prompts and references; repeats go with the next chunk
         for sheet in sheets:
             self._add(sheet)
 
@@ -48,7 +48,7 @@ class Summary:
             asked.then("prompt").alias("(prompt)"),
             asked.then("text_a").alias("(reference)"),
         )
-        self._places = pl.concat([self._places, places], how="diagonal").unique(maintain_order=True)
+        self._places = pl.concat([self._places.unique(maintain_order=True), places], how="diagonal")
 
     @property
     def domains(self) -> int:
@@ -58,7 +58,7 @@ class Summary:
 
     def questions(self) -> pl.DataFrame:
         """A row for each question, with its `text` and its number of `references`."""
-        asked = self._places.drop_nulls("(reference)")
+        asked = self._places.drop_nulls("(reference)").unique(maintain_order=True)
         prompt, reference = as_name(asked["(prompt)"]), as_name(asked["(reference)"])
         places = [asked[level].str.to_lowercase().alias(f"level {level}") for level in self._levels]
         questions = pl.DataFrame([*places, prompt.zip_with(prompt != "", reference).alias("text"), reference])

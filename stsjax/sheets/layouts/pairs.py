@@ -118,7 +118,8 @@ def _is_exact(table: Table, role: str, column: str) -> bool:
 
 def _choose_task(chooser: Chooser, request: Request, exact: Collection[str]) -> str | None:
     """The task of every row. None leaves it to the column of tasks, or else to the default."""
-    holds_tasks = any(_holds_tasks(chooser.table, column) for column in chooser.matching({"task"}))
+    found = chooser.matching({"task"})
+    holds_tasks = "task" in exact or any(_holds_tasks(chooser.table, column) for column in found)
     column = chooser.choose("task", {"task"} if holds_tasks else ())
     task = request.task or (None if column else request.default_task)
     if task:
