@@ -11,6 +11,8 @@ def find_device(name: str) -> jax.Device:
     try:
         return jax.devices(name)[0]
     except (RuntimeError, AssertionError) as error:
-        mend = "Install the `cuda` extra on a machine with an NVIDIA driver, or use the device cpu"
-        mend = mend if name == "gpu" else "Unset JAX_PLATFORMS"
+        if name == "gpu":
+            mend = "Install the `cuda` extra on a machine with an NVIDIA driver, or use the device cpu"
+        else:
+            mend = "Unset JAX_PLATFORMS"
         raise InputError(f"JAX finds no {name.upper()} here. {mend}.") from error

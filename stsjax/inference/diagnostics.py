@@ -13,7 +13,7 @@ from scipy.special import ndtri
 
 RHAT_LIMIT = 1.01
 ESS_LIMIT = 400
-CHUNK = 80_000  # draws at a time: with fewer, threads mostly wait for the interpreter's lock
+CHUNK = 80_000  # draws in one NumPy call: with fewer, threads mostly wait for the interpreter's lock
 Chains = Float[np.ndarray, "variable chain draw"]
 
 
@@ -57,7 +57,8 @@ def rhat_and_ess(chains: Chains) -> tuple[np.ndarray, np.ndarray]:
 def _normal_scores(chains: Chains) -> tuple[Chains, np.ndarray]:
     """Each draw's normal quantile by rank, where ties share their mean rank, and each variable's median.
 
-    Sorting is faster than argsort, so each draw carries its index in its last few bits.
+    `sort` is faster than `argsort`. So each draw's lowest bits are overwritten with its index, and the order
+    is read from those bits after a sort. Variables that come out tied or misordered are then sorted exactly.
     """
     flat = np.ascontiguousarray(chains.reshape(len(chains), -1), float)
     size = flat.shape[1]
@@ -66,7 +67,7 @@ def _normal_scores(chains: Chains) -> tuple[Chains, np.ndarray]:
     order = (tagged & low) + size * np.arange(len(flat))[:, None]
     values, scores, quantiles = flat.ravel(), np.empty(flat.size), _quantiles(size)
     scores[order] = quantiles[::2]
-    tied = np.diff(values[order]).min(axis=1) <= 0  # or some draws differ only in those bits
+    tied = np.diff(values[order]).min(axis=1) <= 0  # also true where the tags upset the order
     places = order[tied]
     order[tied] = places = np.take_along_axis(places, np.argsort(values[places], kind="stable"), axis=1)
     starts = np.flatnonzero(np.diff(values[places], prepend=-np.inf))

@@ -29,6 +29,7 @@ CHUNK = 50  # steps between two updates of the progress bar
 ACCEPTANCE = 0.95  # the Hamiltonian samplers' target: a hierarchy needs small steps
 TRAJECTORY = 2.5  # the mean length of a MixedHMC trajectory, in posterior standard deviations
 MAX_LEAPFROGS = 256  # in such a trajectory, however small the warm-up makes the step size
+UNIFORM_START = 500  # a uniform prior's start is divided by this, since its upper end is far too wide
 
 jax.tree_util.register_static(Plate)  # so that a spec can be an argument of `jit`
 
@@ -126,16 +127,17 @@ def _kernel(plan: Plan, inputs: Inputs) -> MCMCKernel:
         inner = HMC(
             partial(whitened, spec, data, summary), target_accept_prob=ACCEPTANCE, init_strategy=start
         )
-        return MixedHMC(inner, random_walk=True, modified=True)  # which always proposes the other value
-    # All the labels, or an anchor, hold a root or a task in place: it does better centred.
+        return MixedHMC(inner, random_walk=True, modified=True)  # always propose to flip `apart`
+    # Non-centring helps where the data say little. A root's or a task's weights are pinned down by all the
+    # labels below them, or by an anchor, so those stay centred.
     loose = [level for level in spec.levels[1:] if level.anchor is None and level.nodes.name != "task"]
     config = {f"w_{level.nodes.name}": LocScaleReparam(0) for level in loose}
     return NUTS(reparam(model, config), target_accept_prob=ACCEPTANCE, init_strategy=start)
 
 
 def _starting_value(site: dict) -> Array | None:
-    """A random value near the prior's middle, but low in a uniform prior, whose upper end is far too wide."""
+    """A random value near the prior's middle, or near zero if the prior is uniform."""
     value = init_to_median(site, num_samples=3)
     if value is not None and isinstance(site["fn"].support, constraints.interval):
-        return value / 500
+        return value / UNIFORM_START
     return value

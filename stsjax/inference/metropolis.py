@@ -30,6 +30,10 @@ class MetropolisWithinGibbs(MCMCKernel):
 
     A draw is one sweep of Gaussian proposals over all the scalars. Each scalar's width is tuned during
     the warm-up, and fixed after it.
+
+    Args:
+        model: A NumPyro model function.
+        init_strategy: One of NumPyro's, for the starting values.
     """
 
     sample_field = "z"
@@ -69,15 +73,15 @@ class MetropolisWithinGibbs(MCMCKernel):
 def sweep(potential: Callable, state: MetropolisState) -> MetropolisState:
     """Propose a move of each coordinate in turn, then nudge the widths towards the target acceptance."""
     position, unravel = ravel_pytree(state.z)
-    rng_key, key_move, key_slack = jax.random.split(state.rng_key, 3)
+    rng_key, key_move, key_accept = jax.random.split(state.rng_key, 3)
     moves = state.width * jax.random.normal(key_move, position.shape, position.dtype)
-    slacks = jax.random.exponential(key_slack, position.shape, position.dtype)  # -log of a uniform
+    log_u = -jax.random.exponential(key_accept, position.shape, position.dtype)  # the log of a uniform
 
     def update(current: tuple[Array, Array], index: Array) -> tuple[tuple[Array, Array], Array]:
         position, energy = current
         proposal = position.at[index].add(moves[index])
         proposed = potential(unravel(proposal))
-        accept = proposed < energy + slacks[index]  # false for NaN
+        accept = proposed < energy - log_u[index]  # false for NaN
         return (jnp.where(accept, proposal, position), jnp.where(accept, proposed, energy)), accept
 
     start = (position, state.potential_energy)

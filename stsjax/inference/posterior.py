@@ -19,8 +19,8 @@ if TYPE_CHECKING:
 class Posterior:
     spec: ModelSpec
     draws: dict[str, np.ndarray]  # chain, draw, then the axes in `spec.sites`
-    # Of the weights. The fast kernel averages their conditional means, which stay steady where a weight
-    # that no label informs wanders over a wide prior.
+    # The weights' posterior means. The fast kernel averages their conditional means (Rao-Blackwellisation),
+    # which have far less Monte Carlo error than the draws where no label informs a weight.
     means: dict[str, np.ndarray]
     diagnostics: Diagnostics
     diverging: np.ndarray | None = None

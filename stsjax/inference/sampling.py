@@ -21,14 +21,18 @@ from stsjax.model.spec import ModelData, ModelSpec
 
 # A `gibbs` fit that has not converged is run again, this many times as long, and thinned to the same size.
 THINNING = (1, 4, 16, 64)
+MIN_RETRY_DRAWS = 2000  # over all chains: fewer may miss the limits by chance, however well they mix
 
 
 class Fit(NamedTuple):
+    """A model, its data, and what its random numbers come from."""
+
     spec: ModelSpec
     data: ModelData
-    seed: tuple[object, ...]  # all that tells this fit from others: its numbers depend on nothing else
+    seed: tuple[object, ...]  # any values that name the fit; the same ones give the same draws
 
     def keys(self, chains: int) -> np.ndarray:
+        """A 64-bit key for each chain."""
         entropy = [zlib.crc32(str(part).encode()) for part in self.seed]
         return np.random.SeedSequence(entropy).generate_state(chains, np.uint64)
 
@@ -36,7 +40,13 @@ class Fit(NamedTuple):
 def sample(
     fits: Sequence[Fit], sampler: Sampler, device: jax.Device | None = None
 ) -> Iterator[tuple[int, Posterior]]:
-    """Yield each fit's index and posterior, as they become ready."""
+    """Yield each fit's index and posterior, as they become ready.
+
+    Args:
+        fits: What to sample. Under `gibbs`, fits of the same shape run side by side.
+        sampler: The sampler and its settings.
+        device: Where to run. By default the CPU.
+    """
     for fit in fits:
         check_pairing(sampler.name, fit.spec.robust)
     device = device or jax.devices("cpu")[0]
@@ -57,6 +67,7 @@ def sample(
 def _sample_batches(
     fits: Sequence[Fit], sampler: Sampler, device: jax.Device
 ) -> Iterator[tuple[int, Posterior]]:
+    """Run the fast kernel on batches of like fits, and run again for longer those that do not converge."""
     warmup, draws = sampler.lengths
     reduced = [problem.reduce(fit.spec, fit.data) for fit in fits]
     alike = defaultdict(list)
@@ -101,7 +112,9 @@ def _sample_batches(
             ]
             for index, posterior in chain.from_iterable(pool.map(lambda job: work(*job), jobs)):
                 # Thinning cannot mend a chain that broke down, nor one too short to be judged.
-                hopeless = np.isinf(posterior.diagnostics.max_rhat) or sampler.chains * draws < 2000
+                hopeless = (
+                    np.isinf(posterior.diagnostics.max_rhat) or sampler.chains * draws < MIN_RETRY_DRAWS
+                )
                 if posterior.diagnostics.converged or hopeless or thin == THINNING[-1]:
                     done.add(index)
                     yield index, posterior

@@ -1,9 +1,10 @@
 """The model in coordinates where the weights are close to N(0, I), whatever the other variables are.
 
-MixedHMC flips `apart` with the continuous coordinates held still. Were those the weights, a flip would
-divide their prior density by the widening once per feature; were they non-centred, it would throw the
-weights off the labels. Here a flip carries the weights along to their new conditional posterior. The map is
-exact for a Gaussian likelihood and approximate for others, which costs speed and never correctness.
+MixedHMC flips `apart`, which widens a node's scales, while the continuous coordinates stand still. In the
+usual coordinates such a flip is nearly always refused. Centred, it divides the weights' prior density by the
+widening once for each feature. Non-centred, it multiplies the weights' offsets, and they no longer fit the
+labels. Here a flip moves the weights to their new conditional posterior. The map is exact for a Gaussian
+likelihood. For another it is approximate, which slows the mixing and leaves the posterior the same.
 """
 
 from typing import NamedTuple
@@ -22,7 +23,7 @@ from stsjax.model.spec import ModelData, ModelSpec, by_likelihood, members
 
 # [A b] stands for the log likelihood b'w - w'Aw / 2 of each node's weights.
 Message = Float[Array, "node feature feature+1"]
-NEWTON_STEPS = 8
+NEWTON_STEPS = 8  # towards each leaf's ridge fit, around which its likelihood is expanded
 RIDGE = 0.1  # keeps the fit of a leaf finite where its labels separate
 
 
@@ -37,12 +38,12 @@ class Summary(NamedTuple):
 class Whiten(NamedTuple):
     """A reparameteriser of w ~ N(loc, diag(scale**2)) that has the message [A b].
 
-    With S = diag(scale): `chol` is the Cholesky factor of I + S A S, and `pull` is chol^-1 S [A b].
+    With S = diag(scale): `chol` is the Cholesky factor of I + S A S, and `solved` is chol^-1 S [A b].
     """
 
     scale: Float[Array, "node feature"]
     chol: Float[Array, "node feature feature"]
-    pull: Message
+    solved: Message
 
     @classmethod
     def of(cls, message: Message, scale: Float[Array, "node feature"]) -> "Whiten":
@@ -52,7 +53,7 @@ class Whiten(NamedTuple):
 
     def __call__(self, name: str, prior: dist.Distribution, obs: None) -> tuple[None, Array]:
         white = numpyro.sample(f"{name}_white", dist.Normal().mask(False))
-        shifted = white + self.pull[..., -1] - jnp.matvec(self.pull[..., :-1], prior.mean)
+        shifted = white + self.solved[..., -1] - jnp.matvec(self.solved[..., :-1], prior.mean)
         step = solve_triangular(self.chol, shifted[..., None], lower=True, trans="T")[..., 0]
         w = prior.mean + self.scale * step
         log_jacobian = jnp.log(self.scale / jnp.diagonal(self.chol, axis1=1, axis2=2))
@@ -77,7 +78,7 @@ def whitened(spec: ModelSpec, data: ModelData, summary: Summary) -> None:
             message += level.anchor[..., :-1].mT @ level.anchor
         maps[f"w_{level.nodes.name}"] = whiten = Whiten.of(message, scales[depth])
         if depth:
-            outgoing = message - whiten.pull[..., :-1].mT @ whiten.pull
+            outgoing = message - whiten.solved[..., :-1].mT @ whiten.solved
             message = jax.ops.segment_sum(outgoing, level.parent, spec.levels[depth - 1].nodes.size)
     values = {name: site["value"] for name, site in drawn.items() if site["type"] == "sample"}
     with handlers.block(hide=list(values)), handlers.substitute(data=values), handlers.reparam(config=maps):

@@ -4,11 +4,9 @@ import math
 
 import polars as pl
 
+from stsjax.inference.diagnostics import ESS_LIMIT, RHAT_LIMIT
 from stsjax.report.glossary import size_name
 from stsjax.report.tables import Cell, Row, Table, number
-
-RHAT_LIMIT = 1.01
-ESS_LIMIT = 400
 
 
 def tally(diagnostics: pl.DataFrame) -> pl.DataFrame:

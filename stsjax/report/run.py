@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 from stsjax.files import atomic
+from stsjax.inference.diagnostics import ESS_LIMIT, RHAT_LIMIT
 from stsjax.io.frames import write_frame
 from stsjax.report import convergence
 from stsjax.report.domains import average_splits, domain_table
@@ -55,7 +56,7 @@ def write_run_report(folder: Path, out: Path | None = None) -> Path:
         ],
         weights=weights,
         fits=fits,
-        limits=(convergence.RHAT_LIMIT, convergence.ESS_LIMIT),
+        limits=(RHAT_LIMIT, ESS_LIMIT),
         convergence=convergence.convergence_table(fits, _CONVERGENCE),
         rules=[metric for name, metric in METRICS.items() if name in run.summary["metric"]],
         provenance=provenance,

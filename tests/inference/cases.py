@@ -43,7 +43,7 @@ def paper(keep, ranked=0):
 
 
 def better(ranked=0):
-    """The better model with all its parts: anchors, pooled noise and the smooth term."""
+    """The better model with all its parts: anchors, pooled noise and the text effect."""
     tree, rows, graded = grow(slice(3), ranked)
     beliefs = [belief(task) for task in range(len(tree.nodes[1]))]
     spec = better_spec(tree, FEATURES, graded, beliefs, task_depth=1, noise_depth=2, smooth=True)
@@ -122,7 +122,7 @@ def labelled(name):
     return spec, rows._replace(label=np.where(binary(rows), relevant, graded))
 
 
-def spreads(spec, seed=0):
+def deviations(spec, seed=0):
     """Arbitrary values for every standard deviation in the model."""
     rng = np.random.default_rng(seed)
     shapes = {name: [plate.size for plate in plates] for name, plates in spec.sites.items()}

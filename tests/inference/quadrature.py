@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit, log_expit, logsumexp, ndtr
 
-from stsjax.inference.diagnostics import rhat_and_ess
+from stsjax.inference.diagnostics import ESS_LIMIT, rhat_and_ess
 from stsjax.inference.samplers import Sampler
 from stsjax.inference.sampling import Fit, sample
 from stsjax.model.priors import paper_spec
@@ -18,7 +18,7 @@ MAX_SCALE = 10.0
 LEAF = np.repeat(np.arange(3), 20)
 EDGES = np.geomspace(1e-5, MAX_SCALE, 161)  # of the grid's cells, for a scale
 SCALES = np.sqrt(EDGES[1:] * EDGES[:-1])
-LENGTHS = {"nuts": (500, 1500), "metropolis": (2000, 20_000), "mixed_hmc": (500, 2000)}
+LENGTHS = {"gibbs": (200, 2000), "nuts": (500, 1500), "metropolis": (2000, 20_000), "mixed_hmc": (500, 2000)}
 
 
 class Reference(NamedTuple):
@@ -65,9 +65,9 @@ def posterior(sampler, rows, lengths=None, seed=0):
 
 def integrate(rows, robust):
     states = np.array(list(product([0, 1], repeat=3)) if robust else [[0, 0, 0]])
-    evidence = _binary_evidence if is_binary(rows) else _graded_evidence
+    marginal = _binary_marginal if is_binary(rows) else _graded_marginal
     x, y = rows.features.reshape(3, 20), rows.label.reshape(3, 20)
-    logs = np.array([evidence(x, y, SCALES[:, None] * OUTLIERS.widening**state) for state in states])
+    logs = np.array([marginal(x, y, SCALES[:, None] * OUTLIERS.widening**state) for state in states])
     logs += (
         np.log(SCALES) + np.log(np.where(states, OUTLIERS.chance, 1 - OUTLIERS.chance)).sum(axis=1)[:, None]
     )
@@ -75,9 +75,12 @@ def integrate(rows, robust):
 
 
 def share_matches(events, expected):
-    """Whether the share of true events, with axes (chain, draw), is within four Monte Carlo errors."""
+    """Whether the share of true events, with axes (chain, draw), is within four Monte Carlo errors.
+
+    Chains that mix badly have errors so wide that any share would do, so they never match.
+    """
     ess = rhat_and_ess(events[None].astype(float))[1][0] if 0 < events.mean() < 1 else events.size
-    return abs(events.mean() - expected) < 4 * np.sqrt(expected * (1 - expected) / ess)
+    return ess >= ESS_LIMIT and abs(events.mean() - expected) < 4 * np.sqrt(expected * (1 - expected) / ess)
 
 
 def scale_matches(result, reference):
@@ -85,7 +88,7 @@ def scale_matches(result, reference):
     return all(share_matches(scale < reference.scale_quantile(share), share) for share in (0.05, 0.5, 0.9))
 
 
-def _graded_evidence(x, y, spread):
+def _graded_marginal(x, y, spread):
     """log p(labels | spread) + a constant. Each domain's least-squares slope is N(w, noise**2 / x'x)."""
     slope = np.vecdot(x, y) / np.vecdot(x, x)
     misfit = np.sum((y - slope[:, None] * x) ** 2)
@@ -97,7 +100,7 @@ def _graded_evidence(x, y, spread):
     return logsumexp(logs + np.log(noise * root), axis=(0, 1))
 
 
-def _binary_evidence(x, y, spread):
+def _binary_marginal(x, y, spread):
     """The same, with the weights on a grid whose outer cells reach to infinity."""
     w = np.linspace(-30, 30, 201)
     edges = np.r_[-np.inf, (w[1:] + w[:-1]) / 2, np.inf]

@@ -34,7 +34,7 @@ def z_scores(ours, theirs):
 
 
 @pytest.mark.parametrize("name", ["better mixed", *SLOW])
-def test_means_and_spreads_match_nuts(name):
+def test_means_and_deviations_match_nuts(name):
     spec, rows = cases.labelled(name)
     posterior, reference = cases.posterior_of(spec, rows), nuts(spec, rows, draws=5000)
     assert posterior.diagnostics.converged

@@ -6,12 +6,19 @@ import pytest
 from scipy.special import expit
 
 from stsjax.inference.diagnostics import rhat_and_ess
-from stsjax.inference.samplers import Sampler
+from stsjax.inference.samplers import SAMPLERS, Sampler
 from stsjax.inference.sampling import Fit, sample
 from stsjax.model.priors import paper_spec
 from stsjax.model.spec import ModelData
 from stsjax.model.tree import Tree
-from tests.inference.quadrature import graded_rows, integrate, posterior, scale_matches, separable_rows
+from tests.inference.quadrature import (
+    graded_rows,
+    integrate,
+    posterior,
+    scale_matches,
+    separable_rows,
+    share_matches,
+)
 
 
 @pytest.mark.parametrize("sampler", [pytest.param("nuts", marks=pytest.mark.slow), "metropolis"])
@@ -21,12 +28,20 @@ def test_identical_domains_get_the_right_small_scale(sampler):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("sampler", ["nuts", "metropolis", "mixed_hmc"])
-def test_separable_labels_get_the_right_scale_or_a_warning(sampler):
+@pytest.mark.parametrize("sampler", SAMPLERS)
+def test_separable_labels_get_the_right_scale(sampler):
     rows = separable_rows()
-    result = posterior(sampler, rows)
-    assert all(np.isfinite(draws).all() for draws in result.draws.values())
-    assert scale_matches(result, integrate(rows, sampler == "mixed_hmc")) or not result.diagnostics.converged
+    result, reference = posterior(sampler, rows), integrate(rows, robust=SAMPLERS[sampler].discrete)
+    assert result.diagnostics.max_rhat < 1.05
+    assert scale_matches(result, reference)
+    # The same sampler must fail the check when it has had no time to converge.
+    assert not scale_matches(posterior(sampler, rows, (0, 50)), reference)
+
+
+def test_chains_that_never_meet_match_no_share():
+    stuck = np.array([[True] * 2000, [False] * 2000])
+    assert not share_matches(stuck, 0.5)
+    assert share_matches(np.random.default_rng(0).permuted(stuck, axis=0), 0.5)
 
 
 def test_another_split_of_the_same_shape_is_not_compiled_again(caplog):

@@ -25,14 +25,14 @@ def assert_exact(spec, rows, values, tolerance=1e-10):
 @pytest.mark.parametrize("name", GAUSSIAN)
 def test_the_marginal_and_the_draws_are_a_dense_gaussians(name):
     spec, rows = cases.labelled(name)
-    assert_exact(spec, rows, cases.spreads(spec))
+    assert_exact(spec, rows, cases.deviations(spec))
 
 
 @pytest.mark.parametrize("name", GAUSSIAN)
 def test_the_marginal_agrees_with_the_numpyro_function(name):
     # For any w, log p(y) = log p(y, w) - log p(w | y).
     spec, rows = cases.labelled(name)
-    values = cases.spreads(spec)
+    values = cases.deviations(spec)
     gaussian = dense.gaussian(spec, rows, values)
     mean, covariance = gaussian.posterior()
     w = np.random.default_rng(0).normal(size=len(mean))
@@ -51,7 +51,7 @@ def test_the_marginal_agrees_with_the_numpyro_function(name):
 def test_any_spread_of_rows_over_leaves_and_any_scales(leaf, scales):
     spec, rows = cases.labelled("depth 4")
     by_level = zip(spec.levels, np.reshape(scales, (4, 1, 2)), strict=True)
-    values = cases.spreads(spec) | {f"scale_{level.nodes.name}": scale for level, scale in by_level}
+    values = cases.deviations(spec) | {f"scale_{level.nodes.name}": scale for level, scale in by_level}
     assert_exact(spec, rows._replace(leaf=np.array(leaf)), values, tolerance=1e-8)
 
 
@@ -63,14 +63,14 @@ def test_duplicate_columns_with_tiny_noise(name):
     column = rows.features[:, 1]
     label = np.random.default_rng(0).normal(0.7 * column, 1e-4)
     rows = rows._replace(features=np.column_stack([column, column]), label=label)
-    values = cases.spreads(spec) | {"noise": np.full(spec.residual.groups.size, 1e-4)}
+    values = cases.deviations(spec) | {"noise": np.full(spec.residual.groups.size, 1e-4)}
     assert_exact(spec, rows, values, tolerance=1e-6)  # the condition number is about 1e9
 
 
 @pytest.mark.parametrize("name", ["depth 4", "better"])
 def test_zero_variance_ties_every_node_to_its_parent(name):
     spec, rows = cases.labelled(name)
-    values = cases.spreads(spec)
+    values = cases.deviations(spec)
     values |= {
         f"scale_{level.nodes.name}": 0 * values[f"scale_{level.nodes.name}"] for level in spec.levels[1:]
     }
@@ -78,16 +78,16 @@ def test_zero_variance_ties_every_node_to_its_parent(name):
     assert np.ptp(internals.exact(spec, rows, values).mean.reshape(-1, 2), axis=0).tolist() == [0, 0]
 
 
-def test_any_basis_will_do_for_the_smooth_term():
+def test_any_basis_will_do_for_the_text_effect():
     spec, rows = cases.labelled("better")
     basis = np.random.default_rng(0).normal(size=(len(rows.leaf), 7))
-    assert_exact(spec, rows._replace(basis=basis[:, [0, 0, 1, 2, 3, 4, 5, 6]]), cases.spreads(spec))
+    assert_exact(spec, rows._replace(basis=basis[:, [0, 0, 1, 2, 3, 4, 5, 6]]), cases.deviations(spec))
 
 
 @pytest.mark.parametrize(("name", "depth"), [("forest", 0), ("depth 4", 2), ("better", 1), ("better", 2)])
 def test_a_scales_gain_is_the_difference_of_dense_marginals(name, depth):
     spec, rows = cases.labelled(name)
-    values, site = cases.spreads(spec), f"scale_{spec.levels[depth].nodes.name}"
+    values, site = cases.deviations(spec), f"scale_{spec.levels[depth].nodes.name}"
     parents = spec.levels[depth - 1].nodes
     above = np.random.default_rng(0).normal(size=(parents.size, 2)) if depth else np.zeros((1, 2))
 

@@ -32,7 +32,7 @@ def test_the_log_likelihood_is_numpyros():
     assert_allclose(found[:, cases.binary(rows)], expected["relevant"], rtol=1e-10)
 
 
-def test_with_the_smooth_term_the_log_likelihood_leaves_one_out():
+def test_with_the_text_effect_the_log_likelihood_leaves_one_out():
     posterior, rows = made_up("better", chains=1, draws=1)
     w, noise, amplitude = (posterior.flat(site)[0][rows.leaf] for site in ("w_domain", "noise", "amplitude"))
     miss, smooth = rows.label - np.vecdot(rows.features, w), amplitude[:, None] * rows.basis

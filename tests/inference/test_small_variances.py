@@ -88,7 +88,7 @@ def test_the_kernel_refuses_single_precision_and_starting_values():
         kernel.init(jax.random.key(0), 10, {"noise": 1.0}, (), {})
 
 
-def test_labels_that_separate_perfectly_give_finite_draws_and_an_honest_verdict():
+def test_labels_that_separate_perfectly_match_quadrature():
     x = np.linspace(-1, 1, 20)
     rows = ModelData(x[:, None], np.zeros(20, int), np.zeros(20, int), (x > 0).astype(float))
     spec = paper_spec(Tree.grow([()], []), ["cosine"], np.zeros(1, bool), max_scale=10.0, noise_depth=0)
@@ -99,4 +99,5 @@ def test_labels_that_separate_perfectly_give_finite_draws_and_an_honest_verdict(
     prior = np.mean(np.exp(-0.5 * (w / scale) ** 2) / scale, axis=1)
     expected = np.average(w[:, 0], weights=prior / np.prod(1 + np.exp(-w * np.abs(x)), axis=1))
     mean, error = cases.mean_and_error(posterior.draws["w_global"])
-    assert not posterior.diagnostics.converged or abs(mean - expected) < 4 * error
+    assert posterior.diagnostics.converged
+    assert abs(mean - expected) < 4 * error

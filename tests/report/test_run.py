@@ -9,8 +9,6 @@ import polars as pl
 import pytest
 
 from stsjax.errors import InputError
-from stsjax.inference import diagnostics
-from stsjax.report import convergence
 from stsjax.report.run import write_run_report
 
 MARKUP = '<script>alert("x")</script>'
@@ -92,11 +90,6 @@ def test_a_fit_that_did_not_converge_gets_a_warning(make_run, read_page, fit):
         file.write(f"global,20,1,{fit}\ncosine,20,0,,,\n")
     assert "1 of 3 fits did not converge (global)" in read_page(write_run_report(run)).text
     assert pl.read_csv((run / "tables/convergence.csv").read_bytes())["converged"].to_list() == [1, 1]
-
-
-def test_the_limits_are_the_samplers():
-    assert convergence.RHAT_LIMIT == diagnostics.RHAT_LIMIT
-    assert convergence.ESS_LIMIT == diagnostics.ESS_LIMIT
 
 
 def test_domains_are_averaged_over_splits_and_keep_their_names(make_run, read_page):

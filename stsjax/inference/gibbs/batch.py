@@ -18,11 +18,12 @@ from stsjax.model.spec import ModelSpec
 
 Sites = dict[str, np.ndarray]
 CPU_CACHE = 2**20  # bytes: a sweep is fastest while its arrays stay in a core's own cache
-CPU_LANES = 40
+CPU_LANES = 40  # at most, in one batch
+MIN_BATCHED_FITS = 8  # fewer fits run one by one: a batch's own compilation would cost more than it saves
 CPU_OPTIONS: dict[str, int | str] = {
     "xla_backend_optimization_level": 1,  # compiles sooner, and runs no slower
     "xla_cpu_prefer_vector_width": 512,
-    "xla_cpu_experimental_ynn_fusion_type": "",  # with no library call inside, the loop becomes one function
+    "xla_cpu_experimental_ynn_fusion_type": "",  # no calls to YNNPACK, so the loop is one function
 }
 
 
@@ -48,10 +49,15 @@ def _compiled(platform: str) -> Callable:
 def _chains(
     key: streams.Key, layout: Layout, stats: SufficientStats, warmup: int, thin: int, draws: int
 ) -> tuple[list[Array], tuple[Array, ...]]:
-    # One loop serves warm-up and sampling, so that the sweep is compiled once.
+    """The draws of each site, and each level's sum of the weights' conditional means.
+
+    One loop serves warm-up and sampling, so that the sweep is compiled once. Every sweep writes its values
+    to the current draw's slot, and the last to write there is the one that is kept.
+    """
+
     def step(_: int, carry: tuple) -> tuple:
         state, kept, totals = carry
-        slot, counts = jnp.maximum(state.number - warmup, 0) // thin, state.number >= warmup
+        slot, sampling = jnp.maximum(state.number - warmup, 0) // thin, state.number >= warmup
         state = sweep.sweep(key, layout, stats, state, warmup)
         values = zip(kept, site_values(layout, state), strict=True)
         kept = [
@@ -60,7 +66,7 @@ def _chains(
         return (
             state,
             kept,
-            tuple(total + counts * mean for total, mean in zip(totals, state.means, strict=True)),
+            tuple(total + sampling * mean for total, mean in zip(totals, state.means, strict=True)),
         )
 
     state = sweep.init(key, layout, stats)
@@ -109,10 +115,10 @@ def best_width(
     """How many fits to run at once: what stays in a core's cache, or takes a quarter of a GPU's memory."""
     features, nodes = len(layout.tiers[0].prior[0]), sum(len(tier.parent) for tier in layout.tiers)
     data = sum(part.nbytes for part in jax.tree.leaves(stats))
-    lane = 8 * 4 * nodes * features * (features + 1) + data
+    lane = 8 * 4 * nodes * features * (features + 1) + data  # bytes, for four float64 messages a node
     if device.platform != "cpu":
+        # A lane needs room for temporary copies of its arrays, and for two copies of its draws.
         room = device.memory_stats()["bytes_limit"] // 4 // (4 * lane + 16 * draws * nodes * features)
         return max(1, min(room // chains, padded(fits)))
-    # Each further width is a further compilation, which a few fits do not repay.
     width = max(1, min(CPU_CACHE // lane, CPU_LANES) // chains)
-    return width if fits >= max(width, 8) else 1
+    return width if fits >= max(width, MIN_BATCHED_FITS) else 1

@@ -25,6 +25,10 @@ class CollapsedGibbs(MCMCKernel):
     """Samples the posterior of `hierarchy(spec, data)`, with the text effect integrated out.
 
     Use it in float64, as `MCMC(CollapsedGibbs(spec, data), ..., chain_method=jax.vmap).run(key)`.
+
+    Args:
+        spec: The model. Each of its likelihoods needs a Gibbs half.
+        data: The rows, with their labels.
     """
 
     sample_field = "z"

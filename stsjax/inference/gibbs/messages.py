@@ -16,6 +16,7 @@ from jaxtyping import Array, Float, Int
 
 Message = Float[Array, "feature feature+1 node lane"]
 Vectors = Float[Array, "feature node lane"]
+FEW_NODES = 16  # up to this many, a sum over the nodes is written out
 
 
 class Steps(NamedTuple):
@@ -26,10 +27,13 @@ class Steps(NamedTuple):
 
 
 class Pivot(NamedTuple):
-    """A message on its way through the coordinates. With the row held apart, XLA updates it in place."""
+    """A message part of the way through `integrate`.
+
+    The next step's row is carried as a copy, which lets XLA update the message in place.
+    """
 
     message: Float[Array, "feature feature+1 cell"]
-    row: Float[Array, "feature+1 cell"]  # the row whose turn it is
+    row: Float[Array, "feature+1 cell"]  # the row of the coordinate that comes next
 
     @classmethod
     def first(cls, message: Message) -> "Pivot":
@@ -55,7 +59,8 @@ def add_variance(pivot: Pivot, i: Array, variance: Float[Array, " cell"]) -> tup
     shrink = 1 / (1 + variance * at(pivot.row, i))
     row, column = lax.optimization_barrier((pivot.row * shrink, variance * pivot.row[:-1]))
     message = pivot.message - column[:, None] * row
-    for axis, exact in enumerate((row, row[:-1])):  # the subtraction cancels badly in row and column i
+    # In row and column i that subtraction loses digits, and the result is known to be `row`.
+    for axis, exact in enumerate((row, row[:-1])):
         message = lax.dynamic_update_index_in_dim(message, exact, i, axis, allow_negative_indices=False)
     return Pivot(message, at(message, i + 1)), Steps(row, shrink)
 
@@ -103,7 +108,7 @@ def collect(
 ) -> Float[Array, "... group lane"]:
     """Sum the values of each group's or parent's nodes."""
     if size == 1:
-        if len(index) <= 16:
+        if len(index) <= FEW_NODES:
             return add(values[..., node : node + 1, :] for node in range(len(index)))
         return values.sum(axis=-2, keepdims=True)
     return jnp.moveaxis(jax.ops.segment_sum(jnp.moveaxis(values, -2, 0), index, size), 0, -2)

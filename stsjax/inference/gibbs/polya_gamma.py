@@ -16,11 +16,12 @@ def refresh(key: streams.Key, omega: Float[Array, "... lane"], logit: Float[Arra
     """One Metropolis step that leaves PG(1, logit) invariant."""
     z = jnp.abs(logit) / 2
     half = streams.normal(streams.fold(key, 0), z.shape) ** 2 / 2
-    coin, luck = streams.uniform(streams.fold(key, 1), (2, *z.shape))
-    # The two roots of Michael, Schucany and Haas (1976), in a form that holds at z = 0.
+    u_root, u_accept = streams.uniform(streams.fold(key, 1), (2, *z.shape))
+    # An inverse Gaussian draw is one of two roots (Michael, Schucany and Haas 1976), here in a form that
+    # holds at z = 0.
     inverse = z + half + jnp.sqrt(half * (half + 2 * z))
-    x = jnp.where(coin * (inverse + z) <= inverse, 1 / inverse, inverse / z**2)
-    return jnp.where(luck * factor(4 * omega) < factor(x), x / 4, omega)
+    x = jnp.where(u_root * (inverse + z) <= inverse, 1 / inverse, inverse / z**2)
+    return jnp.where(u_accept * factor(4 * omega) < factor(x), x / 4, omega)
 
 
 def factor(x: Array) -> Array:

@@ -1,7 +1,7 @@
 """Random numbers with the lanes last, from SplitMix64 (Steele, Lea and Flood 2014) used as a counter.
 
-`jax.random` takes longer to compile and to run than the rest of a sweep; these few multiplications fuse
-into their neighbours. A lane's numbers depend on its key alone.
+`jax.random` takes longer to compile and to run than the rest of a sweep; XLA fuses these few
+multiplications into the code around them. A lane's numbers depend on its key alone.
 """
 
 import math
@@ -32,6 +32,7 @@ def uniform(key: Key, shape: tuple[int, ...]) -> Float[Array, "... lane"]:
     bits = fold(
         lax.optimization_barrier(key), lax.iota(jnp.uint64, math.prod(shape[:-1])).reshape(*shape[:-1], 1)
     )
+    # 52 random bits under the exponent of 1.0 are a float in [1, 2).
     one_to_two = lax.bitcast_convert_type((bits >> 12) | np.uint64(0x3FF0000000000000), jnp.float64)
     return lax.optimization_barrier(one_to_two - (1 - 2.0**-53))
 

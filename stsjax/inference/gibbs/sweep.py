@@ -10,6 +10,7 @@ from jaxtyping import Array, Float
 from stsjax.inference.gibbs import leaves, streams, trials
 from stsjax.inference.gibbs.leaves import SufficientStats
 from stsjax.inference.gibbs.messages import (
+    FEW_NODES,
     Message,
     Pivot,
     Vectors,
@@ -34,6 +35,7 @@ class State(NamedTuple):
 
 
 def init(key: streams.Key, layout: Layout, stats: SufficientStats) -> State:
+    """The first state. It takes the random stream -1, since sweep n takes the stream n."""
     key, scales, weights = streams.fold(key, -1), [], []
     for depth, tier in enumerate(layout.tiers):
         features, groups, _ = tier.prior[0].shape
@@ -46,7 +48,11 @@ def init(key: streams.Key, layout: Layout, stats: SufficientStats) -> State:
 def sweep(
     key: streams.Key, layout: Layout, stats: SufficientStats, state: State, warmup: Array | int
 ) -> State:
-    """Update every variable once. `key` is the chain's own, and the same at every sweep."""
+    """Update every variable once. `key` is the chain's own, and the same at every sweep.
+
+    Within a sweep, the leaves take the random stream 0, and level d takes 2d + 1 for its scales and 2d + 2
+    for its weights.
+    """
     key, rate = streams.fold(key, state.number), trials.learning_rate(state.number, warmup)
     origin = jnp.zeros_like(state.weights[0][:, :1])
     message = leaves.message(layout.leaves, stats, state.leaves)
@@ -100,7 +106,7 @@ def update_scales(
 
 
 def _log_sum(d: Float[Array, "trial node lane"], group: Array, size: int) -> Array:
-    """Each group's sum of log d. Logarithms are dear, and a product of a few factors cannot overflow."""
-    if size == 1 and len(group) <= 16:
+    """Each group's sum of log d. For a few nodes, the log of the product is faster and cannot overflow."""
+    if size == 1 and len(group) <= FEW_NODES:
         return jnp.log(jnp.prod(jnp.where(d > 0, d, jnp.nan), axis=1, keepdims=True))
     return collect(jnp.log(d), group, size)
