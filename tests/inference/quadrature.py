@@ -83,9 +83,9 @@ def share_matches(events, expected):
     return ess >= ESS_LIMIT and abs(events.mean() - expected) < 4 * np.sqrt(expected * (1 - expected) / ess)
 
 
-def scale_matches(result, reference):
+def scale_matches(result, reference, shares=(0.05, 0.5, 0.9)):
     scale = result.draws["scale_domain"][:, :, 0, 0]
-    return all(share_matches(scale < reference.scale_quantile(share), share) for share in (0.05, 0.5, 0.9))
+    return all(share_matches(scale < reference.scale_quantile(share), share) for share in shares)
 
 
 def _graded_marginal(x, y, spread):

@@ -21,14 +21,19 @@ from tests.inference.quadrature import (
 )
 
 
-# NUTS needs a long run here: it is slow in the scale's upper tail, where non-centring does not suit.
-@pytest.mark.parametrize(
-    ("sampler", "lengths"),
-    [pytest.param("nuts", (500, 25_000), marks=pytest.mark.slow), ("metropolis", None)],
-)
-def test_identical_domains_get_the_right_small_scale(sampler, lengths):
+def test_identical_domains_get_the_right_small_scale():
     rows = graded_rows([0.5, 0.5, 0.5])
-    assert scale_matches(posterior(sampler, rows, lengths), integrate(rows, robust=False))
+    assert scale_matches(posterior("metropolis", rows), integrate(rows, robust=False))
+
+
+@pytest.mark.slow
+def test_nuts_gets_the_small_scale_and_reports_that_it_diverges():
+    # Non-centred, NUTS diverges where the scale is large, and visits that tail too seldom: it must say so.
+    rows = graded_rows([0.5, 0.5, 0.5])
+    result = posterior("nuts", rows, (500, 6000))
+    assert scale_matches(result, integrate(rows, robust=False), shares=(0.05, 0.5))
+    assert result.diagnostics.divergences > 0
+    assert not result.diagnostics.converged
 
 
 @pytest.mark.slow
