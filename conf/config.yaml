@@ -6,6 +6,7 @@ defaults:
   - features: null  # `encoder`, unless the data or the experiment has a choice of its own
   - model: all
   - prior: shipped
+  - likelihood: auto
   - sampler: gibbs
   - experiment: null
 

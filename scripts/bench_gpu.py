@@ -19,7 +19,8 @@ from stsjax.data.example import example
 from stsjax.inference.devices import find_device
 from stsjax.inference.samplers import Sampler
 from stsjax.inference.sampling import Fit, sample
-from stsjax.model.priors import paper_spec
+from stsjax.model.build import uniform_spec
+from stsjax.model.likelihoods import Gaussian
 from stsjax.model.spec import ModelData
 from stsjax.model.tree import Tree
 from stsjax.text.encoder import load_encoder
@@ -35,7 +36,9 @@ def simulated_fit(features: int, seed: int) -> Fit:
     label = np.vecdot(x, weights[leaf]) + rng.normal(0, 0.15, len(leaf))
     tree = Tree.grow([(str(domain),) for domain in range(DOMAINS)], ["domain"])
     names = [str(feature) for feature in range(features)]
-    spec = paper_spec(tree, names, np.ones(DOMAINS, bool), max_scale=100.0, noise_depth=0)
+    spec = uniform_spec(
+        tree, names, (Gaussian(),), np.ones(DOMAINS, bool), max_scale=100.0, max_noise=100.0, noise_depth=0
+    )
     return Fit(spec, ModelData(x, leaf, np.zeros_like(leaf), label), (seed,))
 
 

@@ -12,20 +12,23 @@ from stsjax.data.splits import train_mask
 from stsjax.experiments import datasets
 from stsjax.experiments.settings import DataSettings
 from stsjax.features.sets import FeatureSet
-from stsjax.fitting.dataset import Inputs
-from stsjax.fitting.design import Choices, Design
+from stsjax.fitting.design import ModelConfig, build_design
 from stsjax.inference.samplers import Sampler
 from stsjax.inference.sampling import Fit, sample
+from stsjax.model.prior import Prior
+from stsjax.scoring.inputs import Inputs
 
 
 def main() -> None:
     os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
     inputs = Inputs((FeatureSet("paper"),), ())
     pairs, examples, scale = datasets.load(DataSettings("all_domains"), inputs).corpus(inputs)
-    design = Design(examples[train_mask(pairs, 75, 2016, 0)], Choices("adaptive", "paper", scale))
+    design = build_design(
+        examples[train_mask(pairs, 75, 2016, 0)], ModelConfig("adaptive", Prior.named("paper"), scale)
+    )
     rates = {}
     for name in ("gibbs", "nuts"):
-        fits = [Fit(design.spec, design.rows, (0,))]
+        fits = [Fit(design.spec, design.data, (0,))]
         list(sample(fits, Sampler(name) if name == "gibbs" else Sampler(name, chains=1, draws=10)))
         start = time.perf_counter()
         [(_, posterior)] = sample(fits, Sampler(name))

@@ -15,12 +15,14 @@ import polars as pl
 
 from stsjax import Scorer
 from stsjax.cli.runtime import set_up_jax
+from stsjax.config import Settings
 from stsjax.data import corpora
 from stsjax.evaluation.metrics import reciprocal_rank
-from stsjax.experiments.retrieval import paraphrases, teach_retrieval
+from stsjax.experiments.retrieval import paraphrases, pretrain_retrieval
 from stsjax.features.lookup import sentence_vectors
-from stsjax.fitting.fitted import Fitted
-from stsjax.scoring import ranking
+from stsjax.scoring import retrieval
+from stsjax.scoring.inputs import Inputs
+from stsjax.scoring.result import FitResult
 from stsjax.sheets.ranking import to_ranking
 
 QUERIES = 150  # at most, from each set
@@ -32,9 +34,10 @@ ENTRIES = 300
 
 def quality(features: str) -> None:
     """The prior learns only from sets that are not among these domains, in any year."""
-    options, tested = Scorer(features=features)._options, corpora.sts_domains()
+    settings, tested = Settings(features=features), corpora.sts_domains()
     unrelated = corpora.sts().filter(~pl.col("family").is_in(tested["family"].unique().to_list()))
-    untaught = ranking.untaught(options, teach_retrieval(unrelated, options.inputs, jax.devices("cpu")[0]))
+    pretrained = pretrain_retrieval(unrelated, Inputs.of(settings), jax.devices("cpu")[0])
+    untaught = retrieval.empty(settings, settings.prior_value.resolved({"retrieval": pretrained}))
     results = pl.DataFrame(
         {"domain": domain, **row}
         for (domain,), pairs in tested.group_by("domain", maintain_order=True)
@@ -49,17 +52,17 @@ def quality(features: str) -> None:
         print(f"{name} less the cosine's, over {SEEDS} seeds: {gain.min():+.3f} to {gain.max():+.3f}")
 
 
-def splits(untaught: Fitted, pairs: pl.DataFrame) -> Iterator[dict[str, float]]:
+def splits(untaught: FitResult, pairs: pl.DataFrame) -> Iterator[dict[str, float]]:
     """For each seed: the MRRs on the unlabelled queries, and their right entries, found and expected."""
     queries, candidates = paraphrases(pairs)
-    queries, feature_set = queries[:QUERIES], untaught.options.inputs.sets[0]
+    queries, feature_set = queries[:QUERIES], untaught.inputs.sets[0]
     for seed in range(SEEDS):
         order = np.random.default_rng(seed).permutation(queries.height)
         labelled, test = queries[order[:LABELLED]], queries[order[LABELLED:]]
-        taught = ranking.learn(untaught, to_ranking(labelled, candidates))
+        taught = retrieval.learn(untaught, to_ranking(labelled, candidates))
         row: dict[str, float] = {"seed": seed, "candidates": len(candidates)}
         for name, fitted in (("none", untaught), ("labelled", taught)):
-            ranked = ranking.rank(fitted, to_ranking(test["text"], candidates), TOP)
+            ranked = retrieval.rank(fitted, to_ranking(test["text"], candidates), TOP)
             query = ranked["query_id"].cast(int).to_numpy() - 1
             right = (ranked["candidate"] == test["label"][query]).to_numpy().astype(float)
             row[f"mrr_{name}"] = reciprocal_rank(right, ranked["prediction"].to_numpy(), query).mean()

@@ -32,7 +32,7 @@ def real_data(features: int, fits: int) -> Data:
     from stsjax.experiments import datasets
     from stsjax.experiments.settings import DataSettings
     from stsjax.features.sets import FeatureSet
-    from stsjax.fitting.dataset import Inputs
+    from stsjax.scoring.inputs import Inputs
 
     inputs = Inputs((FeatureSet("paper" if features == 3 else "encoder"),), ())
     pairs, examples, scale = datasets.load(DataSettings("sts_domains"), inputs).corpus(inputs)

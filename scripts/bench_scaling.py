@@ -33,7 +33,6 @@ def fit_table(domains: int, pairs: int, prior: str) -> tuple[float, float, str]:
     import polars as pl
 
     from stsjax import Scorer
-    from stsjax.scoring import insight
 
     x, y = simulate(1, domains, pairs)
     columns = {"u": x[..., 1].ravel(), "v": x[..., 2].ravel(), "label": y.ravel()}
@@ -43,7 +42,7 @@ def fit_table(domains: int, pairs: int, prior: str) -> tuple[float, float, str]:
     return (
         seconds,
         resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024,
-        insight.facts(scorer)["Sampling"],
+        str(scorer.result_.model.posterior.diagnostics),
     )
 
 

@@ -14,17 +14,19 @@ import jax
 import numpy as np
 import polars as pl
 
-from stsjax import Notice, Scorer
+from stsjax import Notice
+from stsjax.config import Settings
 from stsjax.data.corpora import MOHLER_DOMAINS
 from stsjax.evaluation.compare import paired_differences
 from stsjax.experiments import datasets, results
 from stsjax.experiments.folds import Fold, run_folds
-from stsjax.experiments.public_prior import teach_without
+from stsjax.experiments.public_prior import pretrain_without
 from stsjax.experiments.settings import DataSettings
-from stsjax.fitting.design import Choices
-from stsjax.fitting.fitted import Fitted
+from stsjax.fitting.design import ModelConfig
+from stsjax.fitting.fit import prior_model
 from stsjax.fitting.suggest import suggest
 from stsjax.inference.samplers import Sampler
+from stsjax.scoring.inputs import Inputs
 
 SUGGESTED, RANDOM = 30, (50, 30)
 
@@ -35,11 +37,17 @@ def main() -> None:
     parser.add_argument("--features", default="encoder")
     args = parser.parse_args()
     warnings.simplefilter("ignore", Notice)
-    options, device = Scorer(features=args.features)._options, jax.devices("cpu")[0]
-    public = datasets.load(DataSettings("corpora"), options.inputs).corpus(options.inputs)
+    settings, device = Settings(features=args.features), jax.devices("cpu")[0]
+    inputs = Inputs.of(settings)
+    public = datasets.load(DataSettings("corpora"), inputs).corpus(inputs)
     corpus = public.subset(pl.col("domain").is_in(MOHLER_DOMAINS))
-    choices = Choices("adaptive", "shipped", corpus.scale, teach_without(public, "sas", corpus.pairs, device))
-    untaught = Fitted.fit(options, choices, corpus.examples[np.array([], int)], [])
+    pretrained = {"sas": pretrain_without(public, "sas", corpus.pairs, device)}
+    config, none = ModelConfig.of(settings, corpus.label_range, pretrained), corpus.dataset[np.arange(0)]
+
+    def suggested(pool: np.ndarray) -> np.ndarray:
+        rows = corpus.dataset[pool].unlabelled()
+        return pool[suggest(lambda task: prior_model(none, config, task, 0, "cpu"), none, rows, SUGGESTED, 0)]
+
     folds = []
     for seed in range(args.seeds):
         rng = np.random.default_rng(seed)
@@ -47,11 +55,9 @@ def main() -> None:
         held_out = np.concatenate([rows[: len(rows) // 3] for rows in shuffled])
         pools = [rows[len(rows) // 3 :] for rows in shuffled]
         picks = {f"{size} random": [pool[:size] for pool in pools] for size in RANDOM}
-        picks[f"{SUGGESTED} suggested"] = [
-            pool[suggest(untaught, corpus.examples[pool].unlabelled(), SUGGESTED)] for pool in pools
-        ]
+        picks[f"{SUGGESTED} suggested"] = [suggested(pool) for pool in pools]
         folds += [
-            Fold(name, None, seed, "", corpus, np.concatenate(rows), held_out, choices)
+            Fold(name, None, seed, "", corpus, np.concatenate(rows), held_out, config)
             for name, rows in picks.items()
         ]
     folds.sort(key=lambda fold: fold.model)

@@ -29,14 +29,17 @@ class Data(NamedTuple):
 
 def as_fits(data: Data) -> list[Any]:
     from stsjax.inference.sampling import Fit
-    from stsjax.model.priors import paper_spec
+    from stsjax.model.build import uniform_spec
+    from stsjax.model.likelihoods import Gaussian
     from stsjax.model.spec import ModelData
     from stsjax.model.tree import Tree
 
     _, domains, pairs, features = data.x.shape
     tree = Tree.grow([(f"{domain:04}",) for domain in range(domains)], ["domain"])
     names, graded = list(map(str, range(features))), np.ones(domains, bool)
-    spec = paper_spec(tree, names, graded, max_scale=MAX_SCALE, noise_depth=0)
+    spec = uniform_spec(
+        tree, names, (Gaussian(),), graded, max_scale=MAX_SCALE, max_noise=100.0, noise_depth=0
+    )
     leaf = np.arange(domains).repeat(pairs)
     rows = [
         ModelData(x.reshape(-1, features), leaf, np.zeros_like(leaf), y.ravel())

@@ -3,23 +3,30 @@
 docs/python.md lists the public names. The rest of the subpackages is free to change.
 """
 
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from stsjax.errors import InputError, Notice
 
 if TYPE_CHECKING:
+    from stsjax.model.prior import Prior
     from stsjax.scoring.scorer import Scorer, load
+    from stsjax.sheets.load import read_pairs
 
-__all__ = ["InputError", "Notice", "Scorer", "load"]
+__all__ = ["InputError", "Notice", "Prior", "Scorer", "load", "read_pairs"]
+_HOMES = {
+    "Prior": "model.prior",
+    "Scorer": "scoring.scorer",
+    "load": "scoring.scorer",
+    "read_pairs": "sheets.load",
+}
 
 
 def __getattr__(name: str) -> Any:
     """Import JAX only when a scorer is asked for."""
-    if name not in __all__:
+    if name not in _HOMES:
         raise AttributeError(f"module 'stsjax' has no attribute {name!r}")
-    from stsjax.scoring import scorer
-
-    return getattr(scorer, name)
+    return getattr(import_module(f"stsjax.{_HOMES[name]}"), name)
 
 
 def __dir__() -> list[str]:

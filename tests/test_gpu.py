@@ -12,7 +12,8 @@ from stsjax.inference.devices import find_device
 from stsjax.inference.gibbs import batch, problem
 from stsjax.inference.samplers import Sampler
 from stsjax.inference.sampling import Fit, sample
-from stsjax.model.robust import with_outliers
+from stsjax.model.build import with_outliers
+from stsjax.model.prior import Prior
 from stsjax.text.encoder import load_cross_encoder, load_encoder
 from stsjax.text.encoders.network import load_network
 from tests.cli.runs import numeric_job, provenance, write_pairs
@@ -75,7 +76,7 @@ def test_gibbs_draws_what_the_cpu_draws(gpu, name):
 )
 def test_the_other_samplers_agree_with_the_cpu_within_monte_carlo_error(gpu, sampler):
     spec, rows = cases.labelled("depth 2")
-    fit = Fit(with_outliers(spec, 1) if sampler.name == "mixed_hmc" else spec, rows, (0,))
+    fit = Fit(with_outliers(spec, 1, Prior()) if sampler.name == "mixed_hmc" else spec, rows, (0,))
     on_cpu, on_gpu = on_both(gpu, lambda device: next(sample([fit], sampler, device))[1])
     for site in spec.sites:
         (first, a), (second, b) = (cases.mean_and_error(each.draws[site], 20) for each in (on_cpu, on_gpu))

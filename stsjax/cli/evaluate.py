@@ -6,6 +6,7 @@ from typing import Any
 
 from stsjax.cli import flags
 from stsjax.errors import InputError, notify
+from stsjax.tasks import TASKS, having
 
 MAX_DOMAINS = 20  # in the table for people
 NAMES = {
@@ -49,7 +50,6 @@ def _evaluate(args: argparse.Namespace) -> None:
     from stsjax.data import splits
     from stsjax.data.label_range import LabelRange
     from stsjax.evaluation import held_out
-    from stsjax.scoring import grading, insight
 
     source = read(args, flags.load_scorer(args.model, args) if args.model else None)
     pairs = source.sheet.pairs.drop_nulls("label")
@@ -59,17 +59,17 @@ def _evaluate(args: argparse.Namespace) -> None:
             'Name their column with --column label="HEADER", or pass them with --labels.'
         )
     if saved := source.saved:
-        method, scale = args.model, insight.scale(saved)
+        method, scale = args.model, saved.label_range_
         source.check_labels(scale)
-        scored = grading.predict(saved, pairs, args.interval)
-        if learned := insight.count_learned(saved, grading.for_scorer(saved, pairs)):
+        scored = saved.predict(pairs, args.interval)
+        if learned := saved.count_learned(pairs):
             notify(
                 f"The model has learned from {learned:,} of these {pairs.height:,} rows, which flatters it. "
                 "Use other rows, or leave --model out to cross-validate."
             )
     else:
         scale = source.label_range or LabelRange.guess(
-            pairs.filter(pairs["task"] != "asr")["label"].to_numpy()
+            pairs.filter(~pairs["task"].is_in(having("ranked")))["label"].to_numpy()
         )
         source.check_labels(scale)
         fold = splits.folds(pairs, source.levels, args.seed or 0)
@@ -81,7 +81,7 @@ def _evaluate(args: argparse.Namespace) -> None:
         print(json.dumps(about, indent=2))
         return
     for task, found in tasks.items():
-        units = "" if task == "asr" else f", on the scale {scale.low:g} to {scale.high:g}"
+        units = "" if TASKS[task].ranked else f", on the scale {scale.low:g} to {scale.high:g}"
         print(f"{task}: {found['n']:,} labels{units}, predicted by {method}")
         print("\n".join(_lines(found, args.interval)))
 

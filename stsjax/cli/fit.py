@@ -28,7 +28,6 @@ def _fit(args: argparse.Namespace) -> None:
     output.check(args, table=False)
     output.check_model(args.output)
     from stsjax.cli.source import read
-    from stsjax.scoring import insight
 
     source = read(args, flags.load_scorer(args.update, args) if args.update else None)
     if not source.summary.labelled and args.columns.get("label") != "":
@@ -38,4 +37,4 @@ def _fit(args: argparse.Namespace) -> None:
         )
     scorer = source.learn(source.sheet.pairs)
     scorer.save(args.output)
-    print(f"Wrote {args.output}, which has learned from {len(insight.fitted(scorer).labelled):,} labels.")
+    print(f"Wrote {args.output}, which has learned from {len(scorer.result_.labelled):,} labels.")

@@ -4,29 +4,28 @@ A flag that was not given is None, so that the scorer's default or a saved model
 """
 
 import argparse
+import json
 import math
 from collections.abc import Callable
+from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from stsjax import tasks
 from stsjax.cli.runtime import set_up_jax
+from stsjax.config import DEVICES, MODELS, Settings, likelihood_names
 from stsjax.errors import InputError
+from stsjax.inference.samplers import SAMPLERS
+from stsjax.model.prior import PRIORS, Prior
 
 if TYPE_CHECKING:
     from stsjax.scoring.scorer import Scorer
 
 FORMATS = "CSV, TSV, xlsx, JSON Lines or Parquet"
-# The keyword of `Scorer` that each flag sets.
-SETTINGS = {
-    "--task": "task",
-    "--levels": "levels",
-    "--range": "label_range",
-    "--features": "features",
-    "--encoder": "encoder",
-    "--prior": "prior",
-    "--device": "device",
-    "--seed": "seed",
-}
+# The flag of each setting. `--model` names a saved model, so the setting `model` has another.
+FLAGS = {field.name: f"--{field.name.replace('_', '-')}" for field in fields(Settings)}
+FLAGS |= {"label_range": "--range", "model": "--pooling"}
+MOVABLE = ("encoder", "cross_encoder", "vectors", "parser", "device")  # these may differ from a saved model's
 
 
 def command(
@@ -71,7 +70,7 @@ def add_pairs(parser: argparse.ArgumentParser, metavar: str, about: str) -> None
     group.add_argument(
         "--task",
         type=str.lower,
-        choices=("sts", "sas", "asr"),
+        choices=tasks.of_pairs(),
         help="sentence similarity, short answer grading or answer ranking",
     )
     group.add_argument(
@@ -115,12 +114,33 @@ def add_learning(parser: argparse.ArgumentParser) -> None:
         help="encoder (default), light (needs no download) or paper, and any numeric columns of the file",
     )
     group.add_argument("--encoder", metavar="NAME", help="the sentence encoder: a hub name or a folder")
+    group.add_argument("--cross-encoder", metavar="NAME", help="a cross-encoder, as one more feature")
+    group.add_argument("--vectors", metavar="FILE", help="word vectors for the features light and paper")
+    group.add_argument("--parser", metavar="NAME", help="stanza or its folder, for the features paper")
+    group.add_argument("--pooling", choices=MODELS, help="how domains share weights (default: adaptive)")
     group.add_argument(
         "--prior",
-        choices=("shipped", "weak", "paper"),
+        choices=PRIORS,
         help="shipped (default) was taught by public data, and works with no labels",
     )
-    group.add_argument("--device", choices=("cpu", "gpu"), help="default: cpu")
+    group.add_argument(
+        "--prior-value",
+        dest="prior_values",
+        action="append",
+        type=_prior_value,
+        metavar="KEY=VALUE",
+        help="change one of the prior's numbers, as in noise=0.2; repeat it for others",
+    )
+    group.add_argument("--likelihood", choices=likelihood_names(), help="default: auto")
+    group = parser.add_argument_group("sampling")
+    group.add_argument("--sampler", choices=SAMPLERS, help="default: gibbs")
+    group.add_argument("--chains", type=count, metavar="N", help="default: 4")
+    group.add_argument("--warmup", type=int, metavar="N", help="steps of each chain that are not kept")
+    group.add_argument("--draws", type=count, metavar="N", help="draws of each chain")
+    group.add_argument(
+        "--log-likelihood", action="store_true", default=None, help="for arviz.loo on a saved model"
+    )
+    group.add_argument("--device", choices=DEVICES, help="default: cpu")
     group.add_argument("--seed", type=int, metavar="N", help="default: 0")
 
 
@@ -150,8 +170,10 @@ def names(text: str) -> list[str]:
 
 def settings(args: argparse.Namespace) -> dict[str, Any]:
     """The keywords of `Scorer` that the user set."""
-    given = {keyword: getattr(args, keyword, None) for keyword in SETTINGS.values()}
-    return {keyword: value for keyword, value in given.items() if value is not None}
+    given = {name: getattr(args, "pooling" if name == "model" else name, None) for name in FLAGS}
+    if changes := getattr(args, "prior_values", None):
+        given["prior"] = Prior.named(args.prior or str(Settings.prior), **dict(changes))
+    return {name: value for name, value in given.items() if value is not None}
 
 
 def new_scorer(args: argparse.Namespace, **decided: Any) -> "Scorer":
@@ -165,21 +187,36 @@ def new_scorer(args: argparse.Namespace, **decided: Any) -> "Scorer":
 def load_scorer(path: str | Path, args: argparse.Namespace) -> "Scorer":
     """A saved scorer. A flag may repeat one of its settings, but not change it."""
     set_up_jax(args.device or "cpu")
-    from stsjax.scoring import insight
     from stsjax.scoring.scorer import load
 
-    scorer = load(Path(path).expanduser(), encoder=args.encoder, device=args.device or "cpu")
-    saved, given = insight.settings(scorer), settings(args)
-    for flag in ("--levels", "--range", "--features", "--prior", "--seed"):
-        ours, theirs = given.get(SETTINGS[flag]), saved[SETTINGS[flag]]
-        # A key adds the level `question` by itself.
-        if ours is not None and theirs not in (ours, [*ours, "question"] if flag == "--levels" else ours):
-            spelled = ",".join(theirs) if flag in ("--levels", "--features") else theirs
-            spelled = "{:g} {:g}".format(*theirs) if flag == "--range" else spelled
+    given = settings(args)
+    scorer = load(path, **{name: given.pop(name) for name in MOVABLE if name in given})
+    saved = scorer.keywords() | {"levels": scorer.levels_, "label_range": list(scorer.label_range_[:2])}
+    saved["features"] = scorer.feature_names
+    given.pop("task", None)  # that is the file's, and is checked against the model with it
+    if scorer.levels_ == [*given.get("levels", []), "question"]:  # a key adds that level by itself
+        given.pop("levels", None)
+    for name, value in given.items():
+        if value != saved[name]:
             raise InputError(
-                f"{path} was fitted with {flag} {spelled!r}. Leave {flag} out, or fit a new model."
+                f"{path} was fitted with {FLAGS[name]} {_spelled(name, saved[name])!r}. "
+                f"Leave {FLAGS[name]} out, or fit a new model."
             )
     return scorer
+
+
+def _spelled(name: str, value: Any) -> Any:
+    if name == "label_range":
+        return "{:g} {:g}".format(*value)
+    return ",".join(value) if isinstance(value, list) else value
+
+
+def _prior_value(text: str) -> tuple[str, Any]:
+    key, _, value = text.partition("=")
+    try:
+        return key.strip(), json.loads(value)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{text!r} is not KEY=VALUE, as in noise=0.2") from None
 
 
 def _number(above: float, below: float, wanted: str) -> Callable[[str], float]:

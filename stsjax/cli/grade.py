@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from stsjax.cli import flags, output
 from stsjax.errors import InputError
+from stsjax.tasks import SAS, TASKS
 
 if TYPE_CHECKING:
     from stsjax.cli.source import Source
@@ -35,8 +36,8 @@ def _grade(args: argparse.Namespace) -> None:
     from stsjax.cli.source import read
     from stsjax.scoring import grading
 
-    source = read(args, flags.load_scorer(args.model, args) if args.model else None, default_task="sas")
-    if "asr" in source.tasks:
+    source = read(args, flags.load_scorer(args.model, args) if args.model else None, default_task=SAS.name)
+    if any(TASKS[task].ranked for task in source.tasks):
         raise InputError("`grade` fills in grades, and these rows are for ranking. Use `stsjax score`.")
     if source.label_range is None:
         raise InputError(
@@ -58,12 +59,11 @@ def _grade(args: argparse.Namespace) -> None:
 
 def _trust(scorer: "Scorer", source: "Source") -> str:
     from stsjax.evaluation.held_out import Errors
-    from stsjax.scoring import insight
 
-    held_out, mend = insight.leave_one_out(scorer), "`stsjax suggest` picks the answers to grade next."
+    held_out, mend = scorer.leave_one_out(), "`stsjax suggest` picks the answers to grade next."
     if held_out is None:
         return f"With fewer than two given grades, the error cannot be measured. {mend}"
-    errors, scale = Errors.of(held_out), insight.scale(scorer)
+    errors, scale = Errors.of(held_out), scorer.label_range_
     unit = "points"
     if source.summary.maxima - {scale.high}:
         errors = Errors(*(100 * error / scale.high for error in errors))

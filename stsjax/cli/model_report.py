@@ -7,23 +7,27 @@ import polars as pl
 
 from stsjax.cli import flags
 from stsjax.cli.source import read
+from stsjax.data.points import stretch
 from stsjax.errors import InputError
 from stsjax.features.lookup import explain_words
 from stsjax.report.model import MAX_ANSWERS, ExplainedAnswer, ModelView
-from stsjax.scoring import grading, insight
+from stsjax.scoring import storage
+from stsjax.scoring.review import NUMBERS
 from stsjax.scoring.scorer import Scorer
+from stsjax.tasks import having
 
 
 def view(args: argparse.Namespace) -> ModelView:
     path: Path = args.source
-    scorer = flags.load_scorer(path, args) if args.input else insight.open_without_features(path)
-    if (predictor := insight.fitted(scorer).predictor) is None:
+    # With no answers to explain, the model needs no encoder.
+    scorer = flags.load_scorer(path, args) if args.input else Scorer.of(storage.read(path))
+    if (model := scorer.result_.model) is None:
         raise InputError(f"{path} has learned from no labels, so there is nothing to show. Fit it on some.")
     notes, answers = [], []
-    if not predictor.posterior.diagnostics.converged:
+    if not model.posterior.diagnostics.converged:
         notes.append("The fit has not converged, so its scores and intervals may be off.")
     if args.input:
-        pairs = read(args, scorer).sheet.pairs.filter(pl.col("task") != "asr")
+        pairs = read(args, scorer).sheet.pairs.filter(~pl.col("task").is_in(having("ranked")))
         if pairs.is_empty():
             raise InputError("--answers explains grades and similarities, and these rows are for ranking.")
         answers = _explain(scorer, pairs)
@@ -31,32 +35,50 @@ def view(args: argparse.Namespace) -> ModelView:
             notes.append(
                 f"The {len(answers)} answers of {pairs.height:,} that most need a look are explained."
             )
-    if (held_out := insight.leave_one_out(scorer)) is not None:
+    if (held_out := scorer.leave_one_out()) is not None:
         held_out = held_out.with_columns(priority=pl.col("upper") - pl.col("lower"))
     return ModelView(
         title=path.name,
-        facts=insight.facts(scorer),
-        posterior=predictor.posterior.to_tree(),
+        facts=_facts(scorer),
+        posterior=model.posterior.to_tree(),
         notes=notes,
         cross_validation=held_out,
         answers=answers,
     )
 
 
+def _facts(scorer: Scorer) -> dict[str, str]:
+    """What a person would ask about a model, in words."""
+    result = scorer.result_
+    facts = {
+        "Task": ", ".join(scorer.tasks_),
+        "Labels": f"{len(result.labelled):,}",
+        "Scale": "{:g} to {:g}".format(*scorer.label_range_) if len(result.labelled.graded()) else "",
+        "Levels": ", ".join(scorer.levels_),
+        "Features": ", ".join(scorer.feature_names),
+        "Encoder": str(scorer.encoder) if any("encoder" in each for each in result.fingerprints) else "",
+        "Model": scorer.model,
+        "Prior": scorer.prior_.name,
+        "Sampling": f"{scorer.sampler}, {result.model.posterior.diagnostics}" if result.model else "",
+    }
+    return {name: fact for name, fact in facts.items() if fact}
+
+
 def _explain(scorer: Scorer, pairs: pl.DataFrame) -> list[ExplainedAnswer]:
     """Unlabelled answers come first, and among them those marked for review, then the least certain."""
-    scale, width = insight.scale(scorer), pl.col("upper") - pl.col("lower")
+    scale, width = scorer.label_range_, pl.col("upper") - pl.col("lower")
     order = [
         pl.col("label").is_not_null(),
         width == 0,
         pl.col("review") == "",
-        -width / grading.stretch(scale),
+        -width / stretch(scale),
     ]
-    scored = grading.predict(scorer, pairs, 0.9).sort(order, maintain_order=True).head(MAX_ANSWERS)
+    chosen = scorer.predict(pairs).sort(order, maintain_order=True).head(MAX_ANSWERS)
+    scored, contributions = scorer.explain(chosen)
     answers = []
-    for row, parts in zip(scored.iter_rows(named=True), grading.parts(scorer, scored), strict=True):
+    for row, parts in zip(scored.iter_rows(named=True), contributions, strict=True):
         matched, missed = explain_words(row["text_a"], row["text_b"], row["prompt"])
-        told = {name: row[name] for name in (*grading.NUMBERS, "prompt", "label", "review")}
+        told = {name: row[name] for name in (*NUMBERS, "prompt", "label", "review")}
         answers.append(
             ExplainedAnswer(
                 reference=row["text_a"],

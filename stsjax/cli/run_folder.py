@@ -14,12 +14,12 @@ from stsjax.errors import InputError
 from stsjax.experiments.results import Results
 from stsjax.files import atomic
 from stsjax.io.frames import write_frame
+from stsjax.tasks import TASKS
 
 FORMAT = 1
 ERROR, JOBS = "error.txt", "sweep.json"
 PACKAGES = ("stsjax", "jax", "jaxlib", "numpyro", "numpy", "scipy", "polars", "hydra-core")
 FILES = ("provenance.json", "summary.csv", "metrics.csv", "diagnostics.csv", "posterior.nc", "report.html")
-HEADLINE = {"sts": ["pearson"], "sas": ["pearson", "rmse"], "asr": ["map", "mrr"]}
 
 
 def check_spares(folder: Path, data: str | None) -> None:
@@ -93,11 +93,10 @@ def show(folder: Path) -> None:
     run = read_run(folder)
     cell = ["task", "metric", "train_size", "model"]
     rows = run.summary.join(run.paper, on=cell, how="left", nulls_equal=True, maintain_order="left")
-    main = [(task, metric) for task, metrics in HEADLINE.items() for metric in metrics]
-    for task, metric in run.paper.select("task", "metric").unique(maintain_order=True).rows() or main:
+    published = run.paper.select("task", "metric").unique(maintain_order=True).rows()
+    others = [task for task in TASKS.values() if task.name not in run.paper["task"]]
+    for task, metric in [*published, *((each.name, metric) for each in others for metric in each.metrics)]:
         print(_table(rows.filter(task=task, metric=metric), f"{task.upper()} {metric}"), end="")
-    if run.paper.height and "sts" not in run.paper["task"]:
-        print(_table(rows.filter(task="sts", metric="pearson"), "STS pearson"), end="")
     captions = run.provenance.get("tables", {})
     for note in filter(
         None, [run.provenance.get("paper_note"), captions.get("apart"), *run.provenance["notes"]]
@@ -108,7 +107,8 @@ def show(folder: Path) -> None:
         terminal.say(f"Warning: {warning}")
     elif fits.height:
         largest = fits.select(pl.max("max_rhat")).item()
-        print(f"All {fits.height} fits converged: the largest R-hat is {largest:.4f}.")
+        which = "The 1 fit" if fits.height == 1 else f"All {fits.height} fits"
+        print(f"{which} converged: the largest R-hat is {largest:.4f}.")
     print(f"Report: {folder / 'report.html'}")
 
 

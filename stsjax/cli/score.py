@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from stsjax import progress
 from stsjax.cli import flags, output
 from stsjax.errors import InputError, notify
+from stsjax.tasks import TASKS, having
 
 if TYPE_CHECKING:
     from stsjax.cli.source import Source
@@ -61,28 +62,28 @@ def _score(args: argparse.Namespace) -> None:
 def _scored(args: argparse.Namespace, source: "Source", scorer: "Scorer") -> Iterator["Table"]:
     import polars as pl
 
-    from stsjax.scoring import grading, insight
+    from stsjax.data.points import rounded
+    from stsjax.scoring.review import NUMBERS, RANK
     from stsjax.sheets.sheet import Sheet
 
     def predict(sheet: Sheet) -> pl.DataFrame:
         # A fresh context draws no bars, where a long file would otherwise get one for each chunk.
         run = Context().run if source.summary.rows > ROWS_PER_CHUNK else lambda work, *given: work(*given)
-        scored = run(grading.predict, scorer, sheet.pairs, args.interval)
+        scored = run(scorer.predict, sheet.pairs, args.interval)
         bar.update(scored.height)
-        return grading.rounded(scored, insight.scale(scorer), args.step) if args.step else scored
+        return rounded(scored, scorer.label_range_, args.step) if args.step else scored
 
-    columns = [*grading.NUMBERS, "review"]
+    columns = [*NUMBERS, "review"]
     with progress.bar("Scoring", source.summary.pairs, unit=" pairs") as bar:
-        if "asr" not in source.tasks:
+        if not any(TASKS[task].ranked for task in source.tasks):
             yield from (sheet.with_results(predict(sheet).select(columns)) for sheet in source.sheets())
             return
         # A list may span chunks, so the results wait, without their texts, until all are known.
-        group = pl.when(pl.col("task") == "asr").then(
+        group = pl.when(pl.col("task").is_in(having("ranked"))).then(
             pl.struct("group", *set(source.levels) - {"group"}).hash()
         )
         results = pl.concat(predict(sheet).select(*columns, rank=group) for sheet in source.sheets())
-    place = pl.col("prediction").rank("min", descending=True).over("rank")
-    results = results.with_columns(rank=pl.when(pl.col("rank").is_not_null()).then(place))
+    results = results.with_columns(rank=pl.when(pl.col("rank").is_not_null()).then(RANK.over("rank")))
     for sheet in source.sheets():
         yield sheet.with_results(results.head(sheet.pairs.height))
         results = results.slice(sheet.pairs.height)

@@ -8,11 +8,11 @@ from contextlib import ExitStack, contextmanager
 import polars as pl
 
 from stsjax.cli import flags, terminal
+from stsjax.config import Settings
 from stsjax.data.label_range import LabelRange
 from stsjax.errors import InputError, check_choice
 from stsjax.features.sets import SETS
 from stsjax.io.table import Table
-from stsjax.scoring import grading, insight
 from stsjax.scoring.scorer import Scorer
 from stsjax.sheets.files import rereadable
 from stsjax.sheets.load import LoadedPairs, read_beside
@@ -32,9 +32,8 @@ class Source(LoadedPairs):
         default_task: str | None,
     ) -> None:
         self._args, self.saved = args, saved
-        settings = flags.settings(args) | (insight.settings(saved) if saved else {})
-        known = insight.tasks(saved) if saved else []
-        features = settings.get("features", ["encoder"])
+        known = saved.tasks_ if saved else []
+        features = saved.feature_names if saved else flags.settings(args).get("features", [Settings.features])
         numeric = [name for name in features if name not in SETS]
         if numeric and not args.key:
             _check_features(numeric, table if isinstance(table, Table) else next(table()), args)
@@ -48,9 +47,10 @@ class Source(LoadedPairs):
         )
         labels = [read_beside(path, encoding=args.encoding, sheet=args.sheet) for path in args.labels]
         stated = None if saved else args.label_range
-        super().__init__(table, request, settings.get("levels"), bool(saved), stated, labels)
+        levels = saved.levels_ if saved else args.levels
+        super().__init__(table, request, levels, bool(saved), stated, labels)
         if saved:
-            self._hold_to(saved, known, settings["task"])
+            self._hold_to(saved, known, saved.task)
         elif stated and self.label_range and self.summary.maxima - {self.label_range.high}:
             raise self.misfit(self.label_range, "Leave --range out")
 
@@ -86,19 +86,19 @@ class Source(LoadedPairs):
         if self.saved and not self.summary.labelled:
             return self.saved
         scorer = self.saved or self.new_scorer(self.label_range)
-        return scorer.update(grading.for_scorer(scorer, pairs))
+        return scorer.update(pairs)
 
     def __str__(self) -> str:
-        return self.describe(insight.scale(self.saved) if self.saved else self.label_range)
+        return self.describe(self.saved.label_range_ if self.saved else self.label_range)
 
     def _hold_to(self, saved: Scorer, known: list[str], only_task: str | None) -> None:
         """Take the model's range, unless it was only a guess, and refuse pairs that it cannot serve."""
-        if len(known) > 1 and not (self.first.layout.task or "task" in self.first.roles):
+        if len(known) > 1 and not self.names_tasks:
             raise InputError(f"The model serves {' and '.join(known)}. Say which this file is, with --task.")
-        own, maxima = insight.scale(saved), self.summary.maxima
+        own, maxima = saved.label_range_, self.summary.maxima
         if own.low != 0 and maxima - {own.high}:
             raise self.misfit(own, "Fit a model with these maximum points")
-        stated = maxima or self._args.label_range or insight.fitted(saved).options.scale
+        stated = maxima or self._args.label_range or saved.label_range
         self.label_range = own if stated else None
         if only_task and self.tasks != [only_task]:
             raise InputError(

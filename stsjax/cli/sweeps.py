@@ -10,7 +10,7 @@ import polars as pl
 from stsjax.cli import run_folder, terminal
 from stsjax.cli.run_folder import JOBS
 from stsjax.errors import InputError
-from stsjax.experiments.settings import Settings
+from stsjax.experiments.settings import RunSettings
 from stsjax.io.frames import read_frame
 
 
@@ -28,7 +28,7 @@ class Tally(NamedTuple):
         return f"{len(self.finished)} of {self.jobs} jobs have finished.{detail}"
 
 
-def prepare(folder: Path, settings: Sequence[Settings], overrides: Sequence[Sequence[str]]) -> None:
+def prepare(folder: Path, settings: Sequence[RunSettings], overrides: Sequence[Sequence[str]]) -> None:
     """Compute every job's features once, so that the jobs need no network, and list the jobs."""
     from stsjax.experiments.experiment import Experiment
 

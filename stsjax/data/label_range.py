@@ -48,3 +48,9 @@ class LabelRange(NamedTuple):
     def from_unit(self, unit: np.ndarray) -> np.ndarray:
         label = self.low + unit * (self.high - self.low)
         return np.clip(label, self.low, self.high) if self.bounded else label
+
+
+def round_to_step(values: np.ndarray, low: float, high: np.ndarray | float, step: float) -> np.ndarray:
+    """Each value's nearest grade among low, low + step, ... and high. Halves go up."""
+    steps = np.floor((values - low) / step + 0.5 + 1e-9)  # a half that came out a little short goes up too
+    return np.minimum(low + step * steps, high)

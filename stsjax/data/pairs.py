@@ -5,10 +5,10 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from stsjax import tasks
+from stsjax.data.frames import to_polars
 from stsjax.errors import CellError, InputError, check_choice
 
 MAX_CHARACTERS = 20_000  # in one text
@@ -122,28 +122,6 @@ def _digests(columns: Sequence[pl.Series], kind: str = "") -> pl.Series:
     joined = pl.concat_str(pl.lit(kind), *parts).cast(pl.Binary)
     rows = (row for chunk in table.iter_slices() for row in chunk.select(joined).to_series().to_list())
     return pl.Series("key", (hashlib.sha256(row).hexdigest()[:32] for row in rows), pl.String)
-
-
-def to_polars(table: Any) -> pl.DataFrame:
-    if isinstance(table, pl.DataFrame):
-        return table
-    if not (hasattr(table, "iloc") and hasattr(table, "columns")):
-        raise InputError(f"Expected a Polars or pandas DataFrame, not a {type(table).__name__}.")
-    for name, count in Counter(map(str, table.columns)).items():
-        if count > 1:
-            raise InputError(f"The table has {count} columns named {name!r}. Rename all but one.")
-    return pl.DataFrame([_from_pandas(str(name), column) for name, column in table.items()])
-
-
-def _from_pandas(name: str, column: Any) -> pl.Series:
-    """Convert one column. Polars' own converter needs pyarrow for strings."""
-    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":
-        return pl.Series(name, column.to_numpy(copy=True), nan_to_null=True)
-    values = [None if gap else value for value, gap in zip(column.tolist(), column.isna(), strict=True)]
-    kinds = {type(value) for value in values if value is not None}
-    if str in kinds and len(kinds) > 1:
-        values = [None if value is None else str(value) for value in values]
-    return pl.Series(name, values, strict=False)
 
 
 def _check_levels(levels: Sequence[str], columns: Sequence[str]) -> None:

@@ -24,6 +24,12 @@ def units(pairs: pl.DataFrame) -> Int[np.ndarray, " pair"]:
 
     Any other row with no `text_b` is a unit by itself.
     """
+    name = pl.lit(unit_names(pairs)).fill_null(_first_with_same_numbers(pairs).cast(pl.String))
+    return pairs.select(name.rank("dense") - 1).to_series().to_numpy()
+
+
+def unit_names(pairs: pl.DataFrame) -> pl.Series:
+    """A name for each row's unit that is the same in any table, or null if the row has no text."""
     a, b, task = _plain("text_a"), _plain("text_b"), pl.col("task")
     swapped = pl.when(~task.is_in(tasks.having("symmetric")) & (a > b)).then(pl.lit("swapped"))
     pair = pl.concat_str(
@@ -31,8 +37,7 @@ def units(pairs: pl.DataFrame) -> Int[np.ndarray, " pair"]:
     )
     group = pl.coalesce("group", "text_a") if "group" in pairs.columns else pl.col("text_a")
     name = pl.when(task.is_in(tasks.having("ranked"))).then(group.replace("", None)).when(b != "").then(pair)
-    unit = name.fill_null(_first_with_same_numbers(pairs).cast(pl.String)).rank("dense") - 1
-    return pairs.select(unit).to_series().to_numpy()
+    return pairs.select(name).to_series()
 
 
 def folds(pairs: pl.DataFrame, levels: Sequence[str], seed: int) -> Int[np.ndarray, " pair"]:

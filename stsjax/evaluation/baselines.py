@@ -66,8 +66,8 @@ def stacking(train: Dataset, test: Dataset) -> np.ndarray:
 
 
 BASELINES: dict[str, Baseline] = {
-    rival.__name__: rival
-    for rival in (cosine, pooled_ridge, domain_ridge, augmentation, stacking, embedding_ridge)
+    baseline.__name__: baseline
+    for baseline in (cosine, pooled_ridge, domain_ridge, augmentation, stacking, embedding_ridge)
 }
 
 
@@ -84,5 +84,5 @@ def _standardised(train: Dataset, test: Dataset) -> list[np.ndarray]:
 
 
 def _domains(train: Dataset, test: Dataset) -> list[np.ndarray]:
-    encoder = OneHotEncoder(sparse_output=False).fit(train.places.select("domain").to_numpy())
-    return [encoder.transform(part.places.select("domain").to_numpy()) for part in (train, test)]
+    encoder = OneHotEncoder(sparse_output=False).fit(train.groups.select("domain").to_numpy())
+    return [encoder.transform(part.groups.select("domain").to_numpy()) for part in (train, test)]

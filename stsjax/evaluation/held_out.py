@@ -1,4 +1,4 @@
-"""How good a scorer is on a user's own labels. Pairs are as `scoring.grading` takes them."""
+"""How good a scorer is on a user's own labels. Pairs are as `load_pairs` gives them."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -9,9 +9,11 @@ import polars as pl
 
 from stsjax import progress
 from stsjax.data.label_range import LabelRange
+from stsjax.data.points import from_points, rounded
 from stsjax.evaluation import metrics
-from stsjax.scoring import grading
+from stsjax.scoring.review import NUMBERS
 from stsjax.scoring.scorer import Scorer
+from stsjax.tasks import TASKS
 
 
 class Errors(NamedTuple):
@@ -33,9 +35,8 @@ def cross_validate(
     scored = []
     with progress.bar("Cross-validating", fold.max() + 1, unit=" folds") as bar:
         for number in range(fold.max() + 1):
-            scorer = new_scorer()
-            scorer.fit(grading.for_scorer(scorer, pairs.filter(fold != number)))
-            scored.append(grading.predict(scorer, pairs.filter(fold == number), interval))
+            scorer = new_scorer().fit(pairs.filter(fold != number))
+            scored.append(scorer.predict(pairs.filter(fold == number), interval))
             bar.update()
     return pl.concat(scored, how="diagonal")
 
@@ -56,15 +57,13 @@ def measure(
         domain=pl.concat_str(path, separator=" / ") if path else pl.lit(""),
         group=pl.concat_str(*levels, "group", separator="\n"),
     )
-    common = scored.with_columns(
-        grading.from_points(pl.col(name), scale).alias(name) for name in ("label", *grading.NUMBERS)
-    )
+    common = scored.with_columns(from_points(pl.col(name), scale).alias(name) for name in ("label", *NUMBERS))
     tasks = scored.partition_by("task", as_dict=True)
     found: dict[str, dict[str, Any]] = {task: {"n": rows.height} for (task,), rows in tasks.items()}
     for task, metric, value in metrics.score_tasks(common, interval).iter_rows():
         found[task][metric] = value
     for (task,), rows in tasks.items():
-        if task != "asr":
+        if not TASKS[task].ranked:
             found[task]["rmse_average"] = Errors.of(common.filter(pl.col("task") == task)).average
             found[task] |= _agreement(rows, scale, step or usual_step(rows["label"].to_numpy(), scale))
         found[task]["domains"] = {}
@@ -77,11 +76,11 @@ def _agreement(scored: pl.DataFrame, scale: LabelRange, step: float) -> dict[str
     """Steps are in points. Kappa compares shares, so that a question's maximum is not taken for agreement."""
     top = pl.col("max_points").fill_null(scale.high)
     labels, predictions, high = scored.select("label", "prediction", top).to_numpy().T
-    shares = grading.rounded(scored, scale, step).select(
-        grading.from_points(pl.col(name), scale).alias(name) for name in ("label", "prediction")
+    shares = rounded(scored, scale, step).select(
+        from_points(pl.col(name), scale).alias(name) for name in ("label", "prediction")
     )
-    given, rounded = shares.to_numpy().T
-    kappa = metrics.quadratic_kappa(given, rounded, scale.low, scale.high, step=2**-20)  # already rounded
+    given, grades = shares.to_numpy().T
+    kappa = metrics.quadratic_kappa(given, grades, scale.low, scale.high, step=2**-20)  # already rounded
     return {
         "step": step,
         "quadratic_kappa": None if math.isnan(kappa) else kappa,

@@ -9,9 +9,12 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 from jaxtyping import Float, Int
+from scipy import stats
 from scipy.special import gammaln
 
+from stsjax.data.label_range import round_to_step
 from stsjax.errors import InputError, notify
+from stsjax.tasks import TASKS
 
 Values = Float[np.ndarray, " pair"]
 Questions = Int[np.ndarray, " pair"]  # each pair's question, numbered from 0 without gaps
@@ -21,13 +24,12 @@ def pearson(labels: Values, predictions: Values) -> float:
     """r = cov(y, p) / (sd(y) sd(p)). Undefined if either is constant."""
     if _why_no_correlation(labels, predictions):
         return math.nan
-    y, p = labels - labels.mean(), predictions - predictions.mean()
-    return float(np.clip((y * p).sum() / math.sqrt((y * y).sum() * (p * p).sum()), -1, 1))
+    return float(stats.pearsonr(labels, predictions).statistic)
 
 
 def spearman(labels: Values, predictions: Values) -> float:
     """Pearson's r between the ranks. Ties share their mean rank."""
-    return pearson(_ranks(labels), _ranks(predictions))
+    return pearson(stats.rankdata(labels), stats.rankdata(predictions))
 
 
 def rmse(labels: Values, predictions: Values) -> float:
@@ -109,7 +111,7 @@ def score_domains(scored: pl.DataFrame, interval: float = 0.9) -> pl.DataFrame:
         (task, domain, metric, value, part.height)
         for (task, domain), part in _labelled(scored).partition_by("task", "domain", as_dict=True).items()
         for metric, value in (
-            _ranking(part) if task == "asr" else _correlations(part) | _errors(part, interval)
+            _ranking(part) if TASKS[task].ranked else _correlations(part) | _errors(part, interval)
         ).items()
     ]
     names = {"task": pl.String, "domain": pl.String, "metric": pl.String}
@@ -126,7 +128,7 @@ def score_tasks(scored: pl.DataFrame, interval: float = 0.9) -> pl.DataFrame:
         (task, metric, value)
         for (task,), part in _labelled(scored).partition_by("task", as_dict=True).items()
         for metric, value in (
-            _ranking(part) if task == "asr" else _mean_correlations(part) | _errors(part, interval)
+            _ranking(part) if TASKS[task].ranked else _mean_correlations(part) | _errors(part, interval)
         ).items()
     ]
     schema = {"task": pl.String, "metric": pl.String, "value": pl.Float64}
@@ -214,14 +216,8 @@ def _why_no_correlation(labels: Values, predictions: Values) -> str | None:
     return None
 
 
-def _ranks(values: Values) -> Values:
-    _, distinct, counts = np.unique(values, return_inverse=True, return_counts=True)
-    return (counts.cumsum() - (counts - 1) / 2)[distinct]
-
-
 def _grades(predictions: Values, low: float, high: float, step: float) -> Values:
-    """Round to the nearest grade of the scale, with halves going up."""
-    return np.clip(low + step * np.floor((predictions - low) / step + 0.5 + 1e-9), low, high)
+    return np.maximum(round_to_step(predictions, low, high, step), low)
 
 
 class _Places(NamedTuple):

@@ -1,20 +1,21 @@
-"""The benchmark: the default model beside its rivals, and how it starts from no labels."""
+"""The benchmark: the default model beside its baselines, and how it starts from no labels."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import jax
 import numpy as np
 import polars as pl
 
 from stsjax import progress
+from stsjax.config import AUTO, Settings
 from stsjax.data.corpora import MOHLER_DOMAINS, STS_DOMAINS
 from stsjax.evaluation.baselines import BASELINES
 from stsjax.experiments.folds import Baseline, Corpus, Fold
 from stsjax.experiments.protocols import Plan, learning_curves
-from stsjax.experiments.public_prior import teach_without
-from stsjax.fitting.dataset import Inputs
-from stsjax.fitting.design import Choices
+from stsjax.experiments.public_prior import pretrain_without
+from stsjax.fitting.design import ModelConfig
+from stsjax.model.prior import PretrainedPrior
+from stsjax.scoring.inputs import Inputs
 
 MAX_SAS_SIZE = 175  # the smallest of the five assignments has 203 answers
 FIRST_LABELS = (5, 10, 20)
@@ -32,51 +33,58 @@ NONE = np.array([], int)
 def benchmark(
     public: Corpus,
     inputs: Inputs,
-    models: Sequence[Choices],
+    models: Sequence[Settings],
     sizes: Sequence[int],
     splits: int,
     seed: int,
     device: jax.Device,
 ) -> Plan:
-    def taught(choices: Choices, task: str, unseen: pl.DataFrame | None) -> Choices:
-        if choices.prior != "shipped":
-            return choices
-        return replace(choices, lessons=teach_without(public, task, unseen, device))
+    def pretrained(task: str, unseen: pl.DataFrame | None) -> dict[str, PretrainedPrior]:
+        return (
+            {task: pretrain_without(public, task, unseen, device)}
+            if default.prior_value.use_pretrained
+            else {}
+        )
+
+    def configured(settings: Settings, priors: dict[str, PretrainedPrior]) -> ModelConfig:
+        return ModelConfig.of(settings, public.label_range, priors)
 
     folds, default = [], models[0]
     for task, domains in (("sts", STS_DOMAINS), ("sas", MOHLER_DOMAINS)):
         corpus = public.subset(pl.col("domain").is_in(domains))
-        lessons = taught(default, task, corpus.pairs).lessons
-        methods: dict[str, Choices | Baseline] = {
-            each.model: replace(each, lessons=lessons) for each in models
-        }
+        priors = pretrained(task, corpus.pairs)
+        methods: dict[str, ModelConfig | Baseline] = {each.model: configured(each, priors) for each in models}
         own_sizes = sizes if task == "sts" else sorted({min(size, MAX_SAS_SIZE) for size in sizes})
         folds += learning_curves(
             corpus, methods | BASELINES, own_sizes, splits, seed, keep_together=True, part=task
         )
     ranking = public.where(task="asr", part="train"), public.where(task="asr", part="test")
-    folds.append(Fold(default.model, None, 0, "TrecQA", public, *ranking, replace(default, prior="weak")))
-    if default.prior != "shipped":
+    weak = configured(default.snapshot(prior="weak", likelihood=AUTO), {})
+    folds.append(Fold(default.model, None, 0, "TrecQA", public, *ranking, weak))
+    if not default.prior_value.use_pretrained:
         return Plan(folds, NOTES[:1])
 
     left_out = public.pairs.filter(pl.col("domain").is_in(STS_DOMAINS) | (pl.col("task") == "sas"))
     names = left_out.select("task", "domain").unique(maintain_order=True)
     starts: list[Fold] = []
-    with progress.bar("Teaching priors", names.height, unit="prior") as bar:
+    with progress.bar("Pretraining priors", names.height, unit="prior") as bar:
         for task, domain in names.iter_rows():
             corpus = public.subset(pl.col("domain") == domain)
-            choices, every = taught(default, task, corpus.pairs), np.arange(corpus.pairs.height)
-            folds.append(Fold(default.model, 0, 0, domain, corpus, NONE, every, choices))
+            config, every = (
+                configured(default, pretrained(task, corpus.pairs)),
+                np.arange(corpus.pairs.height),
+            )
+            folds.append(Fold(default.model, 0, 0, domain, corpus, NONE, every, config))
             if domain in (*STS_DOMAINS, *MOHLER_DOMAINS):
                 starts.append(folds[-1]._replace(model="new_domain"))
-                method = {"new_domain": choices}
+                method = {"new_domain": config}
                 starts += learning_curves(
                     corpus, method, FIRST_LABELS, splits, seed, keep_together=True, part=domain
                 )
             bar.update()
 
     answers = public.pairs.filter(domain="2015/answers-students").with_columns(task=pl.lit("sas"))
-    graded = Corpus(answers, inputs.read(answers, ["domain"])[0], public.scale)
+    graded = Corpus(answers, inputs.read(answers, ["domain"])[0], public.label_range)
     grader = Fold(
         "new_grader",
         0,
@@ -85,7 +93,7 @@ def benchmark(
         graded,
         NONE,
         np.arange(answers.height),
-        taught(default, "sas", None),
+        configured(default, pretrained("sas", None)),
     )
     others = [*starts, grader]
     return Plan(folds + others, NOTES, unpaired=frozenset(fold.model for fold in others))

@@ -12,11 +12,11 @@ from stsjax.data import corpora, sources
 from stsjax.data.example import example
 from stsjax.data.label_range import LabelRange
 from stsjax.data.pairs import as_pairs
+from stsjax.data.points import from_points
 from stsjax.errors import InputError, check_choice
 from stsjax.experiments.folds import Corpus
 from stsjax.experiments.settings import DataSettings
-from stsjax.fitting.dataset import Inputs
-from stsjax.scoring.grading import from_points
+from stsjax.scoring.inputs import Inputs
 from stsjax.sheets.load import load_pairs
 from stsjax.store import checksum
 
@@ -36,11 +36,12 @@ PUBLIC: dict[str, dict[str, Callable[[], pl.DataFrame]]] = {
 class Loaded(NamedTuple):
     pairs: pl.DataFrame
     levels: list[str]
-    scale: LabelRange
+    label_range: LabelRange
     checksums: dict[str, str]
 
     def corpus(self, inputs: Inputs) -> Corpus:
-        return Corpus(self.pairs, inputs.read(self.pairs, self.levels)[0], self.scale)
+        dataset, _ = inputs.read(inputs.with_best_references(self.pairs), self.levels)
+        return Corpus(self.pairs, dataset, self.label_range)
 
 
 def load(settings: DataSettings, inputs: Inputs) -> Loaded:
@@ -79,11 +80,7 @@ def _own(settings: DataSettings, inputs: Inputs) -> Loaded:
     pairs = _with_domains(loaded.pairs, above_key).drop_nulls("label")
     graded = pairs.filter(~pl.col("task").is_in(tasks.having("ranked")))
     scale = loaded.label_range or LabelRange.guess(graded["label"].to_numpy())
-    shares = from_points(pl.col("label"), scale).clip(scale.low, scale.high)
-    pairs = pairs.with_columns(
-        label=pl.when(pl.col("max_points").is_null()).then("label").otherwise(shares),
-        max_points=pl.lit(None, pl.Float64),
-    )
+    pairs = pairs.with_columns(label=from_points(pl.col("label"), scale), max_points=pl.lit(None, pl.Float64))
     return Loaded(pairs, loaded.levels, scale, _checksums(settings.files()))
 
 

@@ -3,9 +3,9 @@
 import hashlib
 import json
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from functools import cached_property
 from importlib.metadata import version
 
@@ -17,20 +17,18 @@ from stsjax.evaluation.compare import paired_differences
 from stsjax.experiments import datasets, paper, results
 from stsjax.experiments.folds import Corpus, run_folds
 from stsjax.experiments.protocols import Plan, learning_curves, published_splits
-from stsjax.experiments.public_prior import teach_without
+from stsjax.experiments.public_prior import pretrain_without
 from stsjax.experiments.results import Results
-from stsjax.experiments.settings import DataSettings, Settings
-from stsjax.features.sets import FeatureSet
-from stsjax.fitting.beliefs import Lessons, lessons_for
-from stsjax.fitting.dataset import Inputs
-from stsjax.fitting.design import Choices
+from stsjax.experiments.settings import DataSettings, RunSettings
+from stsjax.fitting.design import ModelConfig
 from stsjax.inference.devices import find_device
-from stsjax.inference.samplers import Sampler, check_pairing
+from stsjax.model.prior import PretrainedPrior
+from stsjax.scoring.inputs import Inputs
 
 EXPERIMENTS = ("curves", "paper_base", "paper_da", "paper_mtl", "benchmark")
 
 
-def _check(settings: Settings) -> None:
+def _check(settings: RunSettings) -> None:
     name, prior, models, sizes = (
         settings.experiment.name,
         settings.prior,
@@ -48,29 +46,18 @@ def _check(settings: Settings) -> None:
         )
     if 0 in sizes and (prior.name != "shipped" or models != ["adaptive"]):
         raise InputError("A training size of 0 needs prior=shipped and model=adaptive.")
-    if prior.max_scale is not None and (prior.name != "paper" or prior.max_scale <= 0):
-        raise InputError("prior.max_scale must be above 0, and needs prior=paper.")
-    for model in models:
-        check_pairing(settings.sampler.name, robust=model == "robust")
 
 
 class Experiment:
     """Making one checks the settings and reads the data, so that a mistake shows before the long work."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: RunSettings) -> None:
         self.settings, self._seconds = settings, dict[str, float]()
         _check(settings)
-        self._sampler = Sampler(**asdict(settings.sampler))
-        features = asdict(settings.features)
-        names = [name for name in (features.pop("name"), *features.pop("columns")) if name]
-        self._inputs = Inputs.parse(names, FeatureSet("", **features))
+        self._fits = [settings.of_fit(model) for model in dict.fromkeys(settings.model.names)]
+        self._inputs, self._prior = Inputs.of(self._fits[0]), self._fits[0].prior_value
         with self._stage("data"):
             self._data = datasets.load(settings.data, self._inputs)
-        prior = settings.prior
-        self._models = [
-            Choices(model, prior.name, self._data.scale, max_scale=prior.max_scale)
-            for model in dict.fromkeys(settings.model.names)
-        ]
 
     @cached_property
     def digest(self) -> str:
@@ -100,9 +87,9 @@ class Experiment:
             corpus = self.prepare()
             with self._stage("planning"):
                 plan = self._plan(corpus, device)
-        shown = plan.representative
+        shown, sampler = plan.representative, self._fits[0].sampler_value
         with self._stage("fitting"):
-            outcomes, design, posterior = run_folds(plan.folds, self._sampler, settings.seed, device, shown)
+            outcomes, model = run_folds(plan.folds, sampler, settings.seed, device, shown)
         with self._stage("metrics"):
             by_task, by_domain = results.score(outcomes)
             captioned = plan.tables(outcomes, by_domain) | results.standing_apart(outcomes)
@@ -126,30 +113,30 @@ class Experiment:
             "seconds": self._seconds,
             "config": asdict(settings),
         }
-        tree = posterior.to_tree(design.rows if settings.log_likelihood else None)
+        tree = model.posterior.to_tree(model.design.data if settings.log_likelihood else None)
         return Results(
             results.summarise(by_task), by_domain, results.diagnostics(outcomes), tables, tree, provenance
         )
 
     def _plan(self, corpus: Corpus, device: jax.Device) -> Plan:
-        name, models = self.settings.experiment.name, self._models
+        name = self.settings.experiment.name
         protocol = list(dict.fromkeys(self.settings.train_sizes)), self.settings.splits, self.settings.seed
         if name == "benchmark":
             from stsjax.experiments.benchmark import benchmark
 
-            return benchmark(corpus, self._inputs, models, *protocol, device)
-        lessons = self._lessons(corpus, device)
-        models = [replace(choices, lessons=lessons) for choices in models]
+            return benchmark(corpus, self._inputs, self._fits, *protocol, device)
+        pretrained = self._pretrained(corpus, device)
+        models = [ModelConfig.of(fit, corpus.label_range, pretrained) for fit in self._fits]
         if name == "paper_base":
             return Plan(published_splits(corpus, models))
-        methods = {choices.model: choices for choices in models}
+        methods = {config.model: config for config in models}
         folds = learning_curves(corpus, methods, *protocol, keep_together=name == "curves")
         return Plan(folds, tables=paper.adaptation_tables) if name == "paper_da" else Plan(folds)
 
     @property
     def _holds_out(self) -> bool:
         """Whether the data under test are among those that taught the shipped prior."""
-        return self.settings.prior.name == "shipped" and self.settings.data.name in datasets.PUBLIC
+        return self._prior.use_pretrained and self.settings.data.name in datasets.PUBLIC
 
     @cached_property
     def _corpus(self) -> Corpus:
@@ -161,13 +148,11 @@ class Experiment:
             return self._corpus
         return datasets.load(DataSettings("corpora"), self._inputs).corpus(self._inputs)
 
-    def _lessons(self, corpus: Corpus, device: jax.Device) -> Lessons:
+    def _pretrained(self, corpus: Corpus, device: jax.Device) -> Mapping[str, PretrainedPrior]:
         if not self._holds_out:
-            return lessons_for(self._inputs) if self.settings.prior.name == "shipped" else {}
-        lessons: Lessons = {}
-        for task in corpus.pairs["task"].unique(maintain_order=True):
-            lessons |= teach_without(self._public, task, corpus.pairs, device)
-        return lessons
+            return self._inputs.pretrained(self._prior)
+        tasks = corpus.pairs["task"].unique(maintain_order=True)
+        return {task: pretrain_without(self._public, task, corpus.pairs, device) for task in tasks}
 
     def _notes(self) -> list[str]:
         settings, notes = self.settings, []

@@ -1,6 +1,7 @@
 """Fit on some rows and predict others: the step that every experiment repeats."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import groupby
 from typing import Any, NamedTuple
 
@@ -12,22 +13,22 @@ from stsjax import progress
 from stsjax.data.label_range import LabelRange
 from stsjax.evaluation.baselines import Baseline
 from stsjax.fitting.dataset import Dataset
-from stsjax.fitting.design import Choices, Design
-from stsjax.fitting.predictor import Predictor
+from stsjax.fitting.design import Design, ModelConfig, build_design
+from stsjax.fitting.fitted import FittedModel
 from stsjax.inference.diagnostics import Diagnostics
-from stsjax.inference.posterior import Posterior
 from stsjax.inference.samplers import Sampler
 from stsjax.inference.sampling import Fit, sample
+from stsjax.tasks import having
 
 BATCH = 160  # fits held in memory at once
 
 
 class Corpus(NamedTuple):
-    """Labelled pairs and their examples, row for row."""
+    """Labelled pairs and their numbers, row for row."""
 
     pairs: pl.DataFrame
-    examples: Dataset
-    scale: LabelRange
+    dataset: Dataset
+    label_range: LabelRange
 
     def where(self, *conditions: pl.Expr, **values: Any) -> np.ndarray:
         """The numbers of the rows that `DataFrame.filter` would keep."""
@@ -35,7 +36,7 @@ class Corpus(NamedTuple):
 
     def subset(self, condition: pl.Expr) -> "Corpus":
         rows = self.where(condition)
-        return Corpus(self.pairs[rows], self.examples[rows], self.scale)
+        return Corpus(self.pairs[rows], self.dataset[rows], self.label_range)
 
 
 class Fold(NamedTuple):
@@ -48,7 +49,8 @@ class Fold(NamedTuple):
     corpus: Corpus
     train: np.ndarray
     test: np.ndarray
-    method: Choices | Baseline
+    method: ModelConfig | Baseline
+    transfer: bool = False  # the weights of the training rows' task score the test rows of another
 
     @property
     def cell(self) -> dict[str, object]:
@@ -68,13 +70,15 @@ class Outcome(NamedTuple):
             **self.predictions
         )
         numbers = pl.col("label", *self.predictions)
-        unit = (numbers - corpus.scale.low) / (corpus.scale.high - corpus.scale.low)
-        return rows.with_columns(pl.when(pl.col("task") == "asr").then(numbers).otherwise(unit))
+        unit = (numbers - corpus.label_range.low) / (corpus.label_range.high - corpus.label_range.low)
+        return rows.with_columns(
+            pl.when(pl.col("task").is_in(having("ranked"))).then(numbers).otherwise(unit)
+        )
 
 
 def run_folds(
     folds: Sequence[Fold], sampler: Sampler, seed: int, device: jax.Device, shown: Fold
-) -> tuple[list[Outcome], Design, Posterior]:
+) -> tuple[list[Outcome], FittedModel]:
     """Every fold's outcome, and the whole fit of the fold `shown`."""
     outcomes: dict[int, Outcome] = {}
     with progress.bar("Fitting", len(folds), unit="fit") as bar:
@@ -84,35 +88,40 @@ def run_folds(
                 designs = {}
                 for number in numbers[first : first + BATCH]:
                     fold = folds[number]
-                    if isinstance(fold.method, Choices):
+                    if isinstance(fold.method, ModelConfig):
                         designs[number] = _design(fold, fold.method)
                     else:
-                        outcomes[number] = _rival_outcome(fold, fold.method)
+                        outcomes[number] = _baseline_outcome(fold, fold.method)
                         bar.update()
-                fits = [Fit(design.spec, design.rows, (seed, *folds[n][:4])) for n, design in designs.items()]
+                fits = [Fit(design.spec, design.data, (seed, *folds[n][:4])) for n, design in designs.items()]
                 for index, posterior in sample(fits, sampler, device):
                     number = list(designs)[index]
-                    outcomes[number] = _outcome(folds[number], designs[number], posterior)
+                    model = FittedModel(designs[number], posterior)
+                    outcomes[number] = _outcome(folds[number], model)
                     if folds[number] is shown:
-                        kept = designs[number], posterior
+                        kept = model
                     bar.update()
-    return [outcomes[number] for number in range(len(folds))], *kept
+    return [outcomes[number] for number in range(len(folds))], kept
 
 
-def _rival_outcome(fold: Fold, rival: Baseline) -> Outcome:
-    """A rival's predictions are kept inside the label range, like the model's."""
-    _, examples, scale = fold.corpus
-    prediction = rival(examples[fold.train], examples[fold.test].unlabelled())
-    return Outcome(fold, {"prediction": scale.from_unit(scale.to_unit(prediction))})
+def _baseline_outcome(fold: Fold, baseline: Baseline) -> Outcome:
+    """A baseline's predictions are kept inside the label range, like the model's."""
+    _, dataset, label_range = fold.corpus
+    prediction = baseline(dataset[fold.train], dataset[fold.test].unlabelled())
+    return Outcome(fold, {"prediction": label_range.from_unit(label_range.to_unit(prediction))})
 
 
-def _design(fold: Fold, choices: Choices) -> Design:
-    examples = fold.corpus.examples
-    return Design(examples[fold.train] if len(fold.train) else examples[fold.test].placeholder(), choices)
+def _design(fold: Fold, config: ModelConfig) -> Design:
+    dataset = fold.corpus.dataset
+    return build_design(dataset[fold.train], config, prior_only=dataset[fold.test].tasks)
 
 
-def _outcome(fold: Fold, design: Design, posterior: Posterior) -> Outcome:
-    prediction, lower, upper, _ = Predictor(design, posterior)(fold.corpus.examples[fold.test].unlabelled())
+def _outcome(fold: Fold, model: FittedModel) -> Outcome:
+    design, posterior, test = model.design, model.posterior, fold.corpus.dataset[fold.test].unlabelled()
+    if fold.transfer:
+        [task] = design.tasks
+        test = replace(test, groups=test.groups.with_columns(task=pl.lit(task)))
+    prediction, lower, upper, _ = model.predict(test)
     depth = next((at for at, level in enumerate(design.spec.levels) if level.outliers), design.domain_depth)
     level = design.spec.levels[depth].nodes
     weights = posterior.means[f"w_{level.name}"]

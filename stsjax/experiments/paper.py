@@ -86,9 +86,7 @@ def _weights(outcomes: Sequence[Outcome], pearson: pl.DataFrame) -> pl.DataFrame
             weights = dict(nodes.select("domain", "weights").iter_rows())
             for domain, r in pearson.filter(**fold.cell).select("domain", "value").iter_rows():
                 own = weights[domain if domain in weights else ""]
-                values = dict(zip(fold.corpus.examples.columns.columns, own[1:], strict=True)) | {
-                    "pearson": r
-                }
+                values = dict(zip(fold.corpus.dataset.columns.columns, own[1:], strict=True)) | {"pearson": r}
                 rows += [(domain, metric, fold.model, value) for metric, value in values.items()]
     return _beside_paper(pl.DataFrame(rows, ["domain", "metric", "model", "value"], orient="row"), "Table 3")
 

@@ -9,7 +9,7 @@ import polars as pl
 from stsjax.data.splits import train_mask
 from stsjax.experiments.folds import Baseline, Corpus, Fold, Outcome
 from stsjax.experiments.results import Table
-from stsjax.fitting.design import Choices
+from stsjax.fitting.design import ModelConfig
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,9 @@ class Plan:
     notes: list[str] = field(default_factory=list)
     # Further tables, from the outcomes and the metrics by domain.
     tables: Callable[[Sequence[Outcome], pl.DataFrame], dict[str, Table]] = lambda *_: {}
-    unpaired: frozenset[str] = frozenset()  # names of other protocols, which are no rivals of the first model
+    unpaired: frozenset[str] = (
+        frozenset()
+    )  # names of other protocols, which are no baselines for the first model
 
     @property
     def representative(self) -> Fold:
@@ -30,7 +32,7 @@ class Plan:
 
 def learning_curves(
     corpus: Corpus,
-    methods: Mapping[str, Choices | Baseline],
+    methods: Mapping[str, ModelConfig | Baseline],
     sizes: Sequence[int],
     splits: int,
     seed: int,
@@ -52,7 +54,7 @@ def learning_curves(
     ]
 
 
-def published_splits(corpus: Corpus, models: Sequence[Choices]) -> list[Fold]:
+def published_splits(corpus: Corpus, models: Sequence[ModelConfig]) -> list[Fold]:
     """Table 1 of the paper, and its ranker trained on STS alone (Section 5.2)."""
     sts, sas, year, domain = (
         pl.col("task") == "sts",
@@ -73,8 +75,9 @@ def published_splits(corpus: Corpus, models: Sequence[Choices]) -> list[Fold]:
         for name, rows in parts.items()
     ]
 
-    # The ranker takes the ranking features as if they were those of STS, and must not tie them by clipping.
-    disguised = replace(corpus.examples, places=corpus.examples.places.with_columns(task=pl.lit("sts")))
-    unclipped = replace(models[0], model="global", scale=corpus.scale._replace(bounded=False))
-    ranker = corpus._replace(examples=disguised), corpus.where(sts), ranked, unclipped
-    return [*folds, Fold("sts_ranker", None, 0, "TrecQA", *ranker)]
+    # The ranker's scores must not be tied by clipping.
+    unclipped = replace(models[0], model="global", label_range=corpus.label_range._replace(bounded=False))
+    ranker = Fold(
+        "sts_ranker", None, 0, "TrecQA", corpus, corpus.where(sts), ranked, unclipped, transfer=True
+    )
+    return [*folds, ranker]

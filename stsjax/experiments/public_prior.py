@@ -1,16 +1,31 @@
 """The shipped prior's recipe, with the option to hold data out of it."""
 
+import json
+
 import jax
 import polars as pl
 
+from stsjax import tasks
 from stsjax.errors import InputError
 from stsjax.experiments.folds import Corpus
-from stsjax.fitting.beliefs import Lessons
-from stsjax.fitting.pretraining import teach
+from stsjax.experiments.retrieval import pretrain_retrieval
+from stsjax.fitting.pretraining import fit_prior
+from stsjax.model.prior import PretrainedPrior
+from stsjax.scoring.inputs import Inputs
 
 
-def teach_without(public: Corpus, task: str, unseen: pl.DataFrame | None, device: jax.Device) -> Lessons:
-    """The lesson of the public data on one task, less the domains of the pairs `unseen` and their siblings.
+def shipped_prior(public: Corpus, inputs: Inputs, device: jax.Device) -> str:
+    """The JSON of a file in `stsjax/model/shipped`, with numbers to six digits."""
+    priors = {task: pretrain_without(public, task, None, device) for task in tasks.of_pairs()}
+    priors[tasks.RETRIEVAL.name] = pretrain_retrieval(public.pairs.filter(task="sts"), inputs, device)
+    rounded = json.loads(json.dumps(priors), parse_float=lambda number: float(f"{float(number):.6g}"))
+    return json.dumps({"fingerprint": inputs.fingerprints()[0], "tasks": rounded})
+
+
+def pretrain_without(
+    public: Corpus, task: str, unseen: pl.DataFrame | None, device: jax.Device
+) -> PretrainedPrior:
+    """The public data's prior for one task, less the domains of the pairs `unseen` and their siblings.
 
     TrecQA's test questions never teach, and its development questions only if no ranking pair is unseen.
     """
@@ -26,8 +41,5 @@ def teach_without(public: Corpus, task: str, unseen: pl.DataFrame | None, device
             f"The shipped prior has seen all of this {task} data. Use prior=weak, or other data."
         )
     taught_by = public.pairs[rows].select(pl.col("domain") if task != "asr" else "TrecQA " + pl.col("part"))
-    return {
-        task: teach(
-            public.examples[rows], public.scale, taught_by.to_series().unique().sort().to_list(), device
-        )
-    }
+    names = taught_by.to_series().unique().sort().to_list()
+    return fit_prior(public.dataset[rows], public.label_range, names, device)

@@ -9,10 +9,10 @@ import numpy as np
 import polars as pl
 
 from stsjax.data.label_range import LabelRange
-from stsjax.fitting.beliefs import Lessons
-from stsjax.fitting.dataset import Inputs
-from stsjax.fitting.pretraining import teach
-from stsjax.scoring.ranking import LESSON, labelled_examples
+from stsjax.fitting.pretraining import fit_prior
+from stsjax.model.prior import PretrainedPrior
+from stsjax.scoring.inputs import Inputs
+from stsjax.scoring.retrieval import contenders
 from stsjax.sheets.ranking import Ranking, to_ranking
 
 # The lists that teach the shipped prior, from each set: its most candidates, and its most queries.
@@ -39,18 +39,18 @@ def paraphrases(pairs: pl.DataFrame) -> tuple[pl.DataFrame, list[str]]:
     return queries[np.random.default_rng(0).permutation(queries.height)], candidates
 
 
-def teach_retrieval(sts: pl.DataFrame, inputs: Inputs, device: jax.Device) -> Lessons:
-    """The lesson of these STS sets on ranking a list. Each list is one domain."""
+def pretrain_retrieval(sts: pl.DataFrame, inputs: Inputs, device: jax.Device) -> PretrainedPrior:
+    """The prior that these STS sets give for ranking a list. Each list is one domain."""
     parts, taught_by = [], set()
     for (domain,), pairs in sts.group_by("domain", maintain_order=True):
         for ranking in _teaching_lists(pairs):
-            examples, _ = labelled_examples(ranking, inputs)
+            dataset = contenders(ranking, inputs)
             name = pl.lit(f"{domain} {ranking.candidates.height}").alias("list")
-            parts.append(replace(examples, places=examples.places.select("task", name, pl.exclude("task"))))
+            parts.append(replace(dataset, groups=dataset.groups.with_columns(name)))
             taught_by.add(domain)
-    lesson = teach(reduce(add, parts), LabelRange(0.0, 1.0), sorted(taught_by), device)
-    lesson["covariance"][0][0] += LOOSENESS**2
-    return {LESSON: lesson}
+    pretrained = fit_prior(reduce(add, parts), LabelRange(0.0, 1.0), sorted(taught_by), device)
+    pretrained["covariance"][0][0] += LOOSENESS**2
+    return pretrained
 
 
 def _teaching_lists(pairs: pl.DataFrame) -> list[Ranking]:

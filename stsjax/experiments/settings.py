@@ -1,6 +1,11 @@
-"""An experiment's settings. `conf/` fills them in, and docs/configs.md describes each."""
+"""The keys that `conf/` fills in, and the settings that they stand for. docs/configs.md describes each."""
 
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field, make_dataclass
+from typing import Any, get_type_hints
+
+from stsjax.config import AUTO, Settings
+from stsjax.features.recipe import FeatureSet
+from stsjax.model.prior import PRIORS, Prior
 
 
 @dataclass
@@ -26,7 +31,7 @@ class DataSettings:
 class FeatureSettings:
     name: str | None = "encoder"
     columns: list[str] = field(default_factory=list)
-    encoder: str = "sentence-transformers/all-MiniLM-L6-v2"
+    encoder: str = FeatureSet.encoder
     cross_encoder: str | None = None
     vectors: str | None = None
     parser: str | None = None
@@ -37,10 +42,18 @@ class ModelSettings:
     names: list[str] = field(default_factory=lambda: ["adaptive"])
 
 
+# A key for each of a prior's fields. None leaves it at the named prior's value.
+_PRIOR_KEYS = dict.fromkeys(key for prior in PRIORS.values() for key in prior.keys)
+PriorSettings: Any = make_dataclass(
+    "PriorSettings",
+    [("name", str, "shipped"), *((key, get_type_hints(Prior)[key] | None, None) for key in _PRIOR_KEYS)],
+)
+PriorSettings.__module__ = __name__  # so that a launcher can pickle it
+
+
 @dataclass
-class PriorSettings:
-    name: str = "shipped"
-    max_scale: float | None = None
+class LikelihoodSettings:
+    name: str = AUTO
 
 
 @dataclass
@@ -58,15 +71,36 @@ class ExperimentSettings:
 
 
 @dataclass
-class Settings:
+class RunSettings:
     experiment: ExperimentSettings = field(default_factory=ExperimentSettings)
     data: DataSettings = field(default_factory=DataSettings)
     features: FeatureSettings = field(default_factory=FeatureSettings)
     model: ModelSettings = field(default_factory=ModelSettings)
     prior: PriorSettings = field(default_factory=PriorSettings)
+    likelihood: LikelihoodSettings = field(default_factory=LikelihoodSettings)
     sampler: SamplerSettings = field(default_factory=SamplerSettings)
     train_sizes: list[int] = field(default_factory=lambda: [20, 50, 75])
     splits: int = 20
     seed: int = 2016
     device: str = "cpu"
     log_likelihood: bool = False
+
+    def of_fit(self, model: str) -> Settings:
+        """The settings of each fit of one of the models."""
+        features, sampler = asdict(self.features), asdict(self.sampler)
+        prior = {key: value for key, value in asdict(self.prior).items() if value is not None}
+        return Settings(
+            task=self.data.task,
+            levels=self.data.levels,
+            label_range=self.data.label_range,
+            features=[name for name in (features.pop("name"), *features.pop("columns")) if name],
+            **features,
+            model=model,
+            prior=Prior.named(**prior),
+            likelihood=self.likelihood.name,
+            sampler=sampler.pop("name"),
+            **sampler,
+            device=self.device,
+            seed=self.seed,
+            log_likelihood=self.log_likelihood,
+        )

@@ -1,139 +1,213 @@
-"""From labelled examples to a model that is ready to sample. Experiments and `Scorer` both come here."""
+"""From labelled rows to a model that is ready to sample. Experiments and `Scorer` both come here."""
 
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
+import polars as pl
 from jaxtyping import Float
 
+from stsjax.config import AUTO, Settings
 from stsjax.data.label_range import LabelRange
-from stsjax.errors import InputError, check_choice
-from stsjax.fitting.beliefs import STRICTNESS, Lessons, Standardizer, belief, strictness
-from stsjax.fitting.dataset import Dataset
+from stsjax.errors import InputError
+from stsjax.fitting.dataset import QUESTION_ID, Dataset
 from stsjax.fitting.grouping import Grouping
 from stsjax.fitting.labels import check_proper
-from stsjax.model.likelihoods import Gaussian, Logistic
-from stsjax.model.priors import better_spec, paper_spec
-from stsjax.model.robust import with_outliers
+from stsjax.fitting.standardizer import Standardizer
+from stsjax.model.build import log_normal_spec, uniform_spec, with_outliers
+from stsjax.model.likelihoods import LIKELIHOODS, Likelihood
+from stsjax.model.prior import PretrainedPrior, Prior
 from stsjax.model.spec import ModelData, ModelSpec, members
+from stsjax.model.task_prior import STRICTNESS, strictness, task_prior
 from stsjax.model.text_effect import Basis
 from stsjax.model.tree import Tree
+from stsjax.tasks import TASKS, Task
 
-MODELS = ("adaptive", "global", "individual", "robust")
-PRIORS = ("paper", "weak", "shipped")
 MAX_LEVELS = 8
 RESERVED = ("noise", "amplitude", "apart", "smooth", "basis", "score", "relevant")  # the model's own sites
+PAPER_MAX_SCALE, PAPER_MULTITASK_MAX_SCALE = 100.0, 10.0
+UNIT = LabelRange(0.0, 1.0)
 
 
 @dataclass(frozen=True)
-class Choices:
+class ModelConfig:
+    """What the settings and the labels have settled. With the rows, it decides the model."""
+
     model: str
-    prior: str
-    scale: LabelRange
-    lessons: Lessons = field(default_factory=dict)
-    max_scale: float | None = None  # of `prior=paper`; by default the paper's own
+    prior: Prior  # as `Prior.resolved` gives it
+    label_range: LabelRange
+    likelihood: str = AUTO
 
-    def __post_init__(self) -> None:
-        check_choice("model", self.model, MODELS)
-        check_choice("prior", self.prior, PRIORS)
-
-
-class Design:
-    """The tree, the spec and the rows of one fit. Every place in `examples` gets a node, labelled or not."""
-
-    def __init__(self, examples: Dataset, choices: Choices) -> None:
-        self.choices = choices
-        self.outline = Grouping.of(examples.places, by_question=choices.prior != "paper")
-        _check_levels(self.outline.names)
-        groups = self.outline.groups(examples.places)
-        self.tree = self.outline.grow([path for _, path, _ in groups], choices.model)
-        self.domain_depth = _depth(self.tree, self.outline.domain)
-        leaf, tasks = np.zeros(len(examples), int), [set[str]() for _ in self.tree.nodes[-1]]
-        for task, path, index in groups:
-            leaf[index] = node = self.tree.lineage(path)[-1]
-            tasks[node].add(task)
-        labelled = ~np.isnan(examples.label)
-        self.examples, leaf = examples[labelled], leaf[labelled]
-        self.tasks = sorted(set.union(*tasks))
-        self.task_depth = _depth(self.tree, int(len(self.tasks) > 1))
-        # One weight vector for several tasks needs one meaning for each column.
-        self._joint = choices.model == "global" and len(self.tasks) > 1
-        self._lessons = {
-            task: choices.lessons[task] for task in self.tasks if task in choices.lessons and not self._joint
-        }
-        self._strict = [task for task, lesson in self._lessons.items() if "strictness" in lesson]
-        self._scalers = {task: self._scaler(task) for task in self.tasks}
-        self.bases, basis = self._smooth(leaf)
-        binary = self.examples.binary
-        label = np.where(binary, self.examples.label, choices.scale.to_unit(self.examples.label))
-        likelihoods = tuple(dict.fromkeys(Logistic() if t == "asr" else Gaussian() for t in self.tasks[::-1]))
-        self.rows = ModelData(
-            self.features(self.examples), leaf, binary * (len(likelihoods) - 1), label, basis
+    @classmethod
+    def of(
+        cls, settings: Settings, label_range: LabelRange, pretrained: Mapping[str, PretrainedPrior]
+    ) -> "ModelConfig":
+        return cls(
+            settings.model, settings.prior_value.resolved(pretrained), label_range, settings.likelihood
         )
-        self.spec = self._spec(tasks)._replace(likelihoods=likelihoods)
-        if choices.prior == "paper":
-            check_proper(self.spec, self.rows)
 
-    def features(self, examples: Dataset) -> Float[np.ndarray, "pair feature"]:
+
+@dataclass(frozen=True, eq=False)
+class TaskDesign:
+    """How one task's rows enter the model."""
+
+    likelihood: Likelihood
+    label_range: LabelRange
+    standardizer: Standardizer
+    pretrained: PretrainedPrior | None
+
+    @property
+    def has_strictness(self) -> bool:
+        return self.pretrained is not None and "strictness" in self.pretrained
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """A model and its data, with every choice made. A model file holds it as it is."""
+
+    prior: Prior
+    tasks: Mapping[str, TaskDesign]
+    grouping: Grouping
+    tree: Tree
+    task_depth: int  # the level of the tree whose nodes are tasks, or else the root
+    domain_depth: int
+    bases: Mapping[int, Basis]  # of the text effect, by leaf
+    spec: ModelSpec
+    data: ModelData
+
+    def features(self, dataset: Dataset) -> Float[np.ndarray, "pair feature"]:
         """The bias and the columns, standardised as this model has them."""
-        matrix = np.zeros((len(examples), 1 + examples.columns.width + len(self._strict)))
-        matrix[:, 0] = 1
-        for task in examples.places["task"].unique():
-            own, (centre, width) = (examples.places["task"] == task).to_numpy(), self._scalers[task]
-            columns = examples.columns.filter(own)
-            matrix[own, 1 : 1 + columns.width] = (columns.to_numpy() - centre) / width
-            if task in self._strict:
-                matrix[own, -1] = strictness(columns, self._lessons[task])
-        return matrix
+        return _features(dataset, self.tasks, self.prior)
 
-    def _scaler(self, task: str) -> Standardizer:
-        columns = self.examples.columns
-        if self.choices.prior == "paper":
-            return Standardizer(np.zeros(columns.width), np.ones(columns.width))
-        if self._joint:
-            return Standardizer.fit(columns, None)
-        return Standardizer.fit(columns.filter(self.examples.places["task"] == task), self._lessons.get(task))
 
-    def _smooth(self, leaf: np.ndarray) -> tuple[dict[int, Basis], np.ndarray | None]:
-        embedding = self.examples.embedding
-        if self.choices.prior == "paper" or embedding is None or self.tasks == ["asr"]:
-            return {}, None
-        by_leaf = members(leaf, ~self.examples.binary, len(self.tree.nodes[-1]))
-        bases = {node: Basis.fit(embedding[index]) for node, index in enumerate(by_leaf) if len(index)}
-        matrix = np.zeros((len(leaf), max((len(basis.stretch) for basis in bases.values()), default=1)))
-        for node, basis in bases.items():
-            matrix[by_leaf[node], : len(basis.stretch)] = basis(embedding[by_leaf[node]])[0]
-        return bases, matrix
+def build_design(labelled: Dataset, config: ModelConfig, prior_only: Sequence[Task] = ()) -> Design:
+    """The design with a leaf for each group of the rows. If there are none, `prior_only` names the tasks."""
+    prior, groups = config.prior, labelled.groups if len(labelled) else _unnamed(labelled, prior_only)
+    grouping = Grouping.of(groups, labelled.levels, by_question=prior.question_level)
+    _check_levels(grouping.names)
+    tree = grouping.tree(groups, config.model)
+    leaf, leaf_tasks = np.zeros(groups.height, int), [set[str]() for _ in tree.nodes[-1]]
+    for task, path, rows in grouping.split(groups):
+        leaf[rows] = node = tree.lineage(path)[-1]
+        leaf_tasks[node].add(task)
+    tasks = _task_designs(labelled, [TASKS[name] for name in sorted(set.union(*leaf_tasks))], config)
+    likelihoods = tuple(dict.fromkeys(each.likelihood for each in tasks.values()))
+    data, bases = _data(labelled, leaf[: len(labelled)], len(leaf_tasks), tasks, likelihoods, prior)
 
-    def _spec(self, leaf_tasks: list[set[str]]) -> ModelSpec:
-        tree, choices = self.tree, self.choices
-        columns = [*self.examples.columns.columns, *[STRICTNESS] * len(self._strict)]
-        graded = np.array([tasks != {"asr"} for tasks in leaf_tasks])
-        task_depth = self.task_depth
-        if choices.prior == "paper":
-            max_scale = choices.max_scale or (10.0 if len(self.tasks) > 1 else 100.0)
-            spec = paper_spec(tree, ["bias", *columns], graded, max_scale=max_scale, noise_depth=task_depth)
-        else:
-            owners = dict(
-                zip(tree.ancestors(len(tree.levels) - 1, task_depth), map(max, leaf_tasks), strict=True)
+    task_depth, domain_depth = _depth(tree, int(len(tasks) > 1)), _depth(tree, grouping.domain)
+    columns = labelled.columns.columns
+    if any(each.has_strictness for each in tasks.values()):
+        columns = [*columns, STRICTNESS]
+    # A leaf that serves several tasks takes the prior of one on the unit scale, if it has such a task.
+    owners = [
+        tasks[max(own, key=lambda task: (tasks[task].likelihood.unit_scale, task))] for own in leaf_tasks
+    ]
+    graded = np.array([owner.likelihood.unit_scale for owner in owners])
+    shape = tree, ["bias", *columns], likelihoods, graded
+    if prior.uniform:
+        max_scale = prior.max_scale or (PAPER_MULTITASK_MAX_SCALE if len(tasks) > 1 else PAPER_MAX_SCALE)
+        spec = uniform_spec(*shape, max_scale=max_scale, max_noise=prior.max_noise, noise_depth=task_depth)
+        check_proper(spec, data)
+    else:
+        by_node = dict(zip(tree.ancestors(len(tree.levels) - 1, task_depth), owners, strict=True))
+        task_priors = [
+            task_prior(
+                prior,
+                columns,
+                by_node[node].pretrained,
+                unit_scale=by_node[node].likelihood.unit_scale,
+                has_children=task_depth < len(tree.levels) - 1,
+                has_labels=len(labelled) > 0,
             )
-            state = {"has_children": task_depth < len(tree.levels) - 1, "has_labels": len(self.examples) > 0}
-            beliefs = [
-                belief(task, columns, self._lessons.get(task), **state) for _, task in sorted(owners.items())
-            ]
-            spec = better_spec(
-                tree,
-                ["bias", *columns],
-                graded,
-                beliefs,
-                task_depth=task_depth,
-                noise_depth=self.domain_depth,
-                smooth=self.rows.basis is not None,
-            )
-        if choices.model != "robust":
-            return spec
+            for node in sorted(by_node)
+        ]
+        spec = log_normal_spec(
+            *shape,
+            prior,
+            task_priors,
+            task_depth=task_depth,
+            noise_depth=domain_depth,
+            text_effect=data.basis is not None,
+        )
+    if config.model == "robust":
         if len(tree.levels) - 1 == task_depth:
             raise InputError("The robust model compares domains, and there are none. Name a level.")
-        return with_outliers(spec, max(self.domain_depth, task_depth + 1))
+        spec = with_outliers(spec, max(domain_depth, task_depth + 1), prior)
+    return Design(prior, tasks, grouping, tree, task_depth, domain_depth, bases, spec, data)
+
+
+def _unnamed(like: Dataset, tasks: Sequence[Task]) -> pl.DataFrame:
+    """One group for each task, which no row's names lead to."""
+    names = {name: "" if name == QUESTION_ID else "(none)" for name in like.groups.columns}
+    return pl.DataFrame([names | {"task": task.name} for task in tasks])
+
+
+def _task_designs(labelled: Dataset, tasks: Sequence[Task], config: ModelConfig) -> dict[str, TaskDesign]:
+    # One weight vector for several tasks needs one meaning for each column.
+    shared = config.model == "global" and len(tasks) > 1
+    designs = {}
+    for task in tasks:
+        likelihood, pretrained = _likelihood(task, labelled, config), config.prior.pretrained.get(task.name)
+        # Weights that were learned as logits, which have no noise, say nothing of the unit scale.
+        if pretrained and (shared or bool(pretrained["noise"]) != likelihood.unit_scale):
+            pretrained = None
+        if not config.prior.standardize and not pretrained:
+            standardizer = Standardizer.identity(labelled.columns.width)
+        elif shared:
+            standardizer = Standardizer.fit(labelled.columns)
+        else:
+            standardizer = Standardizer.fit(labelled.columns[labelled.rows_of(task)], pretrained)
+        label_range = UNIT if task.ranked else config.label_range
+        designs[task.name] = TaskDesign(likelihood, label_range, standardizer, pretrained)
+    return designs
+
+
+def _likelihood(task: Task, labelled: Dataset, config: ModelConfig) -> Likelihood:
+    """A likelihood that the user named is for the graded rows, or for the ranked ones if they are all."""
+    named = config.likelihood != AUTO and (not task.ranked or labelled.tasks == [task])
+    return LIKELIHOODS[config.likelihood if named else task.likelihood]()
+
+
+def _features(dataset: Dataset, tasks: Mapping[str, TaskDesign], prior: Prior) -> np.ndarray:
+    width = dataset.columns.width
+    matrix = np.zeros((len(dataset), 1 + width + any(each.has_strictness for each in tasks.values())))
+    matrix[:, 0] = 1
+    for task, rows in dataset.by_task():
+        own, columns = tasks[task.name], dataset.columns[rows]
+        matrix[rows, 1 : 1 + width] = own.standardizer(columns)
+        if own.pretrained and own.has_strictness:
+            known = columns.select(own.pretrained["columns"]).to_numpy()
+            matrix[rows, -1] = strictness(known, own.pretrained, prior.strictness_offset)
+    return matrix
+
+
+def _data(
+    labelled: Dataset,
+    leaf: np.ndarray,
+    leaves: int,
+    tasks: Mapping[str, TaskDesign],
+    likelihoods: tuple[Likelihood, ...],
+    prior: Prior,
+) -> tuple[ModelData, dict[int, Basis]]:
+    """The rows as the model takes them, and the basis of the text effect in each leaf that has one."""
+    family, label = np.zeros(len(labelled), int), np.zeros(len(labelled))
+    for task, rows in labelled.by_task():
+        own = tasks[task.name]
+        family[rows], label[rows] = (
+            likelihoods.index(own.likelihood),
+            own.label_range.to_unit(labelled.label[rows]),
+        )
+        own.likelihood.check(label[rows])
+    data = ModelData(_features(labelled, tasks, prior), leaf, family, label)
+    unit_scale, embedding = np.array([each.unit_scale for each in likelihoods]), labelled.embedding
+    if not prior.text_effect or embedding is None or not unit_scale.any():
+        return data, {}
+    by_leaf = members(leaf, unit_scale[family], leaves)
+    bases = {node: Basis.fit(embedding[rows], prior) for node, rows in enumerate(by_leaf) if len(rows)}
+    matrix = np.zeros((len(leaf), max((len(basis.stretch) for basis in bases.values()), default=1)))
+    for node, basis in bases.items():
+        matrix[by_leaf[node], : len(basis.stretch)] = basis(embedding[by_leaf[node]])[0]
+    return data._replace(basis=matrix), bases
 
 
 def _depth(tree: Tree, length: int) -> int:
@@ -142,9 +216,9 @@ def _depth(tree: Tree, length: int) -> int:
 
 
 def _check_levels(names: tuple[str, ...]) -> None:
-    for name in set(names) & set(RESERVED):
+    if taken := [name for name in names if name in RESERVED]:
         raise InputError(
-            f"A level cannot be called {name!r}, which the model uses itself. Rename that column."
+            f"A level cannot be called {taken[0]!r}, which the model uses itself. Rename that column."
         )
     if len(names) > MAX_LEVELS:
         raise InputError(

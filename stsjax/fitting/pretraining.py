@@ -1,4 +1,4 @@
-"""Sum up a task's labelled domains as a lesson: a prior for domains that are yet to come."""
+"""Sum up a task's labelled domains as a prior for domains that are yet to come."""
 
 from collections.abc import Sequence
 
@@ -6,42 +6,45 @@ import jax
 import numpy as np
 
 from stsjax.data.label_range import LabelRange
-from stsjax.fitting.beliefs import Lesson, Standardizer
 from stsjax.fitting.dataset import Dataset
-from stsjax.fitting.design import Choices, Design
+from stsjax.fitting.design import ModelConfig, build_design
 from stsjax.inference.samplers import Sampler
 from stsjax.inference.sampling import Fit, sample
+from stsjax.model.prior import PretrainedPrior, Prior
 
-# What a fit leaves unsure is less than how far a user's data may differ from the public sets.
-EXTRA_DOUBT = 0.3  # added to the standard deviation of each logarithm, in quadrature
+# A user's data may differ from the public sets by more than the fit leaves unsure.
+EXTRA_LOG_SD = 0.3  # added to the standard deviation of each logarithm, in quadrature
 # The graded answers come from one lenient course. Most graders may be much like its own, and a few far
-# stricter, so the scale of the weight on `beliefs.strictness` has a small median and a long tail.
+# stricter, so the scale of the weight on `task_prior.strictness` has a small median and a long tail.
 STRICTNESS = [float(np.log(0.1)), 1.5]
+SEED = "lesson"  # any other would move the shipped numbers by their Monte Carlo error
 
 
-def teach(examples: Dataset, scale: LabelRange, taught_by: Sequence[str], device: jax.Device) -> Lesson:
+def fit_prior(
+    dataset: Dataset, label_range: LabelRange, taught_by: Sequence[str], device: jax.Device
+) -> PretrainedPrior:
     """Fit the adaptive model under the weak prior, and match a Gaussian and log-normals to its posterior."""
-    design = Design(examples, Choices("adaptive", "weak", scale))
-    [task] = design.tasks
-    [(_, posterior)] = sample([Fit(design.spec, design.rows, ("lesson",))], Sampler(), device)
-    mean, covariance = posterior.means["w_global"][0], np.cov(posterior.flat("w_global")[:, 0].T)
+    design = build_design(dataset, ModelConfig("adaptive", Prior.named("weak"), label_range))
+    [task], [own] = dataset.tasks, design.tasks.values()
+    [(_, posterior)] = sample([Fit(design.spec, design.data, (SEED,))], Sampler(), device)
     spread = np.sqrt(sum(posterior.flat(f"scale_{level}")[:, 0] ** 2 for level in design.tree.levels[1:]))
-    centre, width = Standardizer.fit(examples.columns, None)
-    lesson = Lesson(
-        columns=examples.columns.columns,
-        centre=centre.tolist(),
-        width=width.tolist(),
-        mean=mean.tolist(),
-        covariance=covariance.tolist(),
+    noisy = own.likelihood.unit_scale
+    pretrained = PretrainedPrior(
+        columns=dataset.columns.columns,
+        centre=own.standardizer.centre.tolist(),
+        width=own.standardizer.width.tolist(),
+        mean=posterior.means["w_global"][0].tolist(),
+        covariance=np.cov(posterior.flat("w_global")[:, 0].T).tolist(),
         spread=_log_normal(spread),
-        noise=_log_normal(posterior.flat("noise_typical")[:, 0]) if task != "asr" else [],
-        amplitude=_log_normal(posterior.flat("amplitude_typical")[:, 0]) if task != "asr" else [],
+        noise=_log_normal(posterior.flat("noise_typical")[:, 0]) if noisy else [],
+        amplitude=_log_normal(posterior.flat("amplitude_typical")[:, 0]) if noisy else [],
         taught_by=list(taught_by),
     )
-    if task == "sas":
-        lesson["strictness"] = STRICTNESS
-    return lesson
+    if task.has_prompt:
+        pretrained["strictness"] = STRICTNESS
+    return pretrained
 
 
 def _log_normal(draws: np.ndarray) -> list:
-    return [np.log(draws).mean(axis=0).tolist(), np.hypot(np.log(draws).std(axis=0), EXTRA_DOUBT).tolist()]
+    logs = np.log(draws)
+    return [logs.mean(axis=0).tolist(), np.hypot(logs.std(axis=0), EXTRA_LOG_SD).tolist()]

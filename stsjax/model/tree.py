@@ -1,8 +1,8 @@
 """The shape of the model: which weight vector hangs under which."""
 
 from bisect import bisect_left
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -26,6 +26,7 @@ class Tree:
     levels: tuple[str, ...]
     lengths: tuple[int, ...]
     nodes: tuple[tuple[Path, ...], ...]
+    aliases: Mapping[Path, str] = field(default_factory=dict)  # by folded path: a more readable last name
 
     @classmethod
     def grow(cls, paths: Iterable[Path], names: Sequence[str], keep: slice = slice(None)) -> "Tree":
@@ -55,8 +56,11 @@ class Tree:
 
     def labels(self, depth: int) -> tuple[str, ...]:
         """Distinct names for a level's nodes: their own where that is enough, else their paths."""
-        paths = self.nodes[depth]
+        paths = [self._shown(path) for path in self.nodes[depth]]
         for labels in ([path[-1] if path else "" for path in paths], [" / ".join(path) for path in paths]):
             if len(set(labels)) == len(paths):
                 return tuple(labels)
         return tuple(map(repr, paths))
+
+    def _shown(self, path: Path) -> Path:
+        return tuple(self.aliases.get(fold(path[:length]), name) for length, name in enumerate(path, 1))

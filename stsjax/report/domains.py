@@ -2,8 +2,9 @@
 
 import polars as pl
 
-from stsjax.report.glossary import METRICS, TASKS, size_name
+from stsjax.report.glossary import METRICS, size_name
 from stsjax.report.tables import MAX_ROWS, Cell, Row, Table, cap_note, number
+from stsjax.tasks import TASKS
 
 
 def average_splits(metrics: pl.DataFrame) -> pl.DataFrame:
@@ -14,7 +15,7 @@ def average_splits(metrics: pl.DataFrame) -> pl.DataFrame:
 
 def domain_table(averages: pl.DataFrame, task: str, source: str) -> Table | None:
     """The task's first metric at its largest training size, if there are domains to compare."""
-    metric = TASKS[task].main_metrics[0]
+    metric = TASKS[task].metrics[0]
     scores = averages.filter(task=task, metric=metric)
     if scores["domain"].n_unique() < 2:
         return None

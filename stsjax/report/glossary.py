@@ -1,11 +1,6 @@
-"""What the tasks and metrics are called, and how each metric is averaged."""
+"""What the metrics are called, and how each is averaged."""
 
 from typing import NamedTuple
-
-
-class Task(NamedTuple):
-    title: str
-    main_metrics: tuple[str, ...]
 
 
 class Metric(NamedTuple):
@@ -17,12 +12,6 @@ class Metric(NamedTuple):
         """The title without its way of averaging."""
         return self.title.partition(" (")[0]
 
-
-TASKS = {
-    "sts": Task("Semantic textual similarity", ("pearson",)),
-    "sas": Task("Short answer scoring", ("pearson", "rmse")),
-    "asr": Task("Answer sentence ranking", ("map", "mrr")),
-}
 
 _TIES = "Tied scores get the expected value over their orders."
 METRICS = {

@@ -8,8 +8,9 @@ import polars as pl
 
 from stsjax.report.figures import GREY, Curve, Look, Picture, draw_curves, looks
 from stsjax.report.folder import Run
-from stsjax.report.glossary import METRICS, TASKS, size_name
+from stsjax.report.glossary import METRICS, size_name
 from stsjax.report.tables import Cell, Row, Table, number, span
+from stsjax.tasks import TASKS
 
 _SIZE_AXIS = "Labels per domain"
 
@@ -37,7 +38,7 @@ def task_results(run: Run, task: str) -> Results:
     differences = run.differences.filter(task=task)
     sizes = scores["train_size"].unique().sort(nulls_last=True).to_list()
     present = [metric for metric in METRICS if metric in scores["metric"]]
-    main = [metric for metric in present if metric in TASKS[task].main_metrics or metric in paper["metric"]]
+    main = [metric for metric in present if metric in TASKS[task].metrics or metric in paper["metric"]]
     lesser = [metric for metric in present if metric not in main]
     results = Results(task, TASKS[task].title, _counts(summary))
     models = [*run.summary["model"], *run.differences["rival"]]

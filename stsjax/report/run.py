@@ -9,11 +9,12 @@ from stsjax.io.frames import write_frame
 from stsjax.report import convergence
 from stsjax.report.domains import average_splits, domain_table
 from stsjax.report.folder import read_run
-from stsjax.report.glossary import METRICS, TASKS
+from stsjax.report.glossary import METRICS
 from stsjax.report.page import write_page
 from stsjax.report.results import task_results
 from stsjax.report.tables import as_given
 from stsjax.report.weights import summarise_weights
+from stsjax.tasks import TASKS
 
 _CONVERGENCE = "tables/convergence.csv"
 _DOMAINS = "tables/domain_means.csv"

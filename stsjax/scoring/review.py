@@ -1,40 +1,50 @@
-"""Why a person should look at a row."""
+"""Predictions as the columns that a user sees, with the reasons to look at a row."""
 
 import numpy as np
 import polars as pl
 
 from stsjax.fitting.dataset import Dataset
-from stsjax.fitting.predictor import Predictions, Predictor
+from stsjax.fitting.fitted import FittedModel, Predictions
+from stsjax.scoring.result import FitResult
+from stsjax.tasks import Task
 
-WIDE = 0.7  # of the label range, for a 90% interval
-
-
-def predict(predictor: Predictor, examples: Dataset, interval: float) -> tuple[np.ndarray, list[pl.Series]]:
-    """One task's predictions and their two bounds, and reasons that do not depend on `interval`."""
-    predicted = predictor(examples, interval)
-    usual = predicted if interval == 0.9 else predictor(examples)
-    return np.array(predicted[:3]), _reasons(predictor, usual, examples.binary[0])
+NUMBERS = ("prediction", "lower", "upper")
+RANK = pl.col("prediction").rank("min", descending=True)  # to be taken over each list; ties share a place
+USUAL_INTERVAL = 0.9
+WIDE = 0.7  # of the label range, for the usual interval
 
 
-def _reasons(predictor: Predictor, predicted: Predictions, binary: bool) -> list[pl.Series]:
-    """One column for each kind of reason, with null where it does not apply."""
-    design = predictor.design
-    unseen = [
-        f"new {level}: predicted from its parent" if len(design.examples) else None
-        for level in design.tree.levels
-    ]
-    scale, labels = design.choices.scale, design.rows.label[design.examples.binary == binary]
-    wide = predicted.upper - predicted.lower > WIDE * (1.0 if binary else scale.high - scale.low)
-    return [
-        pl.Series([*unseen, None], dtype=pl.String)[predicted.known],
-        _where(wide, "wide interval"),
-        _where(np.full(len(wide), len(labels) > 1 and np.ptp(labels) == 0), "every label so far is the same"),
-    ]
+def reviewed(result: FitResult, dataset: Dataset, flags: pl.Series, interval: float) -> pl.DataFrame:
+    """`NUMBERS`, and a `review` that starts with the features' `flags` and is the same for any interval."""
+    numbers, reasons = np.empty((3, len(dataset))), pl.repeat("", len(dataset), eager=True)
+    for task, rows in dataset.by_task():
+        model, own = result.model_of(task), dataset[rows]
+        predicted = model.predict(own, interval)
+        usual = predicted if interval == USUAL_INTERVAL else model.predict(own, USUAL_INTERVAL)
+        numbers[:, rows] = predicted[:3]
+        reasons.scatter(rows, joined([flags[rows], *_reasons(model, task, usual)]))
+    return pl.DataFrame(dict(zip(NUMBERS, numbers, strict=True))).with_columns(review=reasons)
 
 
 def joined(columns: list[pl.Series]) -> pl.Series:
     table = pl.DataFrame({str(number): column.replace("", None) for number, column in enumerate(columns)})
     return table.select(review=pl.concat_str(pl.all(), separator="; ", ignore_nulls=True)).to_series()
+
+
+def _reasons(model: FittedModel, task: Task, predicted: Predictions) -> list[pl.Series]:
+    """One column for each kind of reason, with null where it does not apply."""
+    design, own = model.design, model.design.tasks[task.name]
+    data = design.data
+    unseen = [
+        f"new {level}: predicted from its parent" if len(data.label) else None for level in design.tree.levels
+    ]
+    labels = data.label[data.family == design.spec.likelihoods.index(own.likelihood)]
+    wide = predicted.upper - predicted.lower > WIDE * (own.label_range.high - own.label_range.low)
+    return [
+        pl.Series([*unseen, None], dtype=pl.String)[predicted.known],
+        _where(wide, "wide interval"),
+        _where(np.full(len(wide), len(labels) > 1 and np.ptp(labels) == 0), "every label so far is the same"),
+    ]
 
 
 def _where(condition: np.ndarray, reason: str) -> pl.Series:

@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import polars as pl
 
-from stsjax.data.pairs import to_polars
+from stsjax.data.frames import to_polars
 from stsjax.io.table import Table
 
 

@@ -83,6 +83,35 @@ def load_pairs(
     return loaded
 
 
+def read_pairs(
+    source: Source,
+    *,
+    task: str | None = None,
+    levels: Sequence[str] | None = None,
+    numeric: Sequence[str] = (),
+    columns: Mapping[str, str] | None = None,
+    key: Source | None = None,
+    labels: Sequence[Source] = (),
+    sheet: str | None = None,
+    encoding: str | None = None,
+) -> pl.DataFrame:
+    """A file as the commands read it, in the form that a `Scorer` takes. `load_pairs` has the arguments.
+
+    Columns with no role are left out, unless `levels` or `numeric` names them.
+    """
+    return load_pairs(
+        source,
+        task=task,
+        levels=levels,
+        numeric=numeric,
+        columns=columns,
+        key=key,
+        labels=labels,
+        sheet=sheet,
+        encoding=encoding,
+    ).pairs
+
+
 def read_beside(path: str | os.PathLike[str], *, encoding: str | None, sheet: str | None) -> Table:
     """Read a key or a file of labels.
 
@@ -159,6 +188,11 @@ class LoadedPairs:
     def tasks(self) -> list[str]:
         """The tasks that the rows have, in the order of their first rows."""
         return list(self.summary.tasks)
+
+    @property
+    def names_tasks(self) -> bool:
+        """Whether the caller, the headers or a column tell the task, in place of the default."""
+        return bool(self._layout.task or "task" in self.first.roles)
 
     @property
     def maxima_origin(self) -> str:

@@ -7,7 +7,7 @@ from unicodedata import normalize
 
 import polars as pl
 
-from stsjax.data.pairs import to_polars
+from stsjax.data.frames import to_polars
 from stsjax.errors import InputError, check_choice
 from stsjax.io.cells import tidy
 from stsjax.io.table import MAX_CELL_LENGTH, Table

@@ -6,7 +6,7 @@ import pytest
 import xlsxwriter
 
 from stsjax.data.label_range import LabelRange
-from stsjax.scoring.grading import rounded
+from stsjax.data.points import rounded
 from stsjax.sheets.files import read_table
 from tests.cli.sheets import GRADED, HEADER, KEY, LONG, QUEUE, STACK, UNGRADED, as_csv, records
 

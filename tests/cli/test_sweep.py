@@ -10,7 +10,7 @@ from stsjax.cli import sweeps
 from stsjax.cli.main import main
 from stsjax.cli.sweep import config, jobs
 from stsjax.experiments.experiment import Experiment
-from stsjax.experiments.settings import DataSettings, FeatureSettings, Settings
+from stsjax.experiments.settings import DataSettings, FeatureSettings, RunSettings
 from stsjax.features import sets
 from tests.cli.runs import assert_same_numbers, numeric_job, run, table, write_pairs
 from tests.text.tiny_models import save_model
@@ -122,8 +122,8 @@ def test_features_and_digests_follow_a_sentence_and_the_encoder(tmp_path):
     def prepared():
         features = FeatureSettings(encoder=str(tmp_path))
         data = DataSettings("file", "texts.csv", label_range=[0, 5])
-        experiment = Experiment(Settings(data=data, features=features))
-        return experiment.digest, experiment.prepare().examples.columns.rows()
+        experiment = Experiment(RunSettings(data=data, features=features))
+        return experiment.digest, experiment.prepare().dataset.columns.rows()
 
     def changed_rows(before, after):
         assert before[0] != after[0]
@@ -142,7 +142,7 @@ def test_features_and_digests_follow_a_sentence_and_the_encoder(tmp_path):
 def test_features_are_ready_before_any_job_starts(monkeypatch):
     def work(settings, *_):
         monkeypatch.setattr(sets.SETS["light"], "compute", None)
-        heights.append(Experiment(settings).prepare().examples.columns.height)
+        heights.append(Experiment(settings).prepare().dataset.columns.height)
 
     heights = []
     monkeypatch.setattr(jobs, "_work", work)

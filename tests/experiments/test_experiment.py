@@ -15,9 +15,11 @@ from stsjax.experiments.folds import Corpus, run_folds
 from stsjax.experiments.protocols import learning_curves, published_splits
 from stsjax.experiments.settings import DataSettings
 from stsjax.features.sets import FeatureSet
-from stsjax.fitting.dataset import Dataset, Inputs
-from stsjax.fitting.design import Choices
+from stsjax.fitting.dataset import Dataset
+from stsjax.fitting.design import ModelConfig
 from stsjax.inference.samplers import Sampler
+from stsjax.model.prior import Prior
+from stsjax.scoring.inputs import Inputs
 
 LIGHT = Inputs((FeatureSet("light"),), ())
 
@@ -44,13 +46,12 @@ def public(public_data):
 
 def test_no_method_is_moved_by_a_test_label_and_each_learns():
     corpus = datasets.load(DataSettings("example"), LIGHT).corpus(LIGHT).subset(pl.col("task") == "sts")
-    methods = {"adaptive": Choices("adaptive", "weak", corpus.scale)} | BASELINES
+    methods = {"adaptive": ModelConfig("adaptive", Prior.named("weak"), corpus.label_range)} | BASELINES
     folds = learning_curves(corpus, methods, [24], 1, 0, keep_together=True)
-    label = corpus.examples.label.copy()
+    label = corpus.dataset.label.copy()
     label[folds[0].test] = 0
     blinded = [
-        fold._replace(corpus=corpus._replace(examples=replace(corpus.examples, label=label)))
-        for fold in folds
+        fold._replace(corpus=corpus._replace(dataset=replace(corpus.dataset, label=label))) for fold in folds
     ]
     seen, blind = (
         run_folds(each, Sampler(), 0, jax.devices("cpu")[0], each[0])[0] for each in (folds, blinded)
@@ -65,7 +66,9 @@ def test_no_method_is_moved_by_a_test_label_and_each_learns():
 def test_the_published_splits_train_on_earlier_years_and_other_assignments(public):
     folds = {
         (fold.model, fold.part): fold
-        for fold in published_splits(public, [Choices("global", "paper", public.scale)])
+        for fold in published_splits(
+            public, [ModelConfig("global", Prior.named("paper"), public.label_range)]
+        )
     }
     assert not any(np.intersect1d(fold.train, fold.test).size for fold in folds.values())
     assert (
@@ -89,8 +92,8 @@ def test_the_published_splits_train_on_earlier_years_and_other_assignments(publi
 def test_a_prior_under_test_has_seen_neither_the_set_nor_its_siblings(
     public, monkeypatch, task, domain, absent
 ):
-    monkeypatch.setattr(public_prior, "teach", lambda examples, *_: public.pairs[examples.columns["row"]])
-    [taught] = public_prior.teach_without(public, task, public.pairs.filter(domain=domain), None).values()
+    monkeypatch.setattr(public_prior, "fit_prior", lambda dataset, *_: public.pairs[dataset.columns["row"]])
+    taught = public_prior.pretrain_without(public, task, public.pairs.filter(domain=domain), None)
     assert taught.height > 2000
     assert not taught["part" if task == "asr" else "domain"].str.contains(absent).any()
 
@@ -116,4 +119,4 @@ def test_adaptation_keeps_up_with_the_better_baseline(public_data):
     assert pearson["adaptive", 20] >= 0.755 and pearson["adaptive", 300] >= 0.77
     assert all(pearson["adaptive", size] > value - 0.005 for (_, size), value in pearson.items())
     assert results.diagnostics.height == 420 and results.diagnostics["max_rhat"].max() < 1.01
-    assert {"ratios", "split_weights", "examples", "paper"} <= set(results.tables)
+    assert {"ratios", "split_weights", "dataset", "paper"} <= set(results.tables)

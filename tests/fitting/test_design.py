@@ -7,9 +7,11 @@ import pytest
 from stsjax import Notice
 from stsjax.data.label_range import LabelRange
 from stsjax.data.pairs import as_pairs
-from stsjax.fitting.dataset import Dataset, keys_of, places_of
-from stsjax.fitting.design import Choices, Design
+from stsjax.fitting.dataset import Dataset
+from stsjax.fitting.design import ModelConfig, build_design
 from stsjax.fitting.suggest import _distinct
+from stsjax.model.prior import Prior
+from stsjax.scoring.digests import groups_of, keys_of
 
 
 def working(levels=(), task="sas", **columns):
@@ -19,15 +21,15 @@ def working(levels=(), task="sas", **columns):
 def examples(levels=(), task="sas", **columns):
     pairs = working(levels, task, **columns)
     x = np.arange(pairs.height) % 2.0
-    return Dataset(places_of(pairs, levels), pl.DataFrame({"x": x}), np.linspace(0, 1, pairs.height), None)
+    return Dataset(groups_of(pairs, levels), pl.DataFrame({"x": x}), np.linspace(0, 1, pairs.height), None)
 
 
 def design(rows, model="adaptive", prior="weak"):
-    return Design(rows, Choices(model, prior, LabelRange(0, 1)))
+    return build_design(rows, ModelConfig(model, Prior.named(prior), LabelRange(0, 1)))
 
 
 def lineages(fitted, rows):
-    return [fitted.tree.lineage(path) for _, path, _ in fitted.outline.groups(rows.places)]
+    return [fitted.tree.lineage(path) for _, path, _ in fitted.grouping.split(rows.groups)]
 
 
 @pytest.mark.parametrize(
@@ -81,12 +83,21 @@ def test_another_prompt_is_another_question_unless_the_level_says_otherwise(leve
 def test_each_task_has_its_own_scales_and_only_graded_ones_have_noise():
     rows = examples(["domain"], domain=["a"] * 3)
     rows = Dataset(
-        rows.places.with_columns(task=pl.Series(["sts", "sas", "asr"])), rows.columns, rows.label, None
+        rows.groups.with_columns(task=pl.Series(["sts", "sas", "asr"])), rows.columns, rows.label, None
     )
     spec = design(rows).spec
     assert [plate.name for plate in spec.sites["scale_domain"]] == ["task", "feature"]
     assert spec.residual.groups.labels == ("sas / a", "sts / a")
-    assert design(rows.placeholder()).tasks == ["asr", "sas", "sts"]
+    config = ModelConfig("adaptive", Prior(), LabelRange(0, 1))
+    assert list(build_design(rows[np.arange(0)], config, rows.tasks).tasks) == ["asr", "sas", "sts"]
+
+
+def test_a_question_is_named_by_its_id_and_known_by_its_text():
+    rows = examples(prompt=["p", "q", "r", "s"], question_id=["Q1", "Q2", "Q2", ""])
+    fitted = design(rows)
+    leaves = [fitted.tree.labels(1)[lineage[-1]] for lineage in lineages(fitted, rows)]
+    assert [name[:3] for name in leaves[:3]] == ["Q1", "Q2 ", "Q2 "] and len(set(leaves)) == 4
+    assert lineages(fitted, examples(prompt=["p"])) == lineages(fitted, rows)[:1]
 
 
 def test_an_id_counts_within_its_list():
@@ -97,7 +108,7 @@ def test_an_id_counts_within_its_list():
 
 def test_a_level_made_of_the_texts_is_kept_as_digests():
     text = "What is the role of a prototype program?"
-    places = places_of(working(["item"], item=[text, "sports"], text_a=[text, "sports"]), ["item"])
+    places = groups_of(working(["item"], item=[text, "sports"], text_a=[text, "sports"]), ["item"])
     assert len(places["item"][0]) == 12 and places["item"][1] == "sports"
 
 

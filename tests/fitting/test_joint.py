@@ -5,18 +5,19 @@ import polars as pl
 import pytest
 
 from stsjax import Notice, Scorer
+from stsjax.evaluation.metrics import rmse
 from stsjax.fitting.joint import Joint
-from stsjax.scoring import insight
+from stsjax.scoring import tables
 
 
 def test_predictions_match_conditioning_the_dense_gaussian(grader, answers):
-    fitted = insight.fitted(grader)
+    fitted = grader.result_
     new = answers.filter(pl.col("label").is_null())
-    examples, known = grader._read(grader._pairs(new, []), [])[0], len(fitted.labelled)
-    joint, means, variances = Joint(fitted.predictor, fitted.labelled + examples), [], []
+    examples, known = tables.read(fitted, new, False).dataset, len(fitted.labelled)
+    joint, means, variances = Joint(fitted.model, fitted.labelled + examples), [], []
     for draw in range(0, 4000, 20):
         mean, covariance, noise = joint.given(slice(draw, draw + 1))
-        total = covariance + np.diag(noise)
+        total = covariance + np.diag(noise**2)
         gain = np.linalg.solve(total[:known, :known], total[:known, known:]).T
         means.append(mean[known:] + gain @ (fitted.labelled.label / 5 - mean[:known]))
         variances.append(np.diag(total[known:, known:] - gain @ total[:known, known:]))
@@ -28,12 +29,26 @@ def test_predictions_match_conditioning_the_dense_gaussian(grader, answers):
 
 def test_leave_one_out_matches_refitting(grader, answers):
     graded = answers.drop_nulls("label")
-    left_out = insight.leave_one_out(grader)
+    left_out = grader.leave_one_out()
     for row in (0, 7, 14):
         others = graded.filter(pl.int_range(pl.len()) != row)
         refit = Scorer(task="sas", features="light", label_range=(0, 5)).fit(others).predict(graded[row])
         assert left_out["prediction"][row] == pytest.approx(refit["prediction"][0], abs=0.1)
         assert left_out["lower"][row] == pytest.approx(refit["lower"][0], abs=0.2)
+
+
+@pytest.mark.parametrize("respell", [pl.col("text_b"), pl.col("text_b").str.to_uppercase() + " "])
+def test_repeats_leave_together(answers, respell):
+    five = answers.drop_nulls("label").head(5)
+    repeated = pl.concat([five, *[five.with_columns(text_b=respell)] * 3])
+    scorer = Scorer(task="sas", features="light", label_range=(0, 5))
+    once, again = (scorer.fit(rows).leave_one_out() for rows in (five, repeated))
+    errors = [rmse(*left_out.select("label", "prediction").to_numpy().T) for left_out in (once, again)]
+    assert errors[1] > 0.8 * errors[0]
+    others = repeated.filter(pl.int_range(20) % 5 != 2)
+    assert again["prediction"][2] == pytest.approx(
+        scorer.fit(others).predict(five[2])["prediction"][0], abs=0.2
+    )
 
 
 def test_suggestions_go_where_the_model_knows_least(numeric, numbers):

@@ -9,9 +9,12 @@ from numpyro import handlers
 
 from stsjax.inference.samplers import Sampler
 from stsjax.inference.sampling import Fit, sample
+from stsjax.model.build import log_normal_spec, uniform_spec
 from stsjax.model.hierarchy import hierarchy
-from stsjax.model.priors import Belief, better_spec, paper_spec
+from stsjax.model.likelihoods import Gaussian, Logistic
+from stsjax.model.prior import Prior
 from stsjax.model.spec import LogNormal, ModelData, Uniform
+from stsjax.model.task_prior import TaskPrior
 from stsjax.model.text_effect import Basis
 from stsjax.model.tree import Tree
 
@@ -51,14 +54,14 @@ def better(ranked=0):
     basis = np.zeros((len(rows.leaf), np.bincount(rows.leaf[~binary(rows)]).max()))
     for leaf in np.unique(rows.leaf[~binary(rows)]):
         own = embedding[rows.leaf == leaf]
-        columns, _ = Basis.fit(own)(own)
+        columns, _ = Basis.fit(own, Prior())(own)
         basis[rows.leaf == leaf, : columns.shape[1]] = columns
     return spec, rows._replace(basis=basis)
 
 
 def belief(task):
     """A belief whose every number differs between tasks and between features."""
-    return Belief(
+    return TaskPrior(
         scale=LogNormal(np.array([-0.7, -0.4]) + 0.1 * task, np.array([0.5, 0.4])),
         anchor=np.array([[1.2, 0.6, 0.5], [0.0, 0.9, -0.4]]) / (1 + task),
         spread=LogNormal(np.array([-1.2, -0.8]) + 0.2 * task, np.array([0.5, 0.7])),
@@ -77,6 +80,20 @@ def grow(keep, ranked):
     leaf = np.array([tree.lineage(tuple(path))[-1] for path in paths])
     rows = ModelData(features, leaf, np.char.startswith(paths, "c").astype(int), None)
     return tree, rows, np.array([path[:1] != ("c",) for path in tree.nodes[-1]])
+
+
+def likelihoods(graded):
+    return tuple(Gaussian() if each else Logistic() for each in np.unique(graded)[::-1])
+
+
+def paper_spec(tree, features, graded, **options):
+    return uniform_spec(tree, features, likelihoods(graded), graded, max_noise=100.0, **options)
+
+
+def better_spec(tree, features, graded, beliefs, *, smooth, **depths):
+    return log_normal_spec(
+        tree, features, likelihoods(graded), graded, Prior(), beliefs, **depths, text_effect=smooth
+    )
 
 
 def binary(rows):

@@ -9,10 +9,11 @@ from scipy.special import expit, log_expit, logsumexp, ndtr
 from stsjax.inference.diagnostics import ESS_LIMIT, rhat_and_ess
 from stsjax.inference.samplers import Sampler
 from stsjax.inference.sampling import Fit, sample
-from stsjax.model.priors import paper_spec
-from stsjax.model.robust import OUTLIERS, with_outliers
+from stsjax.model.build import with_outliers
+from stsjax.model.prior import Prior
 from stsjax.model.spec import ModelData
 from stsjax.model.tree import Tree
+from tests.inference.cases import paper_spec
 
 MAX_SCALE = 10.0
 LEAF = np.repeat(np.arange(3), 20)
@@ -58,7 +59,7 @@ def is_binary(rows):
 def posterior(sampler, rows, lengths=None, seed=0):
     tree = Tree.grow([("a",), ("b",), ("c",)], ["domain"])
     spec = paper_spec(tree, ["x"], np.full(3, not is_binary(rows)), max_scale=MAX_SCALE, noise_depth=0)
-    fit = Fit(with_outliers(spec, 1) if sampler == "mixed_hmc" else spec, rows, (seed,))
+    fit = Fit(with_outliers(spec, 1, Prior()) if sampler == "mixed_hmc" else spec, rows, (seed,))
     [(_, result)] = sample([fit], Sampler(sampler, 2, *(lengths or LENGTHS[sampler])))
     return result
 
@@ -67,9 +68,10 @@ def integrate(rows, robust):
     states = np.array(list(product([0, 1], repeat=3)) if robust else [[0, 0, 0]])
     marginal = _binary_marginal if is_binary(rows) else _graded_marginal
     x, y = rows.features.reshape(3, 20), rows.label.reshape(3, 20)
-    logs = np.array([marginal(x, y, SCALES[:, None] * OUTLIERS.widening**state) for state in states])
+    logs = np.array([marginal(x, y, SCALES[:, None] * Prior.outlier_widening**state) for state in states])
     logs += (
-        np.log(SCALES) + np.log(np.where(states, OUTLIERS.chance, 1 - OUTLIERS.chance)).sum(axis=1)[:, None]
+        np.log(SCALES)
+        + np.log(np.where(states, Prior.outlier_chance, 1 - Prior.outlier_chance)).sum(axis=1)[:, None]
     )
     return Reference(states, np.exp(logs - logsumexp(logs)))
 

@@ -8,9 +8,9 @@ from scipy.special import expit
 from stsjax.inference.diagnostics import rhat_and_ess
 from stsjax.inference.samplers import SAMPLERS, Sampler
 from stsjax.inference.sampling import Fit, sample
-from stsjax.model.priors import paper_spec
 from stsjax.model.spec import ModelData
 from stsjax.model.tree import Tree
+from tests.inference.cases import paper_spec
 from tests.inference.quadrature import (
     graded_rows,
     integrate,

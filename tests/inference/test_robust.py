@@ -9,11 +9,13 @@ from stsjax.errors import InputError
 from stsjax.inference.samplers import Sampler
 from stsjax.inference.sampling import Fit, sample
 from stsjax.inference.whitening import summarise, whitened
+from stsjax.model.build import with_outliers
 from stsjax.model.hierarchy import hierarchy
-from stsjax.model.priors import Belief, better_spec, paper_spec
-from stsjax.model.robust import with_outliers
+from stsjax.model.prior import Prior
 from stsjax.model.spec import LogNormal, ModelData
+from stsjax.model.task_prior import TaskPrior
 from stsjax.model.tree import Tree
+from tests.inference.cases import better_spec, paper_spec
 from tests.inference.quadrature import graded_rows, integrate, posterior, scale_matches, share_matches
 
 NAMES = ["overlap", "cosine", "bias"]
@@ -35,7 +37,7 @@ def one_reversed(prior):
     tree = Tree.grow([(domain, question) for domain in "abcde" for question in "12"], ["domain", "question"])
     scale, spread = (LogNormal(np.full(3, np.log(typical)), np.full(3, 0.7)) for typical in (0.2, 0.03))
     anchor = np.column_stack([np.eye(3), [0.1, 0.1, 0.5]]) / 0.2
-    belief = Belief(scale, anchor, spread, LogNormal(np.log(0.1), 0.5), LogNormal(np.log(0.05), 0.5))
+    belief = TaskPrior(scale, anchor, spread, LogNormal(np.log(0.1), 0.5), LogNormal(np.log(0.05), 0.5))
     spec = better_spec(tree, NAMES, np.ones(10, bool), [belief], task_depth=0, noise_depth=1, smooth=True)
     return spec, ModelData(standard, pair // 20, np.zeros(200, int), label, rng.normal(0, 0.5, (200, 4)))
 
@@ -63,7 +65,9 @@ def test_identical_domains_get_the_right_small_scale():
 @pytest.mark.parametrize("prior", ["paper", "better"])
 def test_a_domain_with_reversed_labels_stands_apart(prior):
     spec, rows = one_reversed(prior)
-    [(_, result)] = sample([Fit(with_outliers(spec, 1), rows, (0,))], Sampler("mixed_hmc", 2, 300, 700))
+    [(_, result)] = sample(
+        [Fit(with_outliers(spec, 1, Prior()), rows, (0,))], Sampler("mixed_hmc", 2, 300, 700)
+    )
     apart = result.draws["apart"].mean(axis=(0, 1))
     assert apart[1] > 0.8
     assert np.delete(apart, 1).max() < 0.2
@@ -73,7 +77,7 @@ def test_a_domain_with_reversed_labels_stands_apart(prior):
 @pytest.mark.slow
 def test_whitening_is_a_change_of_variables_that_leaves_standard_normals():
     spec, rows = one_reversed("better")
-    spec = with_outliers(spec, 1)
+    spec = with_outliers(spec, 1, Prior())
     summary, weights = summarise(spec, rows), [site for site in spec.sites if site.startswith("w_")]
 
     @jax.jit
@@ -101,7 +105,7 @@ def test_whitening_is_a_change_of_variables_that_leaves_standard_normals():
 def test_the_robust_model_asks_for_mixed_hmc(sampler):
     spec, rows = one_reversed("paper")
     with pytest.raises(InputError, match="Use the sampler 'mixed_hmc'"):
-        list(sample([Fit(with_outliers(spec, 1), rows, (0,))], Sampler(sampler)))
+        list(sample([Fit(with_outliers(spec, 1, Prior()), rows, (0,))], Sampler(sampler)))
 
 
 def test_mixed_hmc_asks_for_the_robust_model():
@@ -111,7 +115,7 @@ def test_mixed_hmc_asks_for_the_robust_model():
 
 def test_only_a_level_below_the_roots_can_stand_apart():
     spec, _ = one_reversed("better")
-    assert with_outliers(spec, 1).sites["apart"] == (spec.levels[1].nodes,)
+    assert with_outliers(spec, 1, Prior()).sites["apart"] == (spec.levels[1].nodes,)
     for depth in (0, 3):
         with pytest.raises(ValueError, match="not below the roots"):
-            with_outliers(spec, depth)
+            with_outliers(spec, depth, Prior())

@@ -7,6 +7,7 @@ from stsjax.errors import InputError
 from stsjax.inference.gibbs import problem
 from stsjax.inference.samplers import Sampler
 from stsjax.inference.sampling import Fit, sample
+from stsjax.model.prior import Prior
 from stsjax.model.spec import LogNormal, ModelData
 from stsjax.model.text_effect import Basis
 from tests.inference import cases, dense
@@ -68,7 +69,7 @@ def test_a_fit_alone_and_in_a_batch_differ_by_rounding_at_most():
 
 def stats_size(spec, count):
     rng, embedding = np.random.default_rng(0), cases.unit_vectors(count, dim=16)
-    basis = Basis.fit(embedding)(embedding)[0] if spec.residual.amplitude else None
+    basis = Basis.fit(embedding, Prior())(embedding)[0] if spec.residual.amplitude else None
     rows = ModelData(
         rng.normal(size=(count, 2)), np.zeros(count, int), np.zeros(count, int), rng.random(count), basis
     )

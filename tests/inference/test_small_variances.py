@@ -8,10 +8,10 @@ import pytest
 from numpyro.infer import MCMC
 
 from stsjax.inference.gibbs.kernel import CollapsedGibbs
-from stsjax.model.priors import paper_spec
 from stsjax.model.spec import ModelData
 from stsjax.model.tree import Tree
 from tests.inference import cases
+from tests.inference.cases import paper_spec
 
 SHARES = np.array([0.03, 0.25, 0.5, 0.75, 0.97])
 DOMAINS = Tree.grow([("a",), ("b",), ("c",)], ["domain"])

@@ -48,7 +48,7 @@ def test_a_damaged_file_is_refused(saved, damage):
 
 
 def test_a_newer_format_asks_for_an_upgrade(saved):
-    saved.write_bytes(saved.read_bytes().replace(b'"stsjax":"1"', b'"stsjax":"9"'))
+    saved.write_bytes(saved.read_bytes().replace(b'"stsjax":"2"', b'"stsjax":"9"'))
     with pytest.raises(InputError, match=r"format 9.*Upgrade"):
         stsjax.load(saved)
 

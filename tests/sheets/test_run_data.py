@@ -6,7 +6,7 @@ from stsjax.cli.sweep import config
 from stsjax.errors import InputError
 from stsjax.experiments import datasets
 from stsjax.features.sets import FeatureSet
-from stsjax.fitting.dataset import Inputs
+from stsjax.scoring.inputs import Inputs
 
 QUIZ = "Reference,Response,Final,Max points\nLIFO,a pile,4,10\nFIFO,a line,2,2\nFIFO,a row,,2\n"
 
@@ -21,7 +21,7 @@ def loaded(path, *overrides):
 @pytest.mark.parametrize(("overrides", "labels"), [([], [40, 100]), (["data.label_range=[0,10]"], [4, 10])])
 def test_a_label_is_a_share_of_its_questions_points(save, column, overrides, labels):
     data = loaded(save(QUIZ, "quiz.csv"), column, *overrides)
-    assert (data.pairs["label"].to_list(), data.scale.high) == (labels, labels[-1])
+    assert (data.pairs["label"].to_list(), data.label_range.high) == (labels, labels[-1])
 
 
 def test_a_key_and_labels_are_read_and_checksummed(save):

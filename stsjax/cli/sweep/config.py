@@ -18,7 +18,7 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from stsjax.errors import InputError, check_choice
-from stsjax.experiments.settings import Settings
+from stsjax.experiments.settings import RunSettings
 
 _PACKAGE = Path(__file__).resolve().parents[2]
 # A wheel holds `conf/` inside the package, and a checkout beside it.
@@ -26,7 +26,7 @@ FOLDER = _PACKAGE / "conf" if (_PACKAGE / "conf" / "config.yaml").is_file() else
 
 
 def register() -> None:
-    ConfigStore.instance().store(name="schema", node=Settings)
+    ConfigStore.instance().store(name="schema", node=RunSettings)
     OmegaConf.register_new_resolver("overrides_digest", _digest, replace=True)
 
 
@@ -51,14 +51,16 @@ def composed(overrides: Sequence[str], search: str | None = None) -> DictConfig:
                         f"A role is a new key, which needs a plus. Write +{override.input_line}."
                     )
             elif not key.startswith("hydra"):
-                check_choice("key", key, _keys(Settings))
+                check_choice("key", key, _keys(RunSettings))
         return compose("config", [*extra, *overrides], return_hydra_config=True)
 
 
-def typed(config: DictConfig) -> Settings:
+def typed(config: DictConfig) -> RunSettings:
     with explained():
         own = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
-        settings = cast(Settings, OmegaConf.to_object(OmegaConf.merge(OmegaConf.structured(Settings), own)))
+        settings = cast(
+            RunSettings, OmegaConf.to_object(OmegaConf.merge(OmegaConf.structured(RunSettings), own))
+        )
     if settings.data.name == "file" and not settings.data.path:
         raise InputError("data.path needs a value. Add data.path=FILE to the command.")
     return settings

@@ -11,7 +11,7 @@ from stsjax.cli import run_folder, terminal
 from stsjax.cli.runtime import set_up_jax
 from stsjax.cli.sweep import config
 from stsjax.errors import InputError
-from stsjax.experiments.settings import Settings
+from stsjax.experiments.settings import RunSettings
 
 
 def job(raw: DictConfig) -> None:
@@ -29,7 +29,7 @@ def job(raw: DictConfig) -> None:
         raise
 
 
-def _work(settings: Settings, folder: Path, sweep: bool, notices: list[str]) -> None:
+def _work(settings: RunSettings, folder: Path, sweep: bool, notices: list[str]) -> None:
     set_up_jax()
     from stsjax.experiments.experiment import Experiment
 

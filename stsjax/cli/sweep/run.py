@@ -14,7 +14,7 @@ from hydra.types import RunMode
 from stsjax.cli import run_folder, sweeps, terminal
 from stsjax.cli.sweep import config, jobs, launchers
 from stsjax.errors import InputError
-from stsjax.experiments.settings import Settings
+from stsjax.experiments.settings import RunSettings
 
 
 def run(arguments: Sequence[str]) -> int:
@@ -59,7 +59,7 @@ def run(arguments: Sequence[str]) -> int:
     return 0
 
 
-def _sweep(arguments: Sequence[str], folder: Path, settings: list[Settings], each: list[list[str]]) -> int:
+def _sweep(arguments: Sequence[str], folder: Path, settings: list[RunSettings], each: list[list[str]]) -> int:
     sweeps.prepare(folder, settings, each)
     try:
         if sweeps.tally(folder).missing:

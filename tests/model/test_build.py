@@ -1,8 +1,8 @@
 import numpy as np
 from numpy.testing import assert_allclose
 
-from stsjax.model.priors import better_spec, paper_spec
 from tests.inference import cases
+from tests.inference.cases import better_spec, paper_spec
 
 
 def axes(spec):

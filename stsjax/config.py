@@ -1,0 +1,133 @@
+"""A fit's settings, checked once. `Scorer`'s keywords, the flags and the config keys all come here."""
+
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any
+
+from stsjax import tasks
+from stsjax.data.label_range import LabelRange
+from stsjax.errors import InputError, check_choice
+from stsjax.features.recipe import FeatureSet
+from stsjax.inference.samplers import Sampler, check_pairing
+from stsjax.model.likelihoods import LIKELIHOODS
+from stsjax.model.prior import Prior
+
+AUTO = "auto"
+MODELS = ("adaptive", "global", "individual", "robust")
+DEVICES = ("cpu", "gpu")
+Location = str | os.PathLike[str]
+
+
+def likelihood_names() -> list[str]:
+    """What `likelihood` may be. The logistic one is ranking's own, and needs no naming."""
+    return [AUTO, *(name for name, kind in LIKELIHOODS.items() if kind.unit_scale)]
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class Settings:
+    """`Scorer` documents each field."""
+
+    task: str | None = None
+    levels: Sequence[str] | None = None
+    label_range: Sequence[float] | None = None
+    features: str | Sequence[str] = "encoder"
+    encoder: Location = FeatureSet.encoder
+    cross_encoder: Location | None = None
+    vectors: Location | None = None
+    parser: Location | None = None
+    model: str = "adaptive"
+    prior: str | Prior = "shipped"
+    likelihood: str = AUTO
+    sampler: str = "gibbs"
+    chains: int = 4
+    warmup: int | None = None
+    draws: int | None = None
+    device: str = "cpu"
+    seed: int = 0
+    log_likelihood: bool = False
+
+    def __post_init__(self) -> None:
+        """Check each value, and bring it to a plain form that a model file can hold."""
+        if self.task is not None:
+            self.task = _text("task", self.task).strip().lower() or None
+            check_choice("task", self.task or tasks.DEFAULT.name, tasks.of_pairs())
+        if self.levels is not None:
+            self.levels = _names("levels", self.levels)
+        if self.label_range is not None:
+            self.label_range = LabelRange.given(self.label_range)[:2]
+        if not isinstance(self.features, str):
+            self.features = _names("features", self.features)
+        if not (names := self.feature_names) or len(set(names)) < len(names):
+            raise InputError(f"Name each feature set or column once, and at least one: got {names}.")
+        self.encoder = _location("encoder", self.encoder)
+        for name in ("cross_encoder", "vectors", "parser"):
+            if (value := getattr(self, name)) is not None:
+                setattr(self, name, _location(name, value))
+        check_choice("model", _text("model", self.model), MODELS)
+        if not isinstance(self.prior, Prior):
+            Prior.named(_text("prior", self.prior, "a name or a stsjax.Prior"))
+        check_choice("likelihood", _text("likelihood", self.likelihood), likelihood_names())
+        check_choice("device", _text("device", self.device), DEVICES)
+        self.chains, self.seed = _whole("chains", self.chains), _whole("seed", self.seed)
+        for name in ("warmup", "draws"):
+            if (value := getattr(self, name)) is not None:
+                setattr(self, name, _whole(name, value))
+        _text("sampler", self.sampler)
+        check_pairing(self.sampler_value.name, robust=self.model == "robust")
+        self.log_likelihood = bool(self.log_likelihood)
+
+    def keywords(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(Settings)}
+
+    def snapshot(self, **changes: Any) -> "Settings":
+        """A checked copy of the settings alone, which later changes to this object do not reach."""
+        return Settings(**self.keywords() | changes)
+
+    @property
+    def feature_names(self) -> list[str]:
+        return _names("features", self.features)
+
+    @property
+    def stated_range(self) -> LabelRange | None:
+        return None if self.label_range is None else LabelRange.given(self.label_range)
+
+    @property
+    def prior_value(self) -> Prior:
+        return self.prior if isinstance(self.prior, Prior) else Prior.named(self.prior)
+
+    @property
+    def sampler_value(self) -> Sampler:
+        return Sampler(self.sampler, self.chains, self.warmup, self.draws)
+
+
+def wrong_type(name: str, value: object, wanted: str) -> InputError:
+    return InputError(f"`{name}` must be {wanted}, not {value!r:.60}.")
+
+
+def _text(name: str, value: object, wanted: str = "a name") -> str:
+    if not isinstance(value, str):
+        raise wrong_type(name, value, wanted)
+    return value
+
+
+def _names(name: str, value: object) -> list[str]:
+    names = list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+    if not all(isinstance(each, str) for each in names):
+        raise wrong_type(name, value, "a name or a list of names")
+    return [str(each) for each in names]
+
+
+def _whole(name: str, value: Any) -> int:
+    try:
+        return int(value)
+    except (TypeError, ValueError, OverflowError):
+        raise wrong_type(name, value, "a whole number") from None
+
+
+def _location(name: str, value: object) -> str:
+    """A hub name as it is, and a path in full, so that a saved model finds it from anywhere."""
+    if not isinstance(value, str | os.PathLike):
+        raise wrong_type(name, value, "a name or a path")
+    return str(Path(value).resolve()) if os.path.exists(value) else os.fspath(value)  # noqa: PTH110

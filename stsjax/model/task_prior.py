@@ -1,0 +1,86 @@
+"""A prior's numbers for one task, as arrays over that task's weights."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from jaxtyping import Float
+
+from stsjax.model.prior import PretrainedPrior, Prior
+from stsjax.model.spec import LogNormal
+
+STRICTNESS = "strictness"
+PINNED = 0.01  # the standard deviation, in logs, of a scale that is all but fixed
+
+
+class TaskPrior(NamedTuple):
+    """On standardised features, of which the first is the bias."""
+
+    scale: LogNormal  # per feature: of the task's weights around zero
+    anchor: Float[np.ndarray, "feature feature+1"]  # as in `Level`; zero where nothing is known
+    spread: LogNormal  # per feature: of a leaf's weights around the task's, over all the levels between
+    noise: LogNormal
+    amplitude: LogNormal
+
+
+def task_prior(
+    prior: Prior,
+    columns: Sequence[str],
+    pretrained: PretrainedPrior | None,
+    *,
+    unit_scale: bool,
+    has_children: bool,
+    has_labels: bool,
+) -> TaskPrior:
+    """The prior's own numbers, with those of `pretrained` in their place for the weights that it knows."""
+
+    def per_weight(bias: Any, weight: Any, log_sd: Any) -> LogNormal:
+        return LogNormal(np.log([bias] + [weight] * len(columns)), np.full(size, float(log_sd)))
+
+    size = len(columns) + 1
+    if unit_scale:
+        bias_scale = prior.bias_scale
+        scale = per_weight(bias_scale, prior.weight_scale, prior.scale_log_sd)
+        spread = per_weight(prior.bias_spread, prior.weight_spread, prior.spread_log_sd)
+    else:
+        bias_scale = prior.logit_bias_scale
+        scale = per_weight(bias_scale, prior.logit_weight_scale, prior.scale_log_sd)
+        spread = per_weight(prior.logit_bias_spread, prior.logit_weight_spread, prior.spread_log_sd)
+    noise = _log_normal(prior.noise, prior.noise_log_sd)
+    amplitude = _log_normal(prior.amplitude, prior.amplitude_log_sd)
+    anchor = np.zeros((size, size + 1))
+    if pretrained is None:
+        return TaskPrior(scale, anchor, spread, noise, amplitude)
+
+    known = [0, *(1 + columns.index(name) for name in pretrained["columns"])]
+    spread.loc[known], spread.scale[known] = pretrained["spread"]
+    covariance = np.array(pretrained["covariance"])
+    if not has_children:  # the task's node is then the user's one domain, and as free as a domain
+        covariance += np.diag(np.exp(2 * spread.loc + 2 * spread.scale**2)[known])
+    whiten = np.linalg.inv(np.linalg.cholesky(covariance))
+    anchor[np.ix_(known, [*known, size])] = np.column_stack([whiten, whiten @ pretrained["mean"]])
+    scale.loc[known] = np.log(prior.pretrained_widening * bias_scale)
+    scale.scale[known] = prior.pretrained_log_sd
+    if "strictness" in pretrained:
+        loc, log_sd = pretrained["strictness"]
+        # Without labels only the scale's mean square matters, and draws from so long a tail would miss it.
+        scale.loc[-1], scale.scale[-1] = (loc, log_sd) if has_labels else (loc + log_sd**2, PINNED)
+    if unit_scale:
+        noise, amplitude = LogNormal(*pretrained["noise"]), LogNormal(*pretrained["amplitude"])
+    return TaskPrior(scale, anchor, spread, noise, amplitude)
+
+
+def strictness(
+    values: Float[np.ndarray, "pair column"], pretrained: PretrainedPrior, offset: float
+) -> Float[np.ndarray, " pair"]:
+    """The feature min(grade, 1) - offset, where `grade` is what the pretrained weights give to `values`.
+
+    It is negative for every answer, and most of all for poor ones. So a grader with a positive weight on it
+    gives lower marks than the pretrained course does, and spreads them further.
+    """
+    standard = (values - pretrained["centre"]) / pretrained["width"]
+    return np.minimum(pretrained["mean"][0] + standard @ pretrained["mean"][1:], 1.0) - offset
+
+
+def _log_normal(median: Any, log_sd: Any) -> LogNormal:
+    return LogNormal(np.log(median), float(log_sd))

@@ -1,0 +1,68 @@
+"""Names for rows and questions that hold none of their text. Saved models depend on every one of them."""
+
+import hashlib
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+import polars as pl
+from jaxtyping import UInt64
+
+from stsjax.data.pairs import row_keys
+from stsjax.data.splits import unit_names
+from stsjax.fitting.dataset import QUESTION, QUESTION_ID
+from stsjax.fitting.grouping import names_question
+from stsjax.tasks import having
+
+LONGEST_NAME = 20  # characters: a short name that a text happens to repeat, such as "sports", is still a name
+
+
+def groups_of(pairs: pl.DataFrame, levels: Sequence[str]) -> pl.DataFrame:
+    """`Dataset.groups`. A level whose names are the texts themselves gets digests, like the question.
+
+    A question with no prompt is known by `text_a` or, where it has several references, by a column QUESTION.
+    """
+    prompt, text_a = (
+        pl.col(name).str.replace_all(r"\s+", " ").str.strip_chars().str.normalize("NFC")
+        for name in ("prompt", QUESTION if QUESTION in pairs.columns else "text_a")
+    )
+    groups = [pairs["task"]]
+    for level in levels:
+        name = pl.col(level)
+        is_text = ((name == prompt) | (name == text_a)) & (name.str.len_chars() > LONGEST_NAME)
+        texts = pairs.select(pl.when(is_text | (level in ("prompt", "text_a"))).then(name)).to_series()
+        groups.append(_short_digests(texts).fill_null(pairs[level]))
+    asked = pl.when(pl.col("task").is_in(having("has_prompt")))
+    question = asked.then(pl.when(prompt != "").then(prompt).otherwise(text_a)).alias(QUESTION)
+    name = pl.col("question_id").cast(pl.String) if "question_id" in pairs.columns else pl.lit("")
+    name = asked.then(pl.when((name != prompt) & (name != text_a)).then(name)).alias(QUESTION_ID)
+    questions, ids = pairs.select(question, name).fill_null("").get_columns()
+    return pl.DataFrame([*groups, _short_digests(questions), ids])
+
+
+def keys_of(pairs: pl.DataFrame, levels: Sequence[str], own: Sequence[str]) -> pl.Series:
+    """Name each row for later updates. An `id` counts within its group, its question and its list."""
+    within = groups_of(pairs, levels).drop([QUESTION, QUESTION_ID] if names_question(levels) else QUESTION_ID)
+    ranked = pl.when(pl.col("task").is_in(having("ranked"))).then("group").otherwise(pl.lit(""))
+    within = within.hstack(pairs.select(ranked.alias("(group)")))
+    return row_keys(pairs, ["text_a", "text_b", "prompt", *own], within)
+
+
+def units_of(pairs: pl.DataFrame, levels: Sequence[str], own: Sequence[str]) -> list[str]:
+    """A digest that repeats share, as in `splits.units`. A row with no text is known by its numbers."""
+    numbers = pl.col(*dict.fromkeys(["task", *levels, *own, "label"])).cast(pl.String)
+    names = pl.lit(unit_names(pairs)).fill_null(pl.concat_str(numbers, separator="\n"))
+    return [sha256(name) for name in pairs.select(names).to_series()]
+
+
+def sha256(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
+def as_numbers(digests: Iterable[str]) -> UInt64[np.ndarray, " pair"]:
+    """The first 64 bits of each hexadecimal digest."""
+    return np.array([int(digest[:16], 16) for digest in digests], np.uint64)
+
+
+def _short_digests(texts: pl.Series) -> pl.Series:
+    distinct = [text for text in texts.unique() if text]
+    return texts.replace(distinct, [sha256(text.casefold())[:12] for text in distinct]) if distinct else texts

@@ -1,0 +1,134 @@
+"""From pairs to a dataset of numbers: the features, and where each row belongs."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from importlib import resources
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from stsjax.config import Settings
+from stsjax.data.pairs import check_lengths
+from stsjax.errors import CellError, InputError, check_choice, notify
+from stsjax.features.sets import SETS, FeatureSet, extract, fingerprint, likeness, mismatches
+from stsjax.fitting.dataset import QUESTION, Dataset
+from stsjax.model.prior import PretrainedPrior, Prior
+from stsjax.model.task_prior import STRICTNESS
+from stsjax.scoring.digests import as_numbers, groups_of, keys_of, units_of
+from stsjax.tasks import having
+
+
+class Inputs(NamedTuple):
+    """Where a model's columns come from: feature sets, the richest first, and the table's own numbers."""
+
+    sets: tuple[FeatureSet, ...]
+    own: tuple[str, ...]
+
+    @classmethod
+    def of(cls, settings: Settings, fingerprints: Sequence[Mapping[str, str]] = ()) -> "Inputs":
+        """Each set has its newest version, unless a model's `fingerprints` name another."""
+        names, versions = settings.feature_names, {each["set"]: int(each["version"]) for each in fingerprints}
+        files: dict[str, Any] = {
+            key: getattr(settings, key) for key in ("encoder", "cross_encoder", "vectors", "parser")
+        }
+        chosen = list(versions) or [name for name in SETS if name in names]
+        sets = tuple(FeatureSet(name, version=versions.get(name), **files) for name in chosen)
+        return cls(sets, tuple(name for name in names if name not in chosen))
+
+    def fingerprints(self) -> list[dict[str, str]]:
+        return [fingerprint(feature_set) for feature_set in self.sets]
+
+    def pretrained(self, prior: Prior) -> Mapping[str, PretrainedPrior]:
+        """The shipped prior of the leading feature set, with a notice of the features that it lacks."""
+        if prior.pretrained or not prior.use_pretrained:
+            return prior.pretrained
+        found: dict[str, PretrainedPrior] = {}
+        unknown = [feature_set.name for feature_set in self.sets] + list(self.own)
+        file = resources.files("stsjax.model") / "shipped" / f"{unknown[0]}.json"
+        if self.sets and file.is_file():
+            shipped, leading = json.loads(file.read_text(encoding="utf-8")), self.sets[0]
+            if mismatches(shipped["fingerprint"], replace(leading, cross_encoder=None)):
+                unknown[0] += " (with another model than the default)"
+            else:
+                found = shipped["tasks"]
+                unknown[:1] = ["cross_encoder"] if "cross_encoder" in fingerprint(leading) else []
+        if unknown:
+            notify(
+                "The shipped prior does not know these features, which get the weak one: "
+                f"{', '.join(unknown)}."
+            )
+        return found
+
+    def read(
+        self, pairs: pl.DataFrame, levels: Sequence[str], wanted: np.ndarray | None = None
+    ) -> tuple[Dataset, pl.Series]:
+        """The dataset of pairs in working form, and the reasons that the features give to review each row.
+
+        With a mask `wanted`, only those rows are computed. All are checked, so an error names the true row.
+        """
+        own = [_numbers(pairs, name) for name in self.own]
+        if wanted is not None:
+            if self.sets:
+                check_lengths(pairs)
+            pairs, own = pairs.filter(wanted), [column.filter(wanted) for column in own]
+        extracted = [extract(pairs, feature_set) for feature_set in self.sets]
+        columns: dict[str, pl.Series] = {}
+        for feature_set, features in zip(self.sets, extracted, strict=True):
+            for column in features.columns:
+                name = f"{feature_set.name}_{column.name}" if column.name in columns else column.name
+                columns[name] = column
+        for column in own:
+            if column.name in (*columns, "bias", STRICTNESS):
+                raise InputError(f"The column {column.name!r} has the name of a built-in feature. Rename it.")
+            columns[column.name] = column
+        embedding = extracted[0].embedding if extracted else None
+        review = extracted[0].review if extracted else pl.repeat("", pairs.height, eager=True)
+        label = pairs["label"].fill_null(np.nan).to_numpy()
+        return Dataset(groups_of(pairs, levels), pl.DataFrame(columns), label, embedding), review
+
+    def read_labelled(self, pairs: pl.DataFrame, levels: Sequence[str]) -> Dataset:
+        """The rows to learn from, with the digests that updates and leave-one-out know them by."""
+        wanted = pairs["label"].is_not_null().to_numpy() & ~self.blank(pairs)
+        dataset, _ = self.read(pairs, levels, wanted)
+        keys = keys_of(pairs, levels, self.own).filter(wanted)
+        units = units_of(pairs.filter(wanted), levels, self.own)
+        return replace(dataset, key=as_numbers(keys), unit=as_numbers(units))
+
+    def blank(self, pairs: pl.DataFrame) -> np.ndarray:
+        """Which rows are blank answers. Those get the lowest grade by rule, and teach the model nothing."""
+        blank = pairs["task"].is_in(having("has_prompt")) & (pairs["text_b"].str.strip_chars() == "")
+        return blank.to_numpy() & bool(self.sets)
+
+    def with_best_references(self, pairs: pl.DataFrame) -> pl.DataFrame:
+        """Where `references` lists `text_a` and then others, put the one most like the answer in its place.
+
+        The question goes on being known by its first reference, which moves to the column QUESTION.
+        """
+        if pairs.schema.get("references") != pl.List(pl.String) or (pairs["references"].list.len() < 2).all():
+            return pairs
+        references = pl.when(pl.col("references").list.first() == pl.col("text_a")).then("references")
+        pairs = pairs.with_columns(references.otherwise(pl.concat_list("text_a")))
+        pairs = pairs.with_columns(pl.col("references").list.first().alias(QUESTION))
+        each = pairs.with_row_index("(answer)").with_columns(text_a="references").explode("text_a")
+        each = each.with_columns(likeness(self.read(each, [])[0].columns, self.sets).alias("(likeness)"))
+        best = pl.col("text_a").get(pl.col("(likeness)").arg_max())
+        return pairs.with_columns(each.group_by("(answer)", maintain_order=True).agg(best)["text_a"])
+
+
+def _numbers(pairs: pl.DataFrame, name: str) -> pl.Series:
+    if name == "label":
+        raise InputError("The label cannot be a feature of itself. Leave it out of the features.")
+    check_choice("feature set or column", name, [*SETS, *pairs.columns])
+    if pairs[name].dtype.is_nested():
+        raise InputError(f"The feature {name!r} holds lists. Give each number a column of its own.")
+    numbers = pairs[name].cast(pl.Float64, strict=False)
+    if len(bad := (~numbers.is_finite().fill_null(False)).arg_true()):
+        raise CellError(
+            bad[0],
+            name,
+            f"the feature {name!r} is {pairs[name][bad[0]]!r}, not a finite number. "
+            "Give every row a number, or leave that column out of the features.",
+        )
+    return numbers

@@ -1,0 +1,147 @@
+"""A user's table of pairs on its way to a fit or to its results, in each question's own points."""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+import polars as pl
+
+from stsjax.config import Settings
+from stsjax.data.frames import to_polars
+from stsjax.data.points import from_points, stretch, to_points
+from stsjax.errors import InputError, notify
+from stsjax.fitting.dataset import Dataset
+from stsjax.fitting.labels import warn_if_uninformative
+from stsjax.inference.devices import find_device
+from stsjax.scoring.inputs import Inputs
+from stsjax.scoring.result import FitResult
+from stsjax.scoring.review import NUMBERS, RANK, USUAL_INTERVAL, reviewed
+from stsjax.sheets.load import LoadedPairs, load_pairs
+from stsjax.tasks import having
+
+Table = Any  # a Polars or pandas DataFrame
+
+
+class Reading(NamedTuple):
+    """A table, read for the fit that serves it."""
+
+    result: FitResult
+    pairs: pl.DataFrame  # each with its best reference
+    dataset: Dataset
+    flags: pl.Series  # the features' reasons to review a row
+
+
+def fit(settings: Settings, table: Table) -> FitResult:
+    loaded = _load(settings, table, None)
+    settings = _with_range(settings, loaded)
+    labelled = _labelled(settings, Inputs.of(settings), loaded)
+    empty = FitResult.empty(settings, labelled[np.arange(0)])
+    warn_if_uninformative(labelled)
+    return empty.refitted(labelled)
+
+
+def update(old: FitResult, table: Table) -> FitResult:
+    table = to_polars(table)
+    loaded = _load(old.settings, table, old)
+    if old.settings.levels is None and not old.levels and "domain" in table.columns:
+        notify("The model was first fitted without domains, so it ignores the column `domain`.")
+    if old.settings.label_range is None and loaded.label_range:  # the table has maximum points
+        known = old.config.label_range if len(old.labelled.graded()) else loaded.label_range
+        old = replace(old, settings=old.settings.snapshot(label_range=known[:2]))
+    more = _labelled(old.settings, old.inputs, loaded)
+    labelled = old.labelled.updated(more)
+    if replaced := len(old.labelled) + len(more) - len(labelled):
+        notify(f"{replaced} of these rows were labelled before. Their new labels replace the old ones.")
+    warn_if_uninformative(labelled)
+    return old.refitted(labelled)
+
+
+def read(state: FitResult | Settings, table: Table, read_labels: bool) -> Reading:
+    """Settings alone stand for a fit on no labels, which is made for this table and not kept."""
+    result, settings = (state, state.settings) if isinstance(state, FitResult) else (None, state)
+    loaded = _load(settings, table, result, read_labels)
+    with jax.default_device(find_device(settings.device)):
+        if result is None:
+            none = Inputs.of(settings).read_labelled(loaded.pairs.clear(), loaded.levels)
+            result = FitResult.empty(_with_range(settings, loaded), none).refitted(none)
+        pairs = result.inputs.with_best_references(loaded.pairs)
+        return Reading(result, pairs, *result.inputs.read(pairs, loaded.levels))
+
+
+def results(reading: Reading, interval: float) -> pl.DataFrame:
+    """`prediction`, `lower`, `upper`, `review` and, if any row is ranked, `rank`."""
+    result, pairs, dataset, flags = reading
+    label_range, blank = result.config.label_range, pl.lit(pl.Series(result.inputs.blank(pairs)))
+    scored = pairs.with_columns(reviewed(result, dataset, flags, interval))
+    scored = scored.with_columns(
+        to_points(pl.when(blank).then(label_range.low).otherwise(name), label_range).alias(name)
+        for name in NUMBERS
+    )
+    if not (ranked := pairs["task"].is_in(having("ranked"))).any():
+        return scored.select(*NUMBERS, "review")
+    rank = RANK.over(list(dict.fromkeys(["task", "group", *result.levels])))
+    return scored.select(*NUMBERS, "review", rank=pl.when(ranked).then(rank))
+
+
+def explained(reading: Reading) -> tuple[pl.DataFrame, list[dict[str, float]]]:
+    """The pairs with their results, and the parts that add up to each prediction."""
+    result, pairs, dataset, _ = reading
+    scored = pairs.with_columns(results(reading, USUAL_INTERVAL))
+    factors, blank = scored.select(stretch(result.config.label_range)).to_series(), result.inputs.blank(pairs)
+    found: list[dict[str, float]] = [{} for _ in range(len(dataset))]
+    for task, rows in dataset.by_task():
+        for row, parts in zip(rows.tolist(), result.model_of(task).contributions(dataset[rows]), strict=True):
+            found[row] = {name: part * factors[row] for name, part in parts.items()}
+            if not np.isclose(rest := scored["prediction"][row] - sum(found[row].values()), 0):
+                found[row]["blank answer" if blank[row] else "clipping to the range"] = rest
+    return scored, found
+
+
+def count_learned(result: FitResult, table: Table) -> int:
+    """How many labelled rows have the features and the label of a row that the fit has learned from."""
+
+    def rows(dataset: Dataset) -> list[bytes]:
+        return [row.tobytes() for row in np.column_stack([dataset.columns.to_numpy(), dataset.label])]
+
+    settings = result.settings.snapshot(label_range=result.config.label_range[:2])
+    learned, loaded = set(rows(result.labelled)), _load(result.settings, table, result)
+    return sum(row in learned for row in rows(_labelled(settings, result.inputs, loaded)))
+
+
+def _load(settings: Settings, table: Table, fit: FitResult | None, read_labels: bool = True) -> LoadedPairs:
+    """After a fit, a table has that fit's levels and, unless it names its own, that fit's task."""
+    inputs, known = (fit.inputs, fit.labelled.tasks) if fit else (Inputs.of(settings), [])
+    if fit and fit.of_lists:
+        raise InputError(
+            "The model was fitted on queries and a list of candidates, and judges a pair only within a list. "
+            "Use it with `rank`, or fit a model on labelled pairs."
+        )
+    loaded = load_pairs(
+        to_polars(table),
+        task=settings.task,
+        default_task=known[0].name if len(known) == 1 else None,
+        levels=fit.levels if fit else settings.levels,
+        fixed_levels=fit is not None,
+        numeric=inputs.own,
+        need_texts=bool(inputs.sets),
+        label_range=settings.label_range,
+        read_labels=read_labels,
+    )
+    if len(known) > 1 and not loaded.names_tasks:
+        raise InputError("The model serves several tasks. Give the table a `task` column.")
+    return loaded
+
+
+def _with_range(settings: Settings, loaded: LoadedPairs) -> Settings:
+    """Maximum points state the range as `label_range` does."""
+    return settings.snapshot(label_range=loaded.label_range and loaded.label_range[:2])
+
+
+def _labelled(settings: Settings, inputs: Inputs, loaded: LoadedPairs) -> Dataset:
+    """The rows to learn from, with labels in points brought to the settings' range."""
+    pairs = loaded.pairs
+    if label_range := settings.stated_range:
+        pairs = pairs.with_columns(label=from_points(pl.col("label"), label_range))
+    with jax.default_device(find_device(settings.device)):
+        return inputs.read_labelled(inputs.with_best_references(pairs), loaded.levels)
