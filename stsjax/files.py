@@ -91,7 +91,7 @@ def _copy_permissions(earlier: os.stat_result, draft: Path) -> None:
 def _claimed(draft: Path) -> Iterator[bool]:
     """Try to lock a draft's name, and yield whether that worked. A process's locks end when it dies.
 
-    The lock is on a file of its own, since HDF5 locks the file that it writes.
+    The lock is on a file of its own, so that it is in no writer's way.
     """
     path = draft.with_name(draft.name.replace(".part", ".lock", 1))
     lock = FileLock(path, blocking=False)

@@ -43,7 +43,8 @@ def write(folder: Path, results: Results, digest: str | None) -> None:
         write_frame(table, folder / f"{name}.csv")
     if results.posterior is not None:
         with atomic(folder / "posterior.nc") as draft:
-            results.posterior.to_netcdf(draft, engine="h5netcdf")
+            # Made in memory, since HDF5 crashes the process if the disk fills up while it writes.
+            draft.write_bytes(results.posterior.to_netcdf(engine="h5netcdf"))
     versions = {"python": platform.python_version()} | {name: version(name) for name in PACKAGES}
     provenance: dict[str, Any] = {"format": FORMAT, "versions": versions} | results.provenance
     write_text(folder / "provenance.json", json.dumps(provenance, indent=2))

@@ -20,6 +20,7 @@ _USUAL = ["ascii", "utf-8", "utf-16-le", "utf-16-be", "cp1252"]
 _WRITTEN_AS = {"utf-8-sig": "utf-8", "utf-16": "utf-16-le", "utf-32": "utf-32-le", "ascii": "utf-8"}
 _ACCENTS = re.compile(rb"[\x80-\xff]+")
 _NOT_WESTERN = re.compile(rb".{4}|[\xc2-\xdf][\x80-\xbf]|[\xe0-\xef][\x80-\xbf]{2}")  # a word, or UTF-8
+_SHOWN = 20  # characters on each side of an accent, in a notice
 _MEND = "Save the file as UTF-8, or name its encoding, as in --encoding cp1251."
 
 
@@ -102,7 +103,9 @@ def _undecodable(content: bytes, source: str, encoding: str) -> InputError:
 
 
 def _accented_word(text: str) -> str:
-    word = re.search(r"\w{0,20}[^\x00-\x7f]{1,20}\w{0,20}", text)
+    """The word around the first character that is not ASCII."""
+    at = accent.start() if (accent := re.search(r"[^\x00-\x7f]", text)) else 0
+    word = re.search(r"\w*[^\x00-\x7f]+\w*", text[max(0, at - _SHOWN) : at + _SHOWN])
     return word[0] if word else ""
 
 

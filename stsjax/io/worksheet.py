@@ -6,7 +6,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from datetime import datetime, time
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 import openpyxl
 from openpyxl.cell.read_only import EMPTY_CELL
@@ -60,11 +60,7 @@ def _opened(file: InputFile, *, results: bool) -> Iterator[openpyxl.Workbook]:
     try:
         with file.path.open("rb") as content, warnings.catch_warnings():
             warnings.filterwarnings("ignore", module="openpyxl")  # about formatting, which is not read
-            with zipfile.ZipFile(content) as archive:
-                unpacked = sum(member.file_size for member in archive.infolist())
-            if unpacked > MAX_UNPACKED_BYTES:
-                limit = f"{MAX_UNPACKED_BYTES // 10**6} MB"
-                raise InputError(f"{file.source} unpacks to over {limit}, the limit. Save it as CSV.")
+            _check_archive(content, file.source)
             book = openpyxl.load_workbook(content, read_only=True, data_only=results, keep_links=False)
             with closing(book):
                 yield book
@@ -74,6 +70,16 @@ def _opened(file: InputFile, *, results: bool) -> Iterator[openpyxl.Workbook]:
         raise InputError(
             f"{file.source} is damaged, or is no ordinary xlsx workbook. Save it again as xlsx or CSV."
         ) from error
+
+
+def _check_archive(content: BinaryIO, source: str) -> None:
+    """Hold a workbook to the limit, and test its checksums: openpyxl passes over some damaged parts."""
+    with zipfile.ZipFile(content) as archive:
+        if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
+            limit = f"{MAX_UNPACKED_BYTES // 10**6} MB"
+            raise InputError(f"{source} unpacks to over {limit}, the limit. Save it as CSV.")
+        if archive.testzip():
+            raise zipfile.BadZipFile
 
 
 def _stored_cells(sheet: Any) -> Iterator[Any]:

@@ -12,6 +12,7 @@ from stsjax.cli.sweep import config, jobs
 from stsjax.experiments.experiment import Experiment
 from stsjax.experiments.settings import DataSettings, FeatureSettings, RunSettings
 from stsjax.features import sets
+from stsjax.report.folder import read_run
 from tests.cli.runs import assert_same_numbers, numeric_job, run, table, write_pairs
 from tests.text.tiny_models import save_model
 
@@ -164,3 +165,12 @@ def test_globs_and_ranges_are_expanded_like_commas():
     assert config.expanded(["prior=glob(*,exclude=shipped)", "seed=range(2)"]) == [
         [f"prior={prior}", f"seed={seed}"] for prior in ("paper", "weak") for seed in (0, 1)
     ]
+
+
+def test_a_name_that_looks_like_a_formula_is_guarded_once_and_reported_as_given():
+    Path("pairs.csv").write_text(Path("pairs.csv").read_text().replace("news", "=news"))
+    run(*SWEEP)
+    for folder in OUT, OUT / "0":
+        assert {name for name in table(folder, "metrics")["domain"] if "news" in name} == {"'=news"}
+        assert "=news" in read_run(folder).metrics["domain"]
+    assert read_run(OUT / "0").posterior.sizes["draw"] > 0
