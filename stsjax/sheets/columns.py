@@ -57,14 +57,14 @@ class Chooser:
                 break
         return self.roles.get(role)
 
-    def require(self, role: str, meaning: str, advice: str = "") -> str:
-        """The column of a role that must have one. `advice` adds to the mend for a file."""
+    def require(self, role: str, meaning: str, advice: str = "", python_advice: str = "") -> str:
+        """The column of a role that must have one. The advice adds to the mend for a file or a DataFrame."""
         if role not in self.roles:
             found = ", ".join(repr(column[:40]) for column in self.table.cells.columns[:20])
             if isinstance(self.table, Frame):
                 raise InputError(
                     f"There is no column {role!r} for {meaning} in {self.table.source}, only {found}. "
-                    f"Rename the right one to {role!r}, or give the `task` if its headers are another task's."
+                    f"Rename the right one to {role!r}{python_advice}."
                 )
             raise InputError(
                 f"{self.table.source} has no column for {meaning}. Its header is: {found}. Name the column "

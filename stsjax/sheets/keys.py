@@ -78,7 +78,8 @@ def read_key(table: Table, sheet: Table, overrides: Mapping[str, str], levels: S
                 raise InputError(
                     f"{table.where(row, column)}: question {name!r} has another value above, and "
                     f"{sheet.source} has this column too. If these are different questions, add "
-                    f'--levels "{",".join([*levels, column])}". If not, make the values agree.'
+                    f'--levels "{",".join([*levels, column])}" (levels in Python). '
+                    "If not, make the values agree."
                 )
         for text in (texts[column][row] for column in references):
             if not is_blank(text) and text not in question.references:
@@ -87,7 +88,8 @@ def read_key(table: Table, sheet: Table, overrides: Mapping[str, str], levels: S
             if values[row] is not None and getattr(question, role) not in (None, values[row]):
                 raise InputError(
                     f"{table.where(row, chooser.roles[role])}: question {name!r} has another value above. "
-                    "Make them agree, or tell the questions apart by their ids or with --levels."
+                    "Make them agree, or tell the questions apart by their ids or with --levels "
+                    "(levels in Python)."
                 )
             if values[row] is not None:
                 setattr(question, role, values[row])

@@ -60,8 +60,9 @@ def to_ranking(
     offers = Chooser(candidates, {role: overrides[role] for role in candidate_roles if role in overrides})
     offers.choose("text_b", {"textb"}, names.CANDIDATE, {"text"}, {"question"}, {"answer", "sentence"})
     offers.choose("candidate_id", names.ENTRY_ID, {"id"})
-    asks.require("text_a", "the query", ', or call it "query"')
-    offers.require("text_b", "the candidate", ', or call it "candidate"')
+    for chooser, role, header in ((asks, "text_a", "query"), (offers, "text_b", "candidate")):
+        advice = f', or call it "{header}"'
+        chooser.require(role, f"the {header}", advice, advice)
     asked = _texts(queries, asks.roles["text_a"], max_characters)
     asked = asked.insert_column(0, _ids(queries, asks.roles.get("query_id"), asked["text"]).alias("id"))
     offered = _texts(candidates, offers.roles["text_b"], max_characters)

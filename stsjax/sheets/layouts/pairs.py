@@ -158,12 +158,15 @@ def _choose_texts(chooser: Chooser, task: Task, known: bool) -> None:
         return [slugs(tier) for tier in (text.usual, *text.others)]
 
     advice = "" if known else ", or give the --task"
+    python_advice = "" if known else ", or give the `task`"
     if task.has_prompt:
         advice = ", or give a key with --key"
     chooser.choose("text_b", {"textb"}, *headers(task.text_b))
     chooser.choose("text_a", {"texta"}, *headers(task.text_a))
-    chooser.roles = {"text_a": chooser.require("text_a", task.text_a.meaning, advice)} | chooser.roles
-    chooser.require("text_b", task.text_b.meaning, advice)
+    chooser.roles = {
+        "text_a": chooser.require("text_a", task.text_a.meaning, advice, python_advice)
+    } | chooser.roles
+    chooser.require("text_b", task.text_b.meaning, advice, python_advice)
 
 
 def _prompt_headers(
