@@ -10,13 +10,13 @@ from stsjax import tasks
 from stsjax.data.label_range import LabelRange
 from stsjax.errors import InputError, check_choice
 from stsjax.features.recipe import FeatureSet
+from stsjax.inference import DEVICES
 from stsjax.inference.samplers import Sampler, check_pairing
+from stsjax.model import MODELS
 from stsjax.model.likelihoods import LIKELIHOODS
 from stsjax.model.prior import Prior
 
 AUTO = "auto"
-MODELS = ("adaptive", "global", "individual", "robust")
-DEVICES = ("cpu", "gpu")
 Location = str | os.PathLike[str]
 
 

@@ -13,18 +13,18 @@ from typing import TYPE_CHECKING, Any
 
 from stsjax import tasks
 from stsjax.cli.runtime import set_up_jax
-from stsjax.config import DEVICES, MODELS, Settings, likelihood_names
 from stsjax.errors import InputError
+from stsjax.inference import DEVICES
 from stsjax.inference.samplers import SAMPLERS
+from stsjax.model import MODELS
 from stsjax.model.prior import PRIORS, Prior
 
 if TYPE_CHECKING:
     from stsjax.scoring.scorer import Scorer
 
 FORMATS = "CSV, TSV, xlsx, JSON Lines or Parquet"
-# The flag of each setting. `--model` names a saved model, so the setting `model` has another.
-FLAGS = {field.name: f"--{field.name.replace('_', '-')}" for field in fields(Settings)}
-FLAGS |= {"label_range": "--range", "model": "--pooling"}
+# A setting's flag is its name, but for these. `--model` names a saved model.
+RENAMED = {"label_range": "--range", "model": "--pooling"}
 MOVABLE = ("encoder", "cross_encoder", "vectors", "parser", "device")  # these may differ from a saved model's
 
 
@@ -131,7 +131,7 @@ def add_learning(parser: argparse.ArgumentParser) -> None:
         metavar="KEY=VALUE",
         help="change one of the prior's numbers, as in noise=0.2; repeat it for others",
     )
-    group.add_argument("--likelihood", choices=likelihood_names(), help="default: auto")
+    group.add_argument("--likelihood", metavar="NAME", help="auto (default) or gaussian")
     group = parser.add_argument_group("sampling")
     group.add_argument("--sampler", choices=SAMPLERS, help="default: gibbs")
     group.add_argument("--chains", type=count, metavar="N", help="default: 4")
@@ -168,9 +168,16 @@ def names(text: str) -> list[str]:
     return [name.strip() for name in text.split(",") if name.strip()]
 
 
+def flag(setting: str) -> str:
+    return RENAMED.get(setting, f"--{setting.replace('_', '-')}")
+
+
 def settings(args: argparse.Namespace) -> dict[str, Any]:
     """The keywords of `Scorer` that the user set."""
-    given = {name: getattr(args, "pooling" if name == "model" else name, None) for name in FLAGS}
+    from stsjax.config import Settings  # which imports NumPy, and --help does without
+
+    given = {field.name: getattr(args, field.name, None) for field in fields(Settings)}
+    given["model"] = getattr(args, "pooling", None)
     if changes := getattr(args, "prior_values", None):
         given["prior"] = Prior.named(args.prior or str(Settings.prior), **dict(changes))
     return {name: value for name, value in given.items() if value is not None}
@@ -199,8 +206,8 @@ def load_scorer(path: str | Path, args: argparse.Namespace) -> "Scorer":
     for name, value in given.items():
         if value != saved[name]:
             raise InputError(
-                f"{path} was fitted with {FLAGS[name]} {_spelled(name, saved[name])!r}. "
-                f"Leave {FLAGS[name]} out, or fit a new model."
+                f"{path} was fitted with {flag(name)} {_spelled(name, saved[name])!r}. "
+                f"Leave {flag(name)} out, or fit a new model."
             )
     return scorer
 

@@ -30,15 +30,12 @@ class Dataset:
 
     def __getitem__(self, rows: np.ndarray) -> "Dataset":
         index = np.flatnonzero(rows) if rows.dtype == bool else rows
-        parts: list[Any] = [None if part is None else part[index] for part in self._parts()]
+        parts: list[Any] = [None if part is None else part[index] for part in _parts(self)]
         return Dataset(*parts)
 
     def __add__(self, other: "Dataset") -> "Dataset":
         """The rows of both. A part that either lacks is left out."""
-        return Dataset(*map(_joined, self._parts(), other._parts()))
-
-    def _parts(self) -> list[Any]:
-        return [getattr(self, field.name) for field in fields(self)]
+        return Dataset(*map(_joined, _parts(self), _parts(other)))
 
     @property
     def levels(self) -> list[str]:
@@ -68,6 +65,10 @@ class Dataset:
         """These rows and those of `more`, which replace any that have their keys."""
         assert self.key is not None and more.key is not None
         return self[~np.isin(self.key, more.key)] + more
+
+
+def _parts(dataset: Dataset) -> list[Any]:
+    return [getattr(dataset, field.name) for field in fields(dataset)]
 
 
 def _joined(first: Any, second: Any) -> Any:

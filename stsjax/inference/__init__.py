@@ -1,1 +1,3 @@
 """Kernels, the posterior and its diagnostics."""
+
+DEVICES = ("cpu", "gpu")

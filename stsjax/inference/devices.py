@@ -3,11 +3,12 @@
 import jax
 
 from stsjax.errors import InputError, check_choice
+from stsjax.inference import DEVICES
 
 
 def find_device(name: str) -> jax.Device:
     """The first device of a kind. JAX itself would only warn, and use the CPU in place of a GPU."""
-    check_choice("device", name, ("cpu", "gpu"))
+    check_choice("device", name, DEVICES)
     try:
         return jax.devices(name)[0]
     except (RuntimeError, AssertionError) as error:

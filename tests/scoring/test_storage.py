@@ -1,4 +1,5 @@
 import json
+from dataclasses import fields, replace
 from pathlib import Path
 
 import polars as pl
@@ -6,9 +7,15 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import stsjax
-from stsjax import InputError
+from stsjax import InputError, Prior, Scorer
 from stsjax.features import sets
+from stsjax.fitting.grouping import Grouping
+from stsjax.fitting.standardizer import Standardizer
+from stsjax.model.prior import PRIORS
+from stsjax.model.text_effect import Basis
+from stsjax.model.tree import Tree
 from stsjax.scoring import storage
+from stsjax.scoring.storage import format1
 
 FIXTURES = Path(__file__).parent / "saved"
 
@@ -65,9 +72,50 @@ def test_features_from_another_extractor_are_refused(saved, monkeypatch):
         stsjax.load(saved)
 
 
-def test_format_1_keeps_its_scores():
-    expected = pl.read_csv(FIXTURES / "format1.csv")
-    scored = stsjax.load(FIXTURES / "format1.stsjax").predict(
+def check_scores(number):
+    expected = pl.read_csv(FIXTURES / f"format{number}.csv")
+    scored = stsjax.load(FIXTURES / f"format{number}.stsjax").predict(
         expected.select("domain", "prompt", "text_a", "text_b")
     )
     assert_frame_equal(scored.drop("review"), expected, abs_tol=1e-4)
+    return scored
+
+
+@pytest.mark.parametrize("number", storage.READERS)
+def test_each_format_keeps_its_scores_and_its_prior_when_the_defaults_change(number, monkeypatch):
+    path = FIXTURES / f"format{number}.stsjax"
+    scores, prior = check_scores(number), stsjax.load(path).prior_
+    changes = {"noise_floor": 0.3, "noise_scatter": 1.0, "text_sharpness": 9.0, "strictness_offset": 2.0}
+    for name in ("weak", "shipped"):
+        monkeypatch.setitem(PRIORS, name, replace(PRIORS[name], **changes))
+    assert Scorer().prior_value.noise_floor == 0.3
+    assert_frame_equal(check_scores(number), scores, check_exact=True)
+    assert stsjax.load(path).prior_ == prior
+
+
+def test_format_1_leaves_no_number_to_a_default():
+    assert {*format1.prior_fields("weak"), "pretrained"} == {field.name for field in fields(Prior)}
+
+
+def test_a_format_1_model_saved_again_is_the_same_model(tmp_path):
+    old, table = stsjax.load(FIXTURES / "format1.stsjax"), pl.read_csv(FIXTURES / "format1.csv")[:, :4]
+    old.save(tmp_path / "model")
+    assert_frame_equal(stsjax.load(tmp_path / "model").predict(table), old.predict(table), check_exact=True)
+
+
+def test_loading_builds_nothing(grader, answers, saved, monkeypatch):
+    for owner, name in [(Basis, "fit"), (Standardizer, "fit"), (Tree, "grow"), (Grouping, "of")]:
+        monkeypatch.delattr(owner, name)
+    assert_frame_equal(stsjax.load(saved).predict(answers), grader.predict(answers), check_exact=True)
+
+
+def test_a_model_keeps_its_version_of_the_features(grader, answers, saved, monkeypatch):
+    class Newer(type(sets.SETS["light"])):
+        version, previous = 2, sets.SETS["light"]
+
+        def compute(self, pairs, feature_set):
+            raise AssertionError("the model was fitted on version 1")
+
+    expected = grader.predict(answers)
+    monkeypatch.setitem(sets.SETS, "light", Newer())
+    assert_frame_equal(stsjax.load(saved).predict(answers), expected)
