@@ -10,13 +10,13 @@ import polars as pl
 from stsjax.cli import flags, terminal
 from stsjax.config import Settings
 from stsjax.data.label_range import LabelRange
-from stsjax.errors import InputError, check_choice
+from stsjax.errors import InputError
 from stsjax.features.sets import SETS
 from stsjax.io.table import Table
+from stsjax.scoring.inputs import check_features
 from stsjax.scoring.scorer import Scorer
 from stsjax.sheets.files import rereadable
 from stsjax.sheets.load import LoadedPairs, read_beside
-from stsjax.sheets.names import slug
 from stsjax.sheets.scale import PERCENT
 from stsjax.sheets.sheet import Request
 
@@ -36,7 +36,8 @@ class Source(LoadedPairs):
         features = saved.feature_names if saved else flags.settings(args).get("features", [Settings.features])
         numeric = [name for name in features if name not in SETS]
         if numeric and not args.key:
-            _check_features(numeric, table if isinstance(table, Table) else next(table()), args)
+            first = table if isinstance(table, Table) else next(table())
+            check_features(numeric, [*first.cells.columns, *args.columns], first.source)
         request = Request(
             task=args.task,
             default_task=known[0] if len(known) == 1 else default_task,
@@ -129,11 +130,3 @@ def read(args: argparse.Namespace, saved: Scorer | None, default_task: str | Non
     """The whole file, in memory."""
     with opened(args, saved, None, default_task) as source:
         return source
-
-
-def _check_features(numeric: list[str], first: Table, args: argparse.Namespace) -> None:
-    """A feature that is no column may be a misspelt feature set."""
-    columns = first.cells.columns
-    for name in numeric:
-        if name not in args.columns and slug(name) not in map(slug, columns):
-            check_choice(f"feature set or column of {first.source}:", name, [*SETS, *columns])

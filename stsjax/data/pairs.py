@@ -88,16 +88,6 @@ def check_lengths(pairs: pl.DataFrame) -> None:
             )
 
 
-def check_range(pairs: pl.DataFrame, low: float, high: float) -> None:
-    """Refuse STS and SAS labels outside [low, high]."""
-    _refuse(
-        ~pairs["task"].is_in(tasks.having("ranked")) & ~pairs["label"].is_between(low, high),
-        pairs["label"],
-        f"is outside the range {low:g} to {high:g}",
-        "Correct it, or give the scale in use with --range LOW HIGH (label_range in Python).",
-    )
-
-
 def row_keys(pairs: pl.DataFrame, columns: Sequence[str], places: pl.DataFrame) -> pl.Series:
     """Name each row by a digest that is the same in every process and release.
 

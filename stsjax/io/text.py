@@ -14,12 +14,13 @@ from stsjax.io.table import Dialect
 MAX_LINE_LENGTH = 10_000_000
 
 _MARK = "\ufeff"  # the byte-order mark
-_MARKED = ("utf-8", "utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be")  # UTF-32's mark starts like UTF-16's
-_USUAL = ["ascii", "utf-8", "utf-16-le", "utf-16-be", "cp1252"]
+_MARKED = ["utf_8", "utf_16", "utf_32"]
+_USUAL = ["utf_16_le", "utf_16_be", "cp1252"]
+# On charset_normalizer's scale of mess. A table of symbols can reach the first, and UTF-16 read as UTF-8
+# exceeds it. Another alphabet read as cp1252 exceeds the second.
+_MESSIEST, _MESSIEST_WESTERN = 2.0, 0.5
 # On the left are names that would add a mark to the output, or leave it too few characters.
 _WRITTEN_AS = {"utf-8-sig": "utf-8", "utf-16": "utf-16-le", "utf-32": "utf-32-le", "ascii": "utf-8"}
-_ACCENTS = re.compile(rb"[\x80-\xff]+")
-_NOT_WESTERN = re.compile(rb".{4}|[\xc2-\xdf][\x80-\xbf]|[\xe0-\xef][\x80-\xbf]{2}")  # a word, or UTF-8
 _SHOWN = 20  # characters on each side of an accent, in a notice
 _MEND = "Save the file as UTF-8, or name its encoding, as in --encoding cp1251."
 
@@ -32,26 +33,27 @@ def text_dialect(path: Path, source: str, encoding: str | None) -> Dialect:
         source: Its name in messages.
         encoding: The encoding that the user named, if any. A byte-order mark overrules it.
     """
-    content = path.read_bytes()
-    marked = next((name for name in _MARKED if content.startswith(_MARK.encode(name))), None)
-    stated = marked or (encoding and _codec(encoding))
-    matches = charset_normalizer.from_bytes(
+    content, named = path.read_bytes(), encoding and _codec(encoding)
+    readings = charset_normalizer.from_bytes(
         content,
-        cp_isolation=[stated] if stated else _USUAL,
-        threshold=math.inf,  # a table of symbols or numbers looks like a mess, and is still text
+        cp_isolation=[*_MARKED, *([named] if named else _USUAL)],
+        threshold=math.inf if named else _MESSIEST,
         preemptive_behaviour=False,  # "charset=..." in a cell declares nothing
     )
-    match = next((each for each in matches if stated or not _is_garbled(each)), None)
-    if match is None:
-        raise _undecodable(content, source, stated or "utf-8")
-    found = _codec(match.encoding)
-    if found == "cp1252" and not stated:
-        notify(
-            f"{source} is read as Western European (cp1252), which gives {_accented_word(str(match))!r}. "
-            "If wrong, use --encoding."
-        )
+    expected = named or "utf-8"
+    best = min(readings, key=lambda each: (not each.bom, _codec(each.encoding) != expected), default=None)
+    if best is None:
+        raise _undecodable(content, source, expected)
+    found = _codec(best.encoding)
+    if not best.bom and found != expected:
+        if named or (found == "cp1252" and best.chaos > _MESSIEST_WESTERN):
+            raise _undecodable(content, source, expected)
+        if word := _accented_word(str(best)):
+            notify(f"{source} is read as {found}, which gives {word!r}. If that is wrong, use --encoding.")
+    elif best.bom and content.startswith(_MARK.encode(big_endian := found.replace("-le", "-be"))):
+        found = big_endian  # the library does not tell the byte order, which the output keeps
     newline = _usual_newline(read_lines(path, source, found))
-    return Dialect(suffix=path.suffix.lower(), encoding=found, bom=marked is not None, newline=newline)
+    return Dialect(suffix=path.suffix.lower(), encoding=found, bom=best.bom, newline=newline)
 
 
 def read_lines(path: Path, source: str, encoding: str) -> Iterator[str]:
@@ -77,23 +79,9 @@ def _codec(encoding: str) -> str:
     return _WRITTEN_AS.get(name, name)
 
 
-def _is_garbled(reading: charset_normalizer.CharsetMatch) -> bool:
-    """Whether a reading cannot be a table. Bytes often decode without error in the wrong encoding.
-
-    The wrong reading has a zero beside each letter in UTF-8, and no line break in UTF-16. In cp1252,
-    most of its accents come as whole words (another alphabet) or as pairs such as Ã© (UTF-8).
-    """
-    match _codec(reading.encoding):
-        case "utf-8":
-            return 3 * reading.raw.count(0) > len(reading.raw)
-        case "cp1252":
-            runs = _ACCENTS.findall(reading.raw)
-            return 2 * sum(bool(_NOT_WESTERN.match(run)) for run in runs) >= len(runs)
-        case _:
-            return not re.search("[\r\n]", str(reading))
-
-
 def _undecodable(content: bytes, source: str, encoding: str) -> InputError:
+    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        encoding = "utf-16"
     try:
         content.decode(encoding)
     except UnicodeDecodeError as error:

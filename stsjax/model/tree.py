@@ -1,5 +1,6 @@
 """The shape of the model: which weight vector hangs under which."""
 
+import unicodedata
 from bisect import bisect_left
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -12,7 +13,7 @@ Path = tuple[str, ...]
 
 
 def fold(path: Path) -> Path:
-    return tuple(name.casefold() for name in path)
+    return tuple(unicodedata.normalize("NFC", name).casefold() for name in path)
 
 
 @dataclass(frozen=True)

@@ -48,7 +48,10 @@ def suggest(scorer: Scorer, pairs: pl.DataFrame, n: int) -> list[int]:
 def _sameness(scorer: Scorer) -> pl.Expr:
     """A name that a question's answers share if they differ only in case and spacing."""
     texts = map(pl.col, ["task", *scorer.levels_, "prompt", "text_b", "text_a"])
-    plain = [text.str.replace_all(r"\s+", " ").str.strip_chars().str.to_lowercase() for text in texts]
+    plain = [
+        text.str.normalize("NFC").str.replace_all(r"\s+", " ").str.strip_chars().str.to_lowercase()
+        for text in texts
+    ]
     # Blank answers stay apart, and so do rows that have numeric features and no text.
     apart = pl.when(pl.col("text_b").str.strip_chars() == "").then(pl.int_range(pl.len()))
     return pl.concat_str(*plain, apart, separator="\n", ignore_nulls=True).alias(SAME)

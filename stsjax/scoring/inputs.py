@@ -1,7 +1,7 @@
 """From pairs to a dataset of numbers: the features, and where each row belongs."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from importlib import resources
 from typing import Any, NamedTuple
@@ -17,6 +17,7 @@ from stsjax.fitting.dataset import QUESTION, Dataset
 from stsjax.model.prior import PretrainedPrior, Prior
 from stsjax.model.task_prior import STRICTNESS
 from stsjax.scoring.digests import as_numbers, groups_of, keys_of, units_of
+from stsjax.sheets.names import slug
 from stsjax.tasks import having
 
 
@@ -117,10 +118,17 @@ class Inputs(NamedTuple):
         return pairs.with_columns(each.group_by("(answer)", maintain_order=True).agg(best)["text_a"])
 
 
+def check_features(numeric: Iterable[str], columns: Sequence[str], source: str) -> None:
+    """Refuse a feature that is no column of the table: it may be a misspelt feature set."""
+    for name in numeric:
+        if slug(name) not in map(slug, columns):
+            check_choice(f"feature set or column of {source}:", name, [*SETS, *columns])
+
+
 def _numbers(pairs: pl.DataFrame, name: str) -> pl.Series:
     if name == "label":
         raise InputError("The label cannot be a feature of itself. Leave it out of the features.")
-    check_choice("feature set or column", name, [*SETS, *pairs.columns])
+    check_features([name], pairs.columns, "the data")
     if pairs[name].dtype.is_nested():
         raise InputError(f"The feature {name!r} holds lists. Give each number a column of its own.")
     numbers = pairs[name].cast(pl.Float64, strict=False)

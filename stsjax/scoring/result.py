@@ -22,6 +22,8 @@ class FitResult:
     config: ModelConfig
     labelled: Dataset
     model: FittedModel | None  # None if no row has a label
+    # Format 1's models took a DataFrame's `prompt` and `id` under those names alone, and go on doing so.
+    exact_names: bool = False
 
     @classmethod
     def empty(cls, settings: Settings, none: Dataset) -> "FitResult":

@@ -14,7 +14,7 @@ from stsjax.errors import InputError, notify
 from stsjax.fitting.dataset import Dataset
 from stsjax.fitting.labels import warn_if_uninformative
 from stsjax.inference.devices import find_device
-from stsjax.scoring.inputs import Inputs
+from stsjax.scoring.inputs import Inputs, check_features
 from stsjax.scoring.result import FitResult
 from stsjax.scoring.review import NUMBERS, RANK, USUAL_INTERVAL, reviewed
 from stsjax.sheets.load import LoadedPairs, load_pairs
@@ -117,8 +117,12 @@ def _load(settings: Settings, table: Table, fit: FitResult | None, read_labels: 
             "The model was fitted on queries and a list of candidates, and judges a pair only within a list. "
             "Use it with `rank`, or fit a model on labelled pairs."
         )
+    table = to_polars(table)
+    if fit and fit.exact_names and "text_a" in table.columns:
+        table = table.with_columns(pl.lit("").alias(name) for name in {"prompt", "id"} - {*table.columns})
+    check_features(inputs.own, table.columns, "the table")
     loaded = load_pairs(
-        to_polars(table),
+        table,
         task=settings.task,
         default_task=known[0].name if len(known) == 1 else None,
         levels=fit.levels if fit else settings.levels,

@@ -5,7 +5,7 @@ import pandas as pd
 import polars as pl
 import pytest
 
-from stsjax.data.pairs import as_pairs, check_range, row_keys
+from stsjax.data.pairs import as_pairs, row_keys
 from stsjax.errors import InputError
 
 
@@ -115,13 +115,6 @@ def test_bad_content_is_named(task, levels, columns, message):
 def test_a_bad_table_is_named(table, message):
     with pytest.raises(InputError, match=message):
         as_pairs(table, task=None, levels=[], need_text=True)
-
-
-def test_the_range_holds_for_all_but_ranking_labels():
-    pairs = pairs_of(task=["asr", "sas", "sas", "sts"], label=[0.0, None, 1.0, 5.0])
-    check_range(pairs, 1, 5)
-    with pytest.raises(InputError, match=r"Row 4: the label 5\.0 is outside the range 1 to 4.*--range"):
-        check_range(pairs, 1, 4)
 
 
 def keys(domain="d", **columns):

@@ -118,7 +118,6 @@ def test_an_unknown_encoding_is_asked_for(save):
         (b"text_a,text_b\n", "no rows of data"),
         (b"text_a,text_b\nx,y\none, two,three\n", "line 3: 3 cells, but the header has 2"),
         (b'text_a,text_b,label\nx,y,1\nz,"cut sho', "line 3: 2 cells"),
-        (b"text\ncaf\xc3\xa9\ncaf\xe9\n", "line 3: this is not utf-8"),
         (b"text,id\n" + b"x" * 200_000 + b",1\n", "line 2, column 'text': over 100,000"),
         (b'{"a": 1}\n{"a": \n', "line 2: Expecting value"),
         (b'{"a": 1, "a": 2}\n', "line 1: a key stands twice"),

@@ -34,11 +34,13 @@ def test_the_first_accent_may_come_late(load, encoding):
 @pytest.mark.parametrize(
     ("encoding", "word"), [("cp1251", "привет"), ("gbk", "你好世界"), ("cp874", "ภาษาไทย")]
 )
-def test_another_alphabet_is_refused_until_its_encoding_is_named(save, encoding, word):
+def test_another_alphabet_is_refused_until_its_encoding_is_named(save, recwarn, encoding, word):
     for end in "\n", "\r\n":
         path = save(f"text,id\n{word},1{end}", encoding=encoding)
-        with pytest.raises(InputError, match=r"line 2.*--encoding"):
+        with pytest.raises(InputError) as refusal:
             read_table(path)
+        assert "--encoding" in " ".join([str(refusal.value), *(str(notice.message) for notice in recwarn)])
+        recwarn.clear()
         assert read_table(path, encoding=encoding).texts("text") == [word]
 
 
@@ -58,4 +60,10 @@ def test_the_named_encoding_is_never_swapped_for_another(save):
 def test_a_file_cut_within_a_character_is_refused(tmp_path, encoding):
     (tmp_path / "in.csv").write_bytes("id,text\n1,naïve\n2,café".encode(encoding)[:-1])
     with pytest.raises(InputError, match=r"line 3.*cut short"):
+        read_table(tmp_path / "in.csv")
+
+
+def test_a_file_in_two_encodings_gets_a_notice_that_shows_the_damage(tmp_path):
+    (tmp_path / "in.csv").write_bytes(b"text\ncaf\xc3\xa9\ncaf\xe9\n")
+    with pytest.warns(Notice, match="cafÃ©.*--encoding"):
         read_table(tmp_path / "in.csv")

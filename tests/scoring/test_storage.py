@@ -68,7 +68,7 @@ def test_a_file_over_the_limit_is_refused_unread(saved, monkeypatch):
 
 def test_features_from_another_extractor_are_refused(saved, monkeypatch):
     monkeypatch.setattr(sets.SETS["light"], "version", 99)
-    with pytest.raises(InputError, match="another version"):
+    with pytest.raises(InputError, match="no version 1 of the 'light' features"):
         stsjax.load(saved)
 
 
@@ -101,6 +101,12 @@ def test_a_format_1_model_saved_again_is_the_same_model(tmp_path):
     old, table = stsjax.load(FIXTURES / "format1.stsjax"), pl.read_csv(FIXTURES / "format1.csv")[:, :4]
     old.save(tmp_path / "model")
     assert_frame_equal(stsjax.load(tmp_path / "model").predict(table), old.predict(table), check_exact=True)
+
+
+def test_a_format_1_model_finds_no_prompt_that_the_release_did_not():
+    old = stsjax.load(FIXTURES / "format1.stsjax")
+    table = pl.read_csv(FIXTURES / "format1.csv").select("domain", "text_a", "text_b", question="prompt")
+    assert_frame_equal(old.predict(table).drop("question"), old.predict(table.drop("question")))
 
 
 def test_loading_builds_nothing(grader, answers, saved, monkeypatch):

@@ -14,7 +14,7 @@ QUIZ = "Reference,Response,Final,Max points\nLIFO,a pile,4,10\nFIFO,a line,2,2\n
 def loaded(path, *overrides):
     config.register()
     settings = config.typed(config.composed(["data=file", f"data.path={path}", *overrides]))
-    return datasets.load(settings.data, Inputs.parse("light", FeatureSet("light")))
+    return datasets.load(settings.data, Inputs((FeatureSet("light"),), ()))
 
 
 @pytest.mark.parametrize("column", ["+data.columns.label=Final", "+data.columns={label:Final}"])

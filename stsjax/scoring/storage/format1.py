@@ -77,7 +77,7 @@ def read(about: Any, arrays: dict[str, np.ndarray]) -> FitResult:
     likelihood = AUTO if only_ranked else "gaussian"
     config = ModelConfig(options["model"], prior, LabelRange(*about["scale"]), likelihood)
     model = _model(labelled, config, about, arrays) if len(labelled) else None
-    return FitResult(Settings(**options), about["fingerprints"], config, labelled, model)
+    return FitResult(Settings(**options), about["fingerprints"], config, labelled, model, exact_names=True)
 
 
 def _units(labelled: Dataset) -> np.ndarray:
