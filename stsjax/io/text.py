@@ -48,7 +48,8 @@ def text_dialect(path: Path, source: str, encoding: str | None) -> Dialect:
     if not best.bom and found != expected:
         if named or (found == "cp1252" and best.chaos > _MESSIEST_WESTERN):
             raise _undecodable(content, source, expected)
-        if word := _accented_word(str(best)):
+        if found == "cp1252" or len(str(best).splitlines()) < 2:  # UTF-16 that has lines is no accident
+            word = _accented_word(str(best))
             notify(f"{source} is read as {found}, which gives {word!r}. If that is wrong, use --encoding.")
     elif best.bom and content.startswith(_MARK.encode(big_endian := found.replace("-le", "-be"))):
         found = big_endian  # the library does not tell the byte order, which the output keeps
