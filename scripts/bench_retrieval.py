@@ -37,11 +37,11 @@ def quality(features: str) -> None:
     settings, tested = Settings(features=features), corpora.sts_domains()
     unrelated = corpora.sts().filter(~pl.col("family").is_in(tested["family"].unique().to_list()))
     pretrained = pretrain_retrieval(unrelated, Inputs.of(settings), jax.devices("cpu")[0])
-    untaught = retrieval.empty(settings, settings.prior_value.resolved({"retrieval": pretrained}))
+    prior_only = retrieval.empty(settings, settings.prior_value.resolved({"retrieval": pretrained}))
     results = pl.DataFrame(
         {"domain": domain, **row}
         for (domain,), pairs in tested.group_by("domain", maintain_order=True)
-        for row in splits(untaught, pairs)
+        for row in splits(prior_only, pairs)
     )
     by_seed = results.drop("domain", "candidates").group_by("seed").mean().drop("seed")
     with pl.Config(tbl_rows=-1, tbl_cols=-1, tbl_width_chars=200, float_precision=3):
@@ -52,17 +52,17 @@ def quality(features: str) -> None:
         print(f"{name} less the cosine's, over {SEEDS} seeds: {gain.min():+.3f} to {gain.max():+.3f}")
 
 
-def splits(untaught: FitResult, pairs: pl.DataFrame) -> Iterator[dict[str, float]]:
+def splits(prior_only: FitResult, pairs: pl.DataFrame) -> Iterator[dict[str, float]]:
     """For each seed: the MRRs on the unlabelled queries, and their right entries, found and expected."""
     queries, candidates = paraphrases(pairs)
-    queries, feature_set = queries[:QUERIES], untaught.inputs.sets[0]
+    queries, feature_set = queries[:QUERIES], prior_only.inputs.sets[0]
     for seed in range(SEEDS):
         order = np.random.default_rng(seed).permutation(queries.height)
         labelled, test = queries[order[:LABELLED]], queries[order[LABELLED:]]
-        taught = retrieval.learn(untaught, to_ranking(labelled, candidates))
+        fitted = retrieval.learn(prior_only, to_ranking(labelled, candidates))
         row: dict[str, float] = {"seed": seed, "candidates": len(candidates)}
-        for name, fitted in (("none", untaught), ("labelled", taught)):
-            ranked = retrieval.rank(fitted, to_ranking(test["text"], candidates), TOP)
+        for name, result in (("none", prior_only), ("labelled", fitted)):
+            ranked = retrieval.rank(result, to_ranking(test["text"], candidates), TOP)
             query = ranked["query_id"].cast(int).to_numpy() - 1
             right = (ranked["candidate"] == test["label"][query]).to_numpy().astype(float)
             row[f"mrr_{name}"] = reciprocal_rank(right, ranked["prediction"].to_numpy(), query).mean()

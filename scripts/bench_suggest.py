@@ -65,8 +65,8 @@ def main() -> None:
     for name, mean, sd in results.summarise(by_task).select("model", "mean", "sd").iter_rows():
         print(f"{name}: RMSE {mean:.4f} (sd {sd:.4f})")
     differences = paired_differences(by_task, f"{SUGGESTED} suggested")
-    for rival, *numbers in differences.select("rival", "difference", "lower", "upper").iter_rows():
-        print("suggested minus {}: {:+.4f} (95% interval {:+.4f} to {:+.4f})".format(rival, *numbers))
+    for baseline, *numbers in differences.select("rival", "difference", "lower", "upper").iter_rows():
+        print("suggested minus {}: {:+.4f} (95% interval {:+.4f} to {:+.4f})".format(baseline, *numbers))
 
 
 if __name__ == "__main__":

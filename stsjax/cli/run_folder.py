@@ -34,7 +34,7 @@ def check_spares(folder: Path, data: str | None) -> None:
 
 
 def write(folder: Path, results: Results, digest: str | None) -> None:
-    """The digest comes last, so that a folder which has one is whole."""
+    """Write the tables, posterior and report. The digest is written last: it marks a finished folder."""
     from stsjax.report.run import write_run_report
 
     start, others = time.perf_counter(), _extras(folder)
@@ -76,7 +76,7 @@ def clear(folder: Path) -> None:
     """Remove an earlier run's results, so that none can pass for the new run's. Other files stay."""
     earlier = provenance(folder)
     if "format" in earlier:
-        # A run that was killed has not listed its files, and a report would read these three.
+        # A killed run has no list of its files. These three tables go in any case, since a report reads them.
         listed = {*earlier.get("files", []), *(f"tables/{n}.csv" for n in ("splits", "differences", "paper"))}
         for name in (*FILES, *(listed & _extras(folder))):
             (folder / name).unlink(missing_ok=True)

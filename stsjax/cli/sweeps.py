@@ -55,7 +55,7 @@ def prepare(folder: Path, settings: Sequence[RunSettings], overrides: Sequence[S
 
 
 def tally(folder: Path) -> Tally:
-    """A job has finished if some folder holds the results of its very settings and data."""
+    """A job has finished if some folder holds results with its digest: the same settings and data."""
     try:
         jobs = [(job["digest"], job["overrides"]) for job in json.loads((folder / JOBS).read_bytes())["jobs"]]
     except (ValueError, KeyError, TypeError) as error:

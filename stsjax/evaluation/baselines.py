@@ -1,9 +1,8 @@
 """The usual ways to learn from a few labels in each of several domains, to compare the model with.
 
 Each gets the same rows and features, and chooses its penalty by leave-one-out on its training rows.
+This module needs scikit-learn, from the extra `sklearn`, so only the benchmark imports it.
 """
-
-from collections.abc import Callable
 
 import numpy as np
 from sklearn.linear_model import LinearRegression, RidgeCV
@@ -11,7 +10,6 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from stsjax.fitting.dataset import Dataset
 
-Baseline = Callable[[Dataset, Dataset], np.ndarray]  # training and test rows to predictions
 PENALTIES = np.logspace(-2, 4, 19)
 
 
@@ -65,7 +63,7 @@ def stacking(train: Dataset, test: Dataset) -> np.ndarray:
     return _by_domain(train, test, np.transpose(first), np.transpose(first_test))
 
 
-BASELINES: dict[str, Baseline] = {
+BASELINES = {
     baseline.__name__: baseline
     for baseline in (cosine, pooled_ridge, domain_ridge, augmentation, stacking, embedding_ridge)
 }

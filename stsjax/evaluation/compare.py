@@ -7,7 +7,7 @@ from stsjax.errors import check_choice
 
 
 def paired_differences(per_split: pl.DataFrame, reference: str) -> pl.DataFrame:
-    """The reference model minus each rival, split by split: the mean and its 95% t interval.
+    """The reference model minus each other model, split by split: the mean and its 95% t interval.
 
     Takes rows of `model, train_size, split, task, metric, value`, and gives rows of
     `model, rival, train_size, task, metric, difference, lower, upper`. Only splits where both models have

@@ -79,10 +79,11 @@ def adjacent_agreement(labels: Values, predictions: Values, low: float, high: fl
 def average_precision(labels: Values, scores: Values, questions: Questions) -> Float[np.ndarray, " question"]:
     """Each question's mean precision at its right candidates, expected over the orders of tied scores.
 
-    Place j of a tie of n candidates, r of them right, holds a right one with probability r / n. If it does,
-    the tie's earlier places hold (j - 1)(r - 1) / (n - 1) more. A question with no right candidate scores 0.
+    Position j of a tie of n candidates, r of them right, holds a right one with probability r / n.
+    If it does, the tie's earlier positions hold (j - 1)(r - 1) / (n - 1) more.
+    A question with no right candidate scores 0.
     """
-    question, rank, j, n, r, right_above = _places(labels, scores, questions)
+    question, rank, j, n, r, right_above = _positions(labels, scores, questions)
     precision = (right_above + 1 + (j - 1) * (r - 1) / np.maximum(n - 1, 1)) / rank
     return np.bincount(question, r / n * precision) / np.maximum(np.bincount(questions, labels), 1)
 
@@ -90,10 +91,10 @@ def average_precision(labels: Values, scores: Values, questions: Questions) -> F
 def reciprocal_rank(labels: Values, scores: Values, questions: Questions) -> Float[np.ndarray, " question"]:
     """Each question's 1 / (rank of its first right candidate), expected over the orders of tied scores.
 
-    In a tie of n candidates, r of them right, the first right one is at place j with probability
+    In a tie of n candidates, r of them right, the first right one is at position j with probability
     C(n - j, r - 1) / C(n, r). A question with no right candidate scores 0.
     """
-    question, rank, j, n, r, right_above = _places(labels, scores, questions)
+    question, rank, j, n, r, right_above = _positions(labels, scores, questions)
     possible = (right_above == 0) & (r > 0) & (j <= n - r + 1)
     j, n, r = j[possible], n[possible], r[possible]
     chance = np.zeros(len(rank))
@@ -220,33 +221,33 @@ def _grades(predictions: Values, low: float, high: float, step: float) -> Values
     return np.maximum(round_to_step(predictions, low, high, step), low)
 
 
-class _Places(NamedTuple):
-    """All the places of all the questions' rankings. A tie is a run of equal scores, perhaps of one."""
+class _Positions(NamedTuple):
+    """Every position in every question's ranking. A tie is a run of equal scores, perhaps of one."""
 
     question: Int[np.ndarray, " pair"]
     rank: Int[np.ndarray, " pair"]  # within the question, from 1
-    place: Int[np.ndarray, " pair"]  # within the tie, from 1
+    in_tie: Int[np.ndarray, " pair"]  # the position within the tie, from 1
     tied: Int[np.ndarray, " pair"]  # candidates in the tie
     right_tied: Int[np.ndarray, " pair"]  # right candidates in the tie
     right_above: Int[np.ndarray, " pair"]  # the question's right candidates above the tie
 
 
-def _places(labels: Values, scores: Values, questions: Questions) -> _Places:
+def _positions(labels: Values, scores: Values, questions: Questions) -> _Positions:
     order = np.lexsort((-scores, questions))
     question, score, index = questions[order], scores[order], np.arange(len(order))
     opens_tie = np.append(True, (question[1:] != question[:-1]) | (score[1:] != score[:-1]))
     tie, edges = opens_tie.cumsum() - 1, np.append(index[opens_tie], len(order))
     top, start, end = np.searchsorted(question, question), edges[tie], edges[tie + 1]
     right = np.append(0, np.cumsum(labels[order] == 1))
-    return _Places(
+    return _Positions(
         question=question,
         rank=index - top + 1,
-        place=index - start + 1,
+        in_tie=index - start + 1,
         tied=end - start,
         right_tied=right[end] - right[start],
         right_above=right[start] - right[top],
     )
 
 
-def _log_choose(n: Int[np.ndarray, " place"], k: Int[np.ndarray, " place"]) -> Float[np.ndarray, " place"]:
+def _log_choose(n: Int[np.ndarray, " pair"], k: Int[np.ndarray, " pair"]) -> Float[np.ndarray, " pair"]:
     return gammaln(n + 1) - gammaln(k + 1) - gammaln(n - k + 1)

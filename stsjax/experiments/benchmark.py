@@ -27,7 +27,7 @@ NOTES = [
     "label. `new_domain` is one of the paper's domains left out like that, and then given its first labels. "
     "`new_grader` grades STS answers-students as short answers, with no label.",
 ]
-NONE = np.array([], int)
+NO_ROWS = np.array([], int)
 
 
 def benchmark(
@@ -39,6 +39,18 @@ def benchmark(
     seed: int,
     device: jax.Device,
 ) -> Plan:
+    """The benchmark's folds, with a prior fitted for each that has not seen its test rows.
+
+    Args:
+        public: All the public pairs.
+        inputs: What their features were made with.
+        models: The settings of each model. The first is the default, which the rest are compared with.
+        sizes: The numbers of training pairs in each domain.
+        splits: How many random splits to make at each size.
+        seed: Of the splits.
+        device: Where to fit the priors.
+    """
+
     def pretrained(task: str, unseen: pl.DataFrame | None) -> dict[str, PretrainedPrior]:
         return (
             {task: pretrain_without(public, task, unseen, device)}
@@ -74,7 +86,7 @@ def benchmark(
                 configured(default, pretrained(task, corpus.pairs)),
                 np.arange(corpus.pairs.height),
             )
-            folds.append(Fold(default.model, 0, 0, domain, corpus, NONE, every, config))
+            folds.append(Fold(default.model, 0, 0, domain, corpus, NO_ROWS, every, config))
             if domain in (*STS_DOMAINS, *MOHLER_DOMAINS):
                 starts.append(folds[-1]._replace(model="new_domain"))
                 method = {"new_domain": config}
@@ -91,7 +103,7 @@ def benchmark(
         0,
         "answers-students",
         graded,
-        NONE,
+        NO_ROWS,
         np.arange(answers.height),
         configured(default, pretrained("sas", None)),
     )

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from dataclasses import asdict
 from functools import cached_property
 from importlib.metadata import version
+from importlib.util import find_spec
 
 import jax
 
@@ -26,6 +27,7 @@ from stsjax.model.prior import PretrainedPrior
 from stsjax.scoring.inputs import Inputs
 
 EXPERIMENTS = ("curves", "paper_base", "paper_da", "paper_mtl", "benchmark")
+MIN_BENCHMARK_SIZE = 5  # the baselines choose their penalties by leave-one-out in each domain
 
 
 def _check(settings: RunSettings) -> None:
@@ -40,12 +42,23 @@ def _check(settings: RunSettings) -> None:
         raise InputError(f"{name} has its own data. Leave out `data=`.")
     if settings.splits < 1 or min(sizes, default=-1) < 0 or not models:
         raise InputError("Set splits to 1 or more, train_sizes to a list such as [20,75], and name a model.")
-    if name == "benchmark" and (settings.features.name not in ("encoder", "light") or min(sizes) < 5):
-        raise InputError(
-            "The benchmark's rivals need features=encoder or light, and train_sizes of 5 or more."
-        )
+    if name == "benchmark":
+        _check_benchmark(settings)
     if 0 in sizes and (prior.name != "shipped" or models != ["adaptive"]):
         raise InputError("A training size of 0 needs prior=shipped and model=adaptive.")
+
+
+def _check_benchmark(settings: RunSettings) -> None:
+    if settings.features.name not in ("encoder", "light") or min(settings.train_sizes) < MIN_BENCHMARK_SIZE:
+        raise InputError(
+            "The benchmark's baselines need features=encoder or light, "
+            f"and train_sizes of {MIN_BENCHMARK_SIZE} or more."
+        )
+    if find_spec("sklearn") is None:
+        raise InputError(
+            "The benchmark's baselines need scikit-learn, which is not installed. "
+            "Run `pip install 'stsjax[sklearn]'`."
+        )
 
 
 class Experiment:
@@ -61,7 +74,7 @@ class Experiment:
 
     @cached_property
     def digest(self) -> str:
-        """Of all that decides the results: the settings, the data's content and the features' resources."""
+        """A hash of all that decides the results: the settings, the data and the features' resources."""
         made_of = version("stsjax"), asdict(self.settings), self._data.checksums, self._inputs.fingerprints()
         return hashlib.sha256(json.dumps(made_of).encode()).hexdigest()
 
@@ -122,7 +135,7 @@ class Experiment:
         name = self.settings.experiment.name
         protocol = list(dict.fromkeys(self.settings.train_sizes)), self.settings.splits, self.settings.seed
         if name == "benchmark":
-            from stsjax.experiments.benchmark import benchmark
+            from stsjax.experiments.benchmark import benchmark  # imports scikit-learn
 
             return benchmark(corpus, self._inputs, self._fits, *protocol, device)
         pretrained = self._pretrained(corpus, device)
@@ -135,7 +148,7 @@ class Experiment:
 
     @property
     def _holds_out(self) -> bool:
-        """Whether the data under test are among those that taught the shipped prior."""
+        """Whether the data under test are among those that the shipped prior was fitted on."""
         return self._prior.use_pretrained and self.settings.data.name in datasets.PUBLIC
 
     @cached_property

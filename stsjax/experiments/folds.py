@@ -1,6 +1,6 @@
 """Fit on some rows and predict others: the step that every experiment repeats."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import groupby
 from typing import Any, NamedTuple
@@ -11,7 +11,6 @@ import polars as pl
 
 from stsjax import progress
 from stsjax.data.label_range import LabelRange
-from stsjax.evaluation.baselines import Baseline
 from stsjax.fitting.dataset import Dataset
 from stsjax.fitting.design import Design, ModelConfig, build_design
 from stsjax.fitting.fitted import FittedModel
@@ -21,6 +20,7 @@ from stsjax.inference.sampling import Fit, sample
 from stsjax.tasks import having
 
 BATCH = 160  # fits held in memory at once
+Baseline = Callable[[Dataset, Dataset], np.ndarray]  # from training and test rows to predictions
 
 
 class Corpus(NamedTuple):

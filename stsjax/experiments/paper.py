@@ -11,7 +11,7 @@ from stsjax.experiments.results import Table
 
 TABLE_SIZE = 75  # training pairs a domain, in Tables 3 and 4
 # A phrase that tells each pair of Table 4 from the rest of its domain.
-EXAMPLES = {"2013/SMT": "karaoke parlor", "2012/MSRpar": "Marcel Desailly has been the latest"}
+TABLE_4_PAIRS = {"2013/SMT": "karaoke parlor", "2012/MSRpar": "Marcel Desailly has been the latest"}
 
 
 def published(experiment: str) -> pl.DataFrame:
@@ -93,7 +93,7 @@ def _weights(outcomes: Sequence[Outcome], pearson: pl.DataFrame) -> pl.DataFrame
 
 def _errors(outcomes: Sequence[Outcome]) -> pl.DataFrame:
     corpus, errors, texts = outcomes[0].fold.corpus, {}, []
-    for domain, phrase in EXAMPLES.items():
+    for domain, phrase in TABLE_4_PAIRS.items():
         for row in corpus.where((pl.col("text_a") + pl.col("text_b")).str.contains(phrase), domain=domain)[
             :1
         ]:

@@ -18,9 +18,8 @@ class Plan:
     notes: list[str] = field(default_factory=list)
     # Further tables, from the outcomes and the metrics by domain.
     tables: Callable[[Sequence[Outcome], pl.DataFrame], dict[str, Table]] = lambda *_: {}
-    unpaired: frozenset[str] = (
-        frozenset()
-    )  # names of other protocols, which are no baselines for the first model
+    # Models that are tested on other rows than the first model, and so get no paired differences.
+    unpaired: frozenset[str] = frozenset()
 
     @property
     def representative(self) -> Fold:
@@ -75,7 +74,7 @@ def published_splits(corpus: Corpus, models: Sequence[ModelConfig]) -> list[Fold
         for name, rows in parts.items()
     ]
 
-    # The ranker's scores must not be tied by clipping.
+    # Clipping the ranker's scores to the label range would tie the candidates at its ends.
     unclipped = replace(models[0], model="global", label_range=corpus.label_range._replace(bounded=False))
     ranker = Fold(
         "sts_ranker", None, 0, "TrecQA", corpus, corpus.where(sts), ranked, unclipped, transfer=True

@@ -25,21 +25,26 @@ def shipped_prior(public: Corpus, inputs: Inputs, device: jax.Device) -> str:
 def pretrain_without(
     public: Corpus, task: str, unseen: pl.DataFrame | None, device: jax.Device
 ) -> PretrainedPrior:
-    """The public data's prior for one task, less the domains of the pairs `unseen` and their siblings.
+    """Fit one task's prior on the public data, leaving out what it will be tested on.
 
-    TrecQA's test questions never teach, and its development questions only if no ranking pair is unseen.
+    Args:
+        public: All the public pairs.
+        task: The task's name.
+        unseen: The pairs under test, or None. Their domains are left out, and for STS so are the same sets
+            of other years. For ranking, TrecQA's development questions are. Its test questions always are.
+        device: Where to sample.
     """
     keep = pl.col("task") == task
     if task == "asr":
         keep &= pl.col("part").is_in(["train", "dev"] if unseen is None else ["train"])
     elif unseen is not None:
-        kin = "family" if task == "sts" else "domain"
-        keep &= ~pl.col(kin).is_in(unseen[kin].drop_nulls().unique().to_list())
+        related_by = "family" if task == "sts" else "domain"
+        keep &= ~pl.col(related_by).is_in(unseen[related_by].drop_nulls().unique().to_list())
     rows = public.where(keep)
     if not len(rows):
         raise InputError(
             f"The shipped prior has seen all of this {task} data. Use prior=weak, or other data."
         )
-    taught_by = public.pairs[rows].select(pl.col("domain") if task != "asr" else "TrecQA " + pl.col("part"))
-    names = taught_by.to_series().unique().sort().to_list()
+    sets = public.pairs[rows].select(pl.col("domain") if task != "asr" else "TrecQA " + pl.col("part"))
+    names = sets.to_series().unique().sort().to_list()
     return fit_prior(public.dataset[rows], public.label_range, names, device)

@@ -15,7 +15,7 @@ from stsjax.scoring.inputs import Inputs
 from stsjax.scoring.retrieval import contenders
 from stsjax.sheets.ranking import Ranking, to_ranking
 
-# The lists that teach the shipped prior, from each set: its most candidates, and its most queries.
+# The lists that each STS set gives the shipped prior: (the most candidates, the number of queries).
 LISTS = ((20, 20), (300, 40))
 LOOSE = 3.0  # "roughly equivalent": people's queries are seldom closer to their entry than that
 # A user's queries may be much looser still, and a few labels must be enough to show it.
@@ -41,19 +41,19 @@ def paraphrases(pairs: pl.DataFrame) -> tuple[pl.DataFrame, list[str]]:
 
 def pretrain_retrieval(sts: pl.DataFrame, inputs: Inputs, device: jax.Device) -> PretrainedPrior:
     """The prior that these STS sets give for ranking a list. Each list is one domain."""
-    parts, taught_by = [], set()
+    parts, sets = [], set()
     for (domain,), pairs in sts.group_by("domain", maintain_order=True):
-        for ranking in _teaching_lists(pairs):
+        for ranking in _training_lists(pairs):
             dataset = contenders(ranking, inputs)
             name = pl.lit(f"{domain} {ranking.candidates.height}").alias("list")
             parts.append(replace(dataset, groups=dataset.groups.with_columns(name)))
-            taught_by.add(domain)
-    pretrained = fit_prior(reduce(add, parts), LabelRange(0.0, 1.0), sorted(taught_by), device)
+            sets.add(domain)
+    pretrained = fit_prior(reduce(add, parts), LabelRange(0.0, 1.0), sorted(sets), device)
     pretrained["covariance"][0][0] += LOOSENESS**2
     return pretrained
 
 
-def _teaching_lists(pairs: pl.DataFrame) -> list[Ranking]:
+def _training_lists(pairs: pl.DataFrame) -> list[Ranking]:
     """A short list and a long one from one set, each with queries of its own, if the set has enough."""
     queries, candidates = paraphrases(pairs)
     others, lists = np.random.default_rng(0).permutation(candidates).tolist(), []

@@ -67,7 +67,7 @@ class _Layout(NamedTuple):
     across: str
     headings: dict[Any, str]
 
-    def spread(self, frame: pl.DataFrame) -> list[dict[str, Any]]:
+    def by_heading(self, frame: pl.DataFrame) -> list[dict[str, Any]]:
         """The frame's row for each heading, or an empty one."""
         rows = {row[self.across]: row for row in frame.iter_rows(named=True)}
         return [rows.get(key, {}) for key in self.headings]
@@ -92,11 +92,11 @@ def _score_table(layout: _Layout, scores: pl.DataFrame, paper: pl.DataFrame, cav
         if model in scores["model"]:
             cells = [
                 Cell(number(row.get("mean")), "" if row.get("sd") is None else f"± {number(row['sd'])}")
-                for row in layout.spread(scores.filter(model=model))
+                for row in layout.by_heading(scores.filter(model=model))
             ]
             rows.append(Row([Cell(model), *cells]))
         if model in paper["model"]:
-            cells = [Cell(number(row.get("paper"))) for row in layout.spread(paper.filter(model=model))]
+            cells = [Cell(number(row.get("paper"))) for row in layout.by_heading(paper.filter(model=model))]
             rows.append(Row([Cell(f"{model}, paper"), *cells], quiet=True))
     notes = [
         "Mean ± standard deviation over splits, from" if scores["sd"].count() else "From",
@@ -115,14 +115,14 @@ def _difference_table(layout: _Layout, differences: pl.DataFrame) -> Table:
         return Cell(number(row.get("difference"), "+.4f"), span(lower, upper, "+.4f"), clear)
 
     rows = [
-        Row([Cell(rival), *map(cell, layout.spread(part))])
-        for (rival,), part in differences.group_by("rival", maintain_order=True)
+        Row([Cell(baseline), *map(cell, layout.by_heading(part))])
+        for (baseline,), part in differences.group_by("rival", maintain_order=True)
     ]
     note = (
         "Paired by split, with 95% intervals; bold where the interval leaves out zero. The splits share "
         "their rows, so the intervals speak of this data set only. From tables/differences.csv."
     )
-    caption = f"{layout.title}: {differences['model'][0]} minus each rival"
+    caption = f"{layout.title}: {differences['model'][0]} minus each baseline"
     return Table(caption, ["Baseline", *layout.headings.values()], rows, note)
 
 
@@ -162,18 +162,18 @@ class _Plot(NamedTuple):
     def differences(self, differences: pl.DataFrame) -> Picture:
         model, metric = differences.select("model", "metric").row(0)
         curves = []
-        for (rival,), part in differences.group_by("rival", maintain_order=True):
+        for (baseline,), part in differences.group_by("rival", maintain_order=True):
             x, difference, lower, upper = self._points(part, "difference", "lower", "upper")
-            curves.append(Curve(rival, self.looks[rival], x, difference, (lower, upper)))
+            curves.append(Curve(baseline, self.looks[baseline], x, difference, (lower, upper)))
         name = f"difference-{self.task}-{metric}-{model}"
-        title = f"{self.task.upper()}: {METRICS[metric].name}, {model} minus each rival"
+        title = f"{self.task.upper()}: {METRICS[metric].name}, {model} minus each baseline"
         return draw_curves(name, title, curves, _SIZE_AXIS, self._ticks, zero=True)
 
     @property
     def _ticks(self) -> dict[float, str]:
-        return {place: str(size) for place, size in enumerate(self.sizes)}
+        return {position: str(size) for position, size in enumerate(self.sizes)}
 
     def _points(self, frame: pl.DataFrame, *columns: str) -> list[np.ndarray]:
         frame = frame.drop_nulls("train_size").sort("train_size")
-        places = np.searchsorted(self.sizes, frame["train_size"].to_numpy())
-        return [places, *(frame[column].to_numpy() for column in columns)]
+        positions = np.searchsorted(self.sizes, frame["train_size"].to_numpy())
+        return [positions, *(frame[column].to_numpy() for column in columns)]

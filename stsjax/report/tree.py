@@ -30,8 +30,11 @@ def read_levels(posterior: xarray.Dataset) -> list[Level]:
     return [Level(row["name"], row["nodes"], row["parent"]) for row in json.loads(posterior.attrs["levels"])]
 
 
-def outline(levels: list[Level]) -> Branch:
-    """A nameless branch above the roots. The nodes shown in a level share the room below them equally."""
+def pruned_tree(levels: list[Level]) -> Branch:
+    """The tree as one nameless branch above its roots, with at most `MAX_NODES` nodes in each level.
+
+    Where a level has more, each parent shows an equal number of its children.
+    """
     top = Branch("")
     shown = {0: top}
     for level in levels:

@@ -8,7 +8,7 @@ import xarray
 
 from stsjax.report.figures import Picture, draw_intervals
 from stsjax.report.tables import Cell, Row, Table, cap_note, number, span
-from stsjax.report.tree import Branch, Level, outline, read_levels
+from stsjax.report.tree import Branch, Level, pruned_tree, read_levels
 
 MAX_NODES = 24
 MAX_FEATURES = 15
@@ -25,7 +25,7 @@ class Weights:
 
 
 def summarise_weights(posterior: xarray.Dataset, source: str = "") -> Weights:
-    """Draw one level's weights, each run of siblings below its ancestors. `source` will hold them all."""
+    """Draw one level's weights, each node below its ancestors. `source` names the file with all of them."""
     levels = read_levels(posterior)
     features = [str(feature) for feature in posterior["feature"].values]
     estimates = [_estimate(posterior[f"w_{level.name}"]) for level in levels]
@@ -54,7 +54,7 @@ def summarise_weights(posterior: xarray.Dataset, source: str = "") -> Weights:
         "Weights by node and feature", ["Node", *features], rows, source and f"All are in {source}."
     )
     frame = pl.concat(_long(level, features, values) for level, values in zip(levels, estimates, strict=True))
-    return Weights(levels, outline(levels), frame, note, pictures, table)
+    return Weights(levels, pruned_tree(levels), frame, note, pictures, table)
 
 
 def _estimate(variable: xarray.DataArray) -> np.ndarray:

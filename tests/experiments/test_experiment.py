@@ -93,9 +93,9 @@ def test_a_prior_under_test_has_seen_neither_the_set_nor_its_siblings(
     public, monkeypatch, task, domain, absent
 ):
     monkeypatch.setattr(public_prior, "fit_prior", lambda dataset, *_: public.pairs[dataset.columns["row"]])
-    taught = public_prior.pretrain_without(public, task, public.pairs.filter(domain=domain), None)
-    assert taught.height > 2000
-    assert not taught["part" if task == "asr" else "domain"].str.contains(absent).any()
+    seen = public_prior.pretrain_without(public, task, public.pairs.filter(domain=domain), None)
+    assert seen.height > 2000
+    assert not seen["part" if task == "asr" else "domain"].str.contains(absent).any()
 
 
 @pytest.mark.slow
@@ -119,4 +119,4 @@ def test_adaptation_keeps_up_with_the_better_baseline(public_data):
     assert pearson["adaptive", 20] >= 0.755 and pearson["adaptive", 300] >= 0.77
     assert all(pearson["adaptive", size] > value - 0.005 for (_, size), value in pearson.items())
     assert results.diagnostics.height == 420 and results.diagnostics["max_rhat"].max() < 1.01
-    assert {"ratios", "split_weights", "dataset", "paper"} <= set(results.tables)
+    assert {"ratios", "split_weights", "examples", "paper"} <= set(results.tables)

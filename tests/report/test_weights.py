@@ -1,6 +1,6 @@
 import pytest
 
-from stsjax.report.tree import Level, outline
+from stsjax.report.tree import Level, pruned_tree
 from stsjax.report.weights import summarise_weights
 
 
@@ -30,7 +30,7 @@ def test_a_thousand_roots_are_capped_on_the_page_but_not_in_the_file(make_poster
 
 def test_a_crowded_level_leaves_room_under_every_parent():
     levels = [Level("task", ["sas", "sts"], [0, 0]), Level("domain", list("x" * 102), [0] * 100 + [1] * 2)]
-    branches = outline(levels).children
+    branches = pruned_tree(levels).children
     assert [(task.label, len(task.children), task.hidden) for task in branches] == [
         ("sas", 18, 82),
         ("sts", 2, 0),

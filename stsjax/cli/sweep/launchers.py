@@ -1,14 +1,13 @@
 """Check that a launcher and the jobs' devices go together, before any long work."""
 
-import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
-from unittest.mock import patch
 
 from omegaconf import DictConfig
 
 from stsjax.cli.runtime import set_up_jax
+from stsjax.cli.sweep import process
 from stsjax.errors import InputError
 
 
@@ -28,7 +27,7 @@ def ready(launcher: DictConfig, devices: set[str]) -> Iterator[None]:
 
     for device in devices - {"gpu"} if slurm else devices:  # a login node seldom has a GPU
         find_device(device)
-    with patch.dict(os.environ, {"JAX_PLATFORMS": "cpu"} if devices == {"cpu"} else {}):
+    with process.environment({"JAX_PLATFORMS": "cpu"} if devices == {"cpu"} else {}):
         yield
 
 

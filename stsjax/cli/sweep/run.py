@@ -1,18 +1,15 @@
 """`stsjax run`: check every job, compute its features, then let Hydra launch it."""
 
 import argparse
-import os
 import re
-import sys
 from collections.abc import Sequence
 from pathlib import Path
-from unittest.mock import patch
 
 import hydra
 from hydra.types import RunMode
 
 from stsjax.cli import run_folder, sweeps, terminal
-from stsjax.cli.sweep import config, jobs, launchers
+from stsjax.cli.sweep import config, jobs, launchers, process
 from stsjax.errors import InputError
 from stsjax.experiments.settings import RunSettings
 
@@ -78,8 +75,9 @@ def _sweep(arguments: Sequence[str], folder: Path, settings: list[RunSettings], 
 
 def _launch(arguments: Sequence[str]) -> None:
     """Hydra reads the process's own arguments, and hides exceptions unless it is told not to."""
+    # Hydra's parser takes the overrides only as one unbroken run, so they go before the options.
     ordered = sorted(
         arguments, key=lambda argument: argument.startswith("-") or not re.search("^~|=", argument)
     )
-    with patch.object(sys, "argv", ["stsjax run", *ordered]), patch.dict(os.environ, HYDRA_FULL_ERROR="1"):
+    with process.argv(["stsjax run", *ordered]), process.environment({"HYDRA_FULL_ERROR": "1"}):
         hydra.main(str(config.FOLDER), "config", version_base="1.3")(jobs.job)()
