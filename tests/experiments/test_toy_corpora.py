@@ -1,0 +1,182 @@
+"""The experiments and the shipped prior's builder, on the embedded example dressed as the public corpora."""
+
+import json
+import subprocess
+import sys
+from dataclasses import replace
+from functools import partial
+
+import jax
+import numpy as np
+import polars as pl
+import pytest
+
+from stsjax import InputError, Prior, Scorer
+from stsjax.cli.sweep import config
+from stsjax.data import sources
+from stsjax.data.example import example
+from stsjax.experiments import benchmark, datasets, experiment, paper, public_prior, retrieval
+from stsjax.experiments.folds import run_folds
+from stsjax.experiments.settings import DataSettings
+from stsjax.features.sets import FeatureSet
+from stsjax.fitting import pretraining
+from stsjax.fitting.design import ModelConfig
+from stsjax.inference.samplers import Sampler
+from stsjax.scoring.inputs import Inputs
+
+SHORT = {"chains": 2, "warmup": 60, "draws": 60}
+# Without these two parts of the model, fits on different rows have one shape, and so compile once.
+FEW_SHAPES = ("prior.text_effect=false", "prior.question_level=false")
+LIGHT = Inputs((FeatureSet("light"),), ())
+BASELINES = {"cosine", "pooled_ridge", "domain_ridge", "augmentation", "stacking", "embedding_ridge"}
+
+
+def renamed(domain, name, rows=slice(None), **columns):
+    constants = {column: pl.lit(value) for column, value in ({"domain": name} | columns).items()}
+    return example().filter(domain=domain)[rows].with_columns(**constants)
+
+
+def sts_set(domain, name, rows=slice(None), part="test"):
+    year, family = name.removesuffix("-train").split("/")
+    return renamed(domain, name, rows, year=int(year), family=family, part=part)
+
+
+def toy_corpora():
+    """The STS set of 2015 and assignment 1 are among the paper's domains. The rest are left for priors."""
+    sets = [
+        sts_set("captions", "2012/captions-train", slice(20), part="train"),
+        sts_set("captions", "2012/captions", slice(20, None)),
+        sts_set("news", "2014/answers-students"),
+        sts_set("forum", "2015/answers-students"),
+        renamed("biology", "assignment 1"),
+        renamed("computing", "assignment 4"),
+        renamed("helpdesk", "trecqa", part="train"),
+        renamed("trivia", "trecqa", slice(24), part="dev"),
+        renamed("trivia", "trecqa", slice(24, None), part="test"),
+    ]
+    return pl.concat(sets, how="diagonal")
+
+
+@pytest.fixture(autouse=True)
+def toy_data(monkeypatch, tmp_path):
+    monkeypatch.setenv("STSJAX_DATA", str(tmp_path))
+    monkeypatch.setitem(datasets.PUBLIC, "corpora", {"toy": toy_corpora})
+    monkeypatch.setitem(datasets.PUBLIC, "all_domains", {"toy": example})
+    monkeypatch.setitem(datasets.PUBLIC, "sts_domains", {"toy": lambda: example().filter(task="sts")})
+    monkeypatch.setattr(sources, "checksums", lambda _: {})
+    monkeypatch.setattr(pretraining, "Sampler", partial(Sampler, **SHORT))
+
+
+def prepared(name, *overrides):
+    config.register()
+    short = [f"sampler.{key}={value}" for key, value in SHORT.items()]
+    composed = config.composed([f"experiment={name}", "features=light", "splits=2", *short, *overrides])
+    return experiment.Experiment(config.typed(composed))
+
+
+def means(results, task, metric):
+    rows = results.summary.filter(task=task, metric=metric).select("model", "train_size", "mean")
+    return {(model, size): mean for model, size, mean in rows.iter_rows()}
+
+
+def test_the_benchmark_scores_every_method_and_no_prior_has_seen_a_test_row(monkeypatch):
+    fitted_on, folds = {}, []
+
+    def fit_prior(dataset, *_):
+        """Each shape of fit takes seconds to compile, so the shipped prior stands in, under a new name."""
+        [task], name = dataset.tasks, f"prior {len(fitted_on)}"
+        fitted_on[name] = dataset
+        return LIGHT.pretrained(Prior.named("shipped"))[task.name] | {"taught_by": [name]}
+
+    def run(planned, *rest):
+        folds.extend(planned)
+        return run_folds(planned, *rest)
+
+    monkeypatch.setattr(public_prior, "fit_prior", fit_prior)
+    monkeypatch.setattr(experiment, "run_folds", run)
+    monkeypatch.setattr(benchmark, "FIRST_LABELS", (10,))
+    results = prepared("benchmark", "train_sizes=[16]", *FEW_SHAPES).run()
+
+    shared = {(model, 16) for model in ("adaptive", *BASELINES)}
+    shared |= {("adaptive", 0), ("new_domain", 0), ("new_domain", 10)}
+    sts, sas = means(results, "sts", "pearson"), means(results, "sas", "pearson")
+    assert set(sts) == shared and set(sas) == shared | {("new_grader", 0)}
+    assert min(scores["adaptive", size] for scores in (sts, sas) for size in (0, 16)) > 0.4
+    assert means(results, "asr", "map")["adaptive", None] > 0.5
+    assert set(results.tables["differences"]["rival"]) == BASELINES
+
+    with_prior = [fold for fold in folds if isinstance(fold.method, ModelConfig) and fold.part != "TrecQA"]
+    assert {fold.model for fold in with_prior} == {"adaptive", "new_domain", "new_grader"}
+    for fold in with_prior:
+        [prior] = fold.method.prior.pretrained.values()
+        seen, tested = fitted_on[prior["taught_by"][0]], fold.corpus.dataset[fold.test]
+        assert not set(seen.columns.rows()) & set(tested.columns.rows()), fold[:4]
+        assert "2014/answers-students" not in seen.groups["domain"], fold[:4]
+
+
+def test_without_scikit_learn_the_benchmark_names_the_extra(monkeypatch):
+    monkeypatch.setitem(sys.modules, "sklearn", None)
+    with pytest.raises(InputError, match=r"pip install 'stsjax\[sklearn\]'"):
+        prepared("benchmark")
+
+
+def test_the_other_experiments_do_not_import_scikit_learn():
+    code = "import sys, stsjax.cli.sweep.run, stsjax.experiments.experiment; print('sklearn' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"
+
+
+def test_paper_mtl_scores_both_joint_models_on_three_tasks():
+    results = prepared("paper_mtl", "train_sizes=[20]", "model.names=[adaptive,global]").run()
+    for task, metric in (("sts", "pearson"), ("sas", "pearson"), ("asr", "map")):
+        scores = means(results, task, metric)
+        assert set(scores) == {("adaptive", 20), ("global", 20)}
+        assert scores["adaptive", 20] > 0.3, task
+    assert set(results.metrics["domain"]) == set(example()["domain"])
+    assert set(results.tables["paper"]["task"]) == {"sas", "asr"}
+
+
+def test_paper_da_makes_the_papers_tables(monkeypatch):
+    monkeypatch.setattr(paper, "TABLE_SIZE", 24)
+    monkeypatch.setattr(paper, "TABLE_4_PAIRS", {"news": "Rare owl"})
+    results = prepared("paper_da", "train_sizes=[24]", "splits=6", "model.names=[adaptive,global]").run()
+    assert min(means(results, "sts", "pearson").values()) > 0.4
+    ratios = results.tables["ratios"].filter(~pl.col("domain").is_in(["mean", "sd"]))
+    assert ratios.select(pl.max_horizontal("adaptive", "global")).to_series().to_list() == [1, 1, 1]
+    assert {"cosine", "pearson"} <= set(results.tables["split_weights"]["metric"])
+    assert results.tables["examples"]["gold"].to_list() == pytest.approx([0.4 / 5])
+
+
+def test_paper_base_fits_each_published_split_once():
+    results = prepared("paper_base").run()
+    parts = ["STS 2012", "STS 2014", "STS 2015", "assignment 1", "assignment 4", "TrecQA"]
+    fits = results.diagnostics.select("model", "part").rows()
+    assert fits == [*(("global", part) for part in parts), ("sts_ranker", "TrecQA")]
+    assert means(results, "sts", "pearson")["global", None] > 0.3
+    assert set(means(results, "asr", "map")) == {("global", None), ("sts_ranker", None)}
+
+
+def test_a_built_prior_lets_a_scorer_predict_with_no_labels(monkeypatch):
+    monkeypatch.setattr(retrieval, "LISTS", ((8, 5),))
+    public = datasets.load(DataSettings("corpora"), LIGHT).corpus(LIGHT)
+    public = public.subset(pl.col("domain") != "2015/answers-students")
+    built = json.loads(public_prior.shipped_prior(public, LIGHT, jax.devices("cpu")[0]))
+    assert built["fingerprint"] == LIGHT.fingerprints()[0]
+    assert set(built["tasks"]) == {"sts", "sas", "asr", "retrieval"}
+    assert built["tasks"]["asr"]["taught_by"] == ["TrecQA dev", "TrecQA train"]
+
+    prior = replace(Prior.named("shipped"), pretrained=built["tasks"])
+    scorer = Scorer(task="sts", features="light", prior=prior, label_range=(0, 5))
+    unseen = example().filter(domain="forum")
+    predicted = scorer.predict(unseen.select("text_a", "text_b"))["prediction"].to_numpy()
+    labels = unseen["label"].to_numpy()
+    assert np.sqrt(np.mean((predicted - labels) ** 2)) < 0.9 * labels.std()
+
+    entries = ["The train leaves at noon", "How to reset a password", "Soup needs more salt"]
+    assert scorer.rank(["I forgot my password"], entries, 1)["candidate"].to_list() == [entries[1]]
+
+    # With its weights negated it predicts backwards: so the scorer used this prior, not the shipped one.
+    bias, *weights = built["tasks"]["sts"]["mean"]
+    built["tasks"]["sts"]["mean"] = [bias, *(-weight for weight in weights)]
+    negated = replace(prior, pretrained=built["tasks"])
+    backwards = Scorer(task="sts", features="light", prior=negated, label_range=(0, 5))
+    assert np.corrcoef(backwards.predict(unseen.select("text_a", "text_b"))["prediction"], labels)[0, 1] < 0
