@@ -1,5 +1,5 @@
 # @package _global_
-# The default model beside its rivals, on the same splits and labels.
+# The default model beside its baselines, on the same splits and labels.
 defaults:
   - override /data: corpora
   - override /features: encoder
@@ -9,7 +9,7 @@ defaults:
 
 experiment:
   name: benchmark
-  title: The default model and its rivals
+  title: The default model and its baselines
 seed: 2016
 splits: 20
 train_sizes: [20, 75, 300]  # pairs a domain; at most 175 for Mohler
