@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
@@ -76,6 +77,8 @@ class Settings:
                 setattr(self, name, _whole(name, value))
         _text("sampler", self.sampler)
         check_pairing(self.sampler_value.name, robust=self.model == "robust")
+        if self.log_likelihood not in (None, False, True):
+            raise wrong_type("log_likelihood", self.log_likelihood, "True or False")
         self.log_likelihood = bool(self.log_likelihood)
 
     def keywords(self) -> dict[str, Any]:
@@ -120,10 +123,10 @@ def _names(name: str, value: object) -> list[str]:
 
 
 def _whole(name: str, value: Any) -> int:
-    try:
-        return int(value)
-    except (TypeError, ValueError, OverflowError):
-        raise wrong_type(name, value, "a whole number") from None
+    with suppress(TypeError, ValueError, OverflowError):
+        if isinstance(value, str) or int(value) == value:
+            return int(value)
+    raise wrong_type(name, value, "a whole number")
 
 
 def _location(name: str, value: object) -> str:

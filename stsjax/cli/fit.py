@@ -4,6 +4,7 @@ import argparse
 
 from stsjax.cli import flags, output
 from stsjax.errors import InputError
+from stsjax.io.model_file import check_replaceable
 
 
 def add_parser(subparsers: argparse._SubParsersAction) -> None:
@@ -26,7 +27,7 @@ def _fit(args: argparse.Namespace) -> None:
     if args.output == "-":
         raise InputError("A model is a file. Give -o its name, such as my.model.")
     output.check(args, table=False)
-    output.check_model(args.output)
+    check_replaceable(args.output)
     from stsjax.cli.source import read
 
     source = read(args, flags.load_scorer(args.update, args) if args.update else None)

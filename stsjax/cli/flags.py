@@ -199,7 +199,9 @@ def load_scorer(path: str | Path, args: argparse.Namespace) -> "Scorer":
     given = settings(args)
     scorer = load(path, **{name: given.pop(name) for name in MOVABLE if name in given})
     saved = scorer.keywords() | {"levels": scorer.levels_, "label_range": list(scorer.label_range_[:2])}
-    saved["features"] = scorer.feature_names
+    saved |= {"features": scorer.feature_names, "prior": scorer.prior_value}
+    if isinstance(given.get("prior"), str):
+        given["prior"] = Prior.named(given["prior"])
     given.pop("task", None)  # that is the file's, and is checked against the model with it
     if scorer.levels_ == [*given.get("levels", []), "question"]:  # a key adds that level by itself
         given.pop("levels", None)
@@ -213,6 +215,8 @@ def load_scorer(path: str | Path, args: argparse.Namespace) -> "Scorer":
 
 
 def _spelled(name: str, value: Any) -> Any:
+    if isinstance(value, Prior) and value == PRIORS.get(value.name):
+        return value.name
     if name == "label_range":
         return "{:g} {:g}".format(*value)
     return ",".join(value) if isinstance(value, list) else value

@@ -4,8 +4,9 @@ import argparse
 from dataclasses import replace
 from pathlib import Path
 
-from stsjax.cli import flags, output, terminal
+from stsjax.cli import flags, terminal
 from stsjax.errors import InputError
+from stsjax.io.model_file import check_replaceable
 
 RUN_SUFFIXES = (".trec", ".run")
 
@@ -52,7 +53,7 @@ def _rank(args: argparse.Namespace) -> None:
     check_output(args.output, inputs, table=not is_run)
     if args.save:
         check_output(args.save, files, table=False)
-        output.check_model(args.save)
+        check_replaceable(args.save)
     asked, offered = (read_table(file, encoding=args.encoding, sheet=args.sheet) for file in files)
     scorer = flags.load_scorer(args.model, args) if args.model else flags.new_scorer(args)
     from stsjax.features.sets import MAX_CHARACTERS

@@ -151,6 +151,11 @@ def _task_designs(labelled: Dataset, tasks: Sequence[Task], config: ModelConfig)
         # Weights that were learned as logits, which have no noise, say nothing of the unit scale.
         if pretrained and (shared or bool(pretrained["noise"]) != likelihood.unit_scale):
             pretrained = None
+        if pretrained and (absent := set(pretrained["columns"]) - set(labelled.columns.columns)):
+            raise InputError(
+                f"The prior was pretrained on other features, such as {min(absent)!r}. "
+                "Use those features, or a prior from Prior.named."
+            )
         if not config.prior.standardize and not pretrained:
             standardizer = Standardizer.identity(labelled.columns.width)
         elif shared:

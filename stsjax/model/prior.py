@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any, NotRequired, TypedDict
 
 from stsjax.errors import InputError, check_choice
@@ -115,6 +115,8 @@ class Prior:
         A number that is set replaces the pretrained one. A number that is None takes the weak prior's value,
         which then serves the tasks and the features that `pretrained` does not know.
         """
+        if self.pretrained:
+            return self
         weak = {key: getattr(PRIORS["weak"], key) for key in _PRETRAINED if getattr(self, key) is None}
         own = {task: self._overriding(each) for task, each in pretrained.items()}
         return replace(self, pretrained=own, **weak)
@@ -139,6 +141,8 @@ class Prior:
         return result
 
     def __repr__(self) -> str:
+        if self.pretrained:
+            return f"<Prior: {self.name}, with the pretrained numbers for {', '.join(self.pretrained)}>"
         usual = PRIORS.get(self.name)
         changed = [key for key in KEYS if usual is None or getattr(self, key) != getattr(usual, key)]
         return f"Prior.named({', '.join([repr(self.name), *(f'{k}={getattr(self, k)!r}' for k in changed)])})"
@@ -173,7 +177,7 @@ def _check(key: str, value: Any, *, may_be_none: bool) -> None:
     elif isinstance(value, bool) or not isinstance(value, Real):
         wanted, valid = "a number", False
     elif _TYPES[key] is int:
-        wanted, valid = "a whole number from 2 up", isinstance(value, int) and value >= 2
+        wanted, valid = "a whole number from 2 up", isinstance(value, Integral) and int(value) >= 2
     elif key == "noise_floor":
         wanted, valid = "0 or more", 0 <= float(value) < math.inf
     elif key == "outlier_chance":

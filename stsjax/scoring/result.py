@@ -22,7 +22,8 @@ class FitResult:
     config: ModelConfig
     labelled: Dataset
     model: FittedModel | None  # None if no row has a label
-    # Format 1's models took a DataFrame's `prompt` and `id` under those names alone, and go on doing so.
+    label_header: str = "label"  # the column that the first fit found its labels in
+    # Format 1's models knew a DataFrame's columns by their exact names alone, and go on doing so.
     exact_names: bool = False
 
     @classmethod

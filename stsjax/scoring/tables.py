@@ -10,7 +10,7 @@ import polars as pl
 from stsjax.config import Settings
 from stsjax.data.frames import to_polars
 from stsjax.data.points import from_points, stretch, to_points
-from stsjax.errors import InputError, notify
+from stsjax.errors import InputError, check_choice, notify
 from stsjax.fitting.dataset import Dataset
 from stsjax.fitting.labels import warn_if_uninformative
 from stsjax.inference.devices import find_device
@@ -18,6 +18,7 @@ from stsjax.scoring.inputs import Inputs, check_features
 from stsjax.scoring.result import FitResult
 from stsjax.scoring.review import NUMBERS, RANK, USUAL_INTERVAL, reviewed
 from stsjax.sheets.load import LoadedPairs, load_pairs
+from stsjax.sheets.names import slug
 from stsjax.tasks import having
 
 Table = Any  # a Polars or pandas DataFrame
@@ -38,7 +39,7 @@ def fit(settings: Settings, table: Table) -> FitResult:
     labelled = _labelled(settings, Inputs.of(settings), loaded)
     empty = FitResult.empty(settings, labelled[np.arange(0)])
     warn_if_uninformative(labelled)
-    return empty.refitted(labelled)
+    return replace(empty, label_header=loaded.first.roles.get("label", "label")).refitted(labelled)
 
 
 def update(old: FitResult, table: Table) -> FitResult:
@@ -49,7 +50,7 @@ def update(old: FitResult, table: Table) -> FitResult:
     if old.settings.label_range is None and loaded.label_range:  # the table has maximum points
         known = old.config.label_range if len(old.labelled.graded()) else loaded.label_range
         old = replace(old, settings=old.settings.snapshot(label_range=known[:2]))
-    more = _labelled(old.settings, old.inputs, loaded)
+    more = _labelled(old.settings, old.inputs, loaded, old.labelled if old.exact_names else None)
     labelled = old.labelled.updated(more)
     if replaced := len(old.labelled) + len(more) - len(labelled):
         notify(f"{replaced} of these rows were labelled before. Their new labels replace the old ones.")
@@ -60,6 +61,9 @@ def update(old: FitResult, table: Table) -> FitResult:
 def read(state: FitResult | Settings, table: Table, read_labels: bool) -> Reading:
     """Settings alone stand for a fit on no labels, which is made for this table and not kept."""
     result, settings = (state, state.settings) if isinstance(state, FitResult) else (None, state)
+    table = to_polars(table)
+    if result and result.label_header == "label" and "text_a" in table.columns:
+        table = _with_empty(table, "label")  # a column such as `score` is then something else
     loaded = _load(settings, table, result, read_labels)
     with jax.default_device(find_device(settings.device)):
         if result is None:
@@ -119,7 +123,9 @@ def _load(settings: Settings, table: Table, fit: FitResult | None, read_labels: 
         )
     table = to_polars(table)
     if fit and fit.exact_names and "text_a" in table.columns:
-        table = table.with_columns(pl.lit("").alias(name) for name in {"prompt", "id"} - {*table.columns})
+        table = _with_empty(table, "prompt", "id", "max_points")
+    if "domain" in (settings.levels or ()) and "domain" not in map(slug, table.columns):
+        check_choice("level column", "domain", table.columns)
     check_features(inputs.own, table.columns, "the table")
     loaded = load_pairs(
         table,
@@ -132,9 +138,18 @@ def _load(settings: Settings, table: Table, fit: FitResult | None, read_labels: 
         label_range=settings.label_range,
         read_labels=read_labels,
     )
+    header = loaded.first.roles.get("label", "label")
+    if header != "label" and loaded.first.roles.get("text_a") == "text_a":
+        notify(f"The labels are taken from the column {header!r}. If they are none, add an empty `label`.")
     if len(known) > 1 and not loaded.names_tasks:
         raise InputError("The model serves several tasks. Give the table a `task` column.")
     return loaded
+
+
+def _with_empty(table: pl.DataFrame, *names: str) -> pl.DataFrame:
+    """A column of a role's exact name keeps the loader from taking another for that role."""
+    absent = (name for name in names if name not in table.columns)
+    return table.with_columns(pl.Series(name, dtype=pl.String).clear(table.height) for name in absent)
 
 
 def _with_range(settings: Settings, loaded: LoadedPairs) -> Settings:
@@ -142,9 +157,20 @@ def _with_range(settings: Settings, loaded: LoadedPairs) -> Settings:
     return settings.snapshot(label_range=loaded.label_range and loaded.label_range[:2])
 
 
-def _labelled(settings: Settings, inputs: Inputs, loaded: LoadedPairs) -> Dataset:
-    """The rows to learn from, with labels in points brought to the settings' range."""
+def _labelled(
+    settings: Settings, inputs: Inputs, loaded: LoadedPairs, known: Dataset | None = None
+) -> Dataset:
+    """The rows to learn from, with labels in points brought to the settings' range.
+
+    Names take the Unicode form that they have in `known`, whose keys were made from that form.
+    """
     pairs = loaded.pairs
+    if known is not None:
+        spellings = (known.groups[level].unique() for level in known.levels)
+        pairs = pairs.with_columns(
+            pl.col(names.name).replace(dict(zip(names.str.normalize("NFC"), names, strict=True)))
+            for names in spellings
+        )
     if label_range := settings.stated_range:
         pairs = pairs.with_columns(label=from_points(pl.col("label"), label_range))
     with jax.default_device(find_device(settings.device)):

@@ -99,14 +99,21 @@ def read_pairs(
 
     Columns with no role are left out, unless `levels` or `numeric` names them.
     """
+    for name, value in {"task": task, "sheet": sheet, "encoding": encoding}.items():
+        if not isinstance(value, str | None):
+            raise InputError(f"`{name}` must be a name, not {value!r:.60}.")
+    if not isinstance(columns, Mapping | None):
+        raise InputError(
+            f"`columns` must map roles to headers, as in {{'label': 'Final'}}, not {columns!r:.60}."
+        )
     return load_pairs(
         source,
         task=task,
-        levels=levels,
-        numeric=numeric,
+        levels=None if levels is None else [str(level) for level in _listed(levels)],
+        numeric=[str(name) for name in _listed(numeric)],
         columns=columns,
         key=key,
-        labels=labels,
+        labels=_listed(labels),
         sheet=sheet,
         encoding=encoding,
     ).pairs
@@ -300,6 +307,10 @@ def _table(source: Source, name: str, read: Callable[[str], Table]) -> Table:
     if isinstance(source, str | os.PathLike):
         return read(os.fspath(source))
     return source if isinstance(source, Table) else Frame.of(source, name)
+
+
+def _listed(value: Any) -> list[Any]:
+    return list(value) if isinstance(value, list | tuple) else [value]
 
 
 def _counted(number: int, thing: str) -> str:

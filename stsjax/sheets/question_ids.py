@@ -6,7 +6,8 @@ from stsjax.data.pairs import as_name
 
 MAX_LENGTH = 40
 # One word, or more if each further one holds a digit or is a single letter: `osmosis`, `Unit 1 Q2 b`.
-_PART = r"[\w.:/#()-]*"
+# Scripts without letter case may have no spaces either, so that a word there can be a whole question.
+_PART = r"[\p{Cased}\d_.:/#()-]*"
 _ID = rf"^{_PART}( ({_PART}\d{_PART}|\(?\w\)?|[/-]))*$"
 
 
@@ -20,7 +21,11 @@ def question_ids(column: pl.Series) -> pl.Series:
 
 def holds_ids(column: pl.Series) -> bool:
     """Whether a column names questions, and does not ask them."""
-    return _is_id(as_name(column.unique())).all()
+    return not is_text(column) or _is_id(as_name(column.unique())).all()
+
+
+def is_text(column: pl.Series) -> bool:
+    return column.dtype in (pl.String, pl.Categorical, pl.Enum)
 
 
 def _is_id(names: pl.Series) -> pl.Series:

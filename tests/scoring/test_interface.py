@@ -78,6 +78,8 @@ def test_a_pandas_index_survives(numeric, numbers):
         {"sampler": None},
         {"seed": "one"},
         {"draws": [1]},
+        {"chains": 2.7},
+        {"log_likelihood": "no"},
         {"device": 0},
         {"label_range": 5},
     ],
@@ -97,6 +99,7 @@ def test_an_argument_of_the_wrong_type_is_an_input_error(numeric, numbers):
         lambda: numeric.save(None),
         lambda: stsjax.load(3),
         lambda: stsjax.read_pairs(None),
+        lambda: stsjax.read_pairs(numbers, task=3),
     ]
     for call in calls:
         with pytest.raises(InputError):
@@ -107,6 +110,41 @@ def test_an_argument_of_the_wrong_type_is_an_input_error(numeric, numbers):
 def test_labels_under_a_usual_header_are_learned_from(grader, answers, header):
     scorer = Scorer(task="sas", features="light", label_range=(0, 5)).fit(answers.rename({"label": header}))
     assert_frame_equal(scorer.predict(answers), grader.predict(answers))
+
+
+def test_side_columns_of_exactly_named_pairs_change_nothing(grader, answers):
+    table = answers.select("text_a", "text_b")
+    wider = table.with_columns(question=pl.int_range(48) // 12, score=1.0)
+    assert_frame_equal(grader.predict(wider).drop("question", "score"), grader.predict(table))
+    assert_frame_equal(grader.suggest(wider, 3).drop("question", "score"), grader.suggest(table, 3))
+
+
+def test_a_named_level_must_be_in_the_table(numbers):
+    scorer = Scorer(features=["u", "v"], levels="domain", prior="paper", label_range=(0, 1)).fit(numbers)
+    with pytest.raises(InputError, match="level column 'domain'"):
+        scorer.predict(numbers.drop("domain"))
+
+
+def test_a_fitted_prior_gives_the_same_fit_again_also_as_a_subclass(grader, answers, numbers, tmp_path):
+    class Mine(Prior):
+        pass
+
+    prior = Mine(**vars(grader.prior_))
+    Scorer(task="sas", features="light", label_range=(0, 5), prior=prior).fit(answers).save(tmp_path / "m")
+    assert_frame_equal(stsjax.load(tmp_path / "m").predict(answers), grader.predict(answers))
+    with pytest.raises(InputError, match="pretrained on other features"):
+        Scorer(features=["u"], prior=prior).fit(numbers)
+
+
+def test_saving_spares_a_file_that_is_no_model(numeric, tmp_path):
+    (path := tmp_path / "grades.csv").write_text("a,b\n1,2\n")
+    with pytest.raises(InputError, match="not a stsjax model"):
+        numeric.save(path)
+    assert path.read_text() == "a,b\n1,2\n"
+
+
+def test_a_question_in_a_script_without_spaces_is_no_id(answers):
+    assert set(stsjax.read_pairs(answers.with_columns(item=pl.lit("光合作用是什么")))["question_id"]) == {""}
 
 
 def test_python_and_the_commands_read_maximum_points_alike(answers, tmp_path):

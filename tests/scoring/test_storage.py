@@ -103,10 +103,13 @@ def test_a_format_1_model_saved_again_is_the_same_model(tmp_path):
     assert_frame_equal(stsjax.load(tmp_path / "model").predict(table), old.predict(table), check_exact=True)
 
 
-def test_a_format_1_model_finds_no_prompt_that_the_release_did_not():
+def test_a_format_1_model_finds_no_column_that_the_release_did_not():
     old = stsjax.load(FIXTURES / "format1.stsjax")
     table = pl.read_csv(FIXTURES / "format1.csv").select("domain", "text_a", "text_b", question="prompt")
-    assert_frame_equal(old.predict(table).drop("question"), old.predict(table.drop("question")))
+    assert_frame_equal(
+        old.predict(table.with_columns(max_score=10)).drop("question", "max_score"),
+        old.predict(table.drop("question")),
+    )
 
 
 def test_loading_builds_nothing(grader, answers, saved, monkeypatch):

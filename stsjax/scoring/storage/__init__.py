@@ -13,6 +13,7 @@ from safetensors.numpy import save
 from stsjax.errors import InputError
 from stsjax.features.sets import mismatches
 from stsjax.files import atomic
+from stsjax.io.model_file import check_replaceable
 from stsjax.scoring.result import FitResult
 from stsjax.scoring.storage import format1, format2
 
@@ -23,6 +24,7 @@ MAX_HEADER_BYTES = 2**27
 
 
 def write(result: FitResult, path: Path) -> None:
+    check_replaceable(path)
     about, arrays = format2.write(result)
     text = json.dumps(about, separators=(",", ":"))
     if sum(value.nbytes for value in arrays.values()) > MAX_BYTES - MAX_HEADER_BYTES:
@@ -37,7 +39,10 @@ def read(path: Path) -> FitResult:
     """A model of any format. It needs no encoder until `check_features`."""
     number, about, arrays = _verified(path)
     try:
-        return READERS[number](about, arrays)
+        result = READERS[number](about, arrays)
+        if not isinstance(result, FitResult):
+            raise TypeError(result)
+        return result
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     except (KeyError, TypeError) as error:

@@ -57,11 +57,12 @@ def _encode(value: Any, path: str, arrays: Arrays) -> Any:
         return _encode(child, f"{path}/{name}" if path else str(name), arrays)
 
     if is_dataclass(value) or hasattr(value, "_fields"):
-        names = [field.name for field in fields(value)] if is_dataclass(value) else value._fields
+        kind: Any = next((kind for kind in RECORDS.values() if isinstance(value, kind)), type(value))
+        names = [field.name for field in fields(kind)] if is_dataclass(kind) else kind._fields
         parts = {name: part(name, getattr(value, name)) for name in names}
         if isinstance(value, Likelihood):
             return {"likelihood": value.name, "fields": parts}
-        return {"record": type(value).__name__, "fields": parts}
+        return {"record": kind.__name__, "fields": parts}
     match value:
         case np.ndarray():
             with np.errstate(over="ignore"):

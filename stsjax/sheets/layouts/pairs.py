@@ -12,7 +12,7 @@ from stsjax.sheets import names
 from stsjax.sheets.columns import Chooser, choose_levels, describe, read_maxima
 from stsjax.sheets.frames import Frame
 from stsjax.sheets.names import slug, slugs
-from stsjax.sheets.question_ids import holds_ids
+from stsjax.sheets.question_ids import holds_ids, is_text
 from stsjax.sheets.sheet import Request, Sheet, SheetLayout, Slot
 from stsjax.tasks import Task, Text
 
@@ -48,7 +48,7 @@ class Pairs(SheetLayout):
         chooser.choose("label", {"label"}, names.LABEL - set(map(slug, level_columns)))
         if not task.ranked:
             chooser.choose("max_points", {"maxpoints"}, names.MAXIMUM if task.has_prompt else ())
-        chooser.choose("prompt", *_prompt_headers(chooser, task, exact, level_columns))
+        chooser.choose("prompt", *_prompt_headers(chooser, task, exact))
         chooser.choose("domain", {"domain"})
         # Outside ranking, "Group" is more often a class of students than a list of candidates.
         grouped = task.ranked or (self.task is None and "group" in first.cells.columns)
@@ -134,7 +134,7 @@ def _choose_task(chooser: Chooser, request: Request, exact: Collection[str]) -> 
 def _holds_tasks(table: Table, column: str) -> bool:
     """Whether a column names tasks at all. If it does, a misspelt one is an error for later."""
     cells = table.cells[column]
-    if cells.dtype not in (pl.String, pl.Categorical, pl.Enum):
+    if not is_text(cells):
         return False
     return as_name(cells.unique()).str.to_lowercase().is_in(tasks.of_pairs()).any()
 
@@ -169,14 +169,12 @@ def _choose_texts(chooser: Chooser, task: Task, known: bool) -> None:
     chooser.require("text_b", task.text_b.meaning, advice, python_advice)
 
 
-def _prompt_headers(
-    chooser: Chooser, task: Task, exact: Collection[str], level_columns: Collection[str]
-) -> list[Collection[str]]:
-    """A column `question` is the prompt, unless a DataFrame of exact pairs has it as a level of ids."""
+def _prompt_headers(chooser: Chooser, task: Task, exact: Collection[str]) -> list[Collection[str]]:
+    """A column `question` is the prompt, unless a DataFrame of exact pairs has ids in it."""
     if not task.has_prompt:
         return [{"prompt"}]
-    levels = [column for column in chooser.matching({"question"}) if column in level_columns]
-    if "text_a" in exact and "text_b" in exact and any(holds_ids(chooser.table.cells[c]) for c in levels):
+    questions = (chooser.table.cells[column] for column in chooser.matching({"question"}))
+    if "text_a" in exact and "text_b" in exact and any(map(holds_ids, questions)):
         return [{"prompt"}, names.PROMPT]
     return [{"prompt"}, names.PROMPT, {"question"}]
 
@@ -190,7 +188,7 @@ def _question_id_column(chooser: Chooser, roles: dict[str, str]) -> str | None:
         found = [column for role, column in roles.items() if slug(role) == "question"]
         found += [*chooser.matching(names.QUESTION_ID), *chooser.matching({"question"})]
     texts = roles.get("text_a"), roles.get("text_b")
-    plain = (c for c in found if not (cells[c].dtype.is_nested() or cells[c].dtype in (pl.Object, pl.Binary)))
+    plain = (c for c in found if is_text(cells[c]) or cells[c].dtype.is_numeric())
     return next((column for column in plain if column not in texts), None)
 
 
