@@ -20,7 +20,7 @@ def units(pairs: pl.DataFrame) -> Int[np.ndarray, " pair"]:
 
     - The candidates of one ranking question.
     - Repeats of one pair, whatever their case and spacing and, for a symmetric task, the order of the texts.
-    - Rows with no `text_b` that have the same features and label, in the same place.
+    - Rows with no `text_b` that have the same features, label and place, and do not differ in `id`.
 
     Any other row with no `text_b` is a unit by itself.
     """
@@ -111,7 +111,7 @@ def _first_with_same_numbers(pairs: pl.DataFrame) -> pl.Expr:
     and names.
     """
     floats = [name for name, dtype in pairs.schema.items() if dtype.is_float()]
-    names = [name for name, dtype in pairs.schema.items() if dtype == pl.String and name != "id"]
+    names = [name for name, dtype in pairs.schema.items() if dtype == pl.String]
     row = pl.int_range(pl.len())
     if not set(floats) - {"label", "max_points"}:
         return row

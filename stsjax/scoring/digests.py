@@ -49,7 +49,8 @@ def keys_of(pairs: pl.DataFrame, levels: Sequence[str], own: Sequence[str]) -> p
 
 def units_of(pairs: pl.DataFrame, levels: Sequence[str], own: Sequence[str]) -> list[str]:
     """A digest that repeats share, as in `splits.units`. A row with no text is known by its numbers."""
-    numbers = pl.col(*dict.fromkeys(["task", *levels, *own, "label"])).cast(pl.String)
+    known = dict.fromkeys(["task", *levels, *own, "label", *({"id"} & set(pairs.columns))])
+    numbers = pl.col(*known).cast(pl.String).fill_null("")
     names = pl.lit(unit_names(pairs)).fill_null(pl.concat_str(numbers, separator="\n"))
     return [sha256(name) for name in pairs.select(names).to_series()]
 

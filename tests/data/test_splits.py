@@ -105,7 +105,8 @@ def test_rows_without_text_repeat_if_their_numbers_and_place_do():
     pairs = table("sts", [""] * 5, "", [1.0, 1.0, 2.0, 1.0, 1.0]).with_columns(
         u=pl.Series([0.5, 0.5, 0.5, 0.6, 0.5]), domain=pl.Series(list("dddde")), id=pl.Series(list("vwxyz"))
     )
-    assert units(pairs).tolist() == [0, 0, 1, 2, 3]
+    assert units(pairs.drop("id")).tolist() == [0, 0, 1, 2, 3]
+    assert units(pairs).tolist() == [0, 1, 2, 3, 4]  # ids tell rows apart that happen to be equal
 
 
 @pytest.mark.parametrize("seed", range(3))
