@@ -10,11 +10,14 @@ from stsjax.errors import InputError, Notice
 
 if TYPE_CHECKING:
     from stsjax.model.prior import Prior
+    from stsjax.scoring.regressor import SimilarityRegressor as SimilarityRegressor
     from stsjax.scoring.scorer import Scorer, load
     from stsjax.sheets.load import read_pairs
 
 __all__ = ["InputError", "Notice", "Prior", "Scorer", "load", "read_pairs"]
+# SimilarityRegressor stays out of `__all__`, since it needs scikit-learn and `import *` must not.
 _HOMES = {
+    "SimilarityRegressor": "scoring.regressor",
     "Prior": "model.prior",
     "Scorer": "scoring.scorer",
     "load": "scoring.scorer",

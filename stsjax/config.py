@@ -1,7 +1,7 @@
 """A fit's settings, checked once. `Scorer`'s keywords, the flags and the config keys all come here."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, fields
 from pathlib import Path
@@ -10,6 +10,7 @@ from typing import Any
 from stsjax import tasks
 from stsjax.data.label_range import LabelRange
 from stsjax.errors import InputError, check_choice
+from stsjax.features.functions import Function, NamedFunction
 from stsjax.features.recipe import FeatureSet
 from stsjax.inference import DEVICES
 from stsjax.inference.samplers import Sampler, check_pairing
@@ -19,6 +20,7 @@ from stsjax.model.prior import Prior
 
 AUTO = "auto"
 Location = str | os.PathLike[str]
+Feature = str | Function | Mapping[str, Function] | NamedFunction  # a mapping gives functions their names
 
 
 def likelihood_names() -> list[str]:
@@ -33,7 +35,7 @@ class Settings:
     task: str | None = None
     levels: Sequence[str] | None = None
     label_range: Sequence[float] | None = None
-    features: str | Sequence[str] = "encoder"
+    features: Feature | Sequence[Feature] = "encoder"
     encoder: Location = FeatureSet.encoder
     cross_encoder: Location | None = None
     vectors: Location | None = None
@@ -59,9 +61,12 @@ class Settings:
         if self.label_range is not None:
             self.label_range = LabelRange.given(self.label_range)[:2]
         if not isinstance(self.features, str):
-            self.features = _names("features", self.features)
+            self.features = _listed(self.features)
         if not (names := self.feature_names) or len(set(names)) < len(names):
-            raise InputError(f"Name each feature set or column once, and at least one: got {names}.")
+            raise InputError(
+                f"Name at least one feature, and each once: got {names}. "
+                'A function takes another name as in {"overlap": function}.'
+            )
         self.encoder = _location("encoder", self.encoder)
         for name in ("cross_encoder", "vectors", "parser"):
             if (value := getattr(self, name)) is not None:
@@ -90,7 +95,11 @@ class Settings:
 
     @property
     def feature_names(self) -> list[str]:
-        return _names("features", self.features)
+        return [each if isinstance(each, str) else each.name for each in self.feature_values]
+
+    @property
+    def feature_values(self) -> list[str | NamedFunction]:
+        return features_of(self.features)
 
     @property
     def stated_range(self) -> LabelRange | None:
@@ -105,6 +114,21 @@ class Settings:
         return Sampler(self.sampler, self.chains, self.warmup, self.draws)
 
 
+def features_of(features: object) -> list[str | NamedFunction]:
+    """Each feature as the name of a set or a column, or as a function with its name."""
+    found: list[str | NamedFunction] = []
+    for each in _listed(features):
+        if isinstance(each, str | NamedFunction):
+            found.append(each)
+        elif callable(each):
+            found.append(NamedFunction.of(each))
+        elif isinstance(each, Mapping) and all(map(callable, each.values())):
+            found += [NamedFunction(str(name), function) for name, function in each.items()]
+        else:
+            raise wrong_type("features", features, "a name, a function or a list of those")
+    return found
+
+
 def wrong_type(name: str, value: object, wanted: str) -> InputError:
     return InputError(f"`{name}` must be {wanted}, not {value!r:.60}.")
 
@@ -115,8 +139,12 @@ def _text(name: str, value: object, wanted: str = "a name") -> str:
     return value
 
 
+def _listed(value: object) -> list[Any]:
+    return list(value) if isinstance(value, Iterable) and not isinstance(value, str | Mapping) else [value]
+
+
 def _names(name: str, value: object) -> list[str]:
-    names = list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+    names = _listed(value)
     if not all(isinstance(each, str) for each in names):
         raise wrong_type(name, value, "a name or a list of names")
     return [str(each) for each in names]

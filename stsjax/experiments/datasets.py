@@ -63,7 +63,7 @@ def _own(settings: DataSettings, inputs: Inputs) -> Loaded:
         task=settings.task,
         levels=settings.levels,
         numeric=inputs.own,
-        need_texts=bool(inputs.sets),
+        need_texts=inputs.reads_text,
         label_range=settings.label_range,
         columns=settings.columns,
         key=settings.key,

@@ -15,7 +15,7 @@ import jax
 from stsjax.data import corpora, sources
 from stsjax.errors import InputError, check_choice
 from stsjax.evaluation.compare import paired_differences
-from stsjax.experiments import datasets, paper, results
+from stsjax.experiments import datasets, paper, results, targets
 from stsjax.experiments.folds import Corpus, run_folds
 from stsjax.experiments.protocols import Plan, learning_curves, published_splits
 from stsjax.experiments.public_prior import pretrain_without
@@ -76,7 +76,8 @@ class Experiment:
     def digest(self) -> str:
         """A hash of all that decides the results: the settings, the data and the features' resources."""
         made_of = version("stsjax"), asdict(self.settings), self._data.checksums, self._inputs.fingerprints()
-        return hashlib.sha256(json.dumps(made_of).encode()).hexdigest()
+        code = [targets.source_checksum(*each) for each in self.settings.features.targets().items()]
+        return hashlib.sha256(json.dumps([*made_of, *code]).encode()).hexdigest()
 
     @property
     def description(self) -> str:

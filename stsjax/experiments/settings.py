@@ -4,6 +4,7 @@ from dataclasses import asdict, dataclass, field, make_dataclass
 from typing import Any, get_type_hints
 
 from stsjax.config import AUTO, Settings
+from stsjax.experiments import targets
 from stsjax.features.recipe import FeatureSet
 from stsjax.model.prior import PRIORS, Prior
 
@@ -35,6 +36,11 @@ class FeatureSettings:
     cross_encoder: str | None = None
     vectors: str | None = None
     parser: str | None = None
+    functions: dict[str, Any] = field(default_factory=dict)  # by name: a `_target_` with its keywords
+
+    def targets(self) -> dict[str, Any]:
+        """Each function's node, by its whole config key."""
+        return {f"features.functions.{name}": node for name, node in self.functions.items()}
 
 
 @dataclass
@@ -89,11 +95,16 @@ class RunSettings:
         """The settings of each fit of one of the models."""
         features, sampler = asdict(self.features), asdict(self.sampler)
         prior = {key: value for key, value in asdict(self.prior).items() if value is not None}
+        names = [name for name in (features.pop("name"), *features.pop("columns")) if name]
+        functions = {
+            name: targets.function(f"features.functions.{name}", node)
+            for name, node in features.pop("functions").items()
+        }
         return Settings(
             task=self.data.task,
             levels=self.data.levels,
             label_range=self.data.label_range,
-            features=[name for name in (features.pop("name"), *features.pop("columns")) if name],
+            features=[*names, functions] if functions else names,
             **features,
             model=model,
             prior=Prior.named(**prior),

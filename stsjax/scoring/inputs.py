@@ -12,6 +12,7 @@ import polars as pl
 from stsjax.config import Settings
 from stsjax.data.pairs import check_lengths
 from stsjax.errors import CellError, InputError, check_choice, notify
+from stsjax.features.functions import NamedFunction
 from stsjax.features.sets import SETS, FeatureSet, extract, fingerprint, likeness, mismatches
 from stsjax.fitting.dataset import QUESTION, Dataset
 from stsjax.model.prior import PretrainedPrior, Prior
@@ -22,21 +23,28 @@ from stsjax.tasks import having
 
 
 class Inputs(NamedTuple):
-    """Where a model's columns come from: feature sets, the richest first, and the table's own numbers."""
+    """Where a model's columns come from: feature sets (richest first), the table's numbers, functions."""
 
     sets: tuple[FeatureSet, ...]
     own: tuple[str, ...]
+    functions: tuple[NamedFunction, ...] = ()
 
     @classmethod
     def of(cls, settings: Settings, fingerprints: Sequence[Mapping[str, str]] = ()) -> "Inputs":
         """Each set has its newest version, unless a model's `fingerprints` name another."""
-        names, versions = settings.feature_names, {each["set"]: int(each["version"]) for each in fingerprints}
+        names = [each for each in settings.feature_values if isinstance(each, str)]
+        functions = tuple(each for each in settings.feature_values if not isinstance(each, str))
+        versions = {each["set"]: int(each["version"]) for each in fingerprints}
         files: dict[str, Any] = {
             key: getattr(settings, key) for key in ("encoder", "cross_encoder", "vectors", "parser")
         }
         chosen = list(versions) or [name for name in SETS if name in names]
         sets = tuple(FeatureSet(name, version=versions.get(name), **files) for name in chosen)
-        return cls(sets, tuple(name for name in names if name not in chosen))
+        return cls(sets, tuple(name for name in names if name not in chosen), functions)
+
+    @property
+    def reads_text(self) -> bool:
+        return bool(self.sets or self.functions)
 
     def fingerprints(self) -> list[dict[str, str]]:
         return [fingerprint(feature_set) for feature_set in self.sets]
@@ -46,7 +54,8 @@ class Inputs(NamedTuple):
         if prior.pretrained or not prior.use_pretrained:
             return prior.pretrained
         found: dict[str, PretrainedPrior] = {}
-        unknown = [feature_set.name for feature_set in self.sets] + list(self.own)
+        unknown = [feature_set.name for feature_set in self.sets]
+        unknown += [*self.own, *(each.name for each in self.functions)]
         file = resources.files("stsjax.model") / "shipped" / f"{unknown[0]}.json"
         if self.sets and file.is_file():
             shipped, leading = json.loads(file.read_text(encoding="utf-8")), self.sets[0]
@@ -70,6 +79,7 @@ class Inputs(NamedTuple):
         With a mask `wanted`, only those rows are computed. All are checked, so an error names the true row.
         """
         own = [_numbers(pairs, name) for name in self.own]
+        computed = [each.column(pairs, wanted) for each in self.functions]
         if wanted is not None:
             if self.sets:
                 check_lengths(pairs)
@@ -80,9 +90,9 @@ class Inputs(NamedTuple):
             for column in features.columns:
                 name = f"{feature_set.name}_{column.name}" if column.name in columns else column.name
                 columns[name] = column
-        for column in own:
+        for column in [*own, *computed]:
             if column.name in (*columns, "bias", STRICTNESS):
-                raise InputError(f"The column {column.name!r} has the name of a built-in feature. Rename it.")
+                raise InputError(f"The feature {column.name!r} has the name of a built-in one. Rename it.")
             columns[column.name] = column
         embedding = extracted[0].embedding if extracted else None
         review = extracted[0].review if extracted else pl.repeat("", pairs.height, eager=True)
@@ -100,7 +110,7 @@ class Inputs(NamedTuple):
     def blank(self, pairs: pl.DataFrame) -> np.ndarray:
         """Which rows are blank answers. Those get the lowest grade by rule, and teach the model nothing."""
         blank = pairs["task"].is_in(having("has_prompt")) & (pairs["text_b"].str.strip_chars() == "")
-        return blank.to_numpy() & bool(self.sets)
+        return blank.to_numpy() & self.reads_text
 
     def with_best_references(self, pairs: pl.DataFrame) -> pl.DataFrame:
         """Where `references` lists `text_a` and then others, put the one most like the answer in its place.

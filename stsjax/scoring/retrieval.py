@@ -143,6 +143,8 @@ def _read(
 
 
 def _check_text_only(inputs: Inputs) -> None:
+    if not inputs.sets and not inputs.own:
+        raise InputError("A shortlist needs sentence vectors. Add encoder, light or paper to the features.")
     if inputs.own:
         raise InputError(
             f"Ranking makes its own pairs, which have no column {inputs.own[0]!r}. "

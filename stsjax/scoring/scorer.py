@@ -1,6 +1,7 @@
 """The scorer: tables in, tables out."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from numbers import Integral, Real
 from pathlib import Path
@@ -9,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
-from stsjax.config import Location, Settings, wrong_type
+from stsjax.config import Feature, Location, Settings, features_of, wrong_type
 from stsjax.data.frames import index_columns, to_polars
 from stsjax.data.label_range import LabelRange
 from stsjax.errors import InputError, notify
@@ -33,7 +34,8 @@ class Scorer(Settings):
         task: "sts", "sas" or "asr". By default the table's `task` column, or what its headers imply.
         levels: The columns that name the tree's levels, outermost first. By default `domain`, if present.
         label_range: The lowest and the highest possible label. By default from the maximum points, if any.
-        features: "encoder", "light" or "paper", or a list of such names and of the table's numeric columns.
+        features: "encoder", "light" or "paper", or a list of such names, of the table's numeric columns and
+            of functions that take `text_a` and `text_b` and return a number.
         encoder: The sentence encoder of the "encoder" features: a hub name or a folder.
         cross_encoder: A cross-encoder whose score is one more of those features.
         vectors: A word2vec or GloVe file for the "light" and "paper" features.
@@ -101,6 +103,11 @@ class Scorer(Settings):
         if replaced := [name for name in results.columns if name in table.columns]:
             notify(f"The results replace the table's own columns of these names: {', '.join(replaced)}.")
         return table.with_columns(results)
+
+    def similarity(self, text_a: Sequence[str], text_b: Sequence[str]) -> np.ndarray:
+        """The prediction for each text of one list with the text at the same place in the other."""
+        table = tables.of_texts(text_a, text_b, self._result or self)
+        return self.predict(table)["prediction"].to_numpy(writable=True)
 
     def suggest(self, table: Table, n: int = 20) -> pl.DataFrame:
         """The `n` unlabelled rows whose labels would cut the error on the rest most, the best first."""
@@ -196,6 +203,7 @@ class Scorer(Settings):
 def load(
     path: Location,
     *,
+    features: Feature | Sequence[Feature] = (),
     encoder: Location | None = None,
     cross_encoder: Location | None = None,
     vectors: Location | None = None,
@@ -206,15 +214,27 @@ def load(
 
     Args:
         path: The model's file.
+        features: The functions among the model's features, which a file never holds. Names are passed over.
         encoder, cross_encoder, vectors, parser: Where the model's own is now, if it has moved.
         device: "cpu" or "gpu", for the features and for updates.
     """
     result = storage.read(_path(path))
     moved = {"encoder": encoder, "cross_encoder": cross_encoder, "vectors": vectors, "parser": parser}
-    changes = {name: location for name, location in moved.items() if location is not None}
+    changes: dict[str, Any] = {name: location for name, location in moved.items() if location is not None}
+    if result.inputs.functions:
+        changes["features"] = _with_functions(result.settings, features, str(path))
     result = replace(result, settings=result.settings.snapshot(device=device, **changes))
     storage.check_features(result, _path(path))
     return Scorer.of(result)
+
+
+def _with_functions(settings: Settings, features: object, source: str) -> list[Feature]:
+    """A saved model's features, with the functions of those names from `features`."""
+    given = {each.name: each for each in features_of(features) if not isinstance(each, str)}
+    saved = settings.feature_values
+    if absent := [each for each in saved if not isinstance(each, str) and each.name not in given]:
+        raise absent[0].missing(source)
+    return [each if isinstance(each, str) else given[each.name] for each in saved]
 
 
 def _check_interval(interval: object) -> None:

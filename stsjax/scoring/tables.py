@@ -1,5 +1,6 @@
 """A user's table of pairs on its way to a fit or to its results, in each question's own points."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -7,7 +8,7 @@ import jax
 import numpy as np
 import polars as pl
 
-from stsjax.config import Settings
+from stsjax.config import Settings, wrong_type
 from stsjax.data.frames import to_polars
 from stsjax.data.points import from_points, stretch, to_points
 from stsjax.errors import InputError, check_choice, notify
@@ -19,7 +20,7 @@ from stsjax.scoring.result import FitResult
 from stsjax.scoring.review import NUMBERS, RANK, USUAL_INTERVAL, reviewed
 from stsjax.sheets.load import LoadedPairs, load_pairs
 from stsjax.sheets.names import slug
-from stsjax.tasks import having
+from stsjax.tasks import DEFAULT, having
 
 Table = Any  # a Polars or pandas DataFrame
 
@@ -71,6 +72,27 @@ def read(state: FitResult | Settings, table: Table, read_labels: bool) -> Readin
             result = FitResult.empty(_with_range(settings, loaded), none).refitted(none)
         pairs = result.inputs.with_best_references(loaded.pairs)
         return Reading(result, pairs, *result.inputs.read(pairs, loaded.levels))
+
+
+def of_texts(text_a: Any, text_b: Any, state: FitResult | Settings) -> pl.DataFrame:
+    """Two lists of strings as a table of pairs, in a new node of each level."""
+    sides = {"text_a": text_a, "text_b": text_b}
+    for name, texts in sides.items():
+        sides[name] = list(texts) if isinstance(texts, Iterable) and not isinstance(texts, str) else [texts]
+        if hasattr(texts, "columns") or not all(isinstance(text, str) for text in sides[name]):
+            raise wrong_type(name, texts, "a list of strings")
+    if len(sides["text_a"]) != len(sides["text_b"]):
+        raise InputError(
+            "The lists are compared pair by pair, and they have {} and {} texts. ".format(
+                *map(len, sides.values())
+            )
+            + "Give them one length, or use `rank` to compare every text with every other."
+        )
+    table = pl.DataFrame(sides, dict.fromkeys(sides, pl.String))
+    if isinstance(state, FitResult) and len(state.labelled.tasks) > 1:
+        table = table.with_columns(task=pl.lit(DEFAULT.name))
+    unnamed = [level for level in state.levels or () if level not in (*table.columns, "task")]
+    return table.with_columns(pl.lit("").alias(level) for level in unnamed)
 
 
 def results(reading: Reading, interval: float) -> pl.DataFrame:
@@ -134,7 +156,7 @@ def _load(settings: Settings, table: Table, fit: FitResult | None, read_labels: 
         levels=fit.levels if fit else settings.levels,
         fixed_levels=fit is not None,
         numeric=inputs.own,
-        need_texts=bool(inputs.sets),
+        need_texts=inputs.reads_text,
         label_range=settings.label_range,
         read_labels=read_labels,
     )

@@ -70,7 +70,7 @@ def test_a_pandas_index_survives(numeric, numbers):
         {"levels": 3},
         {"levels": [None]},
         {"features": None},
-        {"features": [len]},
+        {"features": [1.5]},
         {"encoder": None},
         {"cross_encoder": 1},
         {"model": ["adaptive"]},

@@ -23,6 +23,7 @@ from stsjax.experiments.settings import RunSettings
 _PACKAGE = Path(__file__).resolve().parents[2]
 # A wheel holds `conf/` inside the package, and a checkout beside it.
 FOLDER = _PACKAGE / "conf" if (_PACKAGE / "conf" / "config.yaml").is_file() else _PACKAGE.parent / "conf"
+OPEN_KEYS = ("data.columns", "features.functions")  # the user names the keys below these
 
 
 def register() -> None:
@@ -45,11 +46,9 @@ def composed(overrides: Sequence[str], search: str | None = None) -> DictConfig:
     with explained(), initialize_config_dir(str(FOLDER), version_base="1.3"):
         for override in OverridesParser.create().parse_overrides(list(overrides)):
             key = override.key_or_group
-            if key.startswith("data.columns"):
-                if override.type == OverrideType.CHANGE:
-                    raise InputError(
-                        f"A role is a new key, which needs a plus. Write +{override.input_line}."
-                    )
+            if key.startswith(OPEN_KEYS):
+                if override.type == OverrideType.CHANGE and not search:  # own configs may have it
+                    raise InputError(f"{key} is a new key, which needs a plus. Write +{override.input_line}.")
             elif not key.startswith("hydra"):
                 check_choice("key", key, _keys(RunSettings))
         return compose("config", [*extra, *overrides], return_hydra_config=True)

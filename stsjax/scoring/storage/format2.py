@@ -5,7 +5,7 @@ files mean what they meant. A file can name only the records listed here, so it 
 """
 
 from collections.abc import Mapping
-from dataclasses import fields, is_dataclass
+from dataclasses import fields, is_dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ import polars as pl
 from stsjax.config import Settings
 from stsjax.data.label_range import LabelRange
 from stsjax.errors import check_choice
+from stsjax.features.functions import NamedFunction
 from stsjax.fitting.dataset import Dataset
 from stsjax.fitting.design import Design, ModelConfig, TaskDesign
 from stsjax.fitting.fitted import FittedModel
@@ -32,7 +33,7 @@ Arrays = dict[str, np.ndarray]
 RECORDS: dict[str, type] = {
     kind.__name__: kind
     for kind in (
-        *(FitResult, Settings, ModelConfig, Prior, LabelRange, Dataset),
+        *(FitResult, Settings, ModelConfig, Prior, LabelRange, Dataset, NamedFunction),
         *(FittedModel, Design, TaskDesign, Standardizer, Grouping, Tree, Basis, Posterior, Diagnostics),
         *(spec.ModelSpec, spec.ModelData, spec.Level, spec.Plate, spec.Residual, spec.Outliers),
         *(spec.Uniform, spec.LogNormal, spec.Pooled),
@@ -43,6 +44,10 @@ RECORDS: dict[str, type] = {
 def write(result: FitResult) -> tuple[Any, Arrays]:
     """The header, and the arrays that it refers to by their paths, such as `model/posterior/draws/noise`."""
     arrays: Arrays = {}
+    if result.inputs.functions:
+        values = result.settings.feature_values
+        names = [each if isinstance(each, str) else NamedFunction(each.name) for each in values]
+        result = replace(result, settings=result.settings.snapshot(features=names))
     return _encode(result, "", arrays), arrays
 
 
