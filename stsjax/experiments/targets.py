@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import Any
+from typing import Any, cast
 
 from stsjax.errors import InputError
 from stsjax.store import checksum
@@ -33,7 +33,7 @@ def function(key: str, node: Any) -> Callable:
         inspect.signature(target).bind_partial(**keywords)
     except TypeError as error:
         raise InputError(f"{key}: {node['_target_']} {error}. Correct the keys beside _target_.") from None
-    return target(**keywords) if inspect.isclass(target) else partial(target, **keywords)
+    return cast(Callable, target(**keywords)) if inspect.isclass(target) else partial(target, **keywords)
 
 
 def source_checksum(key: str, node: Any) -> str:
