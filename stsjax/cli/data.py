@@ -56,4 +56,4 @@ def _list(args: argparse.Namespace) -> None:
         state = "present" if absent == 0 else "absent" if absent == len(source.files) else "incomplete"
         megabytes = sum(file.size for file in source.files) / 1e6
         note = "; needs --accept-licence" if source.opt_in else ""
-        print(f"{source.name:<10} {state:<10} {megabytes:4.1f} MB  {source.title}{note}")
+        print(f"{source.name:<11} {state:<10} {megabytes:4.1f} MB  {source.title}{note}")

@@ -64,6 +64,20 @@ SOURCES = {
             _files("mohler"),
         ),
         Source(
+            "semeval2013",
+            "Beetle and SciEntsBank: answers graded as correct or not",
+            "CC BY-SA.",
+            "Dzikovska et al., SemEval 2013",
+            _files("semeval2013"),
+        ),
+        Source(
+            "saf",
+            "Short Answer Feedback: longer answers with partial credit",
+            "MIT.",
+            "Filighera et al., ACL 2022",
+            _files("saf"),
+        ),
+        Source(
             "trecqa",
             "Answer sentence selection on TREC 8-13",
             "The questions are reported to be in the public domain. The candidates come from newswire, "

@@ -131,7 +131,16 @@ def test_a_misspelt_name_stops_everything_before_it_starts(server):
 
 def test_the_default_fetch_shows_terms_and_leaves_out_the_licensed_set(server, capsys):
     command("fetch")
-    assert server.asked == ["/sts", "/mohler", "/trecqa", "/ppdb", "/alignment", "/ud"]
+    assert server.asked == [
+        "/sts",
+        "/mohler",
+        "/semeval2013",
+        "/saf",
+        "/trecqa",
+        "/ppdb",
+        "/alignment",
+        "/ud",
+    ]
     assert capsys.readouterr().out.count("Terms:") == 6
     command("list")
     states = dict(line.split()[:2] for line in capsys.readouterr().out.splitlines()[1:])
