@@ -1,9 +1,11 @@
 """A fit's settings, checked once. `Scorer`'s keywords, the flags and the config keys all come here."""
 
+import math
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, fields
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +15,7 @@ from stsjax.errors import InputError, check_choice
 from stsjax.features.functions import Function, NamedFunction
 from stsjax.features.recipe import FeatureSet
 from stsjax.inference import DEVICES
-from stsjax.inference.samplers import Sampler, check_pairing
+from stsjax.inference.samplers import Kernel, Sampler, check_pairing, name_of
 from stsjax.model import MODELS
 from stsjax.model.likelihoods import LIKELIHOODS
 from stsjax.model.prior import Prior
@@ -43,10 +45,12 @@ class Settings:
     model: str = "adaptive"
     prior: str | Prior = "shipped"
     likelihood: str = AUTO
-    sampler: str = "gibbs"
+    sampler: str | Kernel = "gibbs"
     chains: int = 4
     warmup: int | None = None
     draws: int | None = None
+    target_accept: float | None = None
+    max_tree_depth: int | None = None
     device: str = "cpu"
     seed: int = 0
     log_likelihood: bool = False
@@ -77,11 +81,14 @@ class Settings:
         check_choice("likelihood", _text("likelihood", self.likelihood), likelihood_names())
         check_choice("device", _text("device", self.device), DEVICES)
         self.chains, self.seed = _whole("chains", self.chains), _whole("seed", self.seed)
-        for name in ("warmup", "draws"):
+        for name in ("warmup", "draws", "max_tree_depth"):
             if (value := getattr(self, name)) is not None:
                 setattr(self, name, _whole(name, value))
-        _text("sampler", self.sampler)
-        check_pairing(self.sampler_value.name, robust=self.model == "robust")
+        if self.target_accept is not None:
+            self.target_accept = _positive("target_accept", self.target_accept)
+        if not callable(self.sampler):
+            _text("sampler", self.sampler, "a name, or a function from the model to a kernel, such as NUTS")
+        check_pairing(self.sampler_value, robust=self.model == "robust")
         if self.log_likelihood not in (None, False, True):
             raise wrong_type("log_likelihood", self.log_likelihood, "True or False")
         self.log_likelihood = bool(self.log_likelihood)
@@ -111,7 +118,9 @@ class Settings:
 
     @property
     def sampler_value(self) -> Sampler:
-        return Sampler(self.sampler, self.chains, self.warmup, self.draws)
+        kernel = None if isinstance(self.sampler, str) else self.sampler
+        tuning = self.target_accept, self.max_tree_depth
+        return Sampler(name_of(self.sampler), self.chains, self.warmup, self.draws, *tuning, kernel)
 
 
 def features_of(features: object) -> list[str | NamedFunction]:
@@ -155,6 +164,12 @@ def _whole(name: str, value: Any) -> int:
         if isinstance(value, str) or int(value) == value:
             return int(value)
     raise wrong_type(name, value, "a whole number")
+
+
+def _positive(name: str, value: Any) -> float:
+    if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) < math.inf:
+        raise wrong_type(name, value, "a number above 0")
+    return float(value)
 
 
 def _location(name: str, value: object) -> str:

@@ -59,6 +59,8 @@ def test_python_the_flags_and_the_config_keys_reach_every_setting(capsys):
         chains=2,
         warmup=30,
         draws=40,
+        target_accept=0.9,
+        max_tree_depth=8,
         device="gpu",
         seed=7,
         log_likelihood=True,
@@ -68,7 +70,8 @@ def test_python_the_flags_and_the_config_keys_reach_every_setting(capsys):
         "fit pairs.csv -o model --task sas --levels quiz --range 0 4 --features light,length_ratio "
         "--encoder some/encoder --cross-encoder some/cross-encoder --vectors vectors.txt --parser stanza "
         "--pooling global --prior weak --prior-value noise=0.2 --likelihood gaussian --sampler nuts "
-        "--chains 2 --warmup 30 --draws 40 --device gpu --seed 7 --log-likelihood"
+        "--chains 2 --warmup 30 --draws 40 --target-accept 0.9 --max-tree-depth 8 "
+        "--device gpu --seed 7 --log-likelihood"
     )
     assert Settings(**flags.settings(parser().parse_args(line.split()))).keywords() == wanted
     run = keys.RunSettings(
@@ -78,7 +81,9 @@ def test_python_the_flags_and_the_config_keys_reach_every_setting(capsys):
         ),
         prior=keys.PriorSettings("weak", noise=0.2),
         likelihood=keys.LikelihoodSettings("gaussian"),
-        sampler=keys.SamplerSettings("nuts", chains=2, warmup=30, draws=40),
+        sampler=keys.SamplerSettings(
+            "nuts", chains=2, warmup=30, draws=40, target_accept=0.9, max_tree_depth=8
+        ),
         seed=7,
         device="gpu",
         log_likelihood=True,

@@ -138,6 +138,13 @@ def add_learning(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--warmup", type=int, metavar="N", help="steps of each chain that are not kept")
     group.add_argument("--draws", type=count, metavar="N", help="draws of each chain")
     group.add_argument(
+        "--target-accept",
+        type=_number(0, 1, "a share between 0 and 1, such as 0.99"),
+        metavar="SHARE",
+        help="the acceptance rate that the warm-up aims at, for any sampler but gibbs",
+    )
+    group.add_argument("--max-tree-depth", type=count, metavar="N", help="for nuts (default: 10)")
+    group.add_argument(
         "--log-likelihood", action="store_true", default=None, help="for arviz.loo on a saved model"
     )
     group.add_argument("--device", choices=DEVICES, help="default: cpu")

@@ -10,6 +10,8 @@ from stsjax.cli.source import read
 from stsjax.data.points import stretch
 from stsjax.errors import InputError
 from stsjax.features.lookup import explain_words
+from stsjax.inference.diagnostics import AFTER_DIVERGENCES
+from stsjax.inference.groups import to_tree
 from stsjax.report.model import MAX_ANSWERS, ExplainedAnswer, ModelView
 from stsjax.scoring import storage
 from stsjax.scoring.review import NUMBERS
@@ -26,6 +28,8 @@ def view(args: argparse.Namespace) -> ModelView:
     notes, answers = [], []
     if not model.posterior.diagnostics.converged:
         notes.append("The fit has not converged, so its scores and intervals may be off.")
+    if model.posterior.diagnostics.divergences:
+        notes.append(AFTER_DIVERGENCES)
     if args.input:
         pairs = read(args, scorer).sheet.pairs.filter(~pl.col("task").is_in(having("ranked")))
         if pairs.is_empty():
@@ -40,7 +44,7 @@ def view(args: argparse.Namespace) -> ModelView:
     return ModelView(
         title=path.name,
         facts=_facts(scorer),
-        posterior=model.posterior.to_tree(),
+        posterior=to_tree(model.posterior),
         notes=notes,
         cross_validation=held_out,
         answers=answers,

@@ -23,6 +23,7 @@ from stsjax.experiments.results import Results
 from stsjax.experiments.settings import DataSettings, RunSettings
 from stsjax.fitting.design import ModelConfig
 from stsjax.inference.devices import find_device
+from stsjax.inference.groups import to_tree
 from stsjax.model.prior import PretrainedPrior
 from stsjax.scoring.inputs import Inputs
 
@@ -76,7 +77,7 @@ class Experiment:
     def digest(self) -> str:
         """A hash of all that decides the results: the settings, the data and the features' resources."""
         made_of = version("stsjax"), asdict(self.settings), self._data.checksums, self._inputs.fingerprints()
-        code = [targets.source_checksum(*each) for each in self.settings.features.targets().items()]
+        code = [targets.source_checksum(*each) for each in self.settings.targets().items()]
         return hashlib.sha256(json.dumps([*made_of, *code]).encode()).hexdigest()
 
     @property
@@ -127,7 +128,8 @@ class Experiment:
             "seconds": self._seconds,
             "config": asdict(settings),
         }
-        tree = model.posterior.to_tree(model.design.data if settings.log_likelihood else None)
+        names = shown.corpus.dataset[shown.train].names()
+        tree = to_tree(model.posterior, model.design.data, names, log_likelihood=settings.log_likelihood)
         return Results(
             results.summarise(by_task), by_domain, results.diagnostics(outcomes), tables, tree, provenance
         )

@@ -4,8 +4,10 @@ from dataclasses import asdict, dataclass, field, make_dataclass
 from typing import Any, get_type_hints
 
 from stsjax.config import AUTO, Settings
+from stsjax.errors import InputError
 from stsjax.experiments import targets
 from stsjax.features.recipe import FeatureSet
+from stsjax.inference.samplers import CUSTOM, Kernel
 from stsjax.model.prior import PRIORS, Prior
 
 
@@ -38,10 +40,6 @@ class FeatureSettings:
     parser: str | None = None
     functions: dict[str, Any] = field(default_factory=dict)  # by name: a `_target_` with its keywords
 
-    def targets(self) -> dict[str, Any]:
-        """Each function's node, by its whole config key."""
-        return {f"features.functions.{name}": node for name, node in self.functions.items()}
-
 
 @dataclass
 class ModelSettings:
@@ -68,6 +66,17 @@ class SamplerSettings:
     chains: int = 4
     warmup: int | None = None
     draws: int | None = None
+    target_accept: float | None = None
+    max_tree_depth: int | None = None
+    kernel: dict[str, Any] = field(default_factory=dict)  # for `custom`: a `_target_` with its keywords
+
+    def chosen(self) -> str | Kernel:
+        """The sampler as `Settings` takes it."""
+        if self.name == CUSTOM:
+            return targets.factory("sampler.kernel", self.kernel)
+        if self.kernel:
+            raise InputError(f"The sampler {self.name!r} has no kernel to set. Add sampler={CUSTOM}.")
+        return self.name
 
 
 @dataclass
@@ -91,9 +100,15 @@ class RunSettings:
     device: str = "cpu"
     log_likelihood: bool = False
 
+    def targets(self) -> dict[str, Any]:
+        """Each node that names the user's own code, by its whole config key."""
+        found = {f"features.functions.{name}": node for name, node in self.features.functions.items()}
+        return found | ({"sampler.kernel": self.sampler.kernel} if self.sampler.kernel else {})
+
     def of_fit(self, model: str) -> Settings:
         """The settings of each fit of one of the models."""
         features, sampler = asdict(self.features), asdict(self.sampler)
+        del sampler["name"], sampler["kernel"]
         prior = {key: value for key, value in asdict(self.prior).items() if value is not None}
         names = [name for name in (features.pop("name"), *features.pop("columns")) if name]
         functions = {
@@ -109,7 +124,7 @@ class RunSettings:
             model=model,
             prior=Prior.named(**prior),
             likelihood=self.likelihood.name,
-            sampler=sampler.pop("name"),
+            sampler=self.sampler.chosen(),
             **sampler,
             device=self.device,
             seed=self.seed,

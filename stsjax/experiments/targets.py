@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import Any, cast
+from typing import Any
 
 from stsjax.errors import InputError
 from stsjax.store import checksum
@@ -26,14 +26,20 @@ def find(key: str, node: Any) -> tuple[Callable, dict[str, Any]]:
     return target, {word: value for word, value in node.items() if word not in ("_target_", "_partial_")}
 
 
-def function(key: str, node: Any) -> Callable:
-    """The target with its keywords: a function that has them filled in, or a class's instance."""
+def factory(key: str, node: Any) -> partial:
+    """The target, be it a function or a class, with its keywords filled in."""
     target, keywords = find(key, node)
     try:
         inspect.signature(target).bind_partial(**keywords)
     except TypeError as error:
         raise InputError(f"{key}: {node['_target_']} {error}. Correct the keys beside _target_.") from None
-    return cast(Callable, target(**keywords)) if inspect.isclass(target) else partial(target, **keywords)
+    return partial(target, **keywords)
+
+
+def function(key: str, node: Any) -> Callable:
+    """The target with its keywords: a function that has them filled in, or a class's instance."""
+    made = factory(key, node)
+    return made() if inspect.isclass(made.func) else made
 
 
 def source_checksum(key: str, node: Any) -> str:

@@ -46,6 +46,14 @@ class Dataset:
         """In the order of their names."""
         return [TASKS[name] for name in self.groups["task"].unique().sort()]
 
+    def names(self) -> dict[str, list[str]]:
+        """Each row's task, its name in each level and, if any row has one, its question's id or digest."""
+        question = pl.when(pl.col(QUESTION_ID) != "").then(QUESTION_ID).otherwise(QUESTION)
+        found = self.groups.select("task", *self.levels).to_dict(as_series=False)
+        if any(questions := self.groups.select(question).to_series().to_list()):
+            found.setdefault("question", questions)
+        return found
+
     def by_task(self) -> Iterator[tuple[Task, np.ndarray]]:
         """Each task, in the order of its first row, with the numbers of its rows."""
         for name in self.groups["task"].unique(maintain_order=True):

@@ -12,6 +12,7 @@ from stsjax.fitting.dataset import Dataset
 from stsjax.fitting.design import Design, ModelConfig, build_design
 from stsjax.fitting.fitted import FittedModel
 from stsjax.inference.devices import find_device
+from stsjax.inference.diagnostics import AFTER_DIVERGENCES
 from stsjax.inference.samplers import Sampler
 from stsjax.inference.sampling import Fit, sample
 from stsjax.tasks import Task
@@ -26,9 +27,10 @@ def fit_model(design: Design, sampler: Sampler, seed: int, device: str) -> Fitte
             "Rescale the features, or use the prior `weak`."
         )
     if not posterior.diagnostics.converged:
+        advice = "More labels, the prior `weak` or another sampler can help."
         notify(
             f"The fit has not converged ({posterior.diagnostics}), so its scores and intervals may be off. "
-            "More labels, the prior `weak` or another sampler can help."
+            + (AFTER_DIVERGENCES if posterior.diagnostics.divergences else advice)
         )
     draws = {name: value.astype(np.float32).astype(value.dtype) for name, value in posterior.draws.items()}
     return FittedModel(design, replace(posterior, draws=draws))

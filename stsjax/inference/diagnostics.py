@@ -14,6 +14,10 @@ from scipy.special import ndtri
 RHAT_LIMIT = 1.01
 ESS_LIMIT = 400
 CHUNK = 80_000  # draws in one NumPy call: with fewer, threads mostly wait for the interpreter's lock
+AFTER_DIVERGENCES = (
+    "A longer run will not mend divergences. Raise target_accept, as with --target-accept 0.99 or "
+    "sampler.target_accept=0.99, or use the sampler `gibbs`, which has none and takes any model but `robust`."
+)
 Chains = Float[np.ndarray, "variable chain draw"]
 
 

@@ -20,13 +20,13 @@ from numpyro.infer.reparam import LocScaleReparam
 
 from stsjax import progress
 from stsjax.inference.metropolis import MetropolisWithinGibbs
+from stsjax.inference.samplers import Sampler
 from stsjax.inference.whitening import Summary, summarise, whitened
-from stsjax.model.hierarchy import hierarchy
+from stsjax.model.hierarchy import unnormalised
 from stsjax.model.likelihoods import Likelihood
 from stsjax.model.spec import ModelData, ModelSpec, Plate, by_likelihood
 
 CHUNK = 50  # steps between two updates of the progress bar
-ACCEPTANCE = 0.95  # the Hamiltonian samplers' target: a hierarchy needs small steps
 TRAJECTORY = 2.5  # the mean length of a MixedHMC trajectory, in posterior standard deviations
 MAX_LEAPFROGS = 256  # in such a trajectory, however small the warm-up makes the step size
 UNIFORM_START = 500  # a uniform prior's start is divided by this, since its upper end is far too wide
@@ -39,6 +39,8 @@ class Plan(NamedTuple):
 
     sampler: str
     warmup: int
+    target_accept: Any
+    max_tree_depth: Any  # None but for `nuts`
     likelihoods: tuple[Likelihood, ...]
     counts: tuple[int, ...]  # of each likelihood's rows, which lie together and in this order
 
@@ -52,12 +54,15 @@ class Inputs(NamedTuple):
 
 
 def run(
-    name: str, spec: ModelSpec, data: ModelData, keys: np.ndarray, warmup: int, draws: int
+    sampler: Sampler, spec: ModelSpec, data: ModelData, keys: np.ndarray
 ) -> tuple[dict[str, np.ndarray], np.ndarray | None]:
     """The draws of `spec.sites`, one chain for each 64-bit key, and which diverged, if any can."""
     likelihoods, indices = zip(*by_likelihood(spec, data), strict=True)
     data = data.take(np.concatenate(indices))
-    plan = Plan(name, warmup, likelihoods, tuple(map(len, indices)))
+    name, method, (warmup, draws) = sampler.name, sampler.method, sampler.lengths
+    plan = Plan(
+        name, warmup, method.target_accept, method.max_tree_depth, likelihoods, tuple(map(len, indices))
+    )
     summary = summarise(spec, data) if name == "mixed_hmc" else None
     with jax.enable_x64(True), progress.bar(name, len(keys) * (warmup + draws), unit="step") as bar:
         inputs = jax.device_put(Inputs(spec._replace(likelihoods=()), data, summary))
@@ -120,19 +125,24 @@ def _kernel(plan: Plan, inputs: Inputs) -> MCMCKernel:
     spec = spec._replace(likelihoods=plan.likelihoods)
     # The model's plates take their sizes from `family`, so it must be known at compile time.
     data = data._replace(family=np.arange(len(plan.counts)).repeat(plan.counts))
-    model, start = partial(hierarchy, spec, data), partial(_starting_value)
+    model, start = partial(unnormalised, spec, data), partial(_starting_value)
     if plan.sampler == "metropolis":
-        return MetropolisWithinGibbs(model, start)
+        return MetropolisWithinGibbs(model, start, plan.target_accept)
     if summary is not None:
         inner = HMC(
-            partial(whitened, spec, data, summary), target_accept_prob=ACCEPTANCE, init_strategy=start
+            partial(whitened, spec, data, summary), target_accept_prob=plan.target_accept, init_strategy=start
         )
         return MixedHMC(inner, random_walk=True, modified=True)  # always propose to flip `apart`
     # Non-centring helps where the data say little. A root's or a task's weights are pinned down by all the
     # labels below them, or by an anchor, so those stay centred.
     loose = [level for level in spec.levels[1:] if level.anchor is None and level.nodes.name != "task"]
     config = {f"w_{level.nodes.name}": LocScaleReparam(0) for level in loose}
-    return NUTS(reparam(model, config), target_accept_prob=ACCEPTANCE, init_strategy=start)
+    return NUTS(
+        reparam(model, config),
+        target_accept_prob=plan.target_accept,
+        max_tree_depth=plan.max_tree_depth,
+        init_strategy=start,
+    )
 
 
 def _starting_value(site: dict) -> Array | None:

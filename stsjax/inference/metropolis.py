@@ -13,7 +13,9 @@ from numpyro.infer import init_to_uniform
 from numpyro.infer.mcmc import MCMCKernel
 from numpyro.infer.util import constrain_fn, initialize_model, potential_energy
 
-TARGET_ACCEPTANCE = 0.44  # the best rate for a random walk in one dimension
+from stsjax.inference.samplers import SAMPLERS
+
+TARGET_ACCEPT: Any = SAMPLERS["metropolis"].target_accept
 
 
 class MetropolisState(NamedTuple):
@@ -34,12 +36,15 @@ class MetropolisWithinGibbs(MCMCKernel):
     Args:
         model: A NumPyro model function.
         init_strategy: One of NumPyro's, for the starting values.
+        target_accept: The share of accepted proposals that the warm-up aims at.
     """
 
     sample_field = "z"
 
-    def __init__(self, model: Callable, init_strategy: Callable = init_to_uniform) -> None:
-        self.model, self._init_strategy = model, init_strategy
+    def __init__(
+        self, model: Callable, init_strategy: Callable = init_to_uniform, target_accept: float = TARGET_ACCEPT
+    ) -> None:
+        self.model, self._init_strategy, self._target_accept = model, init_strategy, target_accept
 
     def init(
         self, rng_key: Array, num_warmup: int, init_params: Any, model_args: tuple, model_kwargs: dict
@@ -63,14 +68,15 @@ class MetropolisWithinGibbs(MCMCKernel):
         return MetropolisState(init_params, energy, width, jnp.asarray(0), jnp.asarray(num_warmup), rng_key)
 
     def sample(self, state: MetropolisState, model_args: tuple, model_kwargs: dict) -> MetropolisState:
-        step = partial(sweep, partial(potential_energy, self.model, model_args, model_kwargs))
+        potential = partial(potential_energy, self.model, model_args, model_kwargs)
+        step = partial(sweep, potential, self._target_accept)
         return jax.vmap(step)(state) if state.i.ndim else step(state)
 
     def postprocess_fn(self, model_args: tuple, model_kwargs: dict) -> Callable:
         return partial(constrain_fn, self.model, model_args, model_kwargs, return_deterministic=True)
 
 
-def sweep(potential: Callable, state: MetropolisState) -> MetropolisState:
+def sweep(potential: Callable, target_accept: float, state: MetropolisState) -> MetropolisState:
     """Propose a move of each coordinate in turn, then nudge the widths towards the target acceptance."""
     position, unravel = ravel_pytree(state.z)
     rng_key, key_move, key_accept = jax.random.split(state.rng_key, 3)
@@ -87,7 +93,7 @@ def sweep(potential: Callable, state: MetropolisState) -> MetropolisState:
     start = (position, state.potential_energy)
     (position, energy), accepted = jax.lax.scan(update, start, jnp.arange(position.size))
     gain = jnp.where(state.i < state.num_warmup, (1.0 + state.i) ** -0.5, 0.0)
-    width = state.width * jnp.exp(gain * (accepted - TARGET_ACCEPTANCE))
+    width = state.width * jnp.exp(gain * (accepted - target_accept))
     return MetropolisState(unravel(position), energy, width, state.i + 1, state.num_warmup, rng_key)
 
 

@@ -1,83 +1,152 @@
 """The samplers' names and settings. This module imports no JAX, so that flags and help can read it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
-from stsjax.errors import InputError, check_choice
+from stsjax.errors import InputError, check_choice, notify
 
 MIN_DRAWS = 10  # R-hat and ESS split each chain in two, and need a few draws in each half
+MAX_TREE_DEPTH = 30  # NumPyro counts the steps of a tree in 32 bits
+TUNING = ("target_accept", "max_tree_depth")  # the settings that only some samplers have
+CUSTOM = "custom"
+Kernel = Callable[..., Any]  # takes the model function, and returns a NumPyro `MCMCKernel`
 
 
 class Method(NamedTuple):
-    """What a sampler is, and the length of each of its chains by default."""
+    """What a sampler is, and its settings by default. A setting that it does not have is None."""
 
     summary: str
     warmup: int
     draws: int
     discrete: bool = False  # whether it is for models with a discrete variable, and only for those
+    target_accept: float | None = None
+    max_tree_depth: int | None = None
 
 
+# A hierarchy needs small Hamiltonian steps. For a random walk in one dimension, 0.44 is the best rate.
 SAMPLERS = {
     "gibbs": Method("the fast kernel, with the weights integrated out", 200, 1000),
-    "nuts": Method("NumPyro's No-U-Turn sampler", 1000, 1000),
-    "metropolis": Method("the paper's sampler, at the paper's length", 25_000, 25_000),
-    "mixed_hmc": Method("NumPyro's MixedHMC, for the robust model", 1000, 2000, discrete=True),
+    "nuts": Method("NumPyro's No-U-Turn sampler", 1000, 1000, target_accept=0.95, max_tree_depth=10),
+    "metropolis": Method("the paper's sampler, at the paper's length", 25_000, 25_000, target_accept=0.44),
+    "mixed_hmc": Method("NumPyro's MixedHMC, for the robust model", 1000, 2000, True, target_accept=0.95),
 }
+OWN_KERNEL = Method("the user's own NumPyro kernel", 1000, 1000)
 
 
 @dataclass(frozen=True)
 class Sampler:
-    """A sampler with its settings.
+    """A sampler with its settings. Those left at None are the sampler's own.
 
     Args:
-        name: A key of `SAMPLERS`.
+        name: A key of `SAMPLERS`, or what `name_of` calls a user's kernel.
         chains: How many independent chains to run.
-        warmup: The steps of each chain that tune it and are not kept. By default the sampler's own number.
-        draws: The draws to keep of each chain. By default the sampler's own number.
+        warmup: The steps of each chain that tune it and are not kept.
+        draws: The draws to keep of each chain.
+        target_accept: The share of accepted proposals that the warm-up aims at.
+        max_tree_depth: NUTS takes fewer than 2**max_tree_depth steps for one draw.
+        kernel: The user's kernel. A model file keeps only its name, and then this is None.
     """
 
     name: str = "gibbs"
     chains: int = 4
     warmup: int | None = None
     draws: int | None = None
+    target_accept: float | None = None
+    max_tree_depth: int | None = None
+    kernel: Kernel | None = None
 
     def __post_init__(self) -> None:
-        check_choice("sampler", self.name, SAMPLERS)
+        if self.name == CUSTOM:
+            raise InputError("Pass the kernel itself, as in sampler=numpyro.infer.NUTS.")
+        if not self.is_custom:
+            check_choice("sampler", self.name, SAMPLERS)
         warmup, draws = self.lengths
         if self.chains < 1 or warmup < 0 or draws < MIN_DRAWS:
             raise InputError(
                 f"A sampler needs at least 1 chain, 0 warm-up steps and {MIN_DRAWS} draws. "
                 "Raise those settings."
             )
+        for setting in TUNING:
+            self._check_has(setting)
+        share, depth = self.target_accept, self.max_tree_depth
+        if share is not None and not 0 < share < 1:
+            raise InputError(f"target_accept must be between 0 and 1, such as 0.99, and not {share!r}.")
+        if depth is not None and not 1 <= depth <= MAX_TREE_DEPTH:
+            raise InputError(f"max_tree_depth must be from 1 to {MAX_TREE_DEPTH}, and not {depth!r}.")
+
+    @property
+    def is_custom(self) -> bool:
+        return self.name.startswith(f"{CUSTOM}:")
+
+    @property
+    def method(self) -> Method:
+        """The sampler's own settings, with those that were given in their place."""
+        given = {name: getattr(self, name) for name in ("warmup", "draws", *TUNING)}
+        return self._usual._replace(**{name: value for name, value in given.items() if value is not None})
 
     @property
     def lengths(self) -> tuple[int, int]:
         """The warm-up steps and the draws of each chain."""
-        default = SAMPLERS[self.name]
-        return (
-            default.warmup if self.warmup is None else self.warmup,
-            default.draws if self.draws is None else self.draws,
+        return self.method.warmup, self.method.draws
+
+    def runnable(self, robust: bool) -> "Sampler":
+        """This sampler, or with a notice a built-in one, if it names a kernel that a file left out."""
+        if self.kernel is not None or not self.is_custom:
+            return self
+        name = _able(robust)[0]
+        notify(
+            f"The model was fitted with the sampler {self.name}, and a model's file holds no code. So "
+            f"{name} samples it now. To use your own kernel, pass it again: stsjax.load(path, sampler=...)."
         )
+        return Sampler(name, self.chains)
+
+    @property
+    def _usual(self) -> Method:
+        return OWN_KERNEL if self.is_custom else SAMPLERS[self.name]
+
+    def _check_has(self, setting: str) -> None:
+        if getattr(self, setting) is None or getattr(self._usual, setting) is not None:
+            return
+        having = _either([name for name, method in SAMPLERS.items() if getattr(method, setting) is not None])
+        mend = "Set it on your kernel" if self.is_custom else "Leave it out"
+        raise InputError(f"The sampler {self.name!r} has no {setting}. {mend}, or use the sampler {having}.")
 
 
-def check_pairing(sampler: str, robust: bool) -> None:
-    """Refuse a sampler that cannot run the model, and name those that can.
+def name_of(sampler: str | Kernel) -> str:
+    """A sampler as text. That of a user's kernel, such as "custom:BarkerMH", is never imported."""
+    if isinstance(sampler, str):
+        return sampler
+    function = sampler.func if isinstance(sampler, partial) else sampler
+    return f"{CUSTOM}:{getattr(function, '__name__', type(function).__name__)}"
+
+
+def check_pairing(sampler: Sampler, robust: bool) -> None:
+    """Refuse a built-in sampler that cannot run the model, and name those that can.
 
     Args:
-        sampler: The sampler's name.
+        sampler: The sampler.
         robust: Whether the model is the robust one, which alone has a discrete variable.
     """
-    check_choice("sampler", sampler, SAMPLERS)
-    if SAMPLERS[sampler].discrete == robust:
+    if sampler.is_custom or sampler.method.discrete == robust:
         return
-    *others, last = (repr(name) for name, method in SAMPLERS.items() if method.discrete == robust)
-    able = f"{', '.join(others)} or {last}" if others else last
+    able = _either(_able(robust))
     if robust:
         raise InputError(
-            f"The model 'robust' has a discrete variable, which the sampler {sampler!r} cannot draw. "
+            f"The model 'robust' has a discrete variable, which the sampler {sampler.name!r} cannot draw. "
             f"Use the sampler {able}."
         )
     raise InputError(
-        f"The sampler {sampler!r} needs a discrete variable, which only the model 'robust' has. "
+        f"The sampler {sampler.name!r} needs a discrete variable, which only the model 'robust' has. "
         f"Use that model, or the sampler {able}."
     )
+
+
+def _able(robust: bool) -> list[str]:
+    return [name for name, method in SAMPLERS.items() if method.discrete == robust]
+
+
+def _either(names: list[str]) -> str:
+    *others, last = map(repr, names)
+    return f"{', '.join(others)} or {last}" if others else last

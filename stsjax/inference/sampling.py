@@ -48,18 +48,17 @@ def sample(
         device: Where to run. By default the CPU.
     """
     for fit in fits:
-        check_pairing(sampler.name, fit.spec.robust)
+        check_pairing(sampler, fit.spec.robust)
     device = device or jax.devices("cpu")[0]
     if sampler.name == "gibbs":
         yield from _sample_batches(fits, sampler, device)
         return
-    from stsjax.inference import generic
+    from stsjax.inference import custom, generic  # which import NumPyro
 
+    run = custom.run if sampler.is_custom else generic.run
     for index, fit in enumerate(fits):
         with jax.default_device(device):
-            draws, diverging = generic.run(
-                sampler.name, fit.spec, fit.data, fit.keys(sampler.chains), *sampler.lengths
-            )
+            draws, diverging = run(sampler, fit.spec, fit.data, fit.keys(sampler.chains))
         means = {name: value.mean(axis=(0, 1)) for name, value in draws.items() if name.startswith("w_")}
         yield index, Posterior(fit.spec, draws, means, diagnose(draws, diverging), diverging)
 

@@ -18,7 +18,7 @@ from jax.scipy.linalg import solve_triangular
 from jaxtyping import Array, Float
 from numpyro import handlers
 
-from stsjax.model.hierarchy import hierarchy, sample_residual, sample_scales
+from stsjax.model.hierarchy import sample_residual, sample_scales, unnormalised
 from stsjax.model.spec import ModelData, ModelSpec, by_likelihood, members
 
 # [A b] stands for the log likelihood b'w - w'Aw / 2 of each node's weights.
@@ -62,7 +62,7 @@ class Whiten(NamedTuple):
 
 
 def whitened(spec: ModelSpec, data: ModelData, summary: Summary) -> None:
-    """`hierarchy(spec, data)`, with all else drawn first so that the weights' coordinates can follow it."""
+    """`unnormalised`, with all else drawn first so that the weights' coordinates can follow it."""
     message = jnp.asarray(summary.logit)
     with handlers.trace() as drawn:
         scales = [sample_scales(spec, level) for level in spec.levels]
@@ -82,7 +82,7 @@ def whitened(spec: ModelSpec, data: ModelData, summary: Summary) -> None:
             message = jax.ops.segment_sum(outgoing, level.parent, spec.levels[depth - 1].nodes.size)
     values = {name: site["value"] for name, site in drawn.items() if site["type"] == "sample"}
     with handlers.block(hide=list(values)), handlers.substitute(data=values), handlers.reparam(config=maps):
-        hierarchy(spec, data)
+        unnormalised(spec, data)
 
 
 def summarise(spec: ModelSpec, data: ModelData) -> Summary:

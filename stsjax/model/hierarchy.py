@@ -1,15 +1,21 @@
 """The model as a NumPyro function. This is the definition that every sampler is held to."""
 
+from collections.abc import Sequence
+
 import jax.numpy as jnp
 import numpyro
 import numpyro.distributions as dist
-from jaxtyping import Array, Float
+from jaxtyping import Array, ArrayLike, Float
+from numpyro import handlers
 
+from stsjax.model import anchors
+from stsjax.model.likelihoods import Likelihood
 from stsjax.model.spec import (
     Level,
     LogNormal,
     ModelData,
     ModelSpec,
+    Outliers,
     Plate,
     Pooled,
     Residual,
@@ -17,19 +23,62 @@ from stsjax.model.spec import (
     by_likelihood,
 )
 
+__all__ = [
+    "Level",
+    "Likelihood",
+    "LogNormal",
+    "ModelData",
+    "ModelSpec",
+    "Outliers",
+    "Plate",
+    "Pooled",
+    "Residual",
+    "Uniform",
+    "hierarchy",
+]
 
-def hierarchy(spec: ModelSpec, data: ModelData) -> None:
+
+def hierarchy(spec: ModelSpec, data: ModelData, offset: ArrayLike = 0.0) -> None:
     """Each node's weights scatter around its parent's (Sultan et al. 2016, Figures 1 to 4).
 
     Args:
         spec: The tree, its priors and its likelihoods.
         data: The rows. Each likelihood observes its rows' labels at its own site, such as `score` or
             `relevant`. With `data.label` set to None, those sites draw the labels instead.
+        offset: Added to each row's score. A model that calls this one passes its own terms here.
     """
     w = jnp.zeros((1, spec.features.size))
-    for level in spec.levels:
+    if pretrained := anchors.anchored(spec.levels):
+        w = sample_pretrained(spec, pretrained, w)
+    for level in spec.levels[len(pretrained) :]:
         w = sample_weights(spec, level, w, sample_scales(spec, level))
-    sample_labels(spec, data, w)
+    sample_labels(spec, data, jnp.vecdot(data.features, w[data.leaf]) + offset)
+
+
+def unnormalised(spec: ModelSpec, data: ModelData) -> None:
+    """`hierarchy`, with each anchor as a factor: cheaper to evaluate, but no use for drawing from the prior.
+
+    This is the density that the fast kernel and the other built-in samplers draw from.
+    """
+    bare = tuple(level._replace(anchor=None) for level in spec.levels)
+    with handlers.trace() as sites:
+        hierarchy(spec._replace(levels=bare), data)
+    for level in spec.levels:
+        if level.anchor is not None:
+            w = sites[f"w_{level.nodes.name}"]["value"]
+            miss = level.anchor[..., -1] - jnp.matvec(level.anchor[..., :-1], w)
+            numpyro.factor(f"anchor_{level.nodes.name}", -0.5 * jnp.sum(miss**2))
+
+
+def sample_pretrained(
+    spec: ModelSpec, levels: Sequence[Level], w: Float[Array, "1 feature"]
+) -> Float[Array, "node feature"]:
+    """Sample the levels that an anchor bears on: all their scales, and then their weights."""
+    scales = [sample_scales(spec, level) for level in anchors.tilted(levels)]
+    for level, conditional in zip(levels, anchors.conditionals(levels, scales), strict=True):
+        with each(level.nodes):
+            w = jnp.asarray(numpyro.sample(f"w_{level.nodes.name}", conditional.given(w[level.parent])))
+    return w
 
 
 def sample_scales(spec: ModelSpec, level: Level) -> Float[Array, "node feature"]:
@@ -38,7 +87,7 @@ def sample_scales(spec: ModelSpec, level: Level) -> Float[Array, "node feature"]
     scale = jnp.asarray(scale)[level.group]
     if level.outliers is None:
         return scale
-    with plate(level.nodes, -1):
+    with each(level.nodes):
         apart = jnp.asarray(numpyro.sample("apart", dist.Bernoulli(level.outliers.chance)))
     return jnp.where(apart[:, None], level.outliers.widening * scale, scale)
 
@@ -47,15 +96,10 @@ def sample_weights(
     spec: ModelSpec, level: Level, above: Float[Array, "parent feature"], scale: Float[Array, "node feature"]
 ) -> Float[Array, "node feature"]:
     with plate(level.nodes, -2), plate(spec.features, -1):
-        w = jnp.asarray(numpyro.sample(f"w_{level.nodes.name}", dist.Normal(above[level.parent], scale)))
-    if level.anchor is not None:
-        miss = level.anchor[..., -1] - jnp.matvec(level.anchor[..., :-1], w)
-        numpyro.factor(f"anchor_{level.nodes.name}", -0.5 * jnp.sum(miss**2))
-    return w
+        return jnp.asarray(numpyro.sample(f"w_{level.nodes.name}", dist.Normal(above[level.parent], scale)))
 
 
-def sample_labels(spec: ModelSpec, data: ModelData, w: Float[Array, "leaf feature"]) -> None:
-    mean = jnp.vecdot(data.features, w[data.leaf])
+def sample_labels(spec: ModelSpec, data: ModelData, mean: Float[Array, " pair"]) -> None:
     if spec.residual is not None:
         leaf_noise, text_effect = sample_residual(spec, spec.residual, data)
     for likelihood, index in by_likelihood(spec, data):
@@ -86,14 +130,14 @@ def sample_deviation(name: str, residual: Residual) -> Float[Array, " leaf"]:
     """Sample the noise, or the text effect's amplitude, of each group of leaves."""
     prior = residual.priors[name]
     if isinstance(prior, Pooled):
-        with plate(residual.pools, -1):
+        with each(residual.pools):
             typical = numpyro.sample(f"{name}_typical", distribution(prior.typical))
         excess = dist.LogNormal(jnp.log(typical)[prior.pool], prior.scatter)
         shift = dist.transforms.AffineTransform(prior.floor, 1.0, domain=dist.constraints.positive)
         deviation: dist.Distribution = dist.TransformedDistribution(excess, shift)
     else:
         deviation = distribution(prior)
-    with plate(residual.groups, -1):
+    with each(residual.groups):
         return jnp.asarray(numpyro.sample(name, deviation))[residual.group]
 
 
@@ -103,3 +147,8 @@ def distribution(prior: Uniform | LogNormal) -> dist.Distribution:
 
 def plate(axis: Plate, dim: int) -> numpyro.plate:
     return numpyro.plate(axis.name, axis.size, dim=dim)
+
+
+def each(axis: Plate) -> numpyro.plate:
+    """For a site with one axis. Its name differs from that of `plate`, since guides need one `dim` a name."""
+    return numpyro.plate(f"each {axis.name}", axis.size, dim=-1)

@@ -1,6 +1,6 @@
 """One typed description of a model, which the NumPyro function and the fast kernel both read."""
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
@@ -119,6 +119,10 @@ class ModelData(NamedTuple):
     def take(self, index: Int[np.ndarray, " chosen"]) -> "ModelData":
         """The rows at `index`, in that order."""
         return ModelData._make(None if column is None else column[index] for column in self)
+
+    def unlabelled(self) -> "ModelData":
+        """The same rows, for the NumPyro function to draw their labels."""
+        return self._replace(label=cast(Any, None))
 
 
 def by_likelihood(spec: ModelSpec, data: ModelData) -> list[tuple[Likelihood, Int[np.ndarray, " own"]]]:

@@ -4,7 +4,7 @@ import math
 
 import polars as pl
 
-from stsjax.inference.diagnostics import ESS_LIMIT, RHAT_LIMIT
+from stsjax.inference.diagnostics import AFTER_DIVERGENCES, ESS_LIMIT, RHAT_LIMIT
 from stsjax.report.glossary import size_name
 from stsjax.report.tables import Cell, Row, Table, number
 
@@ -31,10 +31,10 @@ def warning(counts: pl.DataFrame) -> str:
     failed = counts.filter(pl.col("converged") < pl.col("fits"))
     if failed.is_empty():
         return ""
+    advice = AFTER_DIVERGENCES if failed["divergences"].sum() else "Take more draws before you rely on them."
     return (
         f"{(failed['fits'] - failed['converged']).sum():,} of {counts['fits'].sum():,} fits did not converge "
-        f"({', '.join(failed['model'].unique(maintain_order=True))}). Their numbers may be off: "
-        "draw more samples before you rely on them."
+        f"({', '.join(failed['model'].unique(maintain_order=True))}). Their numbers may be off. {advice}"
     )
 
 

@@ -59,7 +59,8 @@ class FitResult:
         )
         if len(labelled):
             design = build_design(labelled, config)
-            model = fit_model(design, settings.sampler_value, settings.seed, settings.device)
+            sampler = settings.sampler_value.runnable(design.spec.robust)
+            model = fit_model(design, sampler, settings.seed, settings.device)
         return replace(self, config=config, labelled=labelled, model=model)
 
     def model_of(self, task: Task) -> FittedModel:

@@ -1,8 +1,9 @@
 """The scorer: tables in, tables out."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from numbers import Integral, Real
 from pathlib import Path
 from typing import Any, Self
@@ -14,8 +15,11 @@ from stsjax.config import Feature, Location, Settings, features_of, wrong_type
 from stsjax.data.frames import index_columns, to_polars
 from stsjax.data.label_range import LabelRange
 from stsjax.errors import InputError, notify
+from stsjax.fitting.fitted import FittedModel
 from stsjax.fitting.leave_one_out import leave_one_out
 from stsjax.fitting.suggest import suggest
+from stsjax.inference.groups import for_arviz, to_tree
+from stsjax.inference.samplers import TUNING, Kernel
 from stsjax.model.prior import Prior
 from stsjax.scoring import retrieval, storage, tables
 from stsjax.scoring.result import FitResult
@@ -43,10 +47,13 @@ class Scorer(Settings):
         model: "adaptive", "global", "individual" or "robust".
         prior: "shipped", which also works with no labels, "weak", "paper", or a `Prior`.
         likelihood: How a score becomes a graded label. "auto" chooses.
-        sampler: "gibbs", "nuts", "metropolis", or for the robust model "mixed_hmc".
+        sampler: "gibbs", "nuts", "metropolis", or for the robust model "mixed_hmc". Or your own: it takes
+            the model function and returns a NumPyro kernel, as `numpyro.infer.NUTS` does.
         chains: How many chains the sampler runs.
         warmup: The steps of each chain that are not kept. By default the sampler's own number.
         draws: The draws of each chain. By default the sampler's own number.
+        target_accept: The acceptance rate that the warm-up aims at, for a named sampler other than "gibbs".
+        max_tree_depth: For "nuts".
         device: "cpu" or "gpu".
         seed: The same seed and rows give the same numbers.
         log_likelihood: Whether `posterior_` holds the pointwise log likelihood, for `arviz.loo`.
@@ -153,6 +160,38 @@ class Scorer(Settings):
         """How many labelled rows have the features and the label of a row that the scorer learned from."""
         return tables.count_learned(self.result_, table)
 
+    def numpyro_model(self, observed: bool = True) -> Callable[..., None]:
+        """The fitted model's NumPyro function on its labelled rows, to call with no arguments.
+
+        It is `partial(hierarchy, spec, data)`, so it also takes that function's `offset`.
+
+        Args:
+            observed: If false, it draws the labels too, as `Predictive` needs.
+        """
+        from stsjax.model.hierarchy import hierarchy  # which imports NumPyro
+
+        design = self._model().design
+        return partial(hierarchy, design.spec, design.data if observed else design.data.unlabelled())
+
+    def to_arviz(self, predictive: bool = False, *, held_out: bool = False) -> Any:
+        """The draws and the labels, as the installed ArviZ takes them. Graded labels are scaled to [0, 1].
+
+        Args:
+            predictive: Add `prior`, `prior_predictive`, `posterior_predictive` and `log_likelihood`.
+            held_out: Keep each row's own label out of its predicted text effect, as `arviz.loo_pit` needs.
+        """
+        model, result = self._model(), self.result_
+        tree = to_tree(
+            model.posterior,
+            model.design.data,
+            result.labelled.names(),
+            log_likelihood=self.log_likelihood,
+            predictive=predictive,
+            held_out=held_out,
+            seed=result.settings.seed,
+        )
+        return for_arviz(tree)
+
     def save(self, path: Location) -> None:
         """Write the model to one file, for `stsjax.load`. It holds numbers and level names, and no text."""
         if self._result is None:
@@ -187,14 +226,22 @@ class Scorer(Settings):
 
     @property
     def posterior_(self) -> Any:
-        """The draws, for ArviZ. Weights apply to labels scaled to [0, 1]."""
-        if self._result is None or (model := self._result.model) is None:
+        """The draws and the labels, for ArviZ: the same as `to_arviz()`."""
+        if self._result is None or self._result.model is None:
             raise AttributeError("The scorer has no posterior until `fit` has seen a label.")
-        return model.posterior.to_arviz(model.design.data if self.log_likelihood else None)
+        return self.to_arviz()
 
     def __repr__(self) -> str:
         labels, features = len(self._result.labelled) if self._result else 0, "+".join(self.feature_names)
         return f"<Scorer: {self.model}, {self.prior_value.name} prior, {features}, {labels} labels>"
+
+    def __str__(self) -> str:
+        return f"{self!r}\n{self.prior_ if self._result else self.prior_value}"
+
+    def _model(self) -> FittedModel:
+        if self._result is None or self._result.model is None:
+            raise InputError("The scorer has no rows to model yet. Call `fit` on some with a label.")
+        return self._result.model
 
     def _read(self, table: Table, read_labels: bool = False) -> tables.Reading:
         return tables.read(self._result or self.snapshot(), table, read_labels)
@@ -208,6 +255,7 @@ def load(
     cross_encoder: Location | None = None,
     vectors: Location | None = None,
     parser: Location | None = None,
+    sampler: str | Kernel | None = None,
     device: str = "cpu",
 ) -> Scorer:
     """Read a model that `Scorer.save` wrote.
@@ -216,6 +264,7 @@ def load(
         path: The model's file.
         features: The functions among the model's features, which a file never holds. Names are passed over.
         encoder, cross_encoder, vectors, parser: Where the model's own is now, if it has moved.
+        sampler: For updates, in place of the model's own. A file holds only the name of a user's kernel.
         device: "cpu" or "gpu", for the features and for updates.
     """
     result = storage.read(_path(path))
@@ -223,6 +272,8 @@ def load(
     changes: dict[str, Any] = {name: location for name, location in moved.items() if location is not None}
     if result.inputs.functions:
         changes["features"] = _with_functions(result.settings, features, str(path))
+    if sampler not in (None, result.settings.sampler):
+        changes |= {"sampler": sampler, **dict.fromkeys(TUNING)}
     result = replace(result, settings=result.settings.snapshot(device=device, **changes))
     storage.check_features(result, _path(path))
     return Scorer.of(result)

@@ -10,7 +10,7 @@ from numpyro import handlers
 from stsjax.inference.samplers import Sampler
 from stsjax.inference.sampling import Fit, sample
 from stsjax.model.build import log_normal_spec, uniform_spec
-from stsjax.model.hierarchy import hierarchy
+from stsjax.model.hierarchy import unnormalised
 from stsjax.model.likelihoods import Gaussian, Logistic
 from stsjax.model.prior import Prior
 from stsjax.model.spec import LogNormal, ModelData, Uniform
@@ -113,7 +113,7 @@ def simulate(spec, rows, count):
     """
 
     def draw(key):
-        trace = handlers.trace(handlers.seed(hierarchy, key)).get_trace(spec, rows)
+        trace = handlers.trace(handlers.seed(unnormalised, key)).get_trace(spec, rows)
         anchors = [site["fn"].log_factor for name, site in trace.items() if name.startswith("anchor")]
         label = jnp.zeros(len(rows.leaf)).at[~binary(rows)].set(trace["score"]["value"])
         if binary(rows).any():

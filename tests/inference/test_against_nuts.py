@@ -7,7 +7,7 @@ from numpyro.handlers import reparam
 from numpyro.infer import MCMC, NUTS
 from numpyro.infer.reparam import LocScaleReparam
 
-from stsjax.model.hierarchy import hierarchy
+from stsjax.model.hierarchy import unnormalised
 from tests.inference import cases
 
 # The forest is left to calibration: NUTS is biased on a root with one row and a noise level of its own.
@@ -15,7 +15,7 @@ SLOW = [pytest.param(name, marks=pytest.mark.slow) for name in (*cases.DEPTHS, "
 
 
 def nuts(spec, rows, draws):
-    model = reparam(hierarchy, {f"w_{level.nodes.name}": LocScaleReparam(0) for level in spec.levels})
+    model = reparam(unnormalised, {f"w_{level.nodes.name}": LocScaleReparam(0) for level in spec.levels})
     kernel = NUTS(lambda: model(spec, rows), target_accept_prob=0.9)
 
     @jax.jit  # as one program, or each operation of the set-up is compiled apart

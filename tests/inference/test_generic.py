@@ -6,6 +6,7 @@ import pytest
 from scipy.special import expit
 
 from stsjax.inference.diagnostics import rhat_and_ess
+from stsjax.inference.groups import for_arviz, to_tree
 from stsjax.inference.samplers import SAMPLERS, Sampler
 from stsjax.inference.sampling import Fit, sample
 from stsjax.model.spec import ModelData
@@ -58,7 +59,7 @@ def test_another_split_of_the_same_shape_is_not_compiled_again(caplog):
     assert not [record for record in caplog.records if "Compiling" in record.message]
     assert first.means["w_domain"][:, 0] == pytest.approx([0.2, 0.5, 0.8], abs=0.12)
     assert second.means["w_domain"][:, 0] == pytest.approx([0.8, 0.5, 0.2], abs=0.12)
-    assert dict(second.to_tree()["sample_stats"]["diverging"].sizes) == {"chain": 2, "draw": 50}
+    assert dict(to_tree(second)["sample_stats"]["diverging"].sizes) == {"chain": 2, "draw": 50}
 
 
 def test_draws_depend_on_the_keys_and_not_on_the_length_of_the_run():
@@ -77,7 +78,7 @@ def test_draws_depend_on_the_keys_and_not_on_the_length_of_the_run():
 def test_metropolis_has_no_divergences_to_report():
     result = posterior("metropolis", graded_rows([0.2, 0.5, 0.8]), (2000, 20))
     assert result.diagnostics.divergences is None
-    assert "sample_stats" not in result.to_tree()
+    assert "sample_stats" not in to_tree(result)
 
 
 @pytest.mark.slow
@@ -85,7 +86,7 @@ def test_metropolis_has_no_divergences_to_report():
 def test_divergences_reach_arviz(sampler):
     # With no warm-up the step size stays far too large.
     result = posterior(sampler, graded_rows([0.2, 0.5, 0.8]), (0, 100))
-    assert result.to_arviz().sample_stats["diverging"].sum() == result.diagnostics.divergences > 20
+    assert for_arviz(to_tree(result)).sample_stats["diverging"].sum() == result.diagnostics.divergences > 20
     assert not result.diagnostics.converged
 
 

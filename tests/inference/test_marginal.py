@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from numpyro.infer.util import compute_log_probs
 
-from stsjax.model.hierarchy import hierarchy
+from stsjax.model.hierarchy import unnormalised
 from tests.inference import cases, dense, internals
 
 GAUSSIAN = (*cases.DEPTHS, "forest", "better")
@@ -38,7 +38,7 @@ def test_the_marginal_agrees_with_the_numpyro_function(name):
     w = np.random.default_rng(0).normal(size=len(mean))
     point = values | {site: w[index] for site, index in gaussian.index.items()}
     with jax.enable_x64(True):
-        terms = jax.jit(lambda point: compute_log_probs(hierarchy, (spec, rows), {}, point)[0])(point)
+        terms = jax.jit(lambda point: compute_log_probs(unnormalised, (spec, rows), {}, point)[0])(point)
     joint = sum(float(term) for site, term in terms.items() if site not in values)
     expected = joint - dense.log_normal(w - mean, covariance)
     assert internals.exact(spec, rows, values).log_marginal == pytest.approx(expected, rel=1e-10)

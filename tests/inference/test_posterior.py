@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose
 from numpyro.infer import log_likelihood
 
 from stsjax.inference.diagnostics import diagnose
+from stsjax.inference.groups import for_arviz, to_tree
 from stsjax.inference.posterior import Posterior
 from stsjax.model.hierarchy import hierarchy
 from tests.inference import cases, dense
@@ -53,7 +54,7 @@ def test_a_summary_puts_every_number_under_its_own_name(name):
         for at, mean in np.ndenumerate(posterior.flat(site).mean(axis=0)):
             labels = [plate.labels[i] for plate, i in zip(plates, at, strict=True) if plate.name != "global"]
             expected[f"{site}[{', '.join(reversed(labels))}]"] = mean
-    summary = az.summary(posterior.to_arviz(), kind="stats", round_to="none")
+    summary = az.summary(for_arviz(to_tree(posterior)), kind="stats", round_to="none")
     assert summary["mean"].to_dict() == pytest.approx(expected)
 
 
@@ -61,7 +62,10 @@ def test_a_summary_puts_every_number_under_its_own_name(name):
 def test_leave_one_out_prefers_the_posterior_that_fits():
     (good, rows), (bad, _) = made_up("mixed", draws=200), made_up("mixed", draws=200)
     bad.draws["w_domain"] *= -1
-    models = {"bad": bad.to_arviz(rows), "good": good.to_arviz(rows)}
+    models = {
+        "bad": for_arviz(to_tree(bad, rows, log_likelihood=True)),
+        "good": for_arviz(to_tree(good, rows, log_likelihood=True)),
+    }
     assert az.loo(models["good"], pointwise=True).pareto_k.shape == rows.label.shape
     assert list(az.compare(models).index) == ["good", "bad"]
 
@@ -69,7 +73,7 @@ def test_leave_one_out_prefers_the_posterior_that_fits():
 def test_netcdf_keeps_the_draws_their_names_and_the_divergences(tmp_path):
     posterior, rows = made_up("better mixed")
     diverging = np.eye(2, 3, dtype=bool)
-    Posterior(**vars(posterior) | {"diverging": diverging}).to_arviz(rows).to_netcdf(
+    for_arviz(to_tree(Posterior(**vars(posterior) | {"diverging": diverging}), rows)).to_netcdf(
         tmp_path / "posterior.nc"
     )
     saved = az.from_netcdf(tmp_path / "posterior.nc")

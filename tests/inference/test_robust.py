@@ -6,11 +6,12 @@ from numpyro import handlers
 from numpyro.infer.util import log_density
 
 from stsjax.errors import InputError
+from stsjax.inference.groups import to_tree
 from stsjax.inference.samplers import Sampler
 from stsjax.inference.sampling import Fit, sample
 from stsjax.inference.whitening import summarise, whitened
 from stsjax.model.build import with_outliers
-from stsjax.model.hierarchy import hierarchy
+from stsjax.model.hierarchy import unnormalised
 from stsjax.model.prior import Prior
 from stsjax.model.spec import LogNormal, ModelData
 from stsjax.model.task_prior import TaskPrior
@@ -50,7 +51,7 @@ def test_probabilities_match_enumeration():
     assert result.diagnostics.min_ess_bulk > 400
     assert all(share_matches(apart[..., node] == 1, reference.apart[node]) for node in range(3))
     assert np.diff(apart, axis=1).astype(bool).sum(axis=1).min() > 30
-    groups = result.to_tree()
+    groups = to_tree(result)
     assert list(groups["posterior"]["apart"]["domain"]) == ["a", "b", "c"]
     assert groups["sample_stats"]["diverging"].shape == apart.shape[:2]
 
@@ -92,7 +93,7 @@ def test_whitening_is_a_change_of_variables_that_leaves_standard_normals():
             return ravel_pytree([sites[site]["value"] for site in weights])[0], density
 
         (jacobian, slope), density = jax.jacfwd(evaluate)(white), evaluate(white)[1]
-        original = log_density(hierarchy, (spec, rows), {}, values)[0]
+        original = log_density(unnormalised, (spec, rows), {}, values)[0]
         return density, original + jax.numpy.linalg.slogdet(jacobian)[1], slope, white
 
     with jax.enable_x64(True):

@@ -88,7 +88,13 @@ def test_a_fit_that_did_not_converge_gets_a_warning(make_run, read_page, fit):
     run = make_run(sizes=[20])
     with (run / "diagnostics.csv").open("a") as file:
         file.write(f"global,20,1,{fit}\ncosine,20,0,,,\n")
-    assert "1 of 3 fits did not converge (global)" in read_page(write_run_report(run)).text
+    text, diverged = read_page(write_run_report(run)).text, fit.endswith(",2")
+    assert "1 of 3 fits did not converge (global)" in text
+    assert ("target_accept" in text, "`gibbs`" in text, "more draws" in text) == (
+        diverged,
+        diverged,
+        not diverged,
+    )
     assert pl.read_csv((run / "tables/convergence.csv").read_bytes())["converged"].to_list() == [1, 1]
 
 

@@ -49,7 +49,7 @@ def composed(overrides: Sequence[str], search: str | None = None) -> DictConfig:
             if key.startswith(OPEN_KEYS):
                 if override.type == OverrideType.CHANGE and not search:  # own configs may have it
                     raise InputError(f"{key} is a new key, which needs a plus. Write +{override.input_line}.")
-            elif not key.startswith("hydra"):
+            elif not key.startswith(("hydra", "sampler.kernel.")):
                 check_choice("key", key, _keys(RunSettings))
         return compose("config", [*extra, *overrides], return_hydra_config=True)
 

@@ -48,6 +48,10 @@ def write(result: FitResult) -> tuple[Any, Arrays]:
         values = result.settings.feature_values
         names = [each if isinstance(each, str) else NamedFunction(each.name) for each in values]
         result = replace(result, settings=result.settings.snapshot(features=names))
+    if callable(result.settings.sampler):
+        result = replace(
+            result, settings=result.settings.snapshot(sampler=result.settings.sampler_value.name)
+        )
     return _encode(result, "", arrays), arrays
 
 
