@@ -141,7 +141,7 @@ def test_the_default_fetch_shows_terms_and_leaves_out_the_licensed_set(server, c
         "/alignment",
         "/ud",
     ]
-    assert capsys.readouterr().out.count("Terms:") == 6
+    assert capsys.readouterr().out.count("Terms:") == 8
     command("list")
     states = dict(line.split()[:2] for line in capsys.readouterr().out.splitlines()[1:])
     assert states == dict.fromkeys(SOURCES, "present") | {"msrvid": "absent"}
