@@ -15,7 +15,7 @@ from stsjax.model.likelihoods import Draws, Likelihood
 from stsjax.model.spec import ModelData, ModelSpec, by_likelihood
 
 PRIOR_DRAWS = 500
-BLOCK = 500  # draws that are handed to JAX at once, which bounds the copies that it makes
+BLOCK, PRIOR_BLOCK = 500, 25  # draws that JAX makes at once, which bounds the memory
 
 
 def prior_predictive(
@@ -29,18 +29,35 @@ def prior_predictive(
         seed: The same seed gives the same draws.
         draws: How many.
     """
+    observed = {likelihood.site: index for likelihood, index in by_likelihood(spec, data) if len(index)}
 
-    def draw(key: Array) -> tuple[dict[str, Array], Array]:
-        sites = handlers.trace(handlers.seed(hierarchy, key)).get_trace(spec, data.unlabelled())
-        label = jnp.zeros(len(data.leaf))
-        for likelihood, index in by_likelihood(spec, data):
-            if len(index):
-                label = label.at[index].set(sites[likelihood.site]["value"])
-        return {name: sites[name]["value"] for name in spec.sites}, label
+    def draw(key: Array, given: dict[str, Array]) -> dict[str, Array]:
+        model = handlers.substitute(handlers.seed(hierarchy, key), given)
+        sites = handlers.trace(model).get_trace(spec, data.unlabelled())
+        return {name: site["value"] for name, site in sites.items() if site["type"] == "sample"}
 
+    def latent(key: Array) -> dict[str, Array]:
+        return {name: value for name, value in draw(key, {}).items() if name not in observed}
+
+    def labels(key: Array, given: dict[str, Array]) -> Array:
+        label, values = jnp.zeros(len(data.leaf)), draw(key, given)
+        for site, index in observed.items():
+            label = label.at[index].set(values[site])
+        return label
+
+    # In one loop XLA would draw a leaf's text effect again for each of its rows, which is far slower.
+    @jax.jit
+    def block(key: Array) -> tuple[dict[str, Array], Array]:
+        first, second = jax.random.split(key, (2, PRIOR_BLOCK))
+        values = jax.lax.map(latent, first)
+        return {name: values[name] for name in spec.sites}, jax.lax.map(
+            lambda row: labels(*row), (second, values)
+        )
+
+    rng = np.random.default_rng(abs(seed))
     with jax.enable_x64(True), jax.default_device(jax.devices("cpu")[0]):
-        keys = jax.random.split(_key(np.random.default_rng(abs(seed))), draws)
-        return jax.device_get(jax.lax.map(draw, keys))
+        blocks = [jax.device_get(block(_key(rng))) for _ in range(0, draws, PRIOR_BLOCK)]
+    return jax.tree.map(lambda *parts: np.concatenate(parts)[:draws], *blocks)
 
 
 def posterior_predictive(

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import jax.numpy as jnp
+import numpy as np
 import numpyro
 import numpyro.distributions as dist
 from jaxtyping import Array, ArrayLike, Float
@@ -133,7 +134,7 @@ def sample_deviation(name: str, residual: Residual) -> Float[Array, " leaf"]:
         with each(residual.pools):
             typical = numpyro.sample(f"{name}_typical", distribution(prior.typical))
         excess = dist.LogNormal(jnp.log(typical)[prior.pool], prior.scatter)
-        shift = dist.transforms.AffineTransform(prior.floor, 1.0, domain=dist.constraints.positive)
+        shift = Floor(prior.floor, 1.0, domain=dist.constraints.positive)
         deviation: dist.Distribution = dist.TransformedDistribution(excess, shift)
     else:
         deviation = distribution(prior)
@@ -142,7 +143,19 @@ def sample_deviation(name: str, residual: Residual) -> Float[Array, " leaf"]:
 
 
 def distribution(prior: Uniform | LogNormal) -> dist.Distribution:
-    return dist.Uniform(0.0, prior.high) if isinstance(prior, Uniform) else dist.LogNormal(*prior)
+    """NumPyro's Gibbs kernels refuse an array as a support's bound, so equal bounds become one float."""
+    if isinstance(prior, LogNormal):
+        return dist.LogNormal(*prior)
+    equal = isinstance(prior.high, np.ndarray) and not np.ptp(prior.high)
+    return dist.Uniform(0.0, float(prior.high.flat[0]) if equal else prior.high)
+
+
+class Floor(dist.transforms.AffineTransform):
+    """Shifts a positive value up. The bound stays a float, for the reason that `distribution` gives."""
+
+    @property
+    def codomain(self) -> dist.constraints.Constraint:
+        return dist.constraints.greater_than(self.loc)
 
 
 def plate(axis: Plate, dim: int) -> numpyro.plate:

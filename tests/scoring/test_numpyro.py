@@ -19,6 +19,7 @@ from numpyro.infer.util import log_density
 import stsjax
 from stsjax.model.hierarchy import ModelData, ModelSpec, hierarchy, unnormalised
 from stsjax.scoring import storage
+from tests.inference import cases
 from tests.inference.test_against_nuts import z_scores
 from tests.release.cases import model_file
 
@@ -137,7 +138,7 @@ def test_the_shipped_prior_is_the_samplers_to_within_its_stated_bound(name):
 def test_nuts_on_the_reparametrised_function_matches_the_fast_kernel(name, x64):
     with jax.enable_x64(x64):
         theirs = nuts(decentred(saved(name).numpyro_model()), 2000)
-    for site, ours in saved(name).result_.model.posterior.draws.items():
+    for site, ours in cases.posterior_of(*saved(name).numpyro_model().args).draws.items():
         draws = theirs[site]
         if not site.startswith("w_"):
             ours, draws = np.log(ours), np.log(draws)

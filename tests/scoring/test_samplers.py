@@ -2,9 +2,12 @@
 
 from functools import partial
 
+import jax
 import numpy as np
 import pytest
-from numpyro.infer import HMC, NUTS, SA, BarkerMH, DiscreteHMCGibbs
+from numpyro.handlers import reparam, seed, trace
+from numpyro.infer import HMC, NUTS, SA, BarkerMH, DiscreteHMCGibbs, init_to_median
+from numpyro.infer.reparam import LocScaleReparam
 
 import stsjax
 from stsjax import InputError, Notice, Scorer
@@ -12,6 +15,7 @@ from stsjax.inference import sampling
 from stsjax.inference.diagnostics import Diagnostics
 from stsjax.inference.metropolis import MetropolisWithinGibbs
 from tests.cli.runs import numeric_job, provenance, run, write_pairs
+from tests.scoring.test_numpyro import saved
 
 pytestmark = pytest.mark.filterwarnings("ignore:The fit has not converged")
 BARKER = "sampler=custom", "sampler.kernel._target_=numpyro.infer.BarkerMH"
@@ -38,9 +42,13 @@ def test_a_users_kernel_gives_the_fast_kernels_predictions(own, numbers, referen
 @pytest.mark.parametrize(
     ("kernel", "model", "length"),
     [
-        (partial(HMC, trajectory_length=1.0), "adaptive", 500),
+        (
+            lambda model: HMC(reparam(model, {"w_domain": LocScaleReparam(0)}), trajectory_length=2.0),
+            "adaptive",
+            500,
+        ),
         (BarkerMH, "adaptive", 20_000),
-        (SA, "global", 40_000),
+        (partial(SA, init_strategy=init_to_median), "global", 15_000),
         (MetropolisWithinGibbs, "adaptive", 2000),
         (lambda model: DiscreteHMCGibbs(NUTS(model)), "robust", 300),
     ],
@@ -50,6 +58,15 @@ def test_other_kernels_do_too(numbers, kernel, model, length):
     reference = scorer(model="global" if model == "global" else "adaptive").fit(numbers)
     found, expected = (each.predict(numbers)["prediction"].to_numpy() for each in (fitted, reference))
     assert found == pytest.approx(expected, abs=0.01)
+
+
+@pytest.mark.parametrize("name", ["robust", "paper_prior"])
+def test_every_bound_is_a_float_as_numpyros_gibbs_kernels_need(name):
+    sites = {}
+    jax.eval_shape(lambda: sites.update(trace(seed(saved(name).numpyro_model(), 0)).get_trace()))
+    supports = [site["fn"].support for site in sites.values() if site["type"] == "sample"]
+    bounds = [getattr(each, end, 0.0) for each in supports for end in ("lower_bound", "upper_bound")]
+    assert any(bounds) and all(isinstance(bound, float) for bound in bounds)
 
 
 def test_a_saved_model_holds_only_the_kernels_name(own, numbers, tmp_path):
