@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import polars as pl
@@ -71,6 +71,23 @@ def as_name(column: pl.Series) -> pl.Series:
     if not texts.str.contains(_MAYBE_UNTIDY).any():
         return texts
     return _composed(texts).str.replace_all(r"\s+", " ").str.strip_chars()
+
+
+def graders(pairs: pl.DataFrame, own: Collection[str] = ()) -> pl.Series:
+    """Who gave each label, with "" for nobody named.
+
+    Args:
+        pairs: As `load_pairs` gives them. Without a column `grader`, no row names one.
+        own: The user's levels and numeric features. If `grader` is one of them, it keeps that meaning.
+    """
+    if "grader" in own or pairs.schema.get("grader") != pl.String:
+        return pl.repeat("", pairs.height, eager=True).alias("grader")
+    return as_name(pairs["grader"])
+
+
+def has_several_graders(pairs: pl.DataFrame, own: Collection[str] = ()) -> bool:
+    """Whether the rows name more than one of the `graders`, whatever their case. The unnamed count as one."""
+    return graders(pairs, own).str.to_lowercase().n_unique() > 1
 
 
 def check_lengths(pairs: pl.DataFrame) -> None:

@@ -8,23 +8,26 @@ import polars as pl
 from jaxtyping import Bool, Int
 
 from stsjax import tasks
+from stsjax.data.pairs import has_several_graders
 from stsjax.errors import InputError
 
 FOLDS = 5
 
 
-def units(pairs: pl.DataFrame) -> Int[np.ndarray, " pair"]:
+def units(pairs: pl.DataFrame, levels: Sequence[str] = ()) -> Int[np.ndarray, " pair"]:
     """Number the rows from 0, so that those share a number which must be on one side of any split.
 
     A model that is tested on a row that it was trained on looks better than it is. So these are units:
 
     - The candidates of one ranking question.
     - Repeats of one pair, whatever their case and spacing and, for a symmetric task, the order of the texts.
-    - Rows with no `text_b` that have the same features, label and place, and do not differ in `id`.
+    - Rows with no `text_b` that have the same features, label and place, and do not differ in `id`. With
+      several graders the labels may differ, unless `grader` is one of the `levels`.
 
     Any other row with no `text_b` is a unit by itself.
     """
-    name = pl.lit(unit_names(pairs)).fill_null(_first_with_same_numbers(pairs).cast(pl.String))
+    alike = pairs.drop("label", "grader") if has_several_graders(pairs, levels) else pairs
+    name = pl.lit(unit_names(pairs)).fill_null(_first_with_same_numbers(alike).cast(pl.String))
     return pairs.select(name.rank("dense") - 1).to_series().to_numpy()
 
 
@@ -45,7 +48,7 @@ def folds(pairs: pl.DataFrame, levels: Sequence[str], seed: int) -> Int[np.ndarr
 
     Whole `units` are dealt out in turn, place by place, so that every fold has its share of every place.
     """
-    unit = units(pairs)
+    unit = units(pairs, levels)
     _, first = np.unique(unit, return_index=True)
     if len(first) < 2:
         raise InputError(
@@ -61,7 +64,12 @@ def folds(pairs: pl.DataFrame, levels: Sequence[str], seed: int) -> Int[np.ndarr
 
 
 def train_mask(
-    pairs: pl.DataFrame, size: int, seed: int, split: int, keep_together: bool = False
+    pairs: pl.DataFrame,
+    size: int,
+    seed: int,
+    split: int,
+    keep_together: bool = False,
+    levels: Sequence[str] = (),
 ) -> Bool[np.ndarray, " pair"]:
     """Mark `size` training rows in each (task, domain) of labelled pairs. The rest are for testing.
 
@@ -69,11 +77,13 @@ def train_mask(
     sets contain the smaller ones. Ranking rows are stratified by label.
 
     With `keep_together`, each of a domain's `units` stays on one side. The size is then as near as they
-    allow, and nesting and stratification give way.
+    allow, and nesting and stratification give way. Several graders' labels are always kept together, unless
+    `grader` is one of the `levels`.
     """
     if size < 0:
         raise InputError(f"A training size must be 0 or more, not {size}.")
-    unit = units(pairs) if keep_together else np.arange(pairs.height)
+    keep_together = keep_together or has_several_graders(pairs, levels)
+    unit = units(pairs, levels) if keep_together else np.arange(pairs.height)
     domains = (
         pairs.select("task", "domain", row=pl.int_range(pl.len()), relevant=pl.col("label") == 1, unit=unit)
         .with_columns(unit=pl.col("row").min().over("task", "domain", "unit"))

@@ -41,7 +41,7 @@ def learning_curves(
 ) -> list[Fold]:
     """Every method on the same random splits, with `size` training rows in each domain."""
     masks = {
-        (size, split): train_mask(corpus.pairs, size, seed, split, keep_together)
+        (size, split): train_mask(corpus.pairs, size, seed, split, keep_together, corpus.dataset.levels)
         for size in sizes
         for split in range(splits)
     }

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from jaxtyping import UInt64
 
-from stsjax.data.pairs import row_keys
+from stsjax.data.pairs import graders, row_keys
 from stsjax.data.splits import unit_names
 from stsjax.fitting.dataset import QUESTION, QUESTION_ID
 from stsjax.fitting.grouping import names_question
@@ -48,8 +48,12 @@ def keys_of(pairs: pl.DataFrame, levels: Sequence[str], own: Sequence[str]) -> p
 
 
 def units_of(pairs: pl.DataFrame, levels: Sequence[str], own: Sequence[str]) -> list[str]:
-    """A digest that repeats share, as in `splits.units`. A row with no text is known by its numbers."""
-    known = dict.fromkeys(["task", *levels, *own, "label", *({"id"} & set(pairs.columns))])
+    """A digest that repeats share, as in `splits.units`. A row with no text is known by its numbers.
+
+    Its label is one of those, unless the table names graders: their labels of one answer may differ.
+    """
+    label = [] if (graders(pairs, [*levels, *own]) != "").any() else ["label"]
+    known = dict.fromkeys(["task", *levels, *own, *label, *({"id"} & set(pairs.columns))])
     numbers = pl.col(*known).cast(pl.String).fill_null("")
     names = pl.lit(unit_names(pairs)).fill_null(pl.concat_str(numbers, separator="\n"))
     return [sha256(name) for name in pairs.select(names).to_series()]

@@ -5,6 +5,7 @@ Pairs are as `load_pairs` gives them, and all numbers are in each question's own
 
 import polars as pl
 
+from stsjax.data.pairs import graders
 from stsjax.data.points import rounded
 from stsjax.scoring.review import NUMBERS
 from stsjax.scoring.scorer import Scorer
@@ -21,7 +22,7 @@ def grade(scorer: Scorer, pairs: pl.DataFrame, interval: float, step: float | No
     """
     scored, label = scorer.predict(pairs, interval).with_columns(_sameness(scorer)), pl.col("label")
     precedent = label.mean().over(SAME)
-    disputed = label.drop_nulls().n_unique().over(SAME) > 1
+    disputed = pl.lit(_disputed(scored.select(SAME, label, graders(pairs, scorer.levels_))))
     scored = scored.with_columns(
         prediction=pl.coalesce(precedent, pl.col("prediction").mean().over(SAME)),
         lower=pl.col("lower").mean().over(SAME).round(DECIMALS),
@@ -43,6 +44,14 @@ def suggest(scorer: Scorer, pairs: pl.DataFrame, n: int) -> list[int]:
     spelling = pl.col("text_b").sort_by(pl.col("label").is_null(), maintain_order=True).first().over(SAME)
     pairs = pairs.with_columns(_sameness(scorer)).with_columns(text_b=spelling)
     return scorer.suggest(pairs.with_row_index("(pair)"), n)["(pair)"].to_list()
+
+
+def _disputed(labels: pl.DataFrame) -> pl.Series:
+    """Which answers were given different grades, other than by different named graders."""
+    grader, differ = pl.col("grader").str.to_lowercase(), pl.col("label").drop_nulls().n_unique() > 1
+    unnamed = pl.col("label").is_not_null() & (grader == "")
+    faults = labels.select(SAME, fault=differ.over(SAME, grader) | (unnamed & differ.over(SAME)))
+    return faults.select(pl.col("fault").any().over(SAME)).to_series()
 
 
 def _sameness(scorer: Scorer) -> pl.Expr:

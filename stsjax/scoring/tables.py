@@ -145,7 +145,7 @@ def _load(settings: Settings, table: Table, fit: FitResult | None, read_labels: 
         )
     table = to_polars(table)
     if fit and fit.exact_names and "text_a" in table.columns:
-        table = _with_empty(table, "prompt", "id", "max_points")
+        table = _with_empty(table, "prompt", "id", "max_points", "grader")
     if "domain" in (settings.levels or ()) and "domain" not in map(slug, table.columns):
         check_choice("level column", "domain", table.columns)
     check_features(inputs.own, table.columns, "the table")

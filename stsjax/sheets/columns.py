@@ -5,10 +5,12 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
-from stsjax.errors import InputError, check_choice
+from stsjax.errors import InputError, check_choice, notify
 from stsjax.io.table import Table
+from stsjax.sheets import names
 from stsjax.sheets.frames import Frame
 from stsjax.sheets.names import slug
+from stsjax.sheets.question_ids import may_hold_names
 
 
 @dataclass
@@ -87,6 +89,31 @@ def choose_levels(chooser: Chooser, levels: Sequence[str]) -> dict[str, str]:
                 mend = "Give the level's column another name"
             raise InputError(f"{level!r} has a meaning of its own. {mend}.")
     return found
+
+
+def choose_grader(chooser: Chooser, own: Collection[str]) -> str | None:
+    """The column that says who gave each label. It is none of the user's `own` levels and features."""
+    if "grader" in own:
+        return None
+    if "grader" in chooser.overrides:
+        return chooser.choose("grader")
+    table = chooser.table
+    taken = {slug(header) for header in (*own, *chooser.roles.values(), *chooser.overrides.values())}
+    for tier in ({"grader"}, names.GRADER):
+        found = [c for c in chooser.matching(tier) if slug(c) not in taken and may_hold_names(table.cells[c])]
+        if "grader" in found and isinstance(table, Frame):
+            found = ["grader"]
+        if len(found) > 1:
+            mend = "Rename it to 'grader'" if isinstance(table, Frame) else "Name it with --column grader="
+            notify(
+                f"{table.source}: the grader could be {' or '.join(map(repr, found))}, so all labels count "
+                f"as one grader's. Is one of them right? {mend}."
+            )
+            return None
+        if found:
+            chooser.roles["grader"] = found[0]
+            return found[0]
+    return None
 
 
 def read_maxima(table: Table, column: str, ranked: pl.Series | bool = False) -> pl.Series:

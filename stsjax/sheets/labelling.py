@@ -1,17 +1,18 @@
 """Rows that go out to be labelled, and the way that their labels take back."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import polars as pl
 
+from stsjax.data.pairs import as_name
 from stsjax.errors import InputError, notify
 from stsjax.io import cells
 from stsjax.io.table import Table
 from stsjax.sheets import names
-from stsjax.sheets.columns import Chooser
+from stsjax.sheets.columns import Chooser, choose_grader
 from stsjax.sheets.names import slug
 from stsjax.sheets.sheet import Sheet, Slot
 
@@ -61,15 +62,21 @@ def _label_column(file: Table, sheet: Sheet) -> str | None:
 class Label(NamedTuple):
     value: float
     origin: str
+    grader: str = ""
 
 
 class ReturnedLabels:
-    """The labels of some files, each matched to its pair in a sheet that may come in chunks."""
+    """The labels of some files, each matched to its pair in a sheet that may come in chunks.
 
-    def __init__(self, files: Iterable[Table], sheets: Callable[[], Iterator[Sheet]]) -> None:
+    A file's column of graders comes with its labels, unless it is one of the user's `own` levels or features.
+    """
+
+    def __init__(
+        self, files: Iterable[Table], sheets: Callable[[], Iterator[Sheet]], own: Collection[str]
+    ) -> None:
         self._labels: dict[int, Label] = {}
         for file in files:
-            for pair, label in _match(file, sheets):
+            for pair, label in _match(file, sheets, own):
                 if (earlier := self._labels.setdefault(pair, label)).value != label.value:
                     raise _contradiction(label, earlier)
 
@@ -78,14 +85,24 @@ class ReturnedLabels:
         start = 0
         for sheet in sheets:
             values, origins = sheet.pairs["label"].to_list(), {}
+            graders = {}
             for pair, given in enumerate(values):
                 if (label := self._labels.get(start + pair)) and given is None:
-                    values[pair], origins[pair] = label
+                    values[pair], origins[pair] = label.value, label.origin
+                    if label.grader:
+                        graders[pair] = label.grader
                 elif label and label.value != given:
                     raise _contradiction(label, Label(given, sheet.where(pair)))
             start += len(values)
             pairs = sheet.pairs.with_columns(label=pl.Series(values, dtype=pl.Float64))
-            yield replace(sheet, pairs=pairs, origins=origins)
+            yield replace(sheet, pairs=_with_graders(pairs, graders), origins=origins)
+
+
+def _with_graders(pairs: pl.DataFrame, graders: Mapping[int, str]) -> pl.DataFrame:
+    if not graders:
+        return pairs
+    named = as_name(pairs["grader"]) if "grader" in pairs else pl.repeat("", pairs.height, eager=True)
+    return pairs.with_columns(grader=named.clone().scatter(list(graders), list(graders.values())))
 
 
 def _contradiction(label: Label, other: Label) -> InputError:
@@ -147,7 +164,9 @@ def _resaved(text: str) -> str:
     return text if (number := cells.parse_number(text)) is None else f"{number:.12g}"
 
 
-def _match(file: Table, sheets: Callable[[], Iterator[Sheet]]) -> Iterator[tuple[int, Label]]:
+def _match(
+    file: Table, sheets: Callable[[], Iterator[Sheet]], own: Collection[str]
+) -> Iterator[tuple[int, Label]]:
     """Each label with the number of its pair. Rows that are alike pair off in order."""
     first = next(sheets())
     table, roles = _listed(first)
@@ -165,6 +184,14 @@ def _match(file: Table, sheets: Callable[[], Iterator[Sheet]]) -> Iterator[tuple
     by_slug = {slug(name): name for name in file.cells.columns}
     theirs = {c: c if c in file.cells.columns else by_slug.get(slug(c)) for c in table.cells.columns}
     shared = {ours: name for ours, name in theirs.items() if name and name != column}
+    graders = [""] * len(values)
+    if "grader" not in own:
+        # Whoever fills a label in may sign it, so the grader is no part of a row's content.
+        roles = dict(roles)
+        signed = shared.get(roles.pop("grader", ""))
+        others = [column, *shared.values()]
+        if signed := signed or choose_grader(Chooser(file, {}), [*own, *others]):
+            graders = file.texts(signed)
     content = _Test([name for role, name in roles.items() if role not in ("id", "label")], _resaved)
     tests = _tests(list(shared), roles)
     if not tests:
@@ -177,12 +204,12 @@ def _match(file: Table, sheets: Callable[[], Iterator[Sheet]]) -> Iterator[tuple
 
     taken: set[int] = set()
     for row, value in enumerate(values):
-        alike = next((pairs for index, own in enumerate(keys) if (pairs := found[index].get(own[row]))), {})
+        alike = next((pairs for index, key in enumerate(keys) if (pairs := found[index].get(key[row]))), {})
         pair = next((pair for pair in alike if pair not in taken), next(iter(alike), None))
         if pair is not None and len(set(alike.values())) == 1:
             taken.add(pair)
             if value is not None:
-                yield pair, Label(value, file.where(row, column))
+                yield pair, Label(value, file.where(row, column), graders[row].strip())
         elif value is not None:
             raise InputError(
                 f"{file.where(row, column)}: this row matches {'several rows' if alike else 'no row'} of "

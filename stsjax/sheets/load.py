@@ -169,7 +169,8 @@ class LoadedPairs:
             named = ["domain"]
         adds_question = self._layout.names_questions and not fixed_levels and "question" not in named
         self.levels = [*named, "question"] if adds_question else named
-        self._labels = ReturnedLabels(labels, self._read)
+        self._own = [*self.levels, *request.numeric]
+        self._labels = ReturnedLabels(labels, self._read, self._own)
         # Going through the whole table now shows a fault on its last line before the long work.
         self.summary = Summary(self._surveyed(), self.levels)
         if not isinstance(first, Frame):
@@ -186,8 +187,8 @@ class LoadedPairs:
     def pairs(self) -> pl.DataFrame:
         """The pairs in the working form of `as_pairs`, with labels in each question's own points.
 
-        They also have `max_points` (null for none) and `question_id` ("" for none), and from a key
-        `references`.
+        They also have `max_points` (null for none), `question_id` and `grader` ("" for none), and from a key
+        `references`. A level or a feature of the user's that has one of these names keeps its column.
         """
         return self.sheet.pairs
 
@@ -296,7 +297,9 @@ class LoadedPairs:
         if not isinstance(sheet.table, Frame):
             # A group that defaults to `text_a` becomes a name too, so that these pairs read back the same.
             pairs = pairs.with_columns(as_name(pairs["group"]))
-        if "question_id" not in (*self.levels, *request.numeric):
+        if "grader" not in self._own:
+            pairs = pairs.with_columns(grader=as_name(pairs["grader"]) if "grader" in pairs else pl.lit(""))
+        if "question_id" not in self._own:
             column = "question" if self._layout.names_questions else "question_id"
             ids = question_ids(pairs[column]) if column in pairs.columns else pl.lit("")
             pairs = pairs.with_columns(question_id=ids)

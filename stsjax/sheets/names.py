@@ -26,6 +26,7 @@ LABEL = GRADE | slugs("gold, gold score, gold label, similarity, similarity scor
 PROMPT = slugs("prompt, question text")
 QUESTION_ID = slugs("question id, qid, question number, question no, item, item id")
 MAXIMUM = slugs("max points, maximum points, max score, max grade, max marks, max, maximum, out of")
+GRADER = slugs("rater, marker, annotator, graded by, marked by, rated by, grader id, rater id, annotator id")
 RIGHT_ENTRY = slugs("label, right, right entry, correct, correct id, relevant, gold, match, target")
 ENTRY_ID = slugs("candidate id, entry id, faq id, doc id, document id, passage id, answer id")
 

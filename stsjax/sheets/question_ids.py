@@ -28,5 +28,9 @@ def is_text(column: pl.Series) -> bool:
     return column.dtype in (pl.String, pl.Categorical, pl.Enum)
 
 
+def may_hold_names(column: pl.Series) -> bool:
+    return is_text(column) or column.dtype.is_numeric()
+
+
 def _is_id(names: pl.Series) -> pl.Series:
     return names.str.contains(_ID) & (names.str.len_chars() <= MAX_LENGTH)

@@ -186,3 +186,16 @@ def test_an_overlong_answer_is_named_by_its_own_line(command):
 def test_a_long_sheets_maximum_points_set_its_scale(command, cells, flag, message):
     Path("own.csv").write_text(f"Reference,Response,Points,Max points\nLIFO,pile,9,10\nFIFO,line,{cells}\n")
     assert message in command(f"grade own.csv {flag} -o out.csv", 2).err
+
+
+@pytest.mark.parametrize(("second", "disputed"), [("Bo", False), ("ann", True), ("", True)])
+def test_two_named_graders_may_differ(command, second, disputed):
+    rows = ["a pile,4,Ann", f"A pile,2,{second}", "a pile,,", "a line,0,Ann"]
+    Path("two.csv").write_text("\n".join(["Reference,Answer,Grade,Grader", *(f"a stack,{r}" for r in rows)]))
+    command("grade two.csv --range 0 5 -o out.csv")
+    graded = pl.read_csv("out.csv")
+    assert graded["Grade"].to_list() == [4, 2, 3, 0]
+    assert graded["review"].fill_null("").str.contains("different grades").to_list() == [
+        *[disputed] * 3,
+        False,
+    ]

@@ -72,7 +72,7 @@ def test_exactly_named_columns_are_taken_as_they_are(columns, options, rows):
     table = pl.DataFrame(TEXTS | columns).head(rows)
     expected = as_pairs(table, task=options.get("task"), levels=options.get("levels", []), need_text=True)
     pairs = load_pairs(table, **options).pairs
-    assert_frame_equal(pairs.drop("max_points", "question_id"), expected, check_column_order=False)
+    assert_frame_equal(pairs.drop("max_points", "question_id", "grader"), expected, check_column_order=False)
 
 
 def test_a_question_that_is_asked_is_the_prompt_even_as_a_level():

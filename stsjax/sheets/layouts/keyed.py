@@ -8,12 +8,12 @@ from stsjax.errors import InputError, check_choice
 from stsjax.io.cells import tidy
 from stsjax.io.table import Table
 from stsjax.sheets import keys
-from stsjax.sheets.columns import Chooser, choose_levels, describe
+from stsjax.sheets.columns import Chooser, choose_grader, choose_levels, describe
 from stsjax.sheets.keys import Key, Question, question_slug, read_key
 from stsjax.sheets.sheet import Request, SheetLayout, Slot
 from stsjax.tasks import SAS
 
-_ROLES = ("question", "text_b", "label", "id", "domain")
+_ROLES = ("question", "text_b", "label", "grader", "id", "domain")
 
 
 class Keyed(SheetLayout):
@@ -28,9 +28,14 @@ class Keyed(SheetLayout):
         self.chooser, self.levels = _chooser(first, request)
 
     def choose_carried(self) -> dict[str, str]:
-        """By role, the columns whose cells every pair of a row gets: the id and the levels."""
-        column = self.chooser.choose("id", {"id"})
-        return ({"id": column} if column else {}) | choose_levels(self.chooser, self.levels)
+        """By role, the columns whose cells every pair of a row gets: the id, the grader and the levels."""
+        chooser = self.chooser
+        found = {
+            "id": chooser.choose("id", {"id"}),
+            "grader": choose_grader(chooser, self.levels) if self.request.read_labels else None,
+        }
+        named = {role: column for role, column in found.items() if column}
+        return named | choose_levels(chooser, self.levels)
 
     def join(self, table: Table, slots: Sequence[Slot], carried: Mapping[str, str]) -> pl.DataFrame:
         """The pairs of these columns of answers, row by row and left to right."""
@@ -39,6 +44,8 @@ class Keyed(SheetLayout):
         return pairs.sort("row", maintain_order=True)
 
     def describe(self, own_columns: str) -> str:
+        if grader := self.chooser.roles.get("grader"):
+            own_columns += f", grader = {grader!r}"
         return f"{own_columns}; in the key, {describe(self.key.roles)}"
 
 

@@ -20,8 +20,9 @@ class Long(Keyed):
         chooser.require("text_b", "the student's answer")
         if "max_points" not in {*self.key.roles, *request.columns}:
             chooser.choose("max_points", {"maxpoints"}, names.MAXIMUM)
-        self._description = self.describe(describe(chooser.roles))
+        own_columns = describe(chooser.roles)
         self._carried = self.choose_carried()
+        self._description = self.describe(own_columns)
 
     @classmethod
     def recognises(cls, first: Table, request: Request) -> bool:

@@ -9,10 +9,10 @@ from stsjax.data.pairs import as_name
 from stsjax.errors import InputError, check_choice
 from stsjax.io.table import Table
 from stsjax.sheets import names
-from stsjax.sheets.columns import Chooser, choose_levels, describe, read_maxima
+from stsjax.sheets.columns import Chooser, choose_grader, choose_levels, describe, read_maxima
 from stsjax.sheets.frames import Frame
 from stsjax.sheets.names import slug, slugs
-from stsjax.sheets.question_ids import holds_ids, is_text
+from stsjax.sheets.question_ids import holds_ids, is_text, may_hold_names
 from stsjax.sheets.sheet import Request, Sheet, SheetLayout, Slot
 from stsjax.tasks import Task, Text
 
@@ -28,10 +28,9 @@ class Pairs(SheetLayout):
 
     def __init__(self, first: Table, request: Request) -> None:
         super().__init__(first, request)
+        own = [*request.levels, *request.numeric]
         for role in request.columns:
-            check_choice(
-                "role in --column:", role, dict.fromkeys([*_ROLES, *request.levels, *request.numeric])
-            )
+            check_choice("role in --column:", role, dict.fromkeys([*_ROLES, "grader", *own]))
         exact = {role: role for role in _ROLES if isinstance(first, Frame) and role in first.cells.columns}
         unread = {} if request.read_labels else {"label": ""}
         chooser = Chooser(first, {**exact, **request.columns, **unread})
@@ -54,6 +53,8 @@ class Pairs(SheetLayout):
         grouped = task.ranked or (self.task is None and "group" in first.cells.columns)
         chooser.choose("group", {"group"} if grouped else ())
         chooser.choose("id", {"id"})
+        if request.read_labels:
+            choose_grader(chooser, own)
         # Levels and numeric columns go by the names that they were asked for.
         self.roles = chooser.roles | choose_levels(chooser, request.levels)
         self._question_id = _question_id_column(chooser, self.roles)
@@ -69,7 +70,7 @@ class Pairs(SheetLayout):
             columns["question_id"] = table.cells[self._question_id]
         columns.setdefault("label", pl.Series(dtype=pl.Float64).clear(table.cells.height))
         if isinstance(table, Frame):
-            unused = [name for name in (*_ROLES, "question_id") if name not in columns]
+            unused = [name for name in (*_ROLES, "grader", "question_id") if name not in columns]
             pairs = _without_stray_references(table.cells.drop(unused, strict=False).with_columns(**columns))
         else:
             pairs = pl.DataFrame(columns)
@@ -188,8 +189,7 @@ def _question_id_column(chooser: Chooser, roles: dict[str, str]) -> str | None:
         found = [column for role, column in roles.items() if slug(role) == "question"]
         found += [*chooser.matching(names.QUESTION_ID), *chooser.matching({"question"})]
     texts = roles.get("text_a"), roles.get("text_b")
-    plain = (c for c in found if is_text(cells[c]) or cells[c].dtype.is_numeric())
-    return next((column for column in plain if column not in texts), None)
+    return next((column for column in found if may_hold_names(cells[column]) and column not in texts), None)
 
 
 def _feature(table: Table, column: str) -> pl.Series:
