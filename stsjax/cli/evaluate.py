@@ -84,6 +84,8 @@ def _evaluate(args: argparse.Namespace) -> None:
         units = "" if TASKS[task].ranked else f", on the scale {scale.low:g} to {scale.high:g}"
         print(f"{task}: {found['n']:,} labels{units}, predicted by {method}")
         print("\n".join(_lines(found, args.interval)))
+        if "graders" in found:
+            print("\n".join(_grader_lines(found["graders"], found.get("step", 1.0))))
 
 
 def _lines(found: dict[str, Any], interval: float) -> list[str]:
@@ -94,4 +96,21 @@ def _lines(found: dict[str, Any], interval: float) -> list[str]:
     if 1 < len(domains := found["domains"]) <= MAX_DOMAINS:
         rows += [(f"{name} in {domain!r} ({own['n']:,})", own[key]) for domain, own in domains.items()]
     width = max(len(name) for name, _ in rows)
-    return [f"  {name:{width}}  {'undefined' if value is None else f'{value:6.3f}'}" for name, value in rows]
+    return [f"  {name:{width}}  {_number(value)}" for name, value in rows]
+
+
+def _grader_lines(graders: dict[str, Any], step: float) -> list[str]:
+    between, model = graders["between_graders"], graders["model"]
+    names = {key: NAMES[key].format(step=step) for key in between} | {"pearson": NAMES["pearson_pooled"]}
+    rows = [("", "Graders", "Model")]
+    rows += [(name, _number(between[key]), _number(model[key])) for key, name in names.items()]
+    rows.append((f"PRMSE, over all {graders['answers']:,} answers", "", _number(graders["prmse"])))
+    width = max(len(name) for name, _, _ in rows)
+    return [
+        f"{graders['n']:,} graders, on the {graders['shared_answers']:,} answers that have several labels",
+        *(f"  {name:{width}}  {theirs:>9}  {ours:>9}" for name, theirs, ours in rows),
+    ]
+
+
+def _number(value: float | None) -> str:
+    return "undefined" if value is None else f"{value:6.3f}"

@@ -8,7 +8,7 @@ import polars as pl
 from jaxtyping import Bool, Int
 
 from stsjax import tasks
-from stsjax.data.pairs import has_several_graders
+from stsjax.data.pairs import graders, has_several_graders
 from stsjax.errors import InputError
 
 FOLDS = 5
@@ -41,6 +41,24 @@ def unit_names(pairs: pl.DataFrame) -> pl.Series:
     group = pl.coalesce("group", "text_a") if "group" in pairs.columns else pl.col("text_a")
     name = pl.when(task.is_in(tasks.having("ranked"))).then(group.replace("", None)).when(b != "").then(pair)
     return pairs.select(name).to_series()
+
+
+def answers(pairs: pl.DataFrame, levels: Sequence[str]) -> Int[np.ndarray, " pair"]:
+    """Number the rows from 0, so that those share a number which are several graders' labels of one answer.
+
+    Such rows have the same place, texts and features and, if they have no text, the same `id`. Where one
+    grader has labelled such a row twice, the second label is of a second answer that happens to be the same.
+    """
+    features = [name for name, kind in pairs.schema.items() if kind.is_float() and name != "label"]
+    texts = [_plain(name) for name in ("prompt", "text_a", "text_b", "group")]
+    named = pl.when(pl.col("text_b") == "").then("id") if "id" in pairs.columns else pl.lit("")
+    parts = [pl.col("task"), *(pl.col(level).str.to_lowercase() for level in levels), *texts, named]
+    parts += map(pl.col, features)
+    rows = pairs.select(part.alias(str(number)) for number, part in enumerate(parts))
+    alike, row = rows.columns, pl.int_range(pl.len())
+    rows = rows.with_columns(graders(pairs, levels).str.to_lowercase(), row=row)
+    rows = rows.with_columns(repeat=row.over(*alike, "grader"))
+    return rows.select(pl.col("row").min().over(*alike, "repeat").rank("dense") - 1).to_series().to_numpy()
 
 
 def folds(pairs: pl.DataFrame, levels: Sequence[str], seed: int) -> Int[np.ndarray, " pair"]:

@@ -9,8 +9,11 @@ import polars as pl
 
 from stsjax import progress
 from stsjax.data.label_range import LabelRange
+from stsjax.data.pairs import has_several_graders
 from stsjax.data.points import from_points, rounded
+from stsjax.errors import notify
 from stsjax.evaluation import metrics
+from stsjax.evaluation.graders import NO_ROUNDING, compare_graders
 from stsjax.scoring.review import NUMBERS
 from stsjax.scoring.scorer import Scorer
 from stsjax.tasks import TASKS
@@ -51,14 +54,17 @@ def usual_step(labels: np.ndarray, scale: LabelRange) -> float:
 def measure(
     scored: pl.DataFrame, levels: Sequence[str], scale: LabelRange, step: float | None, interval: float
 ) -> dict[str, dict[str, Any]]:
-    """By task: its metrics, and under `domains` those of each domain. Errors are in the units of `scale`."""
+    """By task: its metrics, and under `domains` those of each domain. Errors are in the units of `scale`.
+
+    Where answers have several graders' labels, `graders` holds what `compare_graders` finds.
+    """
+    tasks = scored.partition_by("task", as_dict=True)
     path = [level for level in levels if level != "question"]
     scored = scored.with_columns(
         domain=pl.concat_str(path, separator=" / ") if path else pl.lit(""),
         group=pl.concat_str(*levels, "group", separator="\n"),
     )
     common = scored.with_columns(from_points(pl.col(name), scale).alias(name) for name in ("label", *NUMBERS))
-    tasks = scored.partition_by("task", as_dict=True)
     found: dict[str, dict[str, Any]] = {task: {"n": rows.height} for (task,), rows in tasks.items()}
     for task, metric, value in metrics.score_tasks(common, interval).iter_rows():
         found[task][metric] = value
@@ -66,6 +72,12 @@ def measure(
         if not TASKS[task].ranked:
             found[task]["rmse_average"] = Errors.of(common.filter(pl.col("task") == task)).average
             found[task] |= _agreement(rows, scale, step or usual_step(rows["label"].to_numpy(), scale))
+        if has_several_graders(rows, levels):
+            own_scale = LabelRange(0.0, 1.0) if TASKS[task].ranked else scale
+            if compared := compare_graders(rows, levels, own_scale, found[task].get("step", 1.0)):
+                found[task]["graders"] = compared
+            else:
+                notify(f"No {task} answer has two graders' labels, so their agreement cannot be measured.")
         found[task]["domains"] = {}
     for task, domain, metric, value, size in metrics.score_domains(common, interval).iter_rows():
         found[task]["domains"].setdefault(domain, {"n": size})[metric] = value
@@ -80,7 +92,7 @@ def _agreement(scored: pl.DataFrame, scale: LabelRange, step: float) -> dict[str
         from_points(pl.col(name), scale).alias(name) for name in ("label", "prediction")
     )
     given, grades = shares.to_numpy().T
-    kappa = metrics.quadratic_kappa(given, grades, scale.low, scale.high, step=2**-20)  # already rounded
+    kappa = metrics.quadratic_kappa(given, grades, scale.low, scale.high, NO_ROUNDING)  # already rounded
     return {
         "step": step,
         "quadratic_kappa": None if math.isnan(kappa) else kappa,

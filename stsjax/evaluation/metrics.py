@@ -18,6 +18,7 @@ from stsjax.tasks import TASKS
 
 Values = Float[np.ndarray, " pair"]
 Questions = Int[np.ndarray, " pair"]  # each pair's question, numbered from 0 without gaps
+Answers = Int[np.ndarray, " pair"]  # the answer that each label was given to, numbered likewise
 
 
 def pearson(labels: Values, predictions: Values) -> float:
@@ -74,6 +75,34 @@ def exact_agreement(labels: Values, predictions: Values, low: float, high: float
 def adjacent_agreement(labels: Values, predictions: Values, low: float, high: float, step: float) -> float:
     """The share of predictions that are at most one step from their label once rounded to the scale."""
     return float(np.mean(np.abs(labels - _grades(predictions, low, high, step)) / step < 1 + 1e-9))
+
+
+def error_variance(labels: Values, answers: Answers) -> float:
+    """The variance of a label around its answer's true score: sum (y - its answer's mean)² / (c - N).
+
+    There are c labels of N answers. Undefined if no answer has two.
+    """
+    counts = np.bincount(answers)
+    if len(counts) == len(labels):
+        return math.nan
+    means = np.bincount(answers, labels) / counts
+    return float(np.sum((labels - means[answers]) ** 2) / (len(labels) - len(counts)))
+
+
+def prmse(labels: Values, predictions: Values, answers: Answers) -> float:
+    """1 - (the mean squared error against the true scores) / (their variance), of Loukina et al. (2020).
+
+    Both terms are estimated from the labels, less what the `error_variance` adds to them. docs/metrics.md has
+    the formulas. Undefined if that variance is, or if it accounts for all the scatter between the answers.
+    """
+    counts, error = np.bincount(answers), error_variance(labels, answers)
+    means, predicted = (np.bincount(answers, values) / counts for values in (labels, predictions))
+    scatter = counts @ (means - labels.mean()) ** 2 - (len(counts) - 1) * error
+    if len(counts) < 2 or np.ptp(labels) == 0 or not scatter > 0:
+        return math.nan
+    true_variance = scatter / (len(labels) - counts @ counts / len(labels))
+    true_error = (counts @ (means - predicted) ** 2 - len(counts) * error) / len(labels)
+    return float(1 - true_error / true_variance)
 
 
 def average_precision(labels: Values, scores: Values, questions: Questions) -> Float[np.ndarray, " question"]:

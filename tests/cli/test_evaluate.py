@@ -59,3 +59,17 @@ def test_agreement_counts_steps_in_points_and_kappa_in_shares():
     found = measure(scored, [], LabelRange(0, 100), None, 0.9)["sas"]
     assert found["quadratic_kappa"] == pytest.approx(0.229, abs=5e-4)
     assert (found["step"], found["exact_agreement"], found["adjacent_agreement"]) == (1, 0.5, 0.5)
+
+
+def test_several_graders_stand_beside_the_model(command, long_model):
+    labels = {"Ann": [5, 0, 2], "Bo": [5, 1, 4]}
+    rows = [[*r[:3], y, name] for name in labels for r, y in zip(UNGRADED, labels[name], strict=True)]
+    Path("in.csv").write_text(as_csv([[*HEADER, "Graded by"], *rows]))
+    line = f"evaluate in.csv --model {long_model}"
+    found = json.loads(command(f"{line} --json").out)["tasks"]["sas"]
+    assert found["graders"]["model"]["pearson"] == pytest.approx(found["pearson_pooled"])
+    table = command(line).out.partition("2 graders, on the 3 answers that have several labels\n")[2]
+    rows = [row.split() for row in table.splitlines()]
+    assert rows[4][-2:] == ["0.667", f"{found['adjacent_agreement']:.3f}"]
+    assert rows[5] == ["PRMSE,", "over", "all", "3", "answers", f"{found['graders']['prmse']:.3f}"]
+    assert "graders" not in json.loads(command(f"{line} --json --column grader=").out)["tasks"]["sas"]
