@@ -10,6 +10,8 @@ from stsjax.cli.source import read
 from stsjax.data.points import stretch
 from stsjax.errors import InputError
 from stsjax.features.lookup import explain_words
+from stsjax.fitting.fitted import FittedModel
+from stsjax.fitting.leave_one_out import leave_one_out
 from stsjax.inference.diagnostics import AFTER_DIVERGENCES
 from stsjax.inference.groups import to_tree
 from stsjax.report.model import MAX_ANSWERS, ExplainedAnswer, ModelView
@@ -39,11 +41,13 @@ def view(args: argparse.Namespace) -> ModelView:
             notes.append(
                 f"The {len(answers)} answers of {pairs.height:,} that most need a look are explained."
             )
-    if (held_out := scorer.leave_one_out()) is not None:
-        held_out = held_out.with_columns(priority=pl.col("upper") - pl.col("lower"))
+    if (held_out := leave_one_out(model, scorer.result_.labelled)) is not None:
+        # Whole grades give many intervals one width. Of those, the least certain label comes first.
+        width, deviation = (pl.col("upper") - pl.col("lower")).round(9), pl.col("quantiles").arr.std()
+        held_out = held_out.with_columns(priority=pl.struct(width, deviation).rank("dense"))
     return ModelView(
         title=path.name,
-        facts=_facts(scorer),
+        facts=_facts(scorer, model),
         posterior=to_tree(model.posterior),
         notes=notes,
         cross_validation=held_out,
@@ -51,7 +55,7 @@ def view(args: argparse.Namespace) -> ModelView:
     )
 
 
-def _facts(scorer: Scorer) -> dict[str, str]:
+def _facts(scorer: Scorer, model: FittedModel) -> dict[str, str]:
     """What a person would ask about a model, in words."""
     result = scorer.result_
     facts = {
@@ -62,8 +66,9 @@ def _facts(scorer: Scorer) -> dict[str, str]:
         "Features": ", ".join(scorer.feature_names),
         "Encoder": str(scorer.encoder) if any("encoder" in each for each in result.fingerprints) else "",
         "Model": scorer.model,
+        "Likelihood": ", ".join(each.name for each in model.design.spec.likelihoods),
         "Prior": scorer.prior_.name,
-        "Sampling": f"{scorer.sampler}, {result.model.posterior.diagnostics}" if result.model else "",
+        "Sampling": f"{scorer.sampler}, {model.posterior.diagnostics}",
     }
     return {name: fact for name, fact in facts.items() if fact}
 

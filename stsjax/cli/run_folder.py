@@ -1,5 +1,6 @@
 """Write a run's folder, and show it in the terminal. docs/formats.md describes its files."""
 
+import io
 import json
 import platform
 import time
@@ -14,10 +15,11 @@ from stsjax.errors import InputError
 from stsjax.experiments.results import Results
 from stsjax.files import atomic
 from stsjax.io.frames import write_frame
+from stsjax.report.names import Names
 from stsjax.tasks import TASKS
 
 FORMAT = 1
-ERROR, JOBS = "error.txt", "sweep.json"
+ERROR, JOBS, PREDICTIONS = "error.txt", "sweep.json", "predictions.parquet"
 PACKAGES = ("stsjax", "jax", "jaxlib", "numpyro", "numpy", "scipy", "polars", "hydra-core")
 FILES = ("provenance.json", "summary.csv", "metrics.csv", "diagnostics.csv", "posterior.nc", "report.html")
 
@@ -28,7 +30,10 @@ def check_spares(folder: Path, data: str | None) -> None:
         return
     given = Path(data).expanduser()
     for path in (given.resolve(), given.parent.resolve() / given.name):
-        ours = path.name.lower() in (*FILES, ERROR, JOBS) or path.parent.name in ("tables", "figures")
+        ours = path.name.lower() in (*FILES, PREDICTIONS, ERROR, JOBS) or path.parent.name in (
+            "tables",
+            "figures",
+        )
         if ours and path.is_relative_to(folder.resolve()):
             raise InputError(f"The results in {folder} could replace {data}. Rename or move that file.")
 
@@ -47,11 +52,21 @@ def write(folder: Path, results: Results, digest: str | None) -> None:
             draft.write_bytes(results.posterior.to_netcdf(engine="h5netcdf"))
     versions = {"python": platform.python_version()} | {name: version(name) for name in PACKAGES}
     provenance: dict[str, Any] = {"format": FORMAT, "versions": versions} | results.provenance
+    if results.predictions is not None:
+        with atomic(folder / PREDICTIONS) as draft:
+            draft.write_bytes(_parquet(results.predictions))
+        provenance["predictions"] = PREDICTIONS
     write_text(folder / "provenance.json", json.dumps(provenance, indent=2))
     write_run_report(folder)
     seconds = provenance.get("seconds", {}) | {"report": round(time.perf_counter() - start, 3)}
     provenance |= {"seconds": seconds, "files": sorted(_extras(folder) - others), "digest": digest}
     write_text(folder / "provenance.json", json.dumps(provenance, indent=2))
+
+
+def _parquet(table: pl.DataFrame) -> bytes:
+    """Made in memory, so that a full disk shows as the system's own error."""
+    table.write_parquet(buffer := io.BytesIO())
+    return buffer.getvalue()
 
 
 def write_text(path: Path, text: str) -> None:
@@ -69,7 +84,8 @@ def provenance(folder: Path) -> dict[str, Any]:
 
 def digest(folder: Path) -> str | None:
     """The digest of the experiment whose results the folder holds, if they are all there."""
-    return provenance(folder).get("digest") if all((folder / name).is_file() for name in FILES) else None
+    about = provenance(folder)
+    return about.get("digest") if all((folder / name).is_file() for name in _main_files(about)) else None
 
 
 def clear(folder: Path) -> None:
@@ -78,8 +94,13 @@ def clear(folder: Path) -> None:
     if "format" in earlier:
         # A killed run has no list of its files. These three tables go in any case, since a report reads them.
         listed = {*earlier.get("files", []), *(f"tables/{n}.csv" for n in ("splits", "differences", "paper"))}
-        for name in (*FILES, *(listed & _extras(folder))):
+        for name in (*_main_files(earlier), *(listed & _extras(folder))):
             (folder / name).unlink(missing_ok=True)
+
+
+def _main_files(provenance: dict[str, Any]) -> tuple[str, ...]:
+    """The first folders had no predictions, so a file of that name in one of them is the user's."""
+    return (*FILES, PREDICTIONS) if provenance.get("predictions") else FILES
 
 
 def _extras(folder: Path) -> set[str]:
@@ -92,12 +113,12 @@ def show(folder: Path) -> None:
     from stsjax.report.folder import read_run
 
     run = read_run(folder)
-    cell = ["task", "metric", "train_size", "model"]
+    names, cell = Names.of(run.provenance), ["task", "metric", "train_size", "model"]
     rows = run.summary.join(run.paper, on=cell, how="left", nulls_equal=True, maintain_order="left")
     published = run.paper.select("task", "metric").unique(maintain_order=True).rows()
     others = [task for task in TASKS.values() if task.name not in run.paper["task"]]
     for task, metric in [*published, *((each.name, metric) for each in others for metric in each.metrics)]:
-        print(_table(rows.filter(task=task, metric=metric), f"{task.upper()} {metric}"), end="")
+        print(_table(rows.filter(task=task, metric=metric), f"{task.upper()} {metric}", names), end="")
     captions = run.provenance.get("tables", {})
     for note in filter(
         None, [run.provenance.get("paper_note"), captions.get("apart"), *run.provenance["notes"]]
@@ -113,17 +134,23 @@ def show(folder: Path) -> None:
     print(f"Report: {folder / 'report.html'}")
 
 
-def _table(rows: pl.DataFrame, title: str) -> str:
+def _table(rows: pl.DataFrame, title: str, names: Names) -> str:
     if rows.is_empty():
         return ""
     sizes = rows["train_size"].unique().sort(nulls_last=True).to_list()
     lines = [[f"{title}, by labels a domain", *("all" if size is None else str(size) for size in sizes)]]
-    for (model,), own in rows.group_by("model", maintain_order=True):
-        for label, column in ((f"  {model}", "mean"), ("    in the paper", "paper")):
-            values = dict(own.select("train_size", column).drop_nulls(column).iter_rows())
-            if values or column == "mean":
-                lines.append([label, *(f"{values[size]:.4f}" if size in values else "" for size in sizes)])
+    for model, own_names in names.by_model(rows["model"]).items():
+        if own_names != [model]:  # in a sweep, its jobs stand below it
+            lines.append([f"  {model}"])
+        for name in own_names:
+            _, job = names.split(name)
+            labels = (f"    {job}", "      in the paper") if job else (f"  {model}", "    in the paper")
+            for label, column in zip(labels, ("mean", "paper"), strict=True):
+                values = dict(rows.filter(model=name).select("train_size", column).drop_nulls(column).rows())
+                if values or column == "mean":
+                    lines.append(
+                        [label, *(f"{values[size]:.4f}" if size in values else "" for size in sizes)]
+                    )
     width = max(len(line[0]) for line in lines)
-    return (
-        "".join(f"{line[0]:<{width}}{''.join(f'{cell:>8}' for cell in line[1:])}\n" for line in lines) + "\n"
-    )
+    padded = (f"{label:<{width}}{''.join(f'{cell:>8}' for cell in cells)}" for label, *cells in lines)
+    return "".join(f"{line.rstrip()}\n" for line in padded) + "\n"

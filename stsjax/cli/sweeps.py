@@ -12,6 +12,7 @@ from stsjax.cli.run_folder import JOBS
 from stsjax.errors import InputError
 from stsjax.experiments.settings import RunSettings
 from stsjax.io.frames import read_frame
+from stsjax.report.names import with_job
 
 
 class Tally(NamedTuple):
@@ -39,7 +40,7 @@ def prepare(folder: Path, settings: Sequence[RunSettings], overrides: Sequence[S
         jobs.append({"overrides": varied, "digest": None})
         try:
             experiment = Experiment(job)
-            if (needs := repr((job.experiment, job.data, job.features, job.prior))) not in prepared:
+            if (needs := repr((job.experiment, job.data, job.features, job.prior.name))) not in prepared:
                 experiment.prepare()
                 prepared.add(needs)
             jobs[-1]["digest"] = experiment.digest
@@ -92,7 +93,7 @@ def gather(folder: Path) -> Tally:
 
     def joined(name: str) -> pl.DataFrame:
         parts = [
-            read_frame(path / name).with_columns(pl.col("model") + (f" {varied}" if varied else ""))
+            _of_job(read_frame(path / name), varied)
             for path, varied in count.finished.items()
             if (path / name).is_file()
         ]
@@ -102,13 +103,39 @@ def gather(folder: Path) -> Tally:
     tables = {"splits": splits, "paper": joined("tables/paper.csv")}
     tables["differences"] = paired_differences(splits, splits["model"][0])
     each = [run_folder.provenance(path) for path in count.finished]
+    jobs = [(path, varied, job) for (path, varied), job in zip(count.finished.items(), each, strict=True)]
     provenance = {
         "title": f"Sweep: {each[0]['title']}",
         "notes": [str(count), *dict.fromkeys(note for job in each for note in job["notes"])],
         "paper_note": " ".join(dict.fromkeys(job["paper_note"] for job in each if job["paper_note"])) or None,
+        "jobs": [
+            {"name": varied, "folder": path.relative_to(folder).as_posix(), "prior": job.get("prior")}
+            for path, varied, job in jobs
+        ],
+        "likelihoods": [
+            used | {"model": with_job(used["model"], varied)}
+            for _, varied, job in jobs
+            for used in job.get("likelihoods", [])
+        ],
     }
     main = [joined(f"{name}.csv") for name in ("summary", "metrics", "diagnostics")]
     filled = {name: table for name, table in tables.items() if table.height}
+    predictions = _joined_predictions(count)
     run_folder.clear(folder)
-    run_folder.write(folder, Results(main[0], main[1], main[2], filled, None, provenance), None)
+    run_folder.write(folder, Results(main[0], main[1], main[2], filled, None, provenance, predictions), None)
     return count
+
+
+def _joined_predictions(count: Tally) -> pl.DataFrame | None:
+    from stsjax.report.folder import read_predictions
+
+    by_model = {}  # two jobs may share their first model, as those of model=all,adaptive do
+    for path, varied in count.finished.items():
+        if (rows := read_predictions(path, run_folder.provenance(path))) is not None:
+            by_model[rows["model"][0], varied] = _of_job(rows, varied)
+    return pl.concat(by_model.values(), how="diagonal_relaxed") if by_model else None
+
+
+def _of_job(table: pl.DataFrame, varied: str) -> pl.DataFrame:
+    names = {model: with_job(model, varied) for model in table["model"].unique()}
+    return table.with_columns(pl.col("model").replace(names))

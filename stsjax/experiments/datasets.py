@@ -1,7 +1,7 @@
 """The data that an experiment can name, as a corpus of labelled pairs."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,6 +21,7 @@ from stsjax.sheets.load import load_pairs
 from stsjax.store import checksum
 
 PUBLIC_SCALE = LabelRange(0.0, 5.0)
+ROW = "(row in its table)"  # from 1
 WHOLE = {"sts": corpora.sts, "mohler": corpora.mohler, "trecqa": corpora.trecqa}
 DOMAINS = {"sts": corpora.sts_domains, "mohler": corpora.mohler_domains, "trecqa": corpora.trecqa_domains}
 # The loaders of each name, by the public set that they read.
@@ -38,6 +39,12 @@ class Loaded(NamedTuple):
     levels: list[str]
     label_range: LabelRange
     checksums: dict[str, str]
+    names: Sequence[str] = ()  # the columns by which the user knows a row
+
+    @property
+    def identity(self) -> list[pl.Expr]:
+        """What finds each row again, with none of its text."""
+        return [pl.col(ROW).alias("row"), *map(pl.col, self.names)]
 
     def corpus(self, inputs: Inputs) -> Corpus:
         dataset, _ = inputs.read(inputs.with_best_references(self.pairs), self.levels)
@@ -51,7 +58,8 @@ def load(settings: DataSettings, inputs: Inputs) -> Loaded:
     if settings != DataSettings(settings.name):
         raise InputError("data.path and the other keys under `data` need data=file. Add it.")
     loaders = PUBLIC.get(settings.name, {})
-    table = pl.concat([read() for read in loaders.values()], how="diagonal") if loaders else example()
+    tables = [read() for read in loaders.values()] or [example()]
+    table = pl.concat((each.with_columns(_row_numbers(1)) for each in tables), how="diagonal")
     pairs = as_pairs(table, task=None, levels=["domain"], need_text=True)
     return Loaded(pairs, ["domain"], PUBLIC_SCALE, sources.checksums(loaders))
 
@@ -77,11 +85,19 @@ def _own(settings: DataSettings, inputs: Inputs) -> Loaded:
             "or name another with +data.columns.label=HEADER."
         )
     above_key = loaded.levels[:-1] if settings.key else loaded.levels
-    pairs = _with_domains(loaded.pairs, above_key).drop_nulls("label")
+    pairs = loaded.pairs.with_columns(_row_numbers(len(loaded.sheet.slots)))
+    pairs = _with_domains(pairs, above_key).drop_nulls("label")
     graded = pairs.filter(~pl.col("task").is_in(tasks.having("ranked")))
     scale = loaded.label_range or LabelRange.guess(graded["label"].to_numpy())
     pairs = pairs.with_columns(label=from_points(pl.col("label"), scale), max_points=pl.lit(None, pl.Float64))
-    return Loaded(pairs, loaded.levels, scale, _checksums(settings.files()))
+    names = [role for role in ("id", "grader") if role in loaded.sheet.roles]
+    if loaded.sheet.wide:
+        names.append("question")
+    return Loaded(pairs, loaded.levels, scale, _checksums(settings.files()), names)
+
+
+def _row_numbers(pairs_in_a_row: int) -> pl.Expr:
+    return (pl.int_range(pl.len()) // pairs_in_a_row + 1).alias(ROW)
 
 
 def _with_domains(pairs: pl.DataFrame, levels: list[str]) -> pl.DataFrame:

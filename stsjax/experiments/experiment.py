@@ -9,6 +9,7 @@ from dataclasses import asdict
 from functools import cached_property
 from importlib.metadata import version
 from importlib.util import find_spec
+from typing import Any
 
 import jax
 
@@ -16,7 +17,7 @@ from stsjax.data import corpora, sources
 from stsjax.errors import InputError, check_choice
 from stsjax.evaluation.compare import paired_differences
 from stsjax.experiments import datasets, paper, results, targets
-from stsjax.experiments.folds import Corpus, run_folds
+from stsjax.experiments.folds import Corpus, prediction_table, run_folds
 from stsjax.experiments.protocols import Plan, learning_curves, published_splits
 from stsjax.experiments.public_prior import pretrain_without
 from stsjax.experiments.results import Results
@@ -24,7 +25,7 @@ from stsjax.experiments.settings import DataSettings, RunSettings
 from stsjax.fitting.design import ModelConfig
 from stsjax.inference.devices import find_device
 from stsjax.inference.groups import to_tree
-from stsjax.model.prior import PretrainedPrior
+from stsjax.model.prior import PRIORS, PretrainedPrior
 from stsjax.scoring.inputs import Inputs
 
 EXPERIMENTS = ("curves", "paper_base", "paper_da", "paper_mtl", "benchmark")
@@ -114,12 +115,16 @@ class Experiment:
                 tables["differences"] = differences
             if (published := paper.published(settings.experiment.name)).height:
                 tables["paper"] = published
+            [outcome] = [each for each in outcomes if each.fold is shown]
+            predictions = prediction_table(outcome, model, self._data.identity)
         provenance = {
             "title": settings.experiment.title,
             "notes": plan.notes + self._notes(),
             "paper_note": paper.caveat(settings.experiment.name, corpora.missing_sts()),
             "tables": {name: table.caption for name, table in captioned.items()},
             "representative": shown.cell,
+            "likelihoods": results.likelihoods(outcomes),
+            "prior": self._described_prior(),
             "device": f"{settings.device}: {device.device_kind}",
             "seed": settings.seed,
             "data": self._data.checksums
@@ -130,9 +135,15 @@ class Experiment:
         }
         names = shown.corpus.dataset[shown.train].names()
         tree = to_tree(model.posterior, model.design.data, names, log_likelihood=settings.log_likelihood)
-        return Results(
-            results.summarise(by_task), by_domain, results.diagnostics(outcomes), tables, tree, provenance
-        )
+        summary, diagnostics = results.summarise(by_task), results.diagnostics(outcomes)
+        return Results(summary, by_domain, diagnostics, tables, tree, provenance, predictions)
+
+    def _described_prior(self) -> dict[str, Any]:
+        """The prior's name, and the numbers that differ from those of the prior of that name."""
+        prior, named = self._prior, PRIORS[self._prior.name]
+        numbers = {key: {"value": getattr(prior, key), "usual": getattr(named, key)} for key in prior.keys}
+        changed = {key: number for key, number in numbers.items() if number["value"] != number["usual"]}
+        return {"name": prior.name, "changed": changed}
 
     def _plan(self, corpus: Corpus, device: jax.Device) -> Plan:
         name = self.settings.experiment.name

@@ -14,6 +14,7 @@ from stsjax.data.label_range import LabelRange
 from stsjax.fitting.dataset import Dataset
 from stsjax.fitting.design import Design, ModelConfig, build_design
 from stsjax.fitting.fitted import FittedModel
+from stsjax.fitting.quantiles import predictive_quantiles
 from stsjax.inference.diagnostics import Diagnostics
 from stsjax.inference.samplers import Sampler
 from stsjax.inference.sampling import Fit, sample
@@ -62,6 +63,7 @@ class Outcome(NamedTuple):
     predictions: dict[str, np.ndarray]  # `prediction`, and `lower` and `upper` if the method has them
     diagnostics: Diagnostics | None = None
     nodes: pl.DataFrame | None = None  # each domain's mean weights, and its probability of standing apart
+    likelihoods: Sequence[tuple[str, str]] = ()  # each task of the fit, with its likelihood's name
 
     def scored(self) -> pl.DataFrame:
         """The test rows beside their predictions, with graded labels scaled to [0, 1]."""
@@ -104,6 +106,22 @@ def run_folds(
     return [outcomes[number] for number in range(len(folds))], kept
 
 
+def prediction_table(outcome: Outcome, model: FittedModel, identity: Sequence[pl.Expr]) -> pl.DataFrame:
+    """The test rows of one fit, on the corpus's scale. `identity` selects what finds each row again."""
+    corpus, test = outcome.fold.corpus, outcome.fold.test
+    quantiles = predictive_quantiles(model, corpus.dataset[test].unlabelled())
+    graded = pl.lit(pl.Series(~np.isnan(quantiles[:, 0])))
+    return corpus.pairs[test].select(
+        pl.lit(outcome.fold.model).alias("model"),
+        *identity,
+        "task",
+        "domain",
+        "label",
+        **outcome.predictions,
+        quantiles=pl.when(graded).then(pl.Series(quantiles.astype(np.float32))),
+    )
+
+
 def _baseline_outcome(fold: Fold, baseline: Baseline) -> Outcome:
     """A baseline's predictions are kept inside the label range, like the model's."""
     _, dataset, label_range = fold.corpus
@@ -128,6 +146,6 @@ def _outcome(fold: Fold, model: FittedModel) -> Outcome:
     nodes = pl.DataFrame({"domain": level.labels, "weights": weights})
     if "apart" in posterior.draws:
         nodes = nodes.with_columns(apart=posterior.flat("apart").mean(axis=0))
-    return Outcome(
-        fold, {"prediction": prediction, "lower": lower, "upper": upper}, posterior.diagnostics, nodes
-    )
+    predictions = {"prediction": prediction, "lower": lower, "upper": upper}
+    likelihoods = [(task, each.likelihood.name) for task, each in design.tasks.items()]
+    return Outcome(fold, predictions, posterior.diagnostics, nodes, likelihoods)

@@ -81,7 +81,7 @@ def _ratios(pearson: pl.DataFrame, pairs: pl.DataFrame) -> pl.DataFrame:
 
 def _weights(outcomes: Sequence[Outcome], pearson: pl.DataFrame) -> pl.DataFrame:
     rows = []
-    for fold, _, _, nodes in outcomes:
+    for fold, nodes in ((each.fold, each.nodes) for each in outcomes):
         if fold.split == 0 and nodes is not None:
             weights = dict(nodes.select("domain", "weights").iter_rows())
             for domain, r in pearson.filter(**fold.cell).select("domain", "value").iter_rows():

@@ -23,6 +23,7 @@ class Results:
     tables: dict[str, pl.DataFrame]
     posterior: Any  # an xarray.DataTree
     provenance: dict[str, Any]
+    predictions: pl.DataFrame | None = None
 
 
 class Table(NamedTuple):
@@ -58,6 +59,16 @@ def diagnostics(outcomes: Sequence["Outcome"]) -> pl.DataFrame:
     numbers = {"max_rhat": pl.Float64(), "min_ess_bulk": pl.Float64(), "divergences": pl.Int64()}
     table = pl.DataFrame(rows, CELL | numbers | {"part": pl.String()}, orient="row")
     return table if table["part"].count() else table.drop("part")
+
+
+def likelihoods(outcomes: Sequence["Outcome"]) -> list[dict[str, Any]]:
+    """For each model, size and task: the likelihoods that its fits used, each with the splits that did."""
+    splits = defaultdict(set)
+    for outcome in outcomes:
+        for task, likelihood in outcome.likelihoods:
+            splits[*outcome.fold[:2], task, likelihood].add(outcome.fold.split)
+    keys = ("model", "train_size", "task", "likelihood")
+    return [dict(zip(keys, cell, strict=True)) | {"splits": sorted(own)} for cell, own in splits.items()]
 
 
 def standing_apart(outcomes: Sequence["Outcome"]) -> dict[str, Table]:

@@ -8,6 +8,7 @@ from scipy.special import ndtri, softmax
 from stsjax.fitting.dataset import Dataset
 from stsjax.fitting.fitted import FittedModel
 from stsjax.fitting.joint import Joint
+from stsjax.fitting.quantiles import PROBABILITIES
 
 MAX_ROWS = 600  # beyond that an even sample is used, which makes the error a little pessimistic
 DRAWS = 64
@@ -20,6 +21,8 @@ def leave_one_out(model: FittedModel, labelled: Dataset, interval: float = 0.9) 
     Repeats of one pair leave together. Given the scales the labels are jointly Gaussian, so leaving some out
     has a closed form. Weighting each draw of the scales by 1 / p(those labels | the others, draw) takes them
     out of the scales as well.
+
+    Each row also has its `task`, and the `quantiles` of its predictive distribution.
     """
     graded = labelled.graded()
     graded = graded[np.linspace(0, len(graded) - 1, min(len(graded), MAX_ROWS)).astype(int)]
@@ -37,10 +40,14 @@ def leave_one_out(model: FittedModel, labelled: Dataset, interval: float = 0.9) 
     miss, variance, log_density = np.stack(results, axis=1)
     weight = softmax(-log_density, axis=0)
     error = np.sum(weight * miss, axis=0)
-    margin = ndtri((1 + interval) / 2) * np.sqrt(np.sum(weight * (variance + (miss - error) ** 2), axis=0))
+    deviation = np.sqrt(np.sum(weight * (variance + (miss - error) ** 2), axis=0))
+    margin = ndtri((1 + interval) / 2) * deviation
     shifts = {"prediction": 0.0, "lower": -margin, "upper": margin}
     columns = {name: label_range.from_unit(label - error + shift) for name, shift in shifts.items()}
-    return pl.DataFrame({"label": graded.label, **columns})
+    columns["quantiles"] = label_range.from_unit(
+        (label - error + np.outer(ndtri(PROBABILITIES), deviation)).T
+    )
+    return pl.DataFrame({"label": graded.label, **columns, "task": graded.groups["task"]})
 
 
 def _left_out(

@@ -6,6 +6,7 @@ import polars as pl
 
 from stsjax.inference.diagnostics import AFTER_DIVERGENCES, ESS_LIMIT, RHAT_LIMIT
 from stsjax.report.glossary import size_name
+from stsjax.report.names import Names
 from stsjax.report.tables import Cell, Row, Table, number
 
 
@@ -38,11 +39,11 @@ def warning(counts: pl.DataFrame) -> str:
     )
 
 
-def convergence_table(counts: pl.DataFrame, source: str) -> Table:
+def convergence_table(counts: pl.DataFrame, source: str, names: Names) -> Table:
     rows = [
         Row(
             [
-                Cell(model),
+                names.cell(model),
                 Cell(size_name(size)),
                 Cell(f"{converged} of {fits}", strong=converged < fits),
                 Cell(number(rhat, ".3f"), strong=rhat >= RHAT_LIMIT),
@@ -50,7 +51,8 @@ def convergence_table(counts: pl.DataFrame, source: str) -> Table:
                 Cell(number(divergences, ",d"), strong=bool(divergences)),
             ]
         )
-        for model, size, fits, converged, rhat, ess, divergences in counts.rows()
+        for name in names.in_order(counts["model"])
+        for model, size, fits, converged, rhat, ess, divergences in counts.filter(model=name).rows()
     ]
     return Table(
         "The worst fit of each model and size",

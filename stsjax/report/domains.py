@@ -3,6 +3,7 @@
 import polars as pl
 
 from stsjax.report.glossary import METRICS, size_name
+from stsjax.report.names import Names
 from stsjax.report.tables import MAX_ROWS, Cell, Row, Table, cap_note, number
 from stsjax.tasks import TASKS
 
@@ -13,7 +14,7 @@ def average_splits(metrics: pl.DataFrame) -> pl.DataFrame:
     return metrics.group_by(keys, maintain_order=True).agg(mean=value.mean(), n_test=pl.col("n_test").mean())
 
 
-def domain_table(averages: pl.DataFrame, task: str, source: str) -> Table | None:
+def domain_table(averages: pl.DataFrame, task: str, source: str, names: Names) -> Table | None:
     """The task's first metric at its largest training size, if there are domains to compare."""
     metric = TASKS[task].metrics[0]
     scores = averages.filter(task=task, metric=metric)
@@ -21,7 +22,7 @@ def domain_table(averages: pl.DataFrame, task: str, source: str) -> Table | None
         return None
     size = scores["train_size"].sort(nulls_last=True)[-1]
     scores = scores.filter(pl.col("train_size").eq_missing(size))
-    models = scores["model"].unique(maintain_order=True)
+    models = names.in_order(scores["model"])
     means = {(domain, model): mean for domain, model, mean in scores.select("domain", "model", "mean").rows()}
     domains = scores.unique("domain", keep="first", maintain_order=True).select("domain", "n_test")
     rows = [

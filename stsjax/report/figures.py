@@ -1,4 +1,4 @@
-"""The two kinds of figure, curves and intervals, as SVG. Each is one panel that fits a phone's width."""
+"""The kinds of figure, curves, bars and intervals, as SVG. Each is one panel that fits a phone's width."""
 
 import base64
 import io
@@ -14,16 +14,21 @@ from typing import NamedTuple
 
 import matplotlib.style
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.ticker import PercentFormatter
 
-INK, GREY, RULE = "#1c2430", "#5d6877", "#e3e7ec"
+INK, GREY, BAR, RULE = "#1c2430", "#5d6877", "#c5ccd6", "#e3e7ec"
 # Okabe and Ito's colours, without the yellow. Markers tell the lines apart where colours repeat.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#444444")
 MARKERS = "os^DvPX<"
 WIDTH = 290  # in points, like every length here
 LINE = 14
+MAX_TICKS = 8
+TEXT_LINE = 11  # from one line of a title or a label to its next
+TITLE_ROOM, KEY_ROOM, LEGEND_ROOM = 50, 48, 58  # in letters
 
 _STYLE = {
     "svg.fonttype": "none",  # the browser draws the text, so every script shows
@@ -79,10 +84,12 @@ class Curve(NamedTuple):
     bounds: tuple[np.ndarray, np.ndarray] | None = None
 
 
-def looks(models: Iterable[str]) -> dict[str, Look]:
-    """A colour and a marker for each model. The paper's three have theirs in every report."""
-    names = dict.fromkeys(["adaptive", "global", "individual", *models])
-    return {name: Look(COLOURS[i % len(COLOURS)], MARKERS[i % len(MARKERS)]) for i, name in enumerate(names)}
+def looks(names: Iterable[str]) -> dict[str, Look]:
+    """A colour and a marker for each name."""
+    return {
+        name: Look(COLOURS[i % len(COLOURS)], MARKERS[i % len(MARKERS)])
+        for i, name in enumerate(dict.fromkeys(names))
+    }
 
 
 def draw_curves(
@@ -93,25 +100,44 @@ def draw_curves(
     ticks: dict[float, str],
     *,
     zero: bool = False,
+    shares: bool = False,
+    y_span: Sequence[float] = (),
 ) -> Picture:
-    """Lines with their bounds as bars, above a legend. `zero` draws a rule at y = 0."""
-    keys = {_label(curve.label, 44): curve.look for curve in curves if curve.label}
-    columns = min(len(keys), 58 // (max(map(len, keys)) + 4)) or 1
-    with _panel(title, height=150, left=44, below=42 + LINE * math.ceil(len(keys) / columns)) as axes:
+    """Lines with their bounds as bars, above a legend.
+
+    `zero` draws a rule at y = 0, and `shares` writes y in percent. The y axis reaches over `y_span` at least.
+    """
+    labelled = [curve for curve in curves if curve.label]
+    legend = _Legend.of([curve.label for curve in labelled])
+    with _panel(title, height=150, left=44, below=legend.height) as axes:
         if zero:
             axes.axhline(0, color=INK, linewidth=0.8)
         for curve in reversed(curves):
             if curve.bounds:
                 axes.vlines(curve.x, *curve.bounds, color=curve.look.colour, linewidth=1, alpha=0.55)
             axes.add_line(_line(curve.look, curve.x, curve.y))
+        axes.update_datalim(np.column_stack([y_span, y_span]), updatex=False)
         axes.autoscale()
         axes.set_xticks(list(ticks), list(ticks.values()))
-        axes.set_xlabel(x_label)
-        axes.locator_params(axis="y", nbins=7, steps=[1, 2, 5, 10])
-        axes.grid(axis="y")
-        handles = [_line(look, np.empty(0), np.empty(0)) for look in keys.values()]
-        axes.figure.legend(handles, keys, loc="lower center", ncols=columns, frameon=False, borderaxespad=0)
+        _finish(axes, x_label, shares)
+        legend.draw(axes, [_line(curve.look, np.empty(0), np.empty(0)) for curve in labelled])
         return Picture(name, f"{title}, against {x_label.lower()}", _svg(axes))
+
+
+def draw_bars(name: str, title: str, observed: np.ndarray, dots: Curve, x_label: str) -> Picture:
+    """Observed shares as bars, and on each a dot with its bounds. The dots are evenly spaced."""
+    assert dots.bounds is not None
+    legend, gap = _Legend.of(["observed", dots.label]), np.diff(dots.x).min(initial=np.ptp(dots.x) or 1)
+    with _panel(title, height=150, left=44, below=legend.height) as axes:
+        bars = axes.bar(dots.x, observed, 0.85 * gap, color=BAR)
+        axes.vlines(dots.x, *dots.bounds, color=dots.look.colour, linewidth=1.2)
+        points = axes.plot(dots.x, dots.y, dots.look.marker, color=dots.look.colour)
+        ticks = dots.x[:: math.ceil(len(dots.x) / MAX_TICKS)]
+        axes.set_xticks(ticks, [f"{round(tick, 9):.3g}" for tick in ticks])
+        axes.set_axisbelow(True)
+        _finish(axes, x_label, shares=True)
+        legend.draw(axes, [bars[0], *points])
+        return Picture(name, title, _svg(axes))
 
 
 def draw_intervals(
@@ -142,14 +168,45 @@ def draw_intervals(
         return Picture(name, f"{title}: estimates with their intervals", _svg(axes))
 
 
+class _Legend(NamedTuple):
+    keys: list[str]
+    columns: int
+
+    @classmethod
+    def of(cls, labels: Sequence[str]) -> "_Legend":
+        keys = [_wrapped(label, KEY_ROOM) for label in labels]
+        widest = max(map(_width, keys)) + 4  # with its handle
+        return cls(keys, min(len(keys), LEGEND_ROOM // widest) or 1)
+
+    @property
+    def height(self) -> float:
+        """With the room for the x axis above it."""
+        further_lines = sum(key.count("\n") for key in self.keys)
+        return 42 + LINE * math.ceil(len(self.keys) / self.columns) + TEXT_LINE * further_lines
+
+    def draw(self, axes: Axes, handles: Sequence[Artist]) -> None:
+        axes.figure.legend(
+            handles, self.keys, loc="lower center", ncols=self.columns, frameon=False, borderaxespad=0
+        )
+
+
+def _finish(axes: Axes, x_label: str, shares: bool) -> None:
+    axes.set_xlabel(x_label)
+    axes.locator_params(axis="y", nbins=7, steps=[1, 2, 5, 10])
+    axes.grid(axis="y")
+    if shares:
+        axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+
+
 @contextmanager
 def _panel(title: str, *, height: float, left: float, below: float) -> Iterator[Axes]:
     """Axes placed by hand, which is several times quicker than automatic layout."""
     with _STYLING, matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        total = below + height + 26
+        title = _wrapped(title, TITLE_ROOM)
+        total = below + height + 26 + TEXT_LINE * title.count("\n")
         figure = Figure((WIDTH / 72, total / 72))
-        figure.text(0.01, 1 - 13 / total, _label(title, 50), weight="bold", size=9)
+        figure.text(0.01, 1 - 6 / total, title, weight="bold", size=9, va="top")
         yield figure.add_axes((left / WIDTH, below / total, 1 - (left + 12) / WIDTH, height / total))
 
 
@@ -164,6 +221,17 @@ def _svg(axes: Axes) -> bytes:
     assert isinstance(figure, Figure)
     figure.savefig(buffer, format="svg", metadata=dict.fromkeys(["Date", "Creator", "Format", "Type"]))
     return buffer.getvalue()
+
+
+def _wrapped(text: str, room: int) -> str:
+    """Text on as many lines as it needs. Only a word that is too long for a line is cut."""
+    lines: list[str] = []
+    for word in text.split():
+        if lines and _width(joined := f"{lines[-1]} {word}") <= room:
+            lines[-1] = joined
+        else:
+            lines.append(word)
+    return "\n".join(_label(line, room) for line in lines)
 
 
 def _label(text: str, room: int) -> str:

@@ -34,6 +34,7 @@ class Run:
     differences: pl.DataFrame
     extras: dict[str, pl.DataFrame]  # the tables that the provenance gives a caption, as text
     posterior: xarray.Dataset | None
+    predictions: pl.DataFrame | None
 
 
 def read_run(folder: Path) -> Run:
@@ -51,7 +52,22 @@ def read_run(folder: Path) -> Run:
         differences=_read_table(folder / "tables" / "differences.csv", _DIFFERENCES),
         extras={name: _read_text(files[name]) for name in provenance.get("tables", {}) if name in files},
         posterior=_read_posterior(folder / "posterior.nc"),
+        predictions=read_predictions(folder, provenance),
     )
+
+
+def read_predictions(folder: Path, provenance: dict[str, Any]) -> pl.DataFrame | None:
+    """The test rows' predictions. In a folder whose provenance does not name them, the file is not ours."""
+    path = folder / "predictions.parquet"
+    if not provenance.get("predictions") or not path.is_file():
+        return None
+    try:
+        predictions = pl.read_parquet(path.read_bytes())
+        return predictions.with_columns(
+            "model", "task", "label", "prediction", "quantiles"
+        )  # it must have them
+    except pl.exceptions.PolarsError as error:
+        raise _damaged(path, error) from error
 
 
 def _read_provenance(path: Path) -> dict[str, Any]:

@@ -7,6 +7,7 @@ from pathlib import Path
 import polars as pl
 import xarray
 
+from stsjax.report.checks import check_tasks
 from stsjax.report.page import write_page
 from stsjax.report.review import assess
 from stsjax.report.tables import cap_note
@@ -39,7 +40,8 @@ class ModelView:
     """What the page says about a model.
 
     `cross_validation` has `label, prediction, lower, upper, priority`, where a higher priority is reviewed
-    sooner. Its bounds are null where they are not bounds on the label.
+    sooner. Its bounds are null where they are not bounds on the label. With `task` and `quantiles`, the
+    page checks the predictive distributions too.
     """
 
     title: str
@@ -53,6 +55,7 @@ class ModelView:
 def write_model_report(view: ModelView, out: Path) -> Path:
     """Write one self-contained page about a model, and return its path."""
     held_out = view.cross_validation
+    checks = check_tasks(held_out) if held_out is not None and "quantiles" in held_out else []
     return write_page(
         "model.html",
         out,
@@ -60,6 +63,7 @@ def write_model_report(view: ModelView, out: Path) -> Path:
         notes=view.notes,
         facts=view.facts,
         review=None if held_out is None or held_out.is_empty() else assess(held_out),
+        checks=checks,
         answers=view.answers[:MAX_ANSWERS],
         answers_note=cap_note(len(view.answers), MAX_ANSWERS, "answers"),
         weights=summarise_weights(view.posterior["posterior"].to_dataset()),

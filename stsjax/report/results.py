@@ -1,5 +1,6 @@
 """One task's scores: beside the paper's, against the training size, and model against model."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -9,15 +10,18 @@ import polars as pl
 from stsjax.report.figures import GREY, Curve, Look, Picture, draw_curves, looks
 from stsjax.report.folder import Run
 from stsjax.report.glossary import METRICS, size_name
+from stsjax.report.names import Names
 from stsjax.report.tables import Cell, Row, Table, number, span
 from stsjax.tasks import TASKS
 
 _SIZE_AXIS = "Labels per domain"
+_PAPER_MODELS = ("adaptive", "global", "individual")  # they have the same colours in every report
+_JOBS_WIDTH = 0.2  # of the gap between two sizes: jobs stand side by side, so that none hides another
 
 
 class Exhibit(NamedTuple):
     table: Table
-    picture: Picture | None = None
+    pictures: Sequence[Picture] = ()
 
 
 @dataclass(frozen=True)
@@ -35,6 +39,7 @@ def task_results(run: Run, task: str) -> Results:
     scores = summary.filter(pl.col("metric").is_in(list(METRICS)))
     held = scores.select("task", "metric", "train_size")
     paper = run.paper.join(held, on=held.columns, how="semi", nulls_equal=True, maintain_order="left")
+    names = Names.of(run.provenance)
     differences = run.differences.filter(task=task)
     sizes = scores["train_size"].unique().sort(nulls_last=True).to_list()
     present = [metric for metric in METRICS if metric in scores["metric"]]
@@ -42,7 +47,7 @@ def task_results(run: Run, task: str) -> Results:
     lesser = [metric for metric in present if metric not in main]
     results = Results(task, TASKS[task].title, _counts(summary))
     models = [*run.summary["model"], *run.differences["rival"]]
-    plot = _Plot(task, [size for size in sizes if size is not None], looks(models))
+    plot = _Plot(task, [size for size in sizes if size is not None], names, [*_PAPER_MODELS, *models])
 
     for metrics, exhibits in ((main, results.main), (lesser, results.lesser)):
         for layout in _layouts(metrics, sizes):
@@ -50,10 +55,10 @@ def task_results(run: Run, task: str) -> Results:
                 frame.filter(pl.col("metric").is_in(layout.metrics)) for frame in (scores, paper, differences)
             )
             drawn = len(plot.sizes) > 1 and metrics is main
-            table = _score_table(layout, ours, theirs, run.provenance.get("paper_note"))
-            exhibits.append(Exhibit(table, plot.scores(ours, theirs) if drawn else None))
+            table = _score_table(layout, ours, theirs, run.provenance.get("paper_note"), names)
+            exhibits.append(Exhibit(table, plot.scores(ours, theirs) if drawn else ()))
             exhibits.extend(
-                Exhibit(_difference_table(layout, part), plot.differences(part) if drawn else None)
+                Exhibit(_difference_table(layout, part, names), plot.differences(part) if drawn else ())
                 for part in gaps.partition_by("model")
             )
     return results
@@ -86,18 +91,20 @@ def _layouts(metrics: list[str], sizes: list[int | None]) -> list[_Layout]:
     return [_Layout(title, metrics, "metric", {metric: METRICS[metric].title for metric in metrics})]
 
 
-def _score_table(layout: _Layout, scores: pl.DataFrame, paper: pl.DataFrame, caveat: str | None) -> Table:
+def _score_table(
+    layout: _Layout, scores: pl.DataFrame, paper: pl.DataFrame, caveat: str | None, names: Names
+) -> Table:
     rows = []
-    for model in dict.fromkeys([*scores["model"], *paper["model"]]):
+    for model in names.in_order([*scores["model"], *paper["model"]]):
         if model in scores["model"]:
             cells = [
                 Cell(number(row.get("mean")), "" if row.get("sd") is None else f"± {number(row['sd'])}")
                 for row in layout.by_heading(scores.filter(model=model))
             ]
-            rows.append(Row([Cell(model), *cells]))
+            rows.append(Row([names.cell(model), *cells]))
         if model in paper["model"]:
             cells = [Cell(number(row.get("paper"))) for row in layout.by_heading(paper.filter(model=model))]
-            rows.append(Row([Cell(f"{model}, paper"), *cells], quiet=True))
+            rows.append(Row([names.cell(model, ", paper"), *cells], quiet=True))
     notes = [
         "Mean ± standard deviation over splits, from" if scores["sd"].count() else "From",
         "summary.csv.",
@@ -108,15 +115,15 @@ def _score_table(layout: _Layout, scores: pl.DataFrame, paper: pl.DataFrame, cav
     return Table(layout.title, ["Model", *layout.headings.values()], rows, " ".join(notes))
 
 
-def _difference_table(layout: _Layout, differences: pl.DataFrame) -> Table:
+def _difference_table(layout: _Layout, differences: pl.DataFrame, names: Names) -> Table:
     def cell(row: dict[str, Any]) -> Cell:
         lower, upper = row.get("lower"), row.get("upper")
         clear = lower is not None and upper is not None and (lower > 0 or upper < 0)
         return Cell(number(row.get("difference"), "+.4f"), span(lower, upper, "+.4f"), clear)
 
     rows = [
-        Row([Cell(baseline), *map(cell, layout.by_heading(part))])
-        for (baseline,), part in differences.group_by("rival", maintain_order=True)
+        Row([names.cell(baseline), *map(cell, layout.by_heading(differences.filter(rival=baseline)))])
+        for baseline in _baselines(differences, names)
     ]
     note = (
         "Paired by split, with 95% intervals; bold where the interval leaves out zero. The splits share "
@@ -124,6 +131,12 @@ def _difference_table(layout: _Layout, differences: pl.DataFrame) -> Table:
     )
     caption = f"{layout.title}: {differences['model'][0]} minus each baseline"
     return Table(caption, ["Baseline", *layout.headings.values()], rows, note)
+
+
+def _baselines(differences: pl.DataFrame, names: Names) -> list[str]:
+    """In a sweep, the reference model's other jobs come first."""
+    reference = differences["model"][0]
+    return [name for name in names.in_order([reference, *differences["rival"]]) if name != reference]
 
 
 def _counts(summary: pl.DataFrame) -> str:
@@ -140,34 +153,75 @@ def _counts(summary: pl.DataFrame) -> str:
 
 
 class _Plot(NamedTuple):
-    """Draws one metric against the training sizes, which are spaced evenly."""
+    """Draws one metric against the training sizes, which are spaced evenly.
+
+    A run has one figure with a curve for each model. A sweep has a figure for each model, with a curve for
+    each job, and all of them have the same y axis.
+    """
 
     task: str
     sizes: list[int]
-    looks: dict[str, Look]
+    names: Names
+    models: list[str]
 
-    def scores(self, scores: pl.DataFrame, paper: pl.DataFrame) -> Picture:
-        curves = []
-        for (model,), part in scores.group_by("model", maintain_order=True):
-            x, mean, sd = self._points(part, "mean", "sd")
-            curves.append(Curve(model, self.looks[model], x, mean, (mean - sd, mean + sd)))
-            x, published = self._points(paper.filter(model=model), "paper")
-            curves.append(Curve("", self.looks[model]._replace(dashed=True), x, published))
-        if paper.height:
-            curves.append(Curve("paper", Look(GREY, dashed=True), np.empty(0), np.empty(0)))
-        metric = scores["metric"][0]
-        title = f"{self.task.upper()}: {METRICS[metric].title}"
-        return draw_curves(f"curve-{self.task}-{metric}", title, curves, _SIZE_AXIS, self._ticks)
+    def scores(self, scores: pl.DataFrame, paper: pl.DataFrame) -> list[Picture]:
+        metric, panels = scores["metric"][0], {}
+        for model, names in self._panels(scores["model"]).items():
+            panels[model] = curves = list[Curve]()
+            for name in names:
+                x, mean, sd = self._points(scores.filter(model=name), "mean", "sd")
+                curves.append(curve := self._curve(name, x, mean, (mean - sd, mean + sd)))
+                x, published = self._points(paper.filter(model=name), "paper")
+                curves.append(Curve("", curve.look._replace(dashed=True), x, published))
+            if paper.height:
+                curves.append(Curve("paper", Look(GREY, dashed=True), np.empty(0), np.empty(0)))
+        name, title = f"curve-{self.task}-{metric}", f"{self.task.upper()}: {METRICS[metric].title}"
+        return [
+            draw_curves(
+                f"{name}-{model}" if model else name,
+                f"{title}, {model}" if model else title,
+                curves,
+                _SIZE_AXIS,
+                self._ticks,
+                y_span=_span(panels),
+            )
+            for model, curves in panels.items()
+        ]
 
-    def differences(self, differences: pl.DataFrame) -> Picture:
-        model, metric = differences.select("model", "metric").row(0)
-        curves = []
-        for (baseline,), part in differences.group_by("rival", maintain_order=True):
-            x, difference, lower, upper = self._points(part, "difference", "lower", "upper")
-            curves.append(Curve(baseline, self.looks[baseline], x, difference, (lower, upper)))
-        name = f"difference-{self.task}-{metric}-{model}"
-        title = f"{self.task.upper()}: {METRICS[metric].name}, {model} minus each baseline"
-        return draw_curves(name, title, curves, _SIZE_AXIS, self._ticks, zero=True)
+    def differences(self, differences: pl.DataFrame) -> list[Picture]:
+        reference, metric = differences.select("model", "metric").row(0)
+        panels = {}
+        for model, names in self._panels(_baselines(differences, self.names)).items():
+            panels[model] = curves = list[Curve]()
+            for name in names:
+                x, gap, lower, upper = self._points(
+                    differences.filter(rival=name), "difference", "lower", "upper"
+                )
+                curves.append(self._curve(name, x, gap, (lower, upper)))
+        title = f"{self.task.upper()}: {METRICS[metric].name}, {reference} minus"
+        return [
+            draw_curves(
+                f"difference-{self.task}-{metric}-{model or reference}",
+                f"{title} {model} in each job" if model else f"{title} each baseline",
+                curves,
+                _SIZE_AXIS,
+                self._ticks,
+                zero=True,
+                y_span=_span(panels),
+            )
+            for model, curves in panels.items()
+        ]
+
+    def _panels(self, names: Iterable[str]) -> dict[str, list[str]]:
+        """The names in each figure, by its model, or by "" if it has every model."""
+        return self.names.by_model(names) if self.names.jobs else {"": self.names.in_order(names)}
+
+    def _curve(self, name: str, x: np.ndarray, y: np.ndarray, bounds: tuple[np.ndarray, np.ndarray]) -> Curve:
+        jobs, (_, job) = self.names.jobs, self.names.split(name)
+        if not job:
+            return Curve(name, looks([*jobs, *self.models])[name], x, y, bounds)
+        shift = _JOBS_WIDTH * ((jobs.index(job) + 0.5) / len(jobs) - 0.5)
+        return Curve(job, looks(jobs)[job], x + shift, y, bounds)
 
     @property
     def _ticks(self) -> dict[float, str]:
@@ -177,3 +231,11 @@ class _Plot(NamedTuple):
         frame = frame.drop_nulls("train_size").sort("train_size")
         positions = np.searchsorted(self.sizes, frame["train_size"].to_numpy())
         return [positions, *(frame[column].to_numpy() for column in columns)]
+
+
+def _span(panels: dict[str, list[Curve]]) -> list[float]:
+    """The lowest and the highest value in any figure."""
+    curves = [curve for own in panels.values() for curve in own]
+    values = np.concatenate([part for curve in curves for part in (curve.y, *(curve.bounds or ()))])
+    values = values[np.isfinite(values)]
+    return [values.min(), values.max()] if values.size else []

@@ -7,15 +7,19 @@ from stsjax.files import atomic
 from stsjax.inference.diagnostics import ESS_LIMIT, RHAT_LIMIT
 from stsjax.io.frames import write_frame
 from stsjax.report import convergence
+from stsjax.report.assumptions import assumption_tables
+from stsjax.report.checks import Check, check_tasks
 from stsjax.report.domains import average_splits, domain_table
-from stsjax.report.folder import read_run
+from stsjax.report.folder import Run, read_run
 from stsjax.report.glossary import METRICS
+from stsjax.report.names import Names
 from stsjax.report.page import write_page
 from stsjax.report.results import task_results
-from stsjax.report.tables import as_given
+from stsjax.report.tables import as_given, cap_note
 from stsjax.report.weights import summarise_weights
 from stsjax.tasks import TASKS
 
+MAX_CHECKED_JOBS = 8
 _CONVERGENCE = "tables/convergence.csv"
 _DOMAINS = "tables/domain_means.csv"
 _WEIGHTS = "tables/posterior_weights.csv"
@@ -32,12 +36,14 @@ def write_run_report(folder: Path, out: Path | None = None) -> Path:
     averages = average_splits(run.metrics)
     fits = convergence.tally(run.diagnostics)
     weights = None if run.posterior is None else summarise_weights(run.posterior, _WEIGHTS)
+    names, (checks, checks_note) = Names.of(run.provenance), _checks(run)
 
     if out is None:
         tables = {_CONVERGENCE: fits, _DOMAINS: averages} | ({_WEIGHTS: weights.frame} if weights else {})
         for name, frame in tables.items():
             write_frame(frame, folder / name)
-        curves = [exhibit.picture for result in results for exhibit in result.main if exhibit.picture]
+        curves = [picture for result in results for exhibit in result.main for picture in exhibit.pictures]
+        curves += [plot.picture for check in checks for plot in check.plots]
         for picture in curves + (weights.pictures if weights else []):
             with atomic(folder / "figures" / picture.file_name) as draft:
                 draft.write_bytes(picture.svg)
@@ -50,16 +56,34 @@ def write_run_report(folder: Path, out: Path | None = None) -> Path:
         notes=provenance.get("notes", []),
         warning=convergence.warning(fits),
         results=results,
-        domains={result.task: domain_table(averages, result.task, _DOMAINS) for result in results},
+        domains={result.task: domain_table(averages, result.task, _DOMAINS, names) for result in results},
         extras=[
             as_given(frame, provenance["tables"][name], f"tables/{name}.csv", provenance.get("paper_note"))
             for name, frame in run.extras.items()
         ],
+        checks=checks,
+        checks_note=checks_note,
+        assumptions=assumption_tables(provenance, names),
         weights=weights,
         fits=fits,
         limits=(RHAT_LIMIT, ESS_LIMIT),
-        convergence=convergence.convergence_table(fits, _CONVERGENCE),
+        convergence=convergence.convergence_table(fits, _CONVERGENCE, names),
         rules=[metric for name, metric in METRICS.items() if name in run.summary["metric"]],
         provenance=provenance,
         config=json.dumps(provenance.get("config"), indent=2, ensure_ascii=False),
     )
+
+
+def _checks(run: Run) -> tuple[list[Check], str]:
+    """The checks of a run's one fit or of each job's, and a note if some jobs are left out."""
+    if run.predictions is None:
+        return [], ""
+    if "jobs" not in run.provenance:
+        return check_tasks(run.predictions), ""
+    jobs = run.predictions.partition_by("model")
+    checks = [
+        check
+        for number, rows in enumerate(jobs[:MAX_CHECKED_JOBS])
+        for check in check_tasks(rows, rows["model"][0], f"{number}-")
+    ]
+    return checks, cap_note(len(jobs), MAX_CHECKED_JOBS, "jobs")

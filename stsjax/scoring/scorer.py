@@ -154,7 +154,8 @@ class Scorer(Settings):
     def leave_one_out(self) -> pl.DataFrame | None:
         """Each graded label beside its prediction from the others, if there are others."""
         result = self.result_
-        return None if result.model is None else leave_one_out(result.model, result.labelled)
+        held_out = None if result.model is None else leave_one_out(result.model, result.labelled)
+        return None if held_out is None else held_out.drop("task", "quantiles")
 
     def count_learned(self, table: Table) -> int:
         """How many labelled rows have the features and the label of a row that the scorer learned from."""

@@ -1,7 +1,9 @@
 from pathlib import Path
 
+import polars as pl
 import pytest
 
+from stsjax import load
 from stsjax.cli.main import parser
 from stsjax.cli.model_report import view
 
@@ -43,3 +45,18 @@ def test_a_model_alone_shows_its_error_and_no_text(long_model):
 def test_a_mistake_is_named(command, line, message):
     assert message in command(f"report {line}", 2).err
     assert not Path("page.html").exists()
+
+
+def test_a_models_page_checks_its_leave_one_out_predictions(command, long_model):
+    found = view_of(f"report {long_model}")
+    held_out = found.cross_validation
+    assert found.facts["Likelihood"] == load(long_model).result_.model.design.tasks["sas"].likelihood.name
+    lower = held_out.select(pl.min_horizontal(pl.col("quantiles").arr.get(2), "prediction")).to_series()
+    assert lower.to_list() == pytest.approx(held_out["lower"].to_list())
+    widths = held_out.sort("priority").select(pl.col("upper") - pl.col("lower")).to_series()
+    assert widths.round(9).is_sorted()
+    command(f"report {long_model} -o page.html")
+    page = Path("page.html").read_text(encoding="utf-8")
+    assert "SAS: 8 labels (so few say little)" in page
+    assert "observed and replicated labels" in page
+    assert "Calibrated intervals follow the diagonal" in page

@@ -1,6 +1,7 @@
 import shutil
 import subprocess
 import sys
+from itertools import product
 from pathlib import Path
 
 import polars as pl
@@ -14,6 +15,7 @@ from stsjax.experiments.settings import DataSettings, FeatureSettings, RunSettin
 from stsjax.features import sets
 from stsjax.report.folder import read_run
 from tests.cli.runs import assert_same_numbers, numeric_job, run, table, write_pairs
+from tests.report.conftest import Page
 from tests.text.tiny_models import save_model
 
 SWEEP = [*numeric_job("pairs.csv"), "seed=1,2", "hydra.sweep.dir=out", "-m"]
@@ -174,3 +176,43 @@ def test_a_name_that_looks_like_a_formula_is_guarded_once_and_reported_as_given(
         assert {name for name in table(folder, "metrics")["domain"] if "news" in name} == {"'=news"}
         assert "=news" in read_run(folder).metrics["domain"]
     assert read_run(OUT / "0").posterior.sizes["draw"] > 0
+
+
+def test_the_features_are_prepared_once_for_all_values_of_a_priors_number(monkeypatch):
+    prepared = []
+    monkeypatch.setattr(Experiment, "prepare", lambda self: prepared.append(self.settings.prior.name))
+    monkeypatch.setattr(jobs, "_work", lambda *_: None)
+    run(*numeric_job("pairs.csv"), "prior.noise_floor=0.01,0.05", "sampler.draws=100,200", "-m", code=1)
+    assert prepared == ["weak"]
+
+
+def test_one_report_tells_the_jobs_of_a_sweep_apart():
+    models, likelihoods, floors = ["adaptive", "global", "individual"], ["gaussian", "auto"], [0.01, 0.05]
+    sweep = [
+        f"likelihood={','.join(likelihoods)}",
+        "prior.noise_floor=0.01,0.05",
+        "hydra.sweep.dir=out",
+        "-m",
+    ]
+    printed = run(*numeric_job("pairs.csv", model=None, train_sizes="[8,10]"), *sweep).out
+    names = [f"likelihood={name} prior.noise_floor={floor}" for name in likelihoods for floor in floors]
+
+    lines, expected = [line.split() for line in printed.splitlines()], []
+    for model in models:
+        expected.append([model])
+        for job, name in enumerate(names):
+            means = table(OUT / str(job)).filter(model=model, metric="pearson")["mean"]
+            expected.append([*name.split(), *(f"{mean:.4f}" for mean in means)])
+    assert lines[1 : 1 + len(expected)] == expected
+
+    page = Page(OUT / "report.html")
+    rows = [[" ".join(cell.split()) for cell in row] for row in page.rows]
+    assert [row[0] for row in rows[1:13]] == [f"{model} {name}" for model in models for name in names]
+    for name, (likelihood, floor) in zip(names, product(likelihoods, floors), strict=True):
+        used = likelihood.replace("auto", "gaussian")  # its choice for these labels
+        assert [f"global {name}", "STS", used, "8, 10", "4"] in rows
+        assert [name, "weak", f"noise_floor = {floor}, in place of 0.03"] in rows
+        assert f"36 labels, predicted by adaptive {name}" in page.text
+    for model in models:
+        figure = (OUT / "figures" / f"curve-sts-pearson-{model}.svg").read_text(encoding="utf-8")
+        assert all(f">{name}<" in figure for name in names)

@@ -39,7 +39,7 @@ def means(results, task, metric):
 @pytest.fixture(scope="module")
 def public(public_data):
     """The public pairs, with their row numbers for a feature."""
-    pairs, _, scale, _ = datasets.load(DataSettings("corpora"), LIGHT)
+    pairs, _, scale, *_ = datasets.load(DataSettings("corpora"), LIGHT)
     columns = pairs.select(row=pl.int_range(pl.len()))
     return Corpus(pairs, Dataset(pairs.select("task"), columns, pairs["label"].to_numpy(), None), scale)
 
