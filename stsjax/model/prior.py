@@ -115,9 +115,9 @@ class Prior:
         A number that is set replaces the pretrained one. A number that is None takes the weak prior's value,
         which then serves the tasks and the features that `pretrained` does not know.
         """
-        if self.pretrained:
-            return self
         weak = {key: getattr(PRIORS["weak"], key) for key in _PRETRAINED if getattr(self, key) is None}
+        if self.pretrained and not weak:  # it is resolved already, and its numbers replace nothing
+            return self
         own = {task: self._overriding(each) for task, each in pretrained.items()}
         return replace(self, pretrained=own, **weak)
 

@@ -18,6 +18,7 @@ def test_a_number_that_is_set_replaces_the_pretrained_one_and_the_rest_stay():
         "noise": [np.log(0.2), 0.3],
         "spread": [[-3.0, np.log(0.01)], [0.5, 0.5]],
     }
+    assert prior.resolved(prior.pretrained) == prior
     assert (prior.noise, prior.amplitude) == (0.2, PRIORS["weak"].amplitude)
     assert [key for key in KEYS if getattr(prior, key) is None] == ["max_scale"]
 
