@@ -70,12 +70,9 @@ def nuts(model, draws):
 
 
 def decentred(model):
-    return handlers.reparam(
-        model,
-        lambda site: (
-            LocScaleReparam(0) if site["name"] in model.args[0].sites and site["name"][:2] == "w_" else None
-        ),
-    )
+    """A task's weights stay centred. Otherwise NUTS sticks where the scale of `strictness` is large."""
+    names = [level.nodes.name for level in model.args[0].levels if level.nodes.name != "task"]
+    return handlers.reparam(model, {f"w_{name}": LocScaleReparam(0) for name in names})
 
 
 @pytest.mark.parametrize("name", slow_but(SHIPPED + OTHERS, "mixed", "robust"))
@@ -134,7 +131,7 @@ def test_the_shipped_prior_is_the_samplers_to_within_its_stated_bound(name):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("name", "x64"), [("sas_prompts", False), ("mixed", True)])
+@pytest.mark.parametrize(("name", "x64"), [("sts", False), ("mixed", True)])
 def test_nuts_on_the_reparametrised_function_matches_the_fast_kernel(name, x64):
     with jax.enable_x64(x64):
         theirs = nuts(decentred(saved(name).numpyro_model()), 2000)
