@@ -10,6 +10,7 @@ defaults:
   - sampler: gibbs
   - experiment: null
 
+step: null  # between two grades, in each question's own points
 seed: 2016
 device: cpu
 log_likelihood: false

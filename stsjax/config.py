@@ -37,6 +37,7 @@ class Settings:
     task: str | None = None
     levels: Sequence[str] | None = None
     label_range: Sequence[float] | None = None
+    step: float | None = None
     features: Feature | Sequence[Feature] = "encoder"
     encoder: Location = FeatureSet.encoder
     cross_encoder: Location | None = None
@@ -64,6 +65,8 @@ class Settings:
             self.levels = _names("levels", self.levels)
         if self.label_range is not None:
             self.label_range = LabelRange.given(self.label_range)[:2]
+        if self.step is not None:
+            self.step = _positive("step", self.step)
         if not isinstance(self.features, str):
             self.features = _listed(self.features)
         if not (names := self.feature_names) or len(set(names)) < len(names):

@@ -41,7 +41,9 @@ def add_parser(subparsers: argparse._SubParsersAction) -> None:
         "--json", action="store_true", help="print JSON, and nothing else, on standard output"
     )
     flags.add_interval(parser)
-    flags.add_step(parser, "the step of the scale, for kappa and agreement (default: that of the labels)")
+    flags.add_step(
+        parser, "the step between two grades, also for kappa and agreement (default: that of the labels)"
+    )
     flags.add_learning(parser)
 
 
@@ -72,6 +74,7 @@ def _evaluate(args: argparse.Namespace) -> None:
             pairs.filter(~pairs["task"].is_in(having("ranked")))["label"].to_numpy()
         )
         source.check_labels(scale)
+        source.check_likelihood(source.new_scorer(scale), scale)
         fold = splits.folds(pairs, source.levels, args.seed or 0)
         method = f"{fold.max() + 1}-fold cross-validation"
         scored = held_out.cross_validate(lambda: source.new_scorer(scale), pairs, fold, args.interval)

@@ -131,7 +131,9 @@ def add_learning(parser: argparse.ArgumentParser) -> None:
         metavar="KEY=VALUE",
         help="change one of the prior's numbers, as in noise=0.2; repeat it for others",
     )
-    group.add_argument("--likelihood", metavar="NAME", help="auto (default) or gaussian")
+    group.add_argument(
+        "--likelihood", metavar="NAME", help="auto (default), gaussian, censored, ordinal or bernoulli"
+    )
     group = parser.add_argument_group("sampling")
     group.add_argument("--sampler", choices=SAMPLERS, help="default: gibbs")
     group.add_argument("--chains", type=count, metavar="N", help="default: 4")
@@ -210,6 +212,7 @@ def load_scorer(path: str | Path, args: argparse.Namespace) -> "Scorer":
     if isinstance(given.get("prior"), str):
         given["prior"] = Prior.named(given["prior"])
     given.pop("task", None)  # that is the file's, and is checked against the model with it
+    given.pop("step", None)  # any step can round a saved model's predictions
     if scorer.levels_ == [*given.get("levels", []), "question"]:  # a key adds that level by itself
         given.pop("levels", None)
     for name, value in given.items():

@@ -25,7 +25,9 @@ def add_parser(subparsers: argparse._SubParsersAction) -> None:
     )
     flags.add_pairs(parser, "SHEET", "the answers, some with a grade")
     flags.add_output(parser)
-    flags.add_step(parser, "round grades to steps of this size, halves up (default: 0.01)")
+    flags.add_step(
+        parser, "the step between two grades, to which they are rounded, halves up (default: 0.01)"
+    )
     flags.add_interval(parser)
     parser.add_argument("--model", help="also learn from the grades that this saved model holds")
     flags.add_learning(parser)

@@ -31,7 +31,7 @@ def add_parser(subparsers: argparse._SubParsersAction) -> None:
     flags.add_output(parser)
     parser.add_argument("--model", help="a model from `stsjax fit`, which is applied as it is")
     flags.add_interval(parser)
-    flags.add_step(parser, "round predictions to steps of this size, halves up")
+    flags.add_step(parser, "the step between two grades, to which predictions are rounded, halves up")
     flags.add_learning(parser)
 
 

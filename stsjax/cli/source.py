@@ -8,13 +8,14 @@ from contextlib import ExitStack, contextmanager
 import polars as pl
 
 from stsjax.cli import flags, terminal
-from stsjax.config import Settings
+from stsjax.config import AUTO, Settings
 from stsjax.data.label_range import LabelRange
-from stsjax.errors import InputError
+from stsjax.errors import CellError, InputError
 from stsjax.features.sets import SETS
 from stsjax.io.table import Table
 from stsjax.scoring.inputs import check_features
 from stsjax.scoring.scorer import Scorer
+from stsjax.scoring.tables import check_likelihood
 from stsjax.sheets.files import rereadable
 from stsjax.sheets.load import LoadedPairs, read_beside
 from stsjax.sheets.scale import PERCENT
@@ -72,6 +73,16 @@ class Source(LoadedPairs):
             )
         super().check_labels(label_range, mend or "fit a model on that scale")
 
+    def check_likelihood(self, scorer: Scorer, label_range: LabelRange | None) -> None:
+        """Refuse a label that the scorer's likelihood cannot give, and name its place in the file."""
+        if label_range is None or scorer.likelihood == AUTO:
+            return
+        for sheet in self.sheets():
+            try:
+                check_likelihood(sheet.pairs, label_range, scorer.likelihood, scorer.step)
+            except CellError as error:
+                raise InputError(f"{sheet.where(error.row)}: {error.fault}") from None
+
     def new_scorer(self, label_range: LabelRange | None) -> Scorer:
         """Where there are labels they tell the tasks, so that a later update may bring another."""
         task = self.tasks[0] if len(self.tasks) == 1 and not self.summary.labelled else None
@@ -87,6 +98,7 @@ class Source(LoadedPairs):
         if self.saved and not self.summary.labelled:
             return self.saved
         scorer = self.saved or self.new_scorer(self.label_range)
+        self.check_likelihood(scorer, self.label_range)
         return scorer.update(pairs)
 
     def __str__(self) -> str:

@@ -8,6 +8,8 @@ import numpy as np
 
 from stsjax.errors import InputError, notify
 
+USUAL_STEPS = (1.0, 0.5, 0.25)  # points, the coarsest first
+
 
 class LabelRange(NamedTuple):
     low: float
@@ -41,6 +43,10 @@ class LabelRange(NamedTuple):
             "State it with --range LOW HIGH (label_range in Python)."
         )
         return scale
+
+    def spans(self, max_points: np.ndarray) -> np.ndarray:
+        """The points from the lowest label to each row's maximum, or to `high` where that is NaN."""
+        return np.where(np.isnan(max_points), self.high, max_points) - self.low
 
     def to_unit(self, label: np.ndarray) -> np.ndarray:
         return (label - self.low) / (self.high - self.low)

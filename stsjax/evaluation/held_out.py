@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from stsjax import progress
-from stsjax.data.label_range import LabelRange
+from stsjax.data.label_range import USUAL_STEPS, LabelRange
 from stsjax.data.pairs import has_several_graders
 from stsjax.data.points import from_points, rounded
 from stsjax.errors import notify
@@ -47,7 +47,7 @@ def cross_validate(
 def usual_step(labels: np.ndarray, scale: LabelRange) -> float:
     """Whole, half or quarter points if every label is on that grid, or else a round step for the range."""
     coarsest = min(10.0 ** math.floor(math.log10((scale.high - scale.low) / 2)), 1.0)
-    fitting = (step for step in (1.0, 0.5, 0.25) if np.all((labels - scale.low) % step == 0))
+    fitting = (step for step in USUAL_STEPS if np.all((labels - scale.low) % step == 0))
     return next(fitting, coarsest)
 
 

@@ -89,7 +89,7 @@ def _own(settings: DataSettings, inputs: Inputs) -> Loaded:
     pairs = _with_domains(pairs, above_key).drop_nulls("label")
     graded = pairs.filter(~pl.col("task").is_in(tasks.having("ranked")))
     scale = loaded.label_range or LabelRange.guess(graded["label"].to_numpy())
-    pairs = pairs.with_columns(label=from_points(pl.col("label"), scale), max_points=pl.lit(None, pl.Float64))
+    pairs = pairs.with_columns(label=from_points(pl.col("label"), scale))
     names = [role for role in ("id", "grader") if role in loaded.sheet.roles]
     if loaded.sheet.wide:
         names.append("question")

@@ -1,6 +1,7 @@
 """Fit on some rows and predict others: the step that every experiment repeats."""
 
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from itertools import groupby
 from typing import Any, NamedTuple
@@ -11,6 +12,8 @@ import polars as pl
 
 from stsjax import progress
 from stsjax.data.label_range import LabelRange
+from stsjax.errors import notify
+from stsjax.fitting.choice import Choice
 from stsjax.fitting.dataset import Dataset
 from stsjax.fitting.design import Design, ModelConfig, build_design
 from stsjax.fitting.fitted import FittedModel
@@ -64,6 +67,7 @@ class Outcome(NamedTuple):
     diagnostics: Diagnostics | None = None
     nodes: pl.DataFrame | None = None  # each domain's mean weights, and its probability of standing apart
     likelihoods: Sequence[tuple[str, str]] = ()  # each task of the fit, with its likelihood's name
+    choice: Choice | None = None  # of the likelihood
 
     def scored(self) -> pl.DataFrame:
         """The test rows beside their predictions, with graded labels scaled to [0, 1]."""
@@ -103,6 +107,7 @@ def run_folds(
                     if folds[number] is shown:
                         kept = model
                     bar.update()
+    _tell_choices(outcomes.values())
     return [outcomes[number] for number in range(len(folds))], kept
 
 
@@ -120,6 +125,16 @@ def prediction_table(outcome: Outcome, model: FittedModel, identity: Sequence[pl
         **outcome.predictions,
         quantiles=pl.when(graded).then(pl.Series(quantiles.astype(np.float32))),
     )
+
+
+def _tell_choices(outcomes: Iterable[Outcome]) -> None:
+    """One notice of all the likelihoods that `auto` chose."""
+    counts = Counter((each.choice.name, each.choice.reason) for each in outcomes if each.choice)
+    parts = [
+        f"{name} in {count} of the fits, since {why}" for (name, why), count in sorted(counts.items()) if why
+    ]
+    if parts:
+        notify(f"The likelihood is {'; and '.join(parts)}. To choose another, set likelihood=NAME.")
 
 
 def _baseline_outcome(fold: Fold, baseline: Baseline) -> Outcome:
@@ -148,4 +163,4 @@ def _outcome(fold: Fold, model: FittedModel) -> Outcome:
         nodes = nodes.with_columns(apart=posterior.flat("apart").mean(axis=0))
     predictions = {"prediction": prediction, "lower": lower, "upper": upper}
     likelihoods = [(task, each.likelihood.name) for task, each in design.tasks.items()]
-    return Outcome(fold, predictions, posterior.diagnostics, nodes, likelihoods)
+    return Outcome(fold, predictions, posterior.diagnostics, nodes, likelihoods, design.choice)

@@ -94,6 +94,7 @@ class RunSettings:
     prior: PriorSettings = field(default_factory=PriorSettings)
     likelihood: LikelihoodSettings = field(default_factory=LikelihoodSettings)
     sampler: SamplerSettings = field(default_factory=SamplerSettings)
+    step: float | None = None
     train_sizes: list[int] = field(default_factory=lambda: [20, 50, 75])
     splits: int = 20
     seed: int = 2016
@@ -119,6 +120,7 @@ class RunSettings:
             task=self.data.task,
             levels=self.data.levels,
             label_range=self.data.label_range,
+            step=self.step,
             features=[*names, functions] if functions else names,
             **features,
             model=model,

@@ -1,7 +1,7 @@
 """Pairs as numbers: all that a model needs of them, and none of their text."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 import numpy as np
@@ -24,6 +24,15 @@ class Dataset:
     # Digests, for the rows that a scorer has learned from.
     key: UInt64[np.ndarray, " pair"] | None = None  # names a row, so that an update can replace its label
     unit: UInt64[np.ndarray, " pair"] | None = None  # shared by repeats of one pair
+    # Left out, these are empty: NaN, and "".
+    max_points: Float[np.ndarray, " pair"] = field(default_factory=lambda: np.empty(0))  # of a row's question
+    grader: pl.Series = field(default_factory=lambda: pl.Series(dtype=pl.String))  # who gave the label
+
+    def __post_init__(self) -> None:
+        if not len(self.max_points):
+            object.__setattr__(self, "max_points", np.full(len(self), np.nan))
+        if not len(self.grader):
+            object.__setattr__(self, "grader", pl.repeat("", len(self), eager=True))
 
     def __len__(self) -> int:
         return len(self.label)
@@ -70,16 +79,23 @@ class Dataset:
         return replace(self, label=np.full(len(self), np.nan))
 
     def updated(self, more: "Dataset") -> "Dataset":
-        """These rows and those of `more`, which replace any that have their keys."""
+        """These rows and those of `more`, which replace any with their keys, but for another grader's."""
         assert self.key is not None and more.key is not None
-        return self[~np.isin(self.key, more.key)] + more
+        old, new = (
+            pl.DataFrame({"key": part.key, "grader": part.grader.str.to_lowercase()}) for part in (self, more)
+        )
+        first, second = pl.col("grader"), pl.col("grader_right")
+        replaced = (
+            old.with_row_index().join(new, "key").filter((first == second) | (first == "") | (second == ""))
+        )
+        return self[np.delete(np.arange(len(self)), replaced["index"].to_numpy())] + more
 
 
 def _parts(dataset: Dataset) -> list[Any]:
-    return [getattr(dataset, field.name) for field in fields(dataset)]
+    return [getattr(dataset, each.name) for each in fields(dataset)]
 
 
 def _joined(first: Any, second: Any) -> Any:
     if first is None or second is None:
         return None
-    return pl.concat([first, second]) if isinstance(first, pl.DataFrame) else np.concatenate([first, second])
+    return np.concatenate([first, second]) if isinstance(first, np.ndarray) else pl.concat([first, second])

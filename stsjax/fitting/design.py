@@ -10,23 +10,29 @@ from jaxtyping import Float
 from stsjax.config import AUTO, Settings
 from stsjax.data.label_range import LabelRange
 from stsjax.errors import InputError
+from stsjax.fitting.choice import Choice, Labels, choose
 from stsjax.fitting.dataset import QUESTION_ID, Dataset
+from stsjax.fitting.graders import GRADER, answer_numbers, grader_names, grader_numbers
 from stsjax.fitting.grouping import Grouping
-from stsjax.fitting.labels import check_proper
+from stsjax.fitting.labels import are_narrow, check_proper
 from stsjax.fitting.standardizer import Standardizer
-from stsjax.model.build import log_normal_spec, uniform_spec, with_outliers
-from stsjax.model.likelihoods import LIKELIHOODS, Likelihood
+from stsjax.model import grades
+from stsjax.model.build import log_normal_spec, uniform_spec, with_graders, with_outliers
+from stsjax.model.likelihoods import LIKELIHOODS, Bernoulli, Censored, Gaussian, Likelihood, Ordinal
 from stsjax.model.prior import PretrainedPrior, Prior
-from stsjax.model.spec import ModelData, ModelSpec, members
+from stsjax.model.spec import ModelData, ModelSpec, Plate, members
 from stsjax.model.task_prior import STRICTNESS, strictness, task_prior
 from stsjax.model.text_effect import Basis
 from stsjax.model.tree import Tree
 from stsjax.tasks import TASKS, Task
 
 MAX_LEVELS = 8
-RESERVED = ("noise", "amplitude", "apart", "smooth", "basis", "score", "relevant")  # the model's own sites
+# The model's own sites and plates.
+RESERVED = ("noise", "amplitude", "apart", "smooth", "basis", "score", "relevant")
+RESERVED_WITH_GRADERS = ("severity", "grader_noise", "answer_noise", "shared_answer")
 PAPER_MAX_SCALE, PAPER_MULTITASK_MAX_SCALE = 100.0, 10.0
 UNIT = LabelRange(0.0, 1.0)
+USUAL_CHOICE = Choice(Gaussian.name, None)
 
 
 @dataclass(frozen=True)
@@ -37,14 +43,15 @@ class ModelConfig:
     prior: Prior  # as `Prior.resolved` gives it
     label_range: LabelRange
     likelihood: str = AUTO
+    step: float | None = None
+    by_task: bool = False  # `auto` is each task's own likelihood, whatever the labels
 
     @classmethod
     def of(
         cls, settings: Settings, label_range: LabelRange, pretrained: Mapping[str, PretrainedPrior]
     ) -> "ModelConfig":
-        return cls(
-            settings.model, settings.prior_value.resolved(pretrained), label_range, settings.likelihood
-        )
+        prior = settings.prior_value.resolved(pretrained)
+        return cls(settings.model, prior, label_range, settings.likelihood, settings.step)
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +62,14 @@ class TaskDesign:
     label_range: LabelRange
     standardizer: Standardizer
     pretrained: PretrainedPrior | None
+    step: float | None = None  # in points
+    extrapolation: float = 0.0  # the prior's, if the labels are narrow
+
+    def steps(self, max_points: Float[np.ndarray, " pair"]) -> Float[np.ndarray, " pair"] | None:
+        """Each row's step on the unit scale, if grades have one."""
+        if isinstance(self.likelihood, Bernoulli):
+            return np.ones(len(max_points))
+        return None if self.step is None else self.step / self.label_range.spans(max_points)
 
     @property
     def has_strictness(self) -> bool:
@@ -74,6 +89,7 @@ class Design:
     bases: Mapping[int, Basis]  # of the text effect, by leaf
     spec: ModelSpec
     data: ModelData
+    choice: Choice = USUAL_CHOICE  # of the graded labels' likelihood
 
     def features(self, dataset: Dataset) -> Float[np.ndarray, "pair feature"]:
         """The bias and the columns, standardised as this model has them."""
@@ -84,15 +100,23 @@ def build_design(labelled: Dataset, config: ModelConfig, prior_only: Sequence[Ta
     """The design with a leaf for each group of the rows. If there are none, `prior_only` names the tasks."""
     prior, groups = config.prior, labelled.groups if len(labelled) else _unnamed(labelled, prior_only)
     grouping = Grouping.of(groups, labelled.levels, by_question=prior.question_level)
-    _check_levels(grouping.names)
+    graders = grader_names(labelled.graded())
+    _check_levels(grouping.names, RESERVED + RESERVED_WITH_GRADERS if graders else RESERVED)
     tree = grouping.tree(groups, config.model)
     leaf, leaf_tasks = np.zeros(groups.height, int), [set[str]() for _ in tree.nodes[-1]]
     for task, path, rows in grouping.split(groups):
         leaf[rows] = node = tree.lineage(path)[-1]
         leaf_tasks[node].add(task)
-    tasks = _task_designs(labelled, [TASKS[name] for name in sorted(set.union(*leaf_tasks))], config)
+    choice = choose_likelihood(labelled, config)
+    tasks = _task_designs(labelled, [TASKS[name] for name in sorted(set.union(*leaf_tasks))], config, choice)
     likelihoods = tuple(dict.fromkeys(each.likelihood for each in tasks.values()))
-    data, bases = _data(labelled, leaf[: len(labelled)], len(leaf_tasks), tasks, likelihoods, prior)
+    data = _data(labelled, leaf[: len(labelled)], tasks, likelihoods, prior)
+    answers = np.flatnonzero(np.array([each.unit_scale for each in likelihoods])[data.family])
+    if graders:
+        data, answers = _with_answers(data, labelled, answers, graders)
+    bases: dict[int, Basis] = {}
+    if prior.text_effect and labelled.embedding is not None and any(each.unit_scale for each in likelihoods):
+        data, bases = _with_basis(data, labelled.embedding, answers, len(leaf_tasks), prior)
 
     task_depth, domain_depth = _depth(tree, int(len(tasks) > 1)), _depth(tree, grouping.domain)
     columns = labelled.columns.columns
@@ -118,6 +142,7 @@ def build_design(labelled: Dataset, config: ModelConfig, prior_only: Sequence[Ta
                 unit_scale=by_node[node].likelihood.unit_scale,
                 has_children=task_depth < len(tree.levels) - 1,
                 has_labels=len(labelled) > 0,
+                pass_fail=isinstance(by_node[node].likelihood, Bernoulli),
             )
             for node in sorted(by_node)
         ]
@@ -133,7 +158,21 @@ def build_design(labelled: Dataset, config: ModelConfig, prior_only: Sequence[Ta
         if len(tree.levels) - 1 == task_depth:
             raise InputError("The robust model compares domains, and there are none. Name a level.")
         spec = with_outliers(spec, max(domain_depth, task_depth + 1), prior)
-    return Design(prior, tasks, grouping, tree, task_depth, domain_depth, bases, spec, data)
+    if graders:
+        spec = with_graders(spec, Plate(GRADER, graders), data.leaf[answers], prior)
+    return Design(prior, tasks, grouping, tree, task_depth, domain_depth, bases, spec, data, choice)
+
+
+def choose_likelihood(labelled: Dataset, config: ModelConfig) -> Choice:
+    """The likelihood of the graded rows. Under the paper's prior, `auto` is the paper's choice."""
+    graded = labelled.graded()
+    if config.likelihood == AUTO and (config.by_task or config.prior.uniform):
+        return Choice(Gaussian.name, config.step)
+    if len(labelled) and not len(graded):
+        return Choice(Gaussian.name if config.likelihood == AUTO else config.likelihood, config.step or 1.0)
+    return choose(
+        Labels.of(graded.label, graded.max_points, config.label_range), config.likelihood, config.step
+    )
 
 
 def _unnamed(like: Dataset, tasks: Sequence[Task]) -> pl.DataFrame:
@@ -142,15 +181,22 @@ def _unnamed(like: Dataset, tasks: Sequence[Task]) -> pl.DataFrame:
     return pl.DataFrame([names | {"task": task.name} for task in tasks])
 
 
-def _task_designs(labelled: Dataset, tasks: Sequence[Task], config: ModelConfig) -> dict[str, TaskDesign]:
+def _task_designs(
+    labelled: Dataset, tasks: Sequence[Task], config: ModelConfig, choice: Choice
+) -> dict[str, TaskDesign]:
     # One weight vector for several tasks needs one meaning for each column.
     shared = config.model == "global" and len(tasks) > 1
     designs = {}
     for task in tasks:
-        likelihood, pretrained = _likelihood(task, labelled, config), config.prior.pretrained.get(task.name)
+        likelihood, pretrained = (
+            _likelihood(task, labelled, config, choice),
+            config.prior.pretrained.get(task.name),
+        )
         # Weights that were learned as logits, which have no noise, say nothing of the unit scale.
         if pretrained and (shared or bool(pretrained["noise"]) != likelihood.unit_scale):
             pretrained = None
+        if pretrained and isinstance(likelihood, Censored | Ordinal):
+            pretrained = pretrained.get("latent", pretrained)
         if pretrained and (absent := set(pretrained["columns"]) - set(labelled.columns.columns)):
             raise InputError(
                 f"The prior was pretrained on other features, such as {min(absent)!r}. "
@@ -162,15 +208,20 @@ def _task_designs(labelled: Dataset, tasks: Sequence[Task], config: ModelConfig)
             standardizer = Standardizer.fit(labelled.columns)
         else:
             standardizer = Standardizer.fit(labelled.columns[labelled.rows_of(task)], pretrained)
-        label_range = UNIT if task.ranked else config.label_range
-        designs[task.name] = TaskDesign(likelihood, label_range, standardizer, pretrained)
+        label_range, step = (UNIT, 1.0) if task.ranked else (config.label_range, choice.step)
+        narrow = not task.ranked and are_narrow(label_range.to_unit(labelled.label[labelled.rows_of(task)]))
+        extrapolation = config.prior.extrapolation if narrow and not config.prior.uniform else 0.0
+        designs[task.name] = TaskDesign(
+            likelihood, label_range, standardizer, pretrained, step, extrapolation
+        )
     return designs
 
 
-def _likelihood(task: Task, labelled: Dataset, config: ModelConfig) -> Likelihood:
-    """A likelihood that the user named is for the graded rows, or for the ranked ones if they are all."""
-    named = config.likelihood != AUTO and (not task.ranked or labelled.tasks == [task])
-    return LIKELIHOODS[config.likelihood if named else task.likelihood]()
+def _likelihood(task: Task, labelled: Dataset, config: ModelConfig, choice: Choice) -> Likelihood:
+    """Ranked rows keep their own, which is what `bernoulli` means for them, unless they are all the rows."""
+    if task.ranked and (config.likelihood in (AUTO, Bernoulli.name) or labelled.tasks != [task]):
+        return LIKELIHOODS[task.likelihood]()
+    return LIKELIHOODS[choice.name]()
 
 
 def _features(dataset: Dataset, tasks: Mapping[str, TaskDesign], prior: Prior) -> np.ndarray:
@@ -189,30 +240,44 @@ def _features(dataset: Dataset, tasks: Mapping[str, TaskDesign], prior: Prior) -
 def _data(
     labelled: Dataset,
     leaf: np.ndarray,
-    leaves: int,
     tasks: Mapping[str, TaskDesign],
     likelihoods: tuple[Likelihood, ...],
     prior: Prior,
-) -> tuple[ModelData, dict[int, Basis]]:
-    """The rows as the model takes them, and the basis of the text effect in each leaf that has one."""
-    family, label = np.zeros(len(labelled), int), np.zeros(len(labelled))
+) -> ModelData:
+    """The rows as the model takes them."""
+    family, label, step = np.zeros(len(labelled), int), np.zeros(len(labelled)), np.ones(len(labelled))
     for task, rows in labelled.by_task():
         own = tasks[task.name]
         family[rows], label[rows] = (
             likelihoods.index(own.likelihood),
             own.label_range.to_unit(labelled.label[rows]),
         )
-        own.likelihood.check(label[rows])
-    data = ModelData(_features(labelled, tasks, prior), leaf, family, label)
-    unit_scale, embedding = np.array([each.unit_scale for each in likelihoods]), labelled.embedding
-    if not prior.text_effect or embedding is None or not unit_scale.any():
-        return data, {}
-    by_leaf = members(leaf, unit_scale[family], leaves)
+        if isinstance(own.likelihood, Ordinal):
+            step[rows] = own.steps(labelled.max_points[rows])
+            label[rows] = grades.nearest(label[rows], step[rows])
+    stepped = any(isinstance(each, Ordinal) for each in likelihoods)
+    return ModelData(_features(labelled, tasks, prior), leaf, family, label, step=step if stepped else None)
+
+
+def _with_answers(
+    data: ModelData, labelled: Dataset, rows: np.ndarray, graders: tuple[str, ...]
+) -> tuple[ModelData, np.ndarray]:
+    """The data with the grader and the answer of each of these rows, and each answer's first row."""
+    grader, answer = np.zeros((2, len(labelled)), int)
+    grader[rows], answer[rows] = grader_numbers(labelled[rows], graders), answer_numbers(labelled[rows])
+    return data._replace(grader=grader, answer=answer), rows[np.unique(answer[rows], return_index=True)[1]]
+
+
+def _with_basis(
+    data: ModelData, embedding: np.ndarray, answers: np.ndarray, leaves: int, prior: Prior
+) -> tuple[ModelData, dict[int, Basis]]:
+    """The data with the text effect's basis, and each leaf's own. `answers` has one row for each answer."""
+    by_leaf = members(data.leaf, np.isin(np.arange(len(data.leaf)), answers), leaves)
     bases = {node: Basis.fit(embedding[rows], prior) for node, rows in enumerate(by_leaf) if len(rows)}
-    matrix = np.zeros((len(leaf), max((len(basis.stretch) for basis in bases.values()), default=1)))
+    matrix = np.zeros((len(data.leaf), max((len(basis.stretch) for basis in bases.values()), default=1)))
     for node, basis in bases.items():
         matrix[by_leaf[node], : len(basis.stretch)] = basis(embedding[by_leaf[node]])[0]
-    return data._replace(basis=matrix), bases
+    return data._replace(basis=matrix if data.answer is None else matrix[answers[data.answer]]), bases
 
 
 def _depth(tree: Tree, length: int) -> int:
@@ -220,8 +285,8 @@ def _depth(tree: Tree, length: int) -> int:
     return tree.lengths.index(length) if len(tree.levels) > 1 else 0
 
 
-def _check_levels(names: tuple[str, ...]) -> None:
-    if taken := [name for name in names if name in RESERVED]:
+def _check_levels(names: tuple[str, ...], reserved: tuple[str, ...]) -> None:
+    if taken := [name for name in names if name in reserved]:
         raise InputError(
             f"A level cannot be called {taken[0]!r}, which the model uses itself. Rename that column."
         )

@@ -1,9 +1,10 @@
 """A design with its posterior, and the predictions that follow from them, in NumPy.
 
-Each node's draws are reduced to a mean and a covariance, so a row costs the same whatever the number of
-draws, and gets the same numbers in any table.
+Each node's draws are reduced to a mean, a covariance and a fixed number of them. So a row costs the same
+whatever the number of draws, and gets the same numbers in any table.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -11,18 +12,23 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Float, Int
+from scipy.spatial import KDTree
 
 from stsjax.errors import InputError
 from stsjax.fitting.dataset import Dataset
 from stsjax.fitting.design import Design, TaskDesign
+from stsjax.inference.leaf import Leaf
 from stsjax.inference.posterior import Posterior
-from stsjax.model.likelihoods import NORMAL, Score
+from stsjax.model import grades
+from stsjax.model.likelihoods import NORMAL, Censored, Ordinal, Score
 from stsjax.model.spec import Pooled
 from stsjax.model.tree import Path
 
 Lineage = tuple[int, ...]  # as `Tree.lineage` gives it
 TEXT_EFFECT_DRAWS = 1000  # the most that its coefficients are worked out for
+SHAPE_DRAWS, COMPONENTS = 512, 16  # for the shape of a latent score, as `Score.offsets`
 CACHED_NODES = 256
+GRADE_DECIMALS = 9  # so that one grade has one value, whatever a question's maximum
 
 
 class Predictions(NamedTuple):
@@ -37,6 +43,7 @@ class Moments(NamedTuple):
 
     mean: Float[np.ndarray, " coefficient"]
     covariance: Float[np.ndarray, "coefficient coefficient"]
+    draws: Float[np.ndarray, "draw coefficient"]  # `SHAPE_DRAWS` of them, with their mean at zero
 
 
 class NodeRows(NamedTuple):
@@ -44,6 +51,7 @@ class NodeRows(NamedTuple):
 
     rows: Int[np.ndarray, " pair"]
     task: TaskDesign
+    step: Float[np.ndarray, " pair"] | None  # on the unit scale
     lineage: Lineage
     x: Float[np.ndarray, "pair coefficient"]  # what multiplies the node's coefficients
     unexplained: Float[np.ndarray, " pair"] | float  # the share of the text effect's variance that x misses
@@ -62,12 +70,33 @@ class FittedModel:
         """On the user's scale."""
         result, known = np.empty((3, len(dataset))), np.empty(len(dataset), int)
         for node in self.by_node(dataset):
-            predicted = node.task.likelihood.predict(self.score(node), interval)
+            predicted = node.task.likelihood.with_step(node.step).predict(self.score(node), interval)
             result[:, node.rows] = node.task.label_range.from_unit(np.array(predicted))
             known[node.rows] = len(node.lineage)
         # The mean of a very skewed distribution can fall outside its central interval.
         mean, lower, upper = result
         return Predictions(mean, np.minimum(lower, mean), np.maximum(upper, mean), known)
+
+    def probabilities(self, dataset: Dataset) -> dict[float, Float[np.ndarray, " pair"]]:
+        """For each grade that any row can get, in points and rising: each row's probability of it."""
+        found: dict[float, np.ndarray] = defaultdict(lambda: np.zeros(len(dataset)))
+        for node in self.by_node(dataset):
+            likelihood, label_range = node.task.likelihood, node.task.label_range
+            if node.step is None or not label_range.bounded:
+                raise InputError(
+                    "Probabilities need the possible grades. State their range and their step, as in "
+                    "label_range=(0, 5) and step=0.5."
+                )
+            spans, score = label_range.spans(dataset.max_points[node.rows]), self.score(node)
+            for span in np.unique(spans):
+                own = spans == span
+                step = node.step[own][0]
+                points = np.round(label_range.low + span * grades.every(step), GRADE_DECIMALS)
+                for grade, chances in zip(
+                    points, likelihood.probabilities(score.take(own), step).T, strict=True
+                ):
+                    found[float(grade)][node.rows[own]] = chances
+        return dict(sorted(found.items()))
 
     def contributions(self, dataset: Dataset) -> list[dict[str, float]]:
         """Each feature's part in each row's score, and the text effect's, in the units of the labels."""
@@ -87,18 +116,44 @@ class FittedModel:
         design, features = self.design, self.design.features(dataset)
         for task, path, rows in design.grouping.split(dataset.groups):
             lineage = self.lineage(path)
-            node = NodeRows(rows, design.tasks[task], lineage, features[rows], 1.0)
+            own = design.tasks[task]
+            node = NodeRows(rows, own, own.steps(dataset.max_points[rows]), lineage, features[rows], 1.0)
             if self._has_text_effect(lineage) and dataset.embedding is not None:
                 coordinates, unexplained = design.bases[lineage[-1]](dataset.embedding[rows])
                 node = node._replace(x=np.hstack([node.x, coordinates]), unexplained=unexplained)
             yield node
 
     def score(self, node: NodeRows) -> Score:
-        mean, covariance = self.moments(node.lineage)
+        mean, covariance, draws = self.moments(node.lineage)
         variance = np.maximum(np.vecdot(node.x @ covariance, node.x), 0.0)
         if node.task.likelihood.unit_scale:
             variance += np.mean(self.deviation("amplitude", node.lineage) ** 2) * node.unexplained
-        return Score(node.x @ mean, variance, self.deviation("noise", node.lineage))
+        noise = self.deviation("noise", node.lineage)
+        if self.design.spec.graders is not None:
+            noise = np.sqrt(noise**2 + self.grader_variance)
+        score = Score(node.x @ mean, variance, noise)
+        if isinstance(node.task.likelihood, Censored | Ordinal):
+            score = score._replace(offsets=_offsets(draws @ node.x.T, variance))
+        return self._extrapolated(score, node) if node.task.extrapolation else score
+
+    def _extrapolated(self, score: Score, node: NodeRows) -> Score:
+        """Narrow labels were most likely picked for their grade, which the model cannot know.
+
+        So it is not believed on rows unlike theirs. A row's novelty runs from 0 at a labelled row to 1 far
+        from all: by its text where there is a text effect, and else by its features. With it the variance
+        grows, and a score beyond an end of the range is drawn back to that end.
+        """
+        novelty, data = node.unexplained, self.design.data
+        if data.basis is None:
+            distance, _ = KDTree(data.features).query(node.x)
+            novelty = -np.expm1(-(distance**2) / 2)
+        mean = score.mean + np.sqrt(novelty) * (np.clip(score.mean, 0.0, 1.0) - score.mean)
+        return score._replace(mean=mean, variance=score.variance + novelty * node.task.extrapolation**2)
+
+    @cached_property
+    def grader_variance(self) -> Float[np.ndarray, " draw"]:
+        """Of the average grader's noise. That grader's severity is zero."""
+        return np.mean(self.posterior.flat("grader_noise") ** 2, axis=1)
 
     def lineage(self, path: Path) -> Lineage:
         if not (lineage := self.design.tree.lineage(path)):
@@ -144,23 +199,34 @@ class FittedModel:
         if self._has_text_effect(lineage):
             return self._with_text_effect(lineage, w - w.mean(axis=0) + mean)
         below = sum(self.variance(depth, lineage) for depth in range(len(lineage), len(levels)))
-        return Moments(mean, np.cov(w.T) + np.eye(len(mean)) * below)
+        return Moments(mean, np.cov(w.T) + np.eye(len(mean)) * below, _some(w))
 
     def _with_text_effect(self, lineage: Lineage, w: Float[np.ndarray, "draw feature"]) -> Moments:
-        """The basis B is orthogonal, so given a draw the effect's coefficients are independent normals.
-
-        With gain = amplitude**2 / (noise**2 + amplitude**2 diag(B'B)), their mean is gain B'(y - X w) and
-        their variance is gain noise**2.
-        """
+        """Given a draw the effect's coefficients are Gaussian, so the moments average over the draws."""
         spec, data, rank = self.design.spec, self.design.data, len(self.design.bases[lineage[-1]].stretch)
-        assert data.basis is not None
-        own = (data.leaf == lineage[-1]) & np.array([each.unit_scale for each in spec.likelihoods])[
-            data.family
-        ]
-        basis, thin = data.basis[own, :rank], slice(None, None, max(len(w) // TEXT_EFFECT_DRAWS, 1))
-        noise, amplitude = (self.deviation(name, lineage)[thin, None] ** 2 for name in ("noise", "amplitude"))
-        gain = amplitude / (noise + amplitude * np.sum(basis**2, axis=0))
+        [family] = [number for number, each in enumerate(spec.likelihoods) if each.unit_scale]
+        own = data.take(np.flatnonzero((data.leaf == lineage[-1]) & (data.family == family)))
+        assert own.basis is not None
+        own, thin = (
+            own._replace(basis=own.basis[:, :rank]),
+            slice(None, None, max(len(w) // TEXT_EFFECT_DRAWS, 1)),
+        )
         w = w[thin] - w[thin].mean(axis=0) + w.mean(axis=0)
-        draws = np.hstack([w, gain * (basis.T @ data.label[own] - w @ (data.features[own].T @ basis))])
-        given = np.concatenate([np.zeros(w.shape[1]), np.mean(gain * noise, axis=0)])
-        return Moments(draws.mean(axis=0), np.cov(draws.T) + np.diag(given))
+        leaf = Leaf(spec, spec.likelihoods[family], own, lambda name: self.posterior.flat(name)[thin], w)
+        coefficients, within = leaf.coefficients()
+        draws = np.hstack([w, coefficients])
+        return Moments(draws.mean(axis=0), np.cov(draws.T) + np.pad(within, (w.shape[1], 0)), _some(draws))
+
+
+def _some(draws: Float[np.ndarray, "draw coefficient"]) -> Float[np.ndarray, "draw coefficient"]:
+    some = draws[np.linspace(0, len(draws) - 1, SHAPE_DRAWS).astype(int)]
+    return some - some.mean(axis=0)
+
+
+def _offsets(
+    scores: Float[np.ndarray, "draw pair"], variance: np.ndarray
+) -> Float[np.ndarray, "component pair"]:
+    """The means of equal parts of each row's sorted draws, shrunk if by chance they exceed its variance."""
+    offsets = np.sort(scores, axis=0).reshape(COMPONENTS, -1, scores.shape[1]).mean(axis=1)
+    spread = np.mean(offsets**2, axis=0)
+    return offsets * np.sqrt(np.divide(variance, spread, out=np.ones_like(spread), where=spread > variance))

@@ -8,16 +8,44 @@ from jaxtyping import Float
 
 from stsjax.fitting.dataset import Dataset
 from stsjax.fitting.fitted import FittedModel
+from stsjax.fitting.graders import answer_numbers, grader_numbers
+from stsjax.inference.propagation import StandIns, propagate, stand_ins
+from stsjax.model.likelihoods import Likelihood
 from stsjax.model.text_effect import kernel
 from stsjax.model.tree import fold
 
 
 class JointPrior(NamedTuple):
-    """The prior of the rows' scores, and the standard deviation of each row's noise."""
+    """The prior of the rows' scores, and the standard deviation of each row's noise.
+
+    With several graders a score is the answer's, with its noise. A label's latent score is that less the
+    grader's `severity`, and `noise` is the grader's. A row with no label has the average grader.
+    """
 
     mean: Float[np.ndarray, " pair"]
     covariance: Float[np.ndarray, "pair pair"]
     noise: Float[np.ndarray, " pair"]
+    severity: Float[np.ndarray, " pair"]
+
+
+def fitted_stand_ins(
+    prior: JointPrior,
+    likelihood: Likelihood,
+    label: Float[np.ndarray, " pair"],
+    start: StandIns | None = None,
+) -> StandIns:
+    """Gaussian stand-ins for the labels of the first rows. Their values include the severities."""
+    own = slice(len(label))
+    mean, covariance, noise = (prior.mean - prior.severity)[own], prior.covariance[own, own], prior.noise[own]
+    first = stand_ins(likelihood, label, noise, mean, np.diag(covariance))
+    if np.array_equal(first.value, label):  # as under the Gaussian likelihood
+        return StandIns(label, noise**2)
+
+    def held_out(guess: StandIns) -> tuple[np.ndarray, np.ndarray]:
+        precision = np.linalg.inv(covariance + np.diag(guess.variance))
+        return guess.held_out(precision @ (guess.value - mean), np.diag(precision))
+
+    return propagate(likelihood, label, noise, start or first, held_out)
 
 
 class Joint:
@@ -39,6 +67,12 @@ class Joint:
         self._kernel = np.zeros((len(dataset), len(dataset)))
         if design.data.basis is not None and (vectors := dataset.embedding) is not None:
             self._kernel = kernel(vectors, vectors, design.prior.text_sharpness) * self._same[-1]
+        self.answer, self._grader = np.arange(len(dataset)), None  # of each row
+        if design.spec.graders is not None and not any(task.ranked for task in dataset.tasks):
+            known, graders = np.flatnonzero(~np.isnan(dataset.label)), design.spec.graders.names.labels
+            self._grader = np.full(len(dataset), len(graders))
+            self._grader[known] = grader_numbers(dataset[known], graders)
+            self.answer[known] = len(dataset) + answer_numbers(dataset[known])
 
     def given(self, draws: slice) -> JointPrior:
         """With each scale at its root mean square over some of the posterior's draws.
@@ -60,7 +94,14 @@ class Joint:
             covariance += own @ task @ own.T
             for depth in range(top + 1, len(levels)):
                 covariance += self._same[depth] * ((own * variance(depth, lineage)) @ own.T)
-        return JointPrior(mean, covariance, np.sqrt(self._mean_square("noise", draws)))
+        noise = self._mean_square("noise", draws)
+        if self._grader is None:
+            return JointPrior(mean, covariance, np.sqrt(noise), np.zeros(len(x)))
+        covariance += noise[:, None] * (self.answer[:, None] == self.answer)
+        severity = np.append(model.posterior.flat("severity")[draws].mean(axis=0), 0.0)
+        by_grader = np.mean(model.posterior.flat("grader_noise")[draws] ** 2, axis=0)
+        noise = np.sqrt(np.append(by_grader, by_grader.mean()))
+        return JointPrior(mean, covariance, noise[self._grader], severity[self._grader])
 
     def _mean_square(self, name: str, draws: slice) -> Float[np.ndarray, " pair"]:
         squares = [np.mean(self._model.deviation(name, lineage)[draws] ** 2) for lineage in self._lineages]

@@ -2,11 +2,14 @@
 
 import numpy as np
 
+from stsjax.data.label_range import LabelRange
 from stsjax.errors import InputError, notify
 from stsjax.fitting.dataset import Dataset
 from stsjax.model.spec import ModelData, ModelSpec, members
 
 EXACT = 1e-14  # a mean squared residual that is only rounding
+MIN_NARROW = 5  # labels: fewer leave the prior its say, however alike they are
+SLIVER, TOP = 0.1, 0.75  # on the unit scale
 
 
 def check_proper(spec: ModelSpec, data: ModelData) -> None:
@@ -30,6 +33,25 @@ def check_proper(spec: ModelSpec, data: ModelData) -> None:
             "and the paper's prior has no proper posterior for that. "
             "Add varied labels, or use the prior `weak`."
         )
+
+
+def are_narrow(unit: np.ndarray) -> bool:
+    """Whether labels on the unit scale are all high, or all much the same.
+
+    Labels that are all low do not count as such, since a guessed range can be far too long at the top.
+    """
+    return len(unit) >= MIN_NARROW and bool(unit.min() >= TOP or np.ptp(unit).round(9) <= SLIVER)
+
+
+def warn_if_narrow(labelled: Dataset, label_range: LabelRange) -> None:
+    """Labels that are all the same have a notice of their own, in `warn_if_uninformative`."""
+    for task, rows in labelled.by_task():
+        labels = labelled.label[rows]
+        if not task.ranked and are_narrow(label_range.to_unit(labels)) and np.ptp(labels):
+            notify(
+                f"All {len(labels)} {task.name} labels lie between {labels.min():g} and {labels.max():g}, so "
+                "they say little of rows unlike the labelled ones. Label some that deserve another score."
+            )
 
 
 def warn_if_uninformative(labelled: Dataset) -> None:

@@ -3,12 +3,15 @@
 import numpy as np
 import polars as pl
 from jaxtyping import Float
-from scipy.special import ndtri, softmax
+from scipy.sparse.csgraph import connected_components
+from scipy.special import softmax
 
 from stsjax.fitting.dataset import Dataset
 from stsjax.fitting.fitted import FittedModel
-from stsjax.fitting.joint import Joint
-from stsjax.fitting.quantiles import PROBABILITIES
+from stsjax.fitting.joint import Joint, JointPrior, fitted_stand_ins
+from stsjax.fitting.quantiles import quantiles
+from stsjax.inference.propagation import StandIns
+from stsjax.model.likelihoods import Gaussian, Likelihood, Score, Values
 
 MAX_ROWS = 600  # beyond that an even sample is used, which makes the error a little pessimistic
 DRAWS = 64
@@ -18,36 +21,68 @@ MANY_ROWS, FEWER_DRAWS = 200, 16  # more labels pin the scales down, and make ea
 def leave_one_out(model: FittedModel, labelled: Dataset, interval: float = 0.9) -> pl.DataFrame | None:
     """Each graded `label` beside its `prediction`, `lower` and `upper` from the others, if there are others.
 
-    Repeats of one pair leave together. Given the scales the labels are jointly Gaussian, so leaving some out
-    has a closed form. Weighting each draw of the scales by 1 / p(those labels | the others, draw) takes them
-    out of the scales as well.
+    Repeats of one pair leave together, and so do several graders' labels of one answer. The prediction is
+    for the average grader. Given the scales the labels' Gaussian stand-ins are jointly Gaussian, so leaving
+    some out has a closed form. Weighting each draw of the scales by 1 / p(those labels | the others, draw)
+    takes them out of the scales as well.
 
     Each row also has its `task`, and the `quantiles` of its predictive distribution.
     """
     graded = labelled.graded()
     graded = graded[np.linspace(0, len(graded) - 1, min(len(graded), MAX_ROWS)).astype(int)]
+    if len(graded) < 2:
+        return None
     assert graded.unit is not None
-    units = [np.flatnonzero(graded.unit == unit) for unit in np.unique(graded.unit)]
+    joint, task = Joint(model, graded), model.design.tasks[graded.tasks[0].name]
+    units = _units(graded.unit, joint.answer)
     if len(units) < 2:
         return None
-    label_range = model.design.tasks[graded.tasks[0].name].label_range
-    joint, label = Joint(model, graded), label_range.to_unit(graded.label)
+    likelihood = task.likelihood.with_step(task.steps(graded.max_points))
+    label = task.label_range.to_unit(graded.label)
     total, count = len(model.posterior.flat("noise")), DRAWS if len(graded) <= MANY_ROWS else FEWER_DRAWS
-    results = []
+    results, stand_ins = [], None
     for draw in np.linspace(0, total - 1, count).astype(int):
-        mean, covariance, noise = joint.given(slice(draw, draw + 1))
-        results.append(_left_out(np.linalg.inv(covariance + np.diag(noise**2)), label - mean, units))
-    miss, variance, log_density = np.stack(results, axis=1)
-    weight = softmax(-log_density, axis=0)
-    error = np.sum(weight * miss, axis=0)
-    deviation = np.sqrt(np.sum(weight * (variance + (miss - error) ** 2), axis=0))
-    margin = ndtri((1 + interval) / 2) * deviation
-    shifts = {"prediction": 0.0, "lower": -margin, "upper": margin}
-    columns = {name: label_range.from_unit(label - error + shift) for name, shift in shifts.items()}
-    columns["quantiles"] = label_range.from_unit(
-        (label - error + np.outer(ndtri(PROBABILITIES), deviation)).T
-    )
+        prior = joint.given(slice(draw, draw + 1))
+        stand_ins = fitted_stand_ins(prior, likelihood, label, stand_ins)
+        noise = prior.noise**2 if model.design.spec.graders is None else model.grader_variance[draw]
+        mean, variance, log_density = _scores(prior, likelihood, label, stand_ins, units)
+        results.append((mean, variance + noise, log_density))
+    means, variances, log_densities = np.stack(results, axis=1)
+    weight = softmax(-log_densities, axis=0)
+    mean = np.sum(weight * means, axis=0)
+    latent = Score(mean, np.sum(weight * (variances + (means - mean) ** 2), axis=0), np.zeros(1))
+    prediction, lower, upper = task.label_range.from_unit(np.array(likelihood.predict(latent, interval)))
+    columns = {
+        "prediction": prediction,
+        "lower": np.minimum(lower, prediction),
+        "upper": np.maximum(upper, prediction),
+    }
+    columns["quantiles"] = task.label_range.from_unit(quantiles(likelihood, latent))
     return pl.DataFrame({"label": graded.label, **columns, "task": graded.groups["task"]})
+
+
+def _units(unit: np.ndarray, answer: np.ndarray) -> list[np.ndarray]:
+    """The sets of rows that are linked by a unit or by an answer."""
+    count, component = connected_components((unit[:, None] == unit) | (answer[:, None] == answer))
+    return [np.flatnonzero(component == number) for number in range(count)]
+
+
+def _scores(
+    prior: JointPrior, likelihood: Likelihood, label: Values, stand_ins: StandIns, units: list[np.ndarray]
+) -> tuple[Values, Values, Values]:
+    """The mean and the variance of each row's score given the other units, and its unit's log density.
+
+    That density is the stand-ins', times the ratio of each label's density to its stand-in's.
+    """
+    value, own = stand_ins
+    precision, residual = np.linalg.inv(prior.covariance + np.diag(own)), value + prior.severity - prior.mean
+    miss, variance, log_density = _left_out(precision, residual, units)
+    given = stand_ins.held_out(precision @ residual, np.diag(precision))
+    ratio = likelihood.log_density(label, *given, prior.noise)
+    ratio -= Gaussian().log_density(value, *given, np.sqrt(own))
+    for unit in units:
+        log_density[unit] += ratio[unit].sum()
+    return value + prior.severity - miss, np.maximum(variance - own, 0.0), log_density
 
 
 def _left_out(

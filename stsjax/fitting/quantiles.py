@@ -21,6 +21,6 @@ def predictive_quantiles(model: FittedModel, dataset: Dataset) -> Float[np.ndarr
     found = np.full((len(dataset), len(PROBABILITIES)), np.nan)
     for node in model.by_node(dataset):
         if node.task.likelihood.unit_scale:
-            unit = quantiles(node.task.likelihood, model.score(node))
+            unit = quantiles(node.task.likelihood.with_step(node.step), model.score(node))
             found[node.rows] = node.task.label_range.from_unit(unit)
     return found

@@ -9,13 +9,16 @@ from scipy.linalg import cholesky, solve_triangular
 from scipy.special import logit
 
 from stsjax.fitting.dataset import QUESTION_ID, Dataset
+from stsjax.fitting.design import TaskDesign
 from stsjax.fitting.fitted import FittedModel
-from stsjax.fitting.joint import Joint
+from stsjax.fitting.joint import Joint, JointPrior, fitted_stand_ins
+from stsjax.model.likelihoods import Graded, Score
 from stsjax.tasks import Task
 
 MAX_ROWS = 2500  # of the pool, and of the labelled rows: beyond that a seeded sample stands for them
 COMPARED = 8  # dimensions of the embedding, which are enough to tell two texts apart
 SURE = 1e-4  # a probability nearer to 0 or 1 counts as this near
+NUDGE = 1e-3  # of a score, to find the slope of its prediction
 
 
 class Pick(NamedTuple):
@@ -56,20 +59,24 @@ def _distinct(labelled: Dataset, pool: Dataset) -> tuple[np.ndarray, np.ndarray]
 def _greedy(
     model: FittedModel, task: Task, known: Dataset, pool: Dataset, count: np.ndarray, n: int
 ) -> list[Pick]:
-    """Labelling row j takes C[i, j]**2 / (C[j, j] + noise[j]) off row i's variance, whatever the label."""
-    both, split = known + pool, len(known)
-    _, joint, deviation = Joint(model, both).given(slice(None))
-    own = model.design.tasks[task.name]
-    expected = score = own.label_range.to_unit(model.predict(both).prediction)
-    if not own.likelihood.unit_scale:
-        score = logit(np.clip(expected, SURE, 1 - SURE))
-    _, precision = own.likelihood.approximation(expected, score, deviation)
-    noise, weight = 1 / precision, count.astype(float)
-    if not own.likelihood.unit_scale:  # the error that counts is the probability's, whose slope this is
-        weight *= precision[split:] ** 2
-    factor = cholesky(joint[:split, :split] + np.diag(noise[:split]), lower=True)
-    explained = solve_triangular(factor, joint[:split, split:], lower=True)
-    covariance, noise = joint[split:, split:] - explained.T @ explained, noise[split:]
+    """Labelling row j takes C[i, j]**2 / (C[j, j] + noise[j]) off the variance of row i's score.
+
+    That is exact for a Gaussian label, whatever it turns out to be. Another label counts as a Gaussian one
+    with the information that it is expected to have. The error that matters is the prediction's, so a score's
+    variance is weighted by the squared slope of the prediction in the score.
+    """
+    both, split = known + pool.unlabelled(), len(known)
+    prior, own = Joint(model, both).given(slice(None)), model.design.tasks[task.name]
+    if isinstance(own.likelihood, Graded):
+        covariance, noise, slope = _graded(prior, own, known, pool)
+    else:
+        expected = score = own.label_range.to_unit(model.predict(both).prediction)
+        if not own.likelihood.unit_scale:
+            score = logit(np.clip(expected, SURE, 1 - SURE))
+        _, precision = own.likelihood.approximation(expected, score, prior.noise)
+        covariance, noise = _given(prior, 1 / precision[:split])[0], 1 / precision[split:]
+        slope = np.ones(len(pool)) if own.likelihood.unit_scale else precision[split:]
+    weight = count * slope**2
     picks: list[Pick] = []
     free, previous = np.ones(len(pool), bool), np.inf
     for _ in range(min(n, len(pool))):
@@ -81,6 +88,29 @@ def _greedy(
         free[row] = False
         covariance -= np.outer(covariance[row], covariance[row] / variance[row])
     return picks
+
+
+def _graded(prior: JointPrior, task: TaskDesign, known: Dataset, pool: Dataset) -> tuple[np.ndarray, ...]:
+    """The pool's covariance given the known labels, each row's equivalent noise variance, and its slope."""
+    split, likelihood = len(known), task.likelihood.with_step(task.steps(pool.max_points))
+    assert isinstance(likelihood, Graded)
+    label = task.label_range.to_unit(known.label)
+    value, variance = fitted_stand_ins(prior, likelihood.with_step(task.steps(known.max_points)), label)
+    covariance, gain = _given(prior, variance)
+    mean = prior.mean[split:] + (value - (prior.mean - prior.severity)[:split]) @ gain
+    latent = Score(mean, np.diag(covariance) + prior.noise[split:] ** 2, np.zeros(1))
+    above, below = (likelihood.expected(latent._replace(mean=mean + by)) for by in (NUDGE, -NUDGE))
+    noise = latent.variance / likelihood.information(latent) - np.diag(covariance)
+    return covariance, noise, (above - below) / (2 * NUDGE)
+
+
+def _given(prior: JointPrior, noise: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Once the first rows are seen with these noise variances: the rest's covariance, and their gain."""
+    split, joint = len(noise), prior.covariance
+    factor = cholesky(joint[:split, :split] + np.diag(noise), lower=True)
+    explained = solve_triangular(factor, joint[:split, split:], lower=True)
+    gain = solve_triangular(factor, explained, lower=True, trans="T")
+    return joint[split:, split:] - explained.T @ explained, gain
 
 
 def _at_most(rows: np.ndarray, size: int, rng: np.random.Generator) -> np.ndarray:

@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 from stsjax.inference.diagnostics import Diagnostics
+from stsjax.inference.leaf import Leaf
 from stsjax.model.likelihoods import Draws, Likelihood
 from stsjax.model.spec import ModelData, ModelSpec, by_likelihood
 
@@ -34,19 +34,14 @@ class Posterior:
     def log_likelihood(self, data: ModelData) -> np.ndarray:
         """log p(label | draw, the other labels) for each draw and row, which is what leave-one-out needs.
 
-        The other labels matter only through the text effect, which is integrated out. That is exact for a
-        Gaussian likelihood. For another, the other labels enter through its Gaussian approximation.
+        The other labels matter only through the text effect and the noise that an answer's labels share,
+        which are integrated out. `Leaf` says when that is exact.
         """
         result = np.empty((self.size, len(data.label)))
         for likelihood, index in by_likelihood(self.spec, data):
             own = data.take(index)
-            mean, variance, noise = np.empty((3, len(result), len(index)))
-            for leaf in np.unique(own.leaf):
-                at = np.flatnonzero(own.leaf == leaf)
-                mean[:, at], variance[:, at], noise[:, at] = self._scores(
-                    likelihood, leaf, own.take(at), _held_out
-                )
-            result[:, index] = likelihood.log_density(own.label, mean, variance, noise)
+            score = self._scores(likelihood, own, Leaf.held_out)
+            result[:, index] = likelihood.with_step(own.step).log_density(own.label, *score)
         return result
 
     def draw_scores(
@@ -56,56 +51,26 @@ class Posterior:
 
         The effect is drawn given all labels. With `held_out`, each row's is drawn given the other labels.
         """
-        score, noise = np.empty((2, self.size, len(data.leaf)))
-        for leaf in np.unique(data.leaf):
-            at = np.flatnonzero(data.leaf == leaf)
-            text_effect = _held_out if held_out else partial(_drawn, rng)
-            score[:, at], variance, noise[:, at] = self._scores(likelihood, leaf, data.take(at), text_effect)
-            if held_out:
-                score[:, at] += np.sqrt(variance) * rng.standard_normal((self.size, len(at)))
+        score, variance, noise = self._scores(
+            likelihood, data, Leaf.held_out if held_out else partial(Leaf.drawn, rng=rng)
+        )
+        if variance.any():
+            score += np.sqrt(variance) * rng.standard_normal(score.shape)
         return score, noise
 
     def _scores(
-        self, likelihood: Likelihood, leaf: int, data: ModelData, text_effect: Callable
-    ) -> tuple[Draws, Any, Any]:
-        """For one leaf's rows in each draw: the score's mean and variance, and the noise."""
-        mean = self.flat(f"w_{self.spec.levels[-1].nodes.name}")[:, leaf] @ data.features.T
-        residual = self.spec.residual
-        if residual is None or not likelihood.unit_scale:
-            return mean, 0.0, 0.0
-        noise = self.flat("noise")[:, residual.group[leaf], None].astype(float)
-        if residual.amplitude is None or data.basis is None:
-            return mean, 0.0, noise
-        amplitude = self.flat("amplitude")[:, residual.group[leaf], None].astype(float)
-        usual_noise = np.full(len(data.label), noise.mean())
-        value, precision = likelihood.approximation(data.label, mean.mean(axis=0), usual_noise)
-        weight = np.sqrt(precision) * usual_noise  # gives every row the same noise; 1 if it is Gaussian
-        effect, variance = text_effect(
-            weight * (value - mean), weight[:, None] * data.basis, noise, amplitude
-        )
-        return mean + effect / weight, variance / weight**2, noise
-
-
-def _held_out(
-    error: Draws, basis: np.ndarray, noise: np.ndarray, amplitude: np.ndarray
-) -> tuple[Draws, Draws]:
-    """The mean and the variance of the text effect at each row, given the other rows' errors.
-
-    The errors e are N(0, K), with K = noise**2 I + amplitude**2 basis basis'. With P = K^-1, e[i] given the
-    others has the mean e[i] - (P e)[i] / P[i, i] and the variance 1 / P[i, i], of which noise**2 is noise.
-    """
-    directions, singular, _ = np.linalg.svd(basis, full_matrices=False)
-    drop = noise**-2 - 1 / (noise**2 + (amplitude * singular) ** 2)  # of the precision, along each direction
-    weighted = error / noise**2 - (drop * (error @ directions)) @ directions.T
-    diagonal = noise**-2 - drop @ directions.T**2
-    return error - weighted / diagonal, np.maximum(1 / diagonal - noise**2, 0.0)
-
-
-def _drawn(
-    rng: np.random.Generator, error: Draws, basis: np.ndarray, noise: np.ndarray, amplitude: np.ndarray
-) -> tuple[Draws, float]:
-    """A draw of the text effect given all errors, which leaves it no variance."""
-    directions, singular, _ = np.linalg.svd(basis, full_matrices=False)
-    share = 1 - noise**2 / (noise**2 + (amplitude * singular) ** 2)
-    along = share * (error @ directions) + np.sqrt(share) * noise * rng.standard_normal(share.shape)
-    return along @ directions.T, 0.0
+        self, likelihood: Likelihood, data: ModelData, of_leaf: Callable[[Leaf], tuple[Draws, Draws]]
+    ) -> tuple[Draws, Draws, Draws]:
+        """For one likelihood's rows in each draw: the score's mean and variance, and the noise."""
+        mean, variance, noise = np.zeros((3, self.size, len(data.leaf)))
+        for node in np.unique(data.leaf):
+            at, w = (
+                np.flatnonzero(data.leaf == node),
+                self.flat(f"w_{self.spec.levels[-1].nodes.name}")[:, node],
+            )
+            if likelihood.unit_scale:
+                leaf = Leaf(self.spec, likelihood, data.take(at), self.flat, w.astype(float))
+                (mean[:, at], variance[:, at]), noise[:, at] = of_leaf(leaf), leaf.noise
+            else:
+                mean[:, at] = w @ data.features[at].T
+        return mean, variance, noise

@@ -76,7 +76,7 @@ def posterior_predictive(
     for likelihood, index in by_likelihood(posterior.spec, data):
         own = data.take(index)
         score, noise = posterior.draw_scores(likelihood, own, rng, held_out)
-        result[:, index] = _labels(likelihood, score, noise, rng)
+        result[:, index] = _labels(likelihood.with_step(own.step), score, noise, rng)
     return result
 
 

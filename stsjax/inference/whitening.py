@@ -18,13 +18,15 @@ from jax.scipy.linalg import solve_triangular
 from jaxtyping import Array, Float
 from numpyro import handlers
 
-from stsjax.model.hierarchy import sample_residual, sample_scales, unnormalised
+from stsjax.model.hierarchy import sample_scales, unnormalised
+from stsjax.model.labels import sample_residual
 from stsjax.model.spec import ModelData, ModelSpec, by_likelihood, members
 
 # [A b] stands for the log likelihood b'w - w'Aw / 2 of each node's weights.
 Message = Float[Array, "node feature feature+1"]
 NEWTON_STEPS = 8  # towards each leaf's ridge fit, around which its likelihood is expanded
 RIDGE = 0.1  # keeps the fit of a leaf finite where its labels separate
+USUAL_NOISE = 0.25  # at which the labels with a latent score are expanded
 
 
 class Summary(NamedTuple):
@@ -97,12 +99,16 @@ def _expand(spec: ModelSpec, data: ModelData, unit_scale: bool) -> tuple[np.ndar
     leaves, size = spec.levels[-1].nodes.size, spec.features.size
     by_leaf = members(data.leaf, np.ones(len(data.leaf), bool), leaves)
     w, (shift, precision) = np.zeros((leaves, size)), np.zeros((2, len(data.leaf)))
+    noise = USUAL_NOISE if unit_scale else 1.0
     for _ in range(NEWTON_STEPS):
         score = np.vecdot(data.features, w[data.leaf])
         for likelihood, index in by_likelihood(spec, data):
             if likelihood.unit_scale == unit_scale:
-                shift[index], precision[index] = likelihood.natural_parameters(
-                    data.label[index], score[index], np.ones(len(index))
+                own = data.take(index)
+                shift[index], precision[index] = noise**2 * np.array(
+                    likelihood.with_step(own.step).natural_parameters(
+                        own.label, score[index], np.full(len(index), noise)
+                    )
                 )
         table = np.column_stack([precision[:, None] * data.features, shift])
         message = np.stack([data.features[index].T @ table[index] for index in by_leaf])

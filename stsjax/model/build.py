@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 
 import numpy as np
-from jaxtyping import Bool
+from jaxtyping import Bool, Int
 
 from stsjax.model.likelihoods import Likelihood
 from stsjax.model.prior import Prior
-from stsjax.model.spec import Level, LogNormal, ModelSpec, Outliers, Plate, Pooled, Residual, Uniform
+from stsjax.model.spec import Graders, Level, LogNormal, ModelSpec, Outliers, Plate, Pooled, Residual, Uniform
 from stsjax.model.task_prior import TaskPrior
 from stsjax.model.tree import Tree
 
@@ -87,6 +87,12 @@ def with_outliers(spec: ModelSpec, depth: int, prior: Prior) -> ModelSpec:
         level._replace(outliers=outliers if at == depth else None) for at, level in enumerate(spec.levels)
     ]
     return spec._replace(levels=tuple(levels))
+
+
+def with_graders(spec: ModelSpec, names: Plate, leaf: Int[np.ndarray, " answer"], prior: Prior) -> ModelSpec:
+    """The graders' model: each has a severity and a noise. `leaf` is that of each answer."""
+    noise = LogNormal(np.log(prior.grader_noise), float(prior.grader_noise_log_sd))
+    return spec._replace(graders=Graders(names, float(prior.severity), noise, leaf))
 
 
 def _level(tree: Tree, depth: int, owner: int, prior: Uniform | LogNormal) -> Level:

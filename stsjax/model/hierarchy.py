@@ -3,15 +3,17 @@
 from collections.abc import Sequence
 
 import jax.numpy as jnp
-import numpy as np
 import numpyro
 import numpyro.distributions as dist
 from jaxtyping import Array, ArrayLike, Float
 from numpyro import handlers
 
 from stsjax.model import anchors
+from stsjax.model.distributions import distribution, each, plate
+from stsjax.model.labels import sample_labels
 from stsjax.model.likelihoods import Likelihood
 from stsjax.model.spec import (
+    Graders,
     Level,
     LogNormal,
     ModelData,
@@ -21,10 +23,10 @@ from stsjax.model.spec import (
     Pooled,
     Residual,
     Uniform,
-    by_likelihood,
 )
 
 __all__ = [
+    "Graders",
     "Level",
     "Likelihood",
     "LogNormal",
@@ -98,70 +100,3 @@ def sample_weights(
 ) -> Float[Array, "node feature"]:
     with plate(level.nodes, -2), plate(spec.features, -1):
         return jnp.asarray(numpyro.sample(f"w_{level.nodes.name}", dist.Normal(above[level.parent], scale)))
-
-
-def sample_labels(spec: ModelSpec, data: ModelData, mean: Float[Array, " pair"]) -> None:
-    if spec.residual is not None:
-        leaf_noise, text_effect = sample_residual(spec, spec.residual, data)
-    for likelihood, index in by_likelihood(spec, data):
-        if not len(index):
-            continue
-        if likelihood.unit_scale:
-            label = likelihood.distribution((mean + text_effect)[index], leaf_noise[data.leaf[index]])
-        else:
-            label = likelihood.distribution(mean[index], 0.0)
-        with numpyro.plate(f"{likelihood.site}_pair", len(index)):
-            numpyro.sample(likelihood.site, label, obs=None if data.label is None else data.label[index])
-
-
-def sample_residual(
-    spec: ModelSpec, residual: Residual, data: ModelData
-) -> tuple[Float[Array, " leaf"], Float[Array, " pair"]]:
-    """Sample each leaf's noise, and the text effect's value at each row."""
-    noise = sample_deviation("noise", residual)
-    if residual.amplitude is None or data.basis is None:
-        return noise, jnp.zeros(len(data.leaf))
-    amplitude = sample_deviation("amplitude", residual)
-    with plate(spec.levels[-1].nodes, -2), numpyro.plate("basis", data.basis.shape[1], dim=-1):
-        coefficients = jnp.asarray(numpyro.sample("smooth", dist.Normal()))
-    return noise, amplitude[data.leaf] * jnp.vecdot(data.basis, coefficients[data.leaf])
-
-
-def sample_deviation(name: str, residual: Residual) -> Float[Array, " leaf"]:
-    """Sample the noise, or the text effect's amplitude, of each group of leaves."""
-    prior = residual.priors[name]
-    if isinstance(prior, Pooled):
-        with each(residual.pools):
-            typical = numpyro.sample(f"{name}_typical", distribution(prior.typical))
-        excess = dist.LogNormal(jnp.log(typical)[prior.pool], prior.scatter)
-        shift = Floor(prior.floor, 1.0, domain=dist.constraints.positive)
-        deviation: dist.Distribution = dist.TransformedDistribution(excess, shift)
-    else:
-        deviation = distribution(prior)
-    with each(residual.groups):
-        return jnp.asarray(numpyro.sample(name, deviation))[residual.group]
-
-
-def distribution(prior: Uniform | LogNormal) -> dist.Distribution:
-    """NumPyro's Gibbs kernels refuse an array as a support's bound, so equal bounds become one float."""
-    if isinstance(prior, LogNormal):
-        return dist.LogNormal(*prior)
-    equal = isinstance(prior.high, np.ndarray) and not np.ptp(prior.high)
-    return dist.Uniform(0.0, float(prior.high.flat[0]) if equal else prior.high)
-
-
-class Floor(dist.transforms.AffineTransform):
-    """Shifts a positive value up. The bound stays a float, for the reason that `distribution` gives."""
-
-    @property
-    def codomain(self) -> dist.constraints.Constraint:
-        return dist.constraints.greater_than(self.loc)
-
-
-def plate(axis: Plate, dim: int) -> numpyro.plate:
-    return numpyro.plate(axis.name, axis.size, dim=dim)
-
-
-def each(axis: Plate) -> numpyro.plate:
-    """For a site with one axis. Its name differs from that of `plate`, since guides need one `dim` a name."""
-    return numpyro.plate(f"each {axis.name}", axis.size, dim=-1)

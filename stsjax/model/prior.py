@@ -25,6 +25,8 @@ class PretrainedPrior(TypedDict):
     amplitude: list[float]
     taught_by: list[str]  # the names of the data sets
     strictness: NotRequired[list[float]]  # a log-normal for the scale of that feature's weight
+    # Where the labels pile up at an end: the same for their latent scores, which go on beyond that end.
+    latent: NotRequired["PretrainedPrior"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,6 +61,7 @@ class Prior:
     logit_bias_spread: float | None = 0.5
     logit_weight_spread: float | None = 0.15
     spread_log_sd: float | None = 0.6
+    pass_fail_spread: float = 2.0  # a factor on the spreads, since pass/fail scores range beyond 0 to 1
 
     noise: float | None = 0.1  # of a task's typical domain, above the floor
     noise_log_sd: float | None = 0.4
@@ -71,6 +74,14 @@ class Prior:
     text_sharpness: float = 2.0  # the text effect's kernel is exp(text_sharpness * (cosine - 1))
     text_rank: int = 320  # the most landmarks in a leaf's basis
     text_bands: int = 7  # the most distinct eigenvalues in it
+
+    # Where the labels are all high or much the same: the further deviation of a row unlike any of theirs.
+    extrapolation: float = 0.35
+
+    # With several graders.
+    severity: float = 0.1  # the standard deviation of their severities, which are normal
+    grader_noise: float = 0.1  # of a grader's label around the answer's own score
+    grader_noise_log_sd: float = 0.5
 
     # In the robust model. Each feature pays for a greater widening, so that with a dozen features and a
     # much greater one hardly any domain would stand apart.
@@ -138,6 +149,8 @@ class Prior:
             [log(bias, first), *(log(weight, loc) for loc in rest)],
             [self.spread_log_sd or log_sd for log_sd in log_sds],
         ]
+        if "latent" in pretrained:
+            result["latent"] = self._overriding(pretrained["latent"])
         return result
 
     def __repr__(self) -> str:
@@ -163,7 +176,8 @@ class Prior:
 
 _TYPES = {each.name: each.type for each in fields(Prior)}
 KEYS = [key for key in _TYPES if key not in ("name", "pretrained")]
-_SHARED = ("standardize", "question_level", "outlier_chance", "outlier_widening")
+_SHARED: tuple[str, ...] = ("standardize", "question_level", "outlier_chance", "outlier_widening")
+_SHARED += ("severity", "grader_noise", "grader_noise_log_sd")
 _UNIFORM = ("max_scale", "max_noise")
 _WITH_PRETRAINED = ("pretrained_widening", "pretrained_log_sd", "strictness_offset")
 _PRETRAINED = [key for key in KEYS if _TYPES[key] == float | None and key not in _UNIFORM]
@@ -178,7 +192,7 @@ def _check(key: str, value: Any, *, may_be_none: bool) -> None:
         wanted, valid = "a number", False
     elif _TYPES[key] is int:
         wanted, valid = "a whole number from 2 up", isinstance(value, Integral) and int(value) >= 2
-    elif key == "noise_floor":
+    elif key in ("noise_floor", "extrapolation"):
         wanted, valid = "0 or more", 0 <= float(value) < math.inf
     elif key == "outlier_chance":
         wanted, valid = "between 0 and 1", 0 < float(value) < 1

@@ -78,6 +78,20 @@ class Residual(NamedTuple):
         return {"noise": self.noise} | ({"amplitude": self.amplitude} if self.amplitude else {})
 
 
+class Graders(NamedTuple):
+    """Several people gave the labels on the unit scale, and some answers may have a label from each.
+
+    answer = score + N(0, noise**2)     label's latent score = answer - severity + N(0, grader_noise**2)
+
+    The severities sum to zero, so an answer's value is what the average grader makes of it.
+    """
+
+    names: Plate
+    severity: float  # their standard deviation, before their mean is taken off
+    noise: LogNormal
+    leaf: Int[np.ndarray, " answer"]
+
+
 class ModelSpec(NamedTuple):
     """A tree of weight vectors with its priors, and the likelihoods that tie it to the labels."""
 
@@ -85,6 +99,7 @@ class ModelSpec(NamedTuple):
     levels: tuple[Level, ...]
     residual: Residual | None  # None unless some likelihood has `unit_scale`
     likelihoods: tuple[Likelihood, ...]  # of all leaves, even those with no rows; no two share a site
+    graders: Graders | None = None
 
     @property
     def robust(self) -> bool:
@@ -104,6 +119,8 @@ class ModelSpec(NamedTuple):
                 sites[name] = (self.residual.groups,)
                 if isinstance(prior, Pooled):
                     sites[f"{name}_typical"] = (self.residual.pools,)
+        if self.graders:
+            sites["severity"] = sites["grader_noise"] = (self.graders.names,)
         return sites
 
 
@@ -115,6 +132,10 @@ class ModelData(NamedTuple):
     family: Int[np.ndarray, " pair"]  # each row's index into `spec.likelihoods`
     label: Float[np.ndarray, " pair"]
     basis: Float[np.ndarray, "pair basis"] | None = None  # of the text effect, in each leaf's own columns
+    step: Float[np.ndarray, " pair"] | None = None  # between two of a row's grades, on the unit scale
+    # With `spec.graders`: who gave each label on the unit scale, and to which answer.
+    grader: Int[np.ndarray, " pair"] | None = None
+    answer: Int[np.ndarray, " pair"] | None = None
 
     def take(self, index: Int[np.ndarray, " chosen"]) -> "ModelData":
         """The rows at `index`, in that order."""

@@ -31,6 +31,7 @@ def task_prior(
     unit_scale: bool,
     has_children: bool,
     has_labels: bool,
+    pass_fail: bool = False,
 ) -> TaskPrior:
     """The prior's own numbers, with those of `pretrained` in their place for the weights that it knows."""
 
@@ -46,6 +47,8 @@ def task_prior(
         bias_scale = prior.logit_bias_scale
         scale = per_weight(bias_scale, prior.logit_weight_scale, prior.scale_log_sd)
         spread = per_weight(prior.logit_bias_spread, prior.logit_weight_spread, prior.spread_log_sd)
+    widening = np.log(prior.pass_fail_spread) if pass_fail else 0.0
+    spread.loc[:] += widening
     noise = _log_normal(prior.noise, prior.noise_log_sd)
     amplitude = _log_normal(prior.amplitude, prior.amplitude_log_sd)
     anchor = np.zeros((size, size + 1))
@@ -54,6 +57,7 @@ def task_prior(
 
     known = [0, *(1 + columns.index(name) for name in pretrained["columns"])]
     spread.loc[known], spread.scale[known] = pretrained["spread"]
+    spread.loc[known] += widening
     covariance = np.array(pretrained["covariance"])
     if not has_children:  # the task's node is then the user's one domain, and as free as a domain
         covariance += np.diag(np.exp(2 * spread.loc + 2 * spread.scale**2)[known])

@@ -40,11 +40,18 @@ def groups_of(pairs: pl.DataFrame, levels: Sequence[str]) -> pl.DataFrame:
 
 
 def keys_of(pairs: pl.DataFrame, levels: Sequence[str], own: Sequence[str]) -> pl.Series:
-    """Name each row for later updates. An `id` counts within its group, its question and its list."""
+    """Name each row for later updates. An `id` counts within its group, its question and its list.
+
+    Each grader's rows are named apart from the others', so that two graders' rows of one answer get one name.
+    """
     within = groups_of(pairs, levels).drop([QUESTION, QUESTION_ID] if names_question(levels) else QUESTION_ID)
     ranked = pl.when(pl.col("task").is_in(having("ranked"))).then("group").otherwise(pl.lit(""))
     within = within.hstack(pairs.select(ranked.alias("(group)")))
-    return row_keys(pairs, ["text_a", "text_b", "prompt", *own], within)
+    keys, names = pl.repeat("", pairs.height, eager=True), graders(pairs, [*levels, *own]).str.to_lowercase()
+    for name in names.unique():
+        rows = (names == name).arg_true()
+        keys.scatter(rows, row_keys(pairs[rows], ["text_a", "text_b", "prompt", *own], within[rows]))
+    return keys
 
 
 def units_of(pairs: pl.DataFrame, levels: Sequence[str], own: Sequence[str]) -> list[str]:

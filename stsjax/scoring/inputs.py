@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from stsjax.config import Settings
-from stsjax.data.pairs import check_lengths
+from stsjax.data.pairs import check_lengths, graders
 from stsjax.errors import CellError, InputError, check_choice, notify
 from stsjax.features.functions import NamedFunction
 from stsjax.features.sets import SETS, FeatureSet, extract, fingerprint, likeness, mismatches
@@ -97,7 +97,9 @@ class Inputs(NamedTuple):
         embedding = extracted[0].embedding if extracted else None
         review = extracted[0].review if extracted else pl.repeat("", pairs.height, eager=True)
         label = pairs["label"].fill_null(np.nan).to_numpy()
-        return Dataset(groups_of(pairs, levels), pl.DataFrame(columns), label, embedding), review
+        dataset = Dataset(groups_of(pairs, levels), pl.DataFrame(columns), label, embedding)
+        max_points = pairs.get_column("max_points", default=pl.Series(dtype=pl.Float64)).to_numpy()
+        return replace(dataset, max_points=max_points, grader=graders(pairs, [*levels, *self.own])), review
 
     def read_labelled(self, pairs: pl.DataFrame, levels: Sequence[str]) -> Dataset:
         """The rows to learn from, with the digests that updates and leave-one-out know them by."""

@@ -9,6 +9,7 @@ from stsjax.fitting.dataset import Dataset
 from stsjax.fitting.design import ModelConfig, build_design
 from stsjax.fitting.fit import fit_model, prior_model
 from stsjax.fitting.fitted import FittedModel
+from stsjax.fitting.labels import warn_if_narrow
 from stsjax.scoring.inputs import Inputs
 from stsjax.tasks import Task
 
@@ -59,6 +60,9 @@ class FitResult:
         )
         if len(labelled):
             design = build_design(labelled, config)
+            if design.choice.reason and (self.model is None or self.model.design.choice != design.choice):
+                notify(str(design.choice))
+            warn_if_narrow(labelled, config.label_range)
             sampler = settings.sampler_value.runnable(design.spec.robust)
             model = fit_model(design, sampler, settings.seed, settings.device)
         return replace(self, config=config, labelled=labelled, model=model)

@@ -15,11 +15,13 @@ from stsjax.config import Feature, Location, Settings, features_of, wrong_type
 from stsjax.data.frames import index_columns, to_polars
 from stsjax.data.label_range import LabelRange
 from stsjax.errors import InputError, notify
+from stsjax.fitting.design import choose_likelihood
 from stsjax.fitting.fitted import FittedModel
 from stsjax.fitting.leave_one_out import leave_one_out
 from stsjax.fitting.suggest import suggest
 from stsjax.inference.groups import for_arviz, to_tree
 from stsjax.inference.samplers import TUNING, Kernel
+from stsjax.model.likelihoods import Bernoulli
 from stsjax.model.prior import Prior
 from stsjax.scoring import retrieval, storage, tables
 from stsjax.scoring.result import FitResult
@@ -38,6 +40,7 @@ class Scorer(Settings):
         task: "sts", "sas" or "asr". By default the table's `task` column, or what its headers imply.
         levels: The columns that name the tree's levels, outermost first. By default `domain`, if present.
         label_range: The lowest and the highest possible label. By default from the maximum points, if any.
+        step: Between two grades, in each question's own points, such as 0.5. It does not round predictions.
         features: "encoder", "light" or "paper", or a list of such names, of the table's numeric columns and
             of functions that take `text_a` and `text_b` and return a number.
         encoder: The sentence encoder of the "encoder" features: a hub name or a folder.
@@ -46,7 +49,7 @@ class Scorer(Settings):
         parser: "stanza", or a folder of Stanza's models, for the "paper" features.
         model: "adaptive", "global", "individual" or "robust".
         prior: "shipped", which also works with no labels, "weak", "paper", or a `Prior`.
-        likelihood: How a score becomes a graded label. "auto" chooses.
+        likelihood: "gaussian", "censored", "ordinal" or "bernoulli". "auto" goes by the labels and the step.
         sampler: "gibbs", "nuts", "metropolis", or for the robust model "mixed_hmc". Or your own: it takes
             the model function and returns a NumPyro kernel, as `numpyro.infer.NUTS` does.
         chains: How many chains the sampler runs.
@@ -110,6 +113,17 @@ class Scorer(Settings):
         if replaced := [name for name in results.columns if name in table.columns]:
             notify(f"The results replace the table's own columns of these names: {', '.join(replaced)}.")
         return table.with_columns(results)
+
+    def predict_proba(self, table: Table) -> pl.DataFrame:
+        """A column for each possible grade, named like "0" and "0.5", with each row's probability of it.
+
+        The grades are in each question's own points, and a row's probabilities sum to one. For ranking, "1"
+        is that the candidate is right. Graded rows need a `step`, unless the labels have shown theirs.
+
+        Args:
+            table: Pairs. Their labels are never read.
+        """
+        return tables.probabilities(self._read(table))
 
     def similarity(self, text_a: Sequence[str], text_b: Sequence[str]) -> np.ndarray:
         """The prediction for each text of one list with the text at the same place in the other."""
@@ -219,6 +233,15 @@ class Scorer(Settings):
         """The task that the scorer was given, or else those of its labels."""
         given = self.result_.settings.task
         return [given] if given else [task.name for task in self.result_.labelled.tasks]
+
+    @property
+    def likelihood_(self) -> str:
+        """The name of the graded labels' likelihood. If all labels are for ranking, it is theirs."""
+        result = self.result_
+        if result.model is None:
+            return choose_likelihood(result.labelled, result.config).name
+        graded = [each.name for each in result.model.design.spec.likelihoods if each.unit_scale]
+        return graded[0] if graded else Bernoulli.name
 
     @property
     def prior_(self) -> Prior:

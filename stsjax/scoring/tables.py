@@ -1,5 +1,6 @@
 """A user's table of pairs on its way to a fit or to its results, in each question's own points."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -10,8 +11,10 @@ import polars as pl
 
 from stsjax.config import Settings, wrong_type
 from stsjax.data.frames import to_polars
+from stsjax.data.label_range import LabelRange
 from stsjax.data.points import from_points, stretch, to_points
 from stsjax.errors import InputError, check_choice, notify
+from stsjax.fitting.choice import Labels, check_labels
 from stsjax.fitting.dataset import Dataset
 from stsjax.fitting.labels import warn_if_uninformative
 from stsjax.inference.devices import find_device
@@ -110,6 +113,18 @@ def results(reading: Reading, interval: float) -> pl.DataFrame:
     return scored.select(*NUMBERS, "review", rank=pl.when(ranked).then(rank))
 
 
+def probabilities(reading: Reading) -> pl.DataFrame:
+    """A column for each grade that any row can get, in its question's points."""
+    result, pairs, dataset, _ = reading
+    found: dict[float, np.ndarray] = defaultdict(lambda: np.zeros(len(dataset)))
+    for task, rows in dataset.by_task():
+        for grade, chances in result.model_of(task).probabilities(dataset[rows]).items():
+            found[grade][rows] = chances
+    blank, lowest = result.inputs.blank(pairs), result.config.label_range.low
+    columns = {grade: np.where(blank, np.isclose(grade, lowest), found[grade]) for grade in sorted(found)}
+    return pl.DataFrame({f"{grade:.12g}": chances for grade, chances in columns.items()})
+
+
 def explained(reading: Reading) -> tuple[pl.DataFrame, list[dict[str, float]]]:
     """The pairs with their results, and the parts that add up to each prediction."""
     result, pairs, dataset, _ = reading
@@ -117,10 +132,13 @@ def explained(reading: Reading) -> tuple[pl.DataFrame, list[dict[str, float]]]:
     factors, blank = scored.select(stretch(result.config.label_range)).to_series(), result.inputs.blank(pairs)
     found: list[dict[str, float]] = [{} for _ in range(len(dataset))]
     for task, rows in dataset.by_task():
-        for row, parts in zip(rows.tolist(), result.model_of(task).contributions(dataset[rows]), strict=True):
+        model = result.model_of(task)
+        clipped = model.design.tasks[task.name].likelihood.name == task.likelihood
+        remainder = "clipping to the range" if clipped else "from the score to the expected grade"
+        for row, parts in zip(rows.tolist(), model.contributions(dataset[rows]), strict=True):
             found[row] = {name: part * factors[row] for name, part in parts.items()}
             if not np.isclose(rest := scored["prediction"][row] - sum(found[row].values()), 0):
-                found[row]["blank answer" if blank[row] else "clipping to the range"] = rest
+                found[row]["blank answer" if blank[row] else remainder] = rest
     return scored, found
 
 
@@ -133,6 +151,15 @@ def count_learned(result: FitResult, table: Table) -> int:
     settings = result.settings.snapshot(label_range=result.config.label_range[:2])
     learned, loaded = set(rows(result.labelled)), _load(result.settings, table, result)
     return sum(row in learned for row in rows(_labelled(settings, result.inputs, loaded)))
+
+
+def check_likelihood(pairs: pl.DataFrame, label_range: LabelRange, name: str, step: float | None) -> None:
+    """Refuse a graded label that the named likelihood cannot give, here where its row is still known."""
+    graded = pl.when(~pl.col("task").is_in(having("ranked"))).then(from_points(pl.col("label"), label_range))
+    labels = Labels.of(
+        pairs.select(graded).to_series().to_numpy(), pairs["max_points"].to_numpy(), label_range
+    )
+    check_labels(labels, name, step)
 
 
 def _load(settings: Settings, table: Table, fit: FitResult | None, read_labels: bool = True) -> LoadedPairs:
@@ -194,6 +221,7 @@ def _labelled(
             for names in spellings
         )
     if label_range := settings.stated_range:
+        check_likelihood(pairs, label_range, settings.likelihood, settings.step)
         pairs = pairs.with_columns(label=from_points(pl.col("label"), label_range))
     with jax.default_device(find_device(settings.device)):
         return inputs.read_labelled(inputs.with_best_references(pairs), loaded.levels)

@@ -1,3 +1,4 @@
+import re
 import zipfile
 from pathlib import Path
 
@@ -34,6 +35,12 @@ def test_given_grades_stay_and_the_rest_are_filled_in(command):
     )
     assert "for giving everyone the average" in outcome.err
     assert "no better" not in outcome.err
+
+
+def test_the_step_chooses_the_likelihood_and_a_grade_off_it_is_named(command):
+    assert "The likelihood is ordinal, since" in command("grade long.csv --range 0 5 --step 0.5 -o -").err
+    refused = command("grade long.csv --range 0 5 --step 5 --likelihood ordinal -o -", code=2).err
+    assert re.search(r"long\.csv.* \d+.*the label is 1\.5.*in steps of 5", refused)
 
 
 def test_a_wide_sheet_is_graded_in_each_questions_points(command):

@@ -16,7 +16,7 @@ def test_predictions_match_conditioning_the_dense_gaussian(grader, answers):
     examples, known = tables.read(fitted, new, False).dataset, len(fitted.labelled)
     joint, means, variances = Joint(fitted.model, fitted.labelled + examples), [], []
     for draw in range(0, 4000, 20):
-        mean, covariance, noise = joint.given(slice(draw, draw + 1))
+        mean, covariance, noise, _ = joint.given(slice(draw, draw + 1))
         total = covariance + np.diag(noise**2)
         gain = np.linalg.solve(total[:known, :known], total[:known, known:]).T
         means.append(mean[known:] + gain @ (fitted.labelled.label / 5 - mean[:known]))

@@ -33,10 +33,9 @@ def z_scores(ours, theirs):
     return np.abs(mean - other_mean) / np.hypot(error, other_error)
 
 
-@pytest.mark.parametrize("name", ["better mixed", *SLOW])
-def test_means_and_deviations_match_nuts(name):
-    spec, rows = cases.labelled(name)
-    posterior, reference = cases.posterior_of(spec, rows), nuts(spec, rows, draws=5000)
+def disagreements(spec, rows, draws=5000):
+    """The means and spreads in which the fast kernel and NUTS differ beyond Monte Carlo error."""
+    posterior, reference = cases.posterior_of(spec, rows), nuts(spec, rows, draws)
     assert posterior.diagnostics.converged
     worst = {}
     for site in spec.sites:
@@ -45,9 +44,14 @@ def test_means_and_deviations_match_nuts(name):
             mean, error = cases.mean_and_error(theirs)
             error = np.hypot(error, cases.mean_and_error(ours)[1])
             worst[f"conditional mean of {site}"] = np.max(np.abs(posterior.means[site] - mean) / error)
-        else:
+        elif site != "severity":
             ours, theirs = np.log(ours), np.log(theirs)
         centre = (ours.mean(axis=(0, 1)) + theirs.mean(axis=(0, 1))) / 2
         worst[f"mean of {site}"] = z_scores(ours, theirs).max()
         worst[f"spread of {site}"] = z_scores(np.abs(ours - centre), np.abs(theirs - centre)).max()
-    assert {what: z for what, z in worst.items() if not z < 4.5} == {}
+    return {what: z for what, z in worst.items() if not z < 4.5}
+
+
+@pytest.mark.parametrize("name", ["better mixed", *SLOW])
+def test_means_and_deviations_match_nuts(name):
+    assert disagreements(*cases.labelled(name)) == {}

@@ -28,6 +28,8 @@ from tests.release.inputs import FAQ, NEW_QUERIES, asr, elsewhere, numbered, rel
 
 HERE = Path(__file__).parent
 RESULTS = ("prediction", "lower", "upper", "review", "rank")
+# The release gave all graded labels the Gaussian likelihood. Today's code does so when it is asked.
+ASKS_FOR_GAUSSIAN = hasattr(stsjax.Scorer, "likelihood")
 
 
 class Case(NamedTuple):
@@ -219,7 +221,8 @@ add("format1/asr.rank", saved_ranks_a_list, "asr", sampled=False)
 
 
 def fresh_fit(model):
-    scorer = model.fit(seed=7)
+    graded = model.candidates is None and model is not MODELS["asr"]
+    scorer = model.fit(seed=7, **{"likelihood": "gaussian"} if graded and ASKS_FOR_GAUSSIAN else {})
     return predictions(scorer, model) | {"posterior": posterior(scorer.posterior_.posterior)}
 
 
@@ -235,6 +238,10 @@ add("fits/mixed", fresh_fit, Model({}, WHOLE_TREE, {"new": MODELS["mixed"].other
 
 def command(line):
     """Run a command in this process, undo the logging that Hydra sets up, and return standard output."""
+    name, *words = line.split()
+    fits_grades = name not in ("rank", "report") and not {"--model", "--update", "asr.csv"} & set(words)
+    if fits_grades and ASKS_FOR_GAUSSIAN:
+        line += " likelihood=gaussian" if name == "run" else " --likelihood gaussian"
     out, err, root = io.StringIO(), io.StringIO(), logging.getLogger()
     with redirect_stdout(out), redirect_stderr(err), patch.multiple(root, handlers=[], level=root.level):
         code = main(shlex.split(line))

@@ -10,7 +10,7 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array
 
-from stsjax.inference.gibbs import residual, streams, sweep
+from stsjax.inference.gibbs import leaves, streams, sweep
 from stsjax.inference.gibbs.leaves import SufficientStats
 from stsjax.inference.gibbs.padding import padded
 from stsjax.inference.gibbs.problem import Layout
@@ -32,7 +32,7 @@ def site_values(layout: Layout, state: sweep.State) -> list[Array]:
     values = []
     for w, scale in zip(state.weights, state.scales, strict=True):
         values += [w, jnp.exp(scale.log)]
-    return values + residual.site_values(layout.leaves.residual, state.leaves.residual)
+    return values + leaves.site_values(layout.leaves, state.leaves)
 
 
 @cache

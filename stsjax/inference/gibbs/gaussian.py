@@ -45,7 +45,7 @@ def reduce(likelihood: Likelihood, spec: ModelSpec, data: ModelData) -> tuple[No
     return None, bands
 
 
-def init(stats: Bands) -> None:
+def init(key: streams.Key, layout: None, stats: Bands) -> None:
     return None
 
 
@@ -67,16 +67,21 @@ def update(
     return None, Squares(total.reshape(stats.size.shape), stats.size, stats.eigenvalue)
 
 
-def _rotate(table: np.ndarray, basis: np.ndarray) -> list[tuple[np.ndarray, int, float]]:
-    """A leaf's bands, each as its part of [X y], its dimension and its eigenvalue. The null space leads."""
+def spectrum(basis: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """B B' has these positive eigenvalues, B times these columns as eigenvectors, and these band edges."""
     eigenvalues, vectors = np.linalg.eigh(basis.T @ basis)
     kept = eigenvalues > ZERO_EIGENVALUE
-    if not kept.any():
-        return [(table, len(table), 0.0)]
     eigenvalues, directions = eigenvalues[kept], vectors[:, kept] / np.sqrt(eigenvalues[kept])
+    return eigenvalues, directions, np.flatnonzero(np.diff(np.log(eigenvalues)) > SAME_EIGENVALUE) + 1
+
+
+def _rotate(table: np.ndarray, basis: np.ndarray) -> list[tuple[np.ndarray, int, float]]:
+    """A leaf's bands, each as its part of [X y], its dimension and its eigenvalue. The null space leads."""
+    eigenvalues, directions, edges = spectrum(basis)
+    if not len(eigenvalues):
+        return [(table, len(table), 0.0)]
     rotated = directions.T @ (basis.T @ table)
     bands = [(table - basis @ (directions @ rotated), len(table) - len(rotated), 0.0)]
-    edges = np.flatnonzero(np.diff(np.log(eigenvalues)) > SAME_EIGENVALUE) + 1
     for part, values in zip(np.split(rotated, edges), np.split(eigenvalues, edges), strict=True):
         bands.append((part, len(part), values.mean()))
     return bands

@@ -39,7 +39,7 @@ def reduce(likelihood: Likelihood, spec: ModelSpec, data: ModelData) -> tuple[Bl
     return block_leaf, Blocks(features, shift[..., None])
 
 
-def init(stats: Blocks) -> Omega:
+def init(key: streams.Key, layout: BlockLeaf, stats: Blocks) -> Omega:
     return jnp.full_like(cells(stats.features)[:, 0], START)
 
 

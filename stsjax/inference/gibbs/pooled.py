@@ -2,12 +2,11 @@
 
 from collections.abc import Callable
 
-import jax
 import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float
 
-from stsjax.inference.gibbs import streams, trials
+from stsjax.inference.gibbs import hamiltonian, streams, trials
 from stsjax.inference.gibbs.messages import collect, gather
 from stsjax.model.spec import LogNormal, Pooled
 
@@ -33,6 +32,14 @@ def typical_given(prior: Pooled, log: Float[Array, "group lane"]) -> LogNormal:
     return LogNormal(shift / precision, lax.rsqrt(precision))
 
 
+def log_prior(prior: Pooled, log: Float[Array, "group lane"]) -> Float[Array, " lane"]:
+    """With the typical values integrated out. It is Gaussian in them, so its peak stands for that."""
+    mode = typical_given(prior, log).loc
+    return trials.log_prior(prior.typical, mode).sum(axis=0) + trials.log_prior(given(prior, mode), log).sum(
+        axis=0
+    )
+
+
 def hmc_step(
     key: streams.Key,
     priors: dict[str, Pooled],
@@ -50,21 +57,8 @@ def hmc_step(
     def log_density(logs: Logs) -> Float[Array, " lane"]:
         total = log_likelihood(logs).sum(axis=0)
         for name, prior in priors.items():
-            # The density is Gaussian in the typical value, so its integral is its peak times a constant.
-            mode = typical_given(prior, logs[name]).loc
-            total += trials.log_prior(prior.typical, mode).sum(axis=0)
-            total += trials.log_prior(given(prior, mode), logs[name]).sum(axis=0)
+            total += log_prior(prior, logs[name])
         return total
-
-    def energy(logs: Logs, momenta: Logs) -> Float[Array, " lane"]:
-        return 0.5 * sum(jnp.sum(part**2, axis=0) for part in momenta.values()) - log_density(logs)
-
-    def leapfrog(_: int, state: tuple[Logs, Logs]) -> tuple[Logs, Logs]:
-        position, momenta = state
-        position = jax.tree.map(lambda x, p, h: x + h * p / 2, position, momenta, step)
-        force = jax.grad(lambda at: log_density(at).sum())(position)
-        momenta = jax.tree.map(lambda p, f, h: p + h * f, momenta, force, step)
-        return jax.tree.map(lambda x, p, h: x + h * p / 2, position, momenta, step), momenta
 
     jitter, u = streams.uniform(streams.fold(key, 0), (2, len(key)))
     size = (MIN_STEP + STEP_RANGE * jitter) / max(len(rows), MIN_GROUPS) ** 0.25
@@ -73,6 +67,4 @@ def hmc_step(
     momenta = dict(
         zip(sorted(logs), streams.normal(streams.fold(key, 1), (len(logs), *rows.shape)), strict=True)
     )
-    end = lax.fori_loop(0, LEAPFROGS, leapfrog, (logs, momenta))
-    accept = jnp.log(u) < energy(logs, momenta) - energy(*end)
-    return jax.tree.map(lambda new, old: jnp.where(accept, new, old), end[0], logs)
+    return hamiltonian.step(log_density, logs, momenta, step, LEAPFROGS, u)[0]

@@ -25,12 +25,31 @@ class Layout(NamedTuple):
 
     tiers: tuple[Tier, ...]
     leaves: leaves.Layout
+    # By level, where there is interweaving: 1 for the nodes whose weights it shifts, and else 0.
+    shifting: tuple[Float[Any, "node 1"], ...] | None = None
 
 
 def reduce(spec: ModelSpec, data: ModelData) -> tuple[Layout, SufficientStats]:
     """The kernel's view of one fit, with one lane."""
     below, stats = leaves.reduce(spec, data)
-    return Layout(tuple(_tier(level) for level in spec.levels), below), stats
+    tiers = tuple(_tier(level) for level in spec.levels)
+    return Layout(tiers, below, _shifting(spec, data, tiers) if stats.keys() & leaves.HOLD else None), stats
+
+
+def _shifting(spec: ModelSpec, data: ModelData, tiers: tuple[Tier, ...]) -> tuple[np.ndarray, ...]:
+    """Nodes shift if all their rows have latent scores, and a node with no rows follows its parent.
+
+    The update sees no other rows, so nothing shifts if a leaf has both kinds.
+    """
+    latent, node = np.array([each.unit_scale for each in spec.likelihoods])[data.family], data.leaf
+    apart, counts = not np.intersect1d(node[latent], node[~latent]).size, []
+    for tier in reversed(tiers):
+        counts.append([np.bincount(node[rows], minlength=len(tier.parent)) for rows in (latent, ~latent)])
+        node = tier.parent[node]
+    found = [np.zeros(1, bool)]
+    for tier, (own, others) in zip(tiers, reversed(counts), strict=True):
+        found.append(apart & (others == 0) & ((own > 0) | found[-1][tier.parent]))
+    return tuple(each[:, None].astype(float) for each in found[1:])
 
 
 def _tier(level: Level) -> Tier:

@@ -15,7 +15,7 @@ from jax import lax
 from jaxtyping import Array, Float, Int
 
 from stsjax.inference.gibbs import pooled, streams, trials
-from stsjax.inference.gibbs.messages import collect, gather
+from stsjax.inference.gibbs.messages import add, collect, gather
 from stsjax.inference.gibbs.padding import pad, padded
 from stsjax.inference.gibbs.pooled import Logs
 from stsjax.model.spec import LogNormal, Pooled, Residual, Uniform
@@ -67,7 +67,7 @@ def init(key: streams.Key, layout: Layout) -> State:
 def update(key: streams.Key, layout: Layout, state: State, squares: Squares, rate: Array) -> State:
     """Metropolis steps on each variable. If they are pooled: then a joint step, and the typical values."""
     log_likelihood = partial(_log_likelihood, layout, squares)
-    logs, typical, priors = state.logs, {}, sorted(layout.priors.items())
+    logs, priors = state.logs, sorted(layout.priors.items())
     for number, (name, prior) in enumerate(priors, start=METROPOLIS_STREAM):
         given = _group_prior(prior, state.typical, name)
         tried = trials.propose(streams.fold(key, number), state.adaptive[name], given)
@@ -75,10 +75,28 @@ def update(key: streams.Key, layout: Layout, state: State, squares: Squares, rat
     if pooled_priors := {name: prior for name, prior in priors if isinstance(prior, Pooled)}:
         count = collect(squares.size.sum(axis=0), layout.group, len(logs["noise"]))
         logs = pooled.hmc_step(streams.fold(key, HMC_STREAM), pooled_priors, logs, count, log_likelihood)
-        for number, (name, prior) in enumerate(pooled_priors.items(), start=TYPICAL_STREAM):
+    adaptive = {name: trials.learn(old, logs[name], rate) for name, old in state.adaptive.items()}
+    return moved(key, layout, State(adaptive, {}), logs)
+
+
+def moved(key: streams.Key, layout: Layout, state: State, logs: Logs) -> State:
+    """The state after a step with the typical values integrated out, which are drawn anew here."""
+    typical = {}
+    for number, (name, prior) in enumerate(sorted(layout.priors.items()), start=TYPICAL_STREAM):
+        if isinstance(prior, Pooled):
             loc, scale = pooled.typical_given(prior, logs[name])
             typical[name] = loc + scale * streams.normal(streams.fold(key, number), loc.shape)
-    return State({name: trials.learn(old, logs[name], rate) for name, old in state.adaptive.items()}, typical)
+    return State({name: old._replace(log=logs[name]) for name, old in state.adaptive.items()}, typical)
+
+
+def log_prior(layout: Layout, logs: Logs) -> Float[Array, " lane"]:
+    """Of the noise and the amplitude, with the typical values integrated out."""
+    return add(
+        pooled.log_prior(prior, logs[name])
+        if isinstance(prior, Pooled)
+        else trials.log_prior(prior, logs[name]).sum(axis=0)
+        for name, prior in layout.priors.items()
+    )
 
 
 def site_values(layout: Layout, state: State) -> list[Array]:

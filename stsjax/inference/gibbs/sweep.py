@@ -7,13 +7,14 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float
 
-from stsjax.inference.gibbs import leaves, streams, trials
+from stsjax.inference.gibbs import interweaving, leaves, streams, trials
 from stsjax.inference.gibbs.leaves import SufficientStats
 from stsjax.inference.gibbs.messages import (
     FEW_NODES,
     Message,
     Pivot,
     Vectors,
+    add,
     add_variance,
     at,
     cells,
@@ -32,6 +33,7 @@ class State(NamedTuple):
     weights: tuple[Vectors, ...]
     means: tuple[Vectors, ...]  # of the weights, given everything else
     leaves: leaves.State
+    tuning: interweaving.Tuning | None
 
 
 def init(key: streams.Key, layout: Layout, stats: SufficientStats) -> State:
@@ -42,7 +44,8 @@ def init(key: streams.Key, layout: Layout, stats: SufficientStats) -> State:
         scales.append(trials.init(streams.fold(key, depth), tier.prior, (features, groups, len(key))))
         weights.append(jnp.zeros((features, len(tier.parent), len(key))))
     below = leaves.init(streams.fold(key, len(scales)), layout.leaves, stats)
-    return State(jnp.zeros((), int), tuple(scales), tuple(weights), tuple(weights), below)
+    tuning = None if layout.shifting is None else interweaving.init(features, len(key))
+    return State(jnp.zeros((), int), tuple(scales), tuple(weights), tuple(weights), below, tuning)
 
 
 def sweep(
@@ -51,11 +54,11 @@ def sweep(
     """Update every variable once. `key` is the chain's own, and the same at every sweep.
 
     Within a sweep, the leaves take the random stream 0, and level d takes 2d + 1 for its scales and 2d + 2
-    for its weights.
+    for its weights. Interweaving takes the stream -1.
     """
     key, rate = streams.fold(key, state.number), trials.learning_rate(state.number, warmup)
     origin = jnp.zeros_like(state.weights[0][:, :1])
-    message = leaves.message(layout.leaves, stats, state.leaves)
+    message = from_labels = leaves.message(layout.leaves, stats, state.leaves)
     scales, passed = list(state.scales), {}
     for depth, tier in reversed(list(enumerate(layout.tiers))):
         above = state.weights[depth - 1] if depth else origin
@@ -77,7 +80,39 @@ def sweep(
         centre = gather(means[-1], tier.parent)
         means.append(centre + variance * slope(outgoing, centre))
     below = leaves.update(streams.fold(key, 0), layout.leaves, stats, state.leaves, weights[-1], rate)
-    return State(state.number + 1, tuple(scales), tuple(weights[1:]), tuple(means[1:]), below)
+    state = State(state.number + 1, tuple(scales), tuple(weights[1:]), tuple(means[1:]), below, state.tuning)
+    if layout.shifting is None:
+        return state
+    return _interweave(streams.fold(key, -1), layout, stats, state, from_labels, rate)
+
+
+def _interweave(
+    key: streams.Key, layout: Layout, stats: SufficientStats, state: State, from_labels: Message, rate: Array
+) -> State:
+    """A node and its parent that both shift keep their distance, so few terms of the prior change."""
+    assert layout.shifting is not None and state.tuning is not None
+    pull, diagonal, anchors = [], [], jnp.zeros_like(from_labels[:, :-1, 0])
+    above, above_shifts = jnp.zeros_like(state.weights[0][:, :1]), jnp.zeros((1, 1))
+    for tier, shifts, w, scale in zip(
+        layout.tiers, layout.shifting, state.weights, state.scales, strict=True
+    ):
+        precision = (shifts - gather(above_shifts, tier.parent)) * gather(jnp.exp(-2 * scale.log), tier.group)
+        pull.append(jnp.sum(precision * (gather(above, tier.parent) - w), axis=1))
+        diagonal.append(precision.sum(axis=1))
+        if tier.anchor is not None:
+            anchor = shifts * jnp.sum(tier.anchor[:, :-1, None] * tier.anchor[:, None], axis=0)
+            pull.append(jnp.sum(anchor[:, -1] - jnp.sum(anchor[:, :-1] * w, axis=1), axis=1))
+            anchors += anchor[:, :-1].sum(axis=2)
+        above, above_shifts = w, shifts
+    precision = anchors + jnp.eye(len(anchors))[..., None] * sum(diagonal)
+    terms = interweaving.ShiftTerms(add(pull), precision, jnp.sum(above_shifts * from_labels[:, :-1], axis=2))
+    below, tuning, shift = leaves.interweave(
+        key, layout.leaves, stats, state.leaves, state.tuning, above, terms, rate
+    )
+    weights = tuple(
+        w + shifts * shift[:, None] for w, shifts in zip(state.weights, layout.shifting, strict=True)
+    )
+    return state._replace(weights=weights, leaves=below, tuning=tuning)
 
 
 def update_scales(

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from stsjax.config import AUTO, Settings
+from stsjax.config import Settings
 from stsjax.data.label_range import LabelRange
 from stsjax.fitting.dataset import QUESTION_ID, Dataset
 from stsjax.fitting.design import ModelConfig, build_design
@@ -36,6 +36,7 @@ NUMBERS: dict[str, Any] = {
     "logit_bias_spread": 0.5,
     "logit_weight_spread": 0.15,
     "spread_log_sd": 0.6,
+    "pass_fail_spread": 1.0,
     "noise": 0.1,
     "noise_log_sd": 0.4,
     "noise_scatter": 0.25,
@@ -46,6 +47,10 @@ NUMBERS: dict[str, Any] = {
     "text_sharpness": 2.0,
     "text_rank": 320,
     "text_bands": 7,
+    "extrapolation": 0.0,
+    "severity": 0.1,
+    "grader_noise": 0.1,
+    "grader_noise_log_sd": 0.5,
     "outlier_chance": 0.1,
     "outlier_widening": 5.0,
     "pretrained_widening": 10.0,
@@ -73,9 +78,7 @@ def read(about: Any, arrays: dict[str, np.ndarray]) -> FitResult:
     labelled = replace(labelled, unit=_units(labelled))
 
     prior = Prior(**prior_fields(options["prior"]), pretrained=pretrained)
-    only_ranked = len(labelled) and not len(labelled.graded())
-    likelihood = AUTO if only_ranked else "gaussian"
-    config = ModelConfig(options["model"], prior, LabelRange(*about["scale"]), likelihood)
+    config = ModelConfig(options["model"], prior, LabelRange(*about["scale"]), by_task=True)
     model = _model(labelled, config, about, arrays) if len(labelled) else None
     return FitResult(Settings(**options), about["fingerprints"], config, labelled, model, exact_names=True)
 

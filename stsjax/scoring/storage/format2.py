@@ -15,6 +15,7 @@ from stsjax.config import Settings
 from stsjax.data.label_range import LabelRange
 from stsjax.errors import check_choice
 from stsjax.features.functions import NamedFunction
+from stsjax.fitting.choice import Choice
 from stsjax.fitting.dataset import Dataset
 from stsjax.fitting.design import Design, ModelConfig, TaskDesign
 from stsjax.fitting.fitted import FittedModel
@@ -36,7 +37,7 @@ RECORDS: dict[str, type] = {
         *(FitResult, Settings, ModelConfig, Prior, LabelRange, Dataset, NamedFunction),
         *(FittedModel, Design, TaskDesign, Standardizer, Grouping, Tree, Basis, Posterior, Diagnostics),
         *(spec.ModelSpec, spec.ModelData, spec.Level, spec.Plate, spec.Residual, spec.Outliers),
-        *(spec.Uniform, spec.LogNormal, spec.Pooled),
+        *(spec.Uniform, spec.LogNormal, spec.Pooled, spec.Graders, Choice),
     )
 }
 

@@ -1,0 +1,73 @@
+"""The labels' part of the NumPyro function: from each row's weighted sum to what was observed."""
+
+import jax.numpy as jnp
+import numpyro
+import numpyro.distributions as dist
+from jaxtyping import Array, Float
+
+from stsjax.model.distributions import Floor, distribution, each, plate
+from stsjax.model.spec import Graders, ModelData, ModelSpec, Pooled, Residual, by_likelihood
+
+ByPair = Float[Array, " pair"]
+
+
+def sample_labels(spec: ModelSpec, data: ModelData, mean: ByPair) -> None:
+    """Observe each row's label, or draw it if `data.label` is None."""
+    if spec.residual is not None:
+        leaf_noise, text_effect = sample_residual(spec, spec.residual, data)
+        score, noise = mean + text_effect, leaf_noise[data.leaf]
+        if spec.graders is not None:
+            shift, noise = sample_graders(spec.graders, data, leaf_noise)
+            score += shift
+    for likelihood, index in by_likelihood(spec, data):
+        if not len(index):
+            continue
+        if likelihood.unit_scale:
+            own = likelihood.with_step(None if data.step is None else data.step[index])
+            label = own.distribution(score[index], noise[index])
+        else:
+            label = likelihood.distribution(mean[index], 0.0)
+        with numpyro.plate(f"{likelihood.site}_pair", len(index)):
+            numpyro.sample(likelihood.site, label, obs=None if data.label is None else data.label[index])
+
+
+def sample_residual(
+    spec: ModelSpec, residual: Residual, data: ModelData
+) -> tuple[Float[Array, " leaf"], ByPair]:
+    """Sample each leaf's noise, and the text effect's value at each row."""
+    noise = sample_deviation("noise", residual)
+    if residual.amplitude is None or data.basis is None:
+        return noise, jnp.zeros(len(data.leaf))
+    amplitude = sample_deviation("amplitude", residual)
+    with plate(spec.levels[-1].nodes, -2), numpyro.plate("basis", data.basis.shape[1], dim=-1):
+        coefficients = jnp.asarray(numpyro.sample("smooth", dist.Normal()))
+    return noise, amplitude[data.leaf] * jnp.vecdot(data.basis, coefficients[data.leaf])
+
+
+def sample_deviation(name: str, residual: Residual) -> Float[Array, " leaf"]:
+    """Sample the noise, or the text effect's amplitude, of each group of leaves."""
+    prior = residual.priors[name]
+    if isinstance(prior, Pooled):
+        with each(residual.pools):
+            typical = numpyro.sample(f"{name}_typical", distribution(prior.typical))
+        excess = dist.LogNormal(jnp.log(typical)[prior.pool], prior.scatter)
+        shift = Floor(prior.floor, 1.0, domain=dist.constraints.positive)
+        deviation: dist.Distribution = dist.TransformedDistribution(excess, shift)
+    else:
+        deviation = distribution(prior)
+    with each(residual.groups):
+        return jnp.asarray(numpyro.sample(name, deviation))[residual.group]
+
+
+def sample_graders(
+    graders: Graders, data: ModelData, leaf_noise: Float[Array, " leaf"]
+) -> tuple[ByPair, ByPair]:
+    """What its answer's noise and its grader's severity add to each row's score, and its grader's noise."""
+    severity = jnp.asarray(
+        numpyro.sample("severity", dist.ZeroSumNormal(graders.severity, (graders.names.size,)))
+    )
+    with each(graders.names):
+        noise = jnp.asarray(numpyro.sample("grader_noise", distribution(graders.noise)))
+    with numpyro.plate("shared_answer", len(graders.leaf)):
+        shared = leaf_noise[graders.leaf] * numpyro.sample("answer_noise", dist.Normal())
+    return shared[data.answer] - severity[data.grader], noise[data.grader]

@@ -1,0 +1,94 @@
+"""The likelihoods with a latent score, and the graders' model, on the fast kernel and on the others."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from stsjax.fitting.design import build_design
+from stsjax.inference.gibbs import problem, rows
+from stsjax.model.likelihoods import Ordinal
+from tests.inference import cases, latent_cases
+from tests.inference.latent_cases import LATENT
+from tests.inference.test_against_nuts import disagreements, z_scores
+from tests.inference.test_calibration import miscalibrated
+
+REGIMES = ("usual", "lopsided", "separated")
+MODELS = [(name, False, regime) for name in LATENT for regime in REGIMES]
+MODELS += [("gaussian", True, "usual"), *((name, True, "usual") for name in LATENT)]
+MODELS += [("censored", True, "lopsided"), ("bernoulli", True, "lopsided"), ("bernoulli", True, "separated")]
+
+
+def model(likelihood, graders=False, regime="usual", **changes):
+    config = replace(latent_cases.config(likelihood, regime), **changes)
+    built = build_design(latent_cases.labelled(likelihood, graders, regime), config)
+    return built.spec, built.data
+
+
+def slow_but(quick):
+    return [pytest.param(*each, marks=[] if each in quick else [pytest.mark.slow]) for each in MODELS]
+
+
+@pytest.mark.parametrize(("likelihood", "graders", "regime"), slow_but([("ordinal", False, "usual")]))
+def test_the_fast_kernel_matches_nuts(likelihood, graders, regime):
+    assert disagreements(*model(likelihood, graders, regime), draws=2000) == {}
+
+
+@pytest.mark.parametrize(("likelihood", "graders"), [("bernoulli", False), ("censored", True)])
+def test_ranks_are_uniform(likelihood, graders):
+    spec = latent_cases.design(likelihood, graders).spec
+    assert miscalibrated(spec, latent_cases.simulate(likelihood, graders, "usual", 96)) == {}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("likelihood", "graders", "regime"), MODELS)
+def test_ranks_are_uniform_over_many_simulations(likelihood, graders, regime):
+    spec = latent_cases.design(likelihood, graders, regime).spec
+    assert miscalibrated(spec, latent_cases.simulate(likelihood, graders, regime, 200)) == {}
+
+
+@pytest.mark.slow
+def test_calibration_notices_censored_labels_that_are_taken_as_exact():
+    simulated = latent_cases.simulate("censored", False, "usual", 96)
+    assert miscalibrated(latent_cases.design("gaussian").spec, simulated) != {}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["better mixed", "depth 2"])
+def test_steps_go_with_ranked_rows_empty_leaves_and_uniform_priors(name):
+    spec, data = cases.labelled(name)
+    stepped = Ordinal(0.25).label(data.label)
+    data = data._replace(
+        label=np.where(cases.binary(data), data.label, stepped), step=np.full(len(stepped), 0.25)
+    )
+    assert disagreements(spec._replace(likelihoods=(Ordinal(), *spec.likelihoods[1:])), data) == {}
+
+
+@pytest.mark.slow
+def test_leaves_in_several_blocks_have_the_same_posterior(monkeypatch):
+    spec, data = model("censored", graders=True)
+    whole = cases.posterior_of(spec, data)
+    monkeypatch.setattr(rows, "BLOCK_COST", 100)
+    assert len(problem.reduce(spec, data)[0].leaves.halves["graders"].rows.blocks) > 1
+    split = cases.posterior_of(spec, data)
+    assert max(z_scores(whole.draws[site], split.draws[site]).max() for site in spec.sites) < 4.5
+
+
+def test_one_large_leaf_does_not_pad_the_small_ones():
+    sizes = {"large": 400} | {f"small {number}": 3 for number in range(99)}
+    built = build_design(latent_cases.dataset(sizes=sizes), latent_cases.config("censored"))
+    blocks = problem.reduce(built.spec, built.data)[0].leaves.halves["latent"].blocks
+    assert sum(block.features[..., 0].size for block in blocks) < 2 * sum(sizes.values())
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("likelihood", LATENT)
+@pytest.mark.parametrize("sampler", ["nuts", "metropolis", "mixed_hmc"])
+def test_every_sampler_has_the_fast_kernels_posterior(sampler, likelihood):
+    # With so small a chance of standing apart, the robust model is the adaptive one.
+    prior = replace(latent_cases.PRIORS["usual"], outlier_chance=1e-9, text_rank=6)
+    fast = cases.posterior_of(*model(likelihood, prior=prior))
+    spec, data = model(likelihood, prior=prior, model="robust" if sampler == "mixed_hmc" else "adaptive")
+    length = 10_000 if sampler == "metropolis" else 1500
+    other = cases.posterior_of(spec, data, name=sampler, chains=2, warmup=length // 3, draws=length)
+    assert max(z_scores(fast.draws[site], other.draws[site]).max() for site in fast.draws) < 4.5
