@@ -55,6 +55,7 @@ def test_python_the_flags_and_the_config_keys_reach_every_setting(capsys):
         model="global",
         prior=Prior.named("weak", noise=0.2),
         likelihood="gaussian",
+        step=0.5,
         sampler="nuts",
         chains=2,
         warmup=30,
@@ -71,7 +72,7 @@ def test_python_the_flags_and_the_config_keys_reach_every_setting(capsys):
         "--encoder some/encoder --cross-encoder some/cross-encoder --vectors vectors.txt --parser stanza "
         "--pooling global --prior weak --prior-value noise=0.2 --likelihood gaussian --sampler nuts "
         "--chains 2 --warmup 30 --draws 40 --target-accept 0.9 --max-tree-depth 8 "
-        "--device gpu --seed 7 --log-likelihood"
+        "--device gpu --seed 7 --log-likelihood --step 0.5"
     )
     assert Settings(**flags.settings(parser().parse_args(line.split()))).keywords() == wanted
     run = keys.RunSettings(
@@ -84,6 +85,7 @@ def test_python_the_flags_and_the_config_keys_reach_every_setting(capsys):
         sampler=keys.SamplerSettings(
             "nuts", chains=2, warmup=30, draws=40, target_accept=0.9, max_tree_depth=8
         ),
+        step=0.5,
         seed=7,
         device="gpu",
         log_likelihood=True,

@@ -20,6 +20,7 @@ def add_parser(subparsers: argparse._SubParsersAction) -> None:
     parser.add_argument(
         "--update", metavar="OLD", help="also learn from the labels that this model holds; -o may replace it"
     )
+    flags.add_step(parser, "the step between two grades, which the likelihood follows")
     flags.add_learning(parser)
 
 
@@ -31,6 +32,8 @@ def _fit(args: argparse.Namespace) -> None:
     from stsjax.cli.source import read
 
     source = read(args, flags.load_scorer(args.update, args) if args.update else None)
+    if source.saved and args.step not in (None, source.saved.step):
+        raise InputError(f"{args.update} was fitted with another step. Leave --step out, or fit a new model.")
     if not source.summary.labelled and args.columns.get("label") != "":
         raise InputError(
             f"{source.sheet.table.source} has no labels to learn from. Name their column with --column "

@@ -13,6 +13,7 @@ from stsjax.data.label_range import LabelRange
 from stsjax.errors import CellError, InputError
 from stsjax.features.sets import SETS
 from stsjax.io.table import Table
+from stsjax.model.likelihoods import Gaussian
 from stsjax.scoring.inputs import check_features
 from stsjax.scoring.scorer import Scorer
 from stsjax.scoring.tables import check_likelihood
@@ -88,9 +89,10 @@ class Source(LoadedPairs):
         task = self.tasks[0] if len(self.tasks) == 1 and not self.summary.labelled else None
         # The default level stays unnamed, so that the scorer takes tables that lack it.
         levels = None if self.levels == ["domain"] else self.levels
-        return flags.new_scorer(
-            self._args, task=task, levels=levels, label_range=label_range and label_range[:2]
-        )
+        decided = {"task": task, "levels": levels, "label_range": label_range and label_range[:2]}
+        if label_range and not label_range.bounded and self._args.likelihood in (None, AUTO):
+            decided["likelihood"] = Gaussian.name  # the ends are only those of the labels so far
+        return flags.new_scorer(self._args, **decided)
 
     def learn(self, pairs: pl.DataFrame) -> Scorer:
         """A scorer that knows the labels of these pairs, as well as all that the saved one knew."""

@@ -23,6 +23,7 @@ def add_parser(subparsers: argparse._SubParsersAction) -> None:
     flags.add_output(parser)
     parser.add_argument("-n", type=flags.count, default=20, help="how many rows (default: 20)")
     parser.add_argument("--model", help="also count the labels that this saved model holds")
+    flags.add_step(parser, "the step between two grades, which the likelihood follows")
     flags.add_learning(parser)
 
 

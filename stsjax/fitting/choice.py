@@ -99,7 +99,9 @@ def _automatic(labels: Labels, step: float | None) -> Choice:
         return Choice(Gaussian.name, step, "the range of the labels is not known")
     if count > MAX_LABELS:
         return Choice(Gaussian.name, step, f"the others are slow on over {MAX_LABELS:,} labels")
-    if step is not None and step >= widest and not between:
+    # Where maximum points differ, the labelled questions may have two grades and others more.
+    only_ends = not between and bool(np.all(labels.span == labels.range.high - labels.range.low))
+    if step is not None and step >= widest and only_ends:
         return Choice(Bernoulli.name, step, f"steps of {step:g} leave two grades")
     if not count:
         return Choice(Gaussian.name, step)
@@ -108,7 +110,7 @@ def _automatic(labels: Labels, step: float | None) -> Choice:
     if step is None:
         if not np.ptp(labels.unit):
             return Choice(Gaussian.name, None, "no two labels differ")
-        if not between and count >= (MIN_ZERO_ONE if widest == 1 else MIN_PASS_FAIL):
+        if only_ends and count >= (MIN_ZERO_ONE if widest == 1 else MIN_PASS_FAIL):
             return Choice(Bernoulli.name, None, "every label is the lowest or the highest grade")
         if between >= MIN_ON_STEPS and (found := labels.usual_step()) and widest <= MAX_STEPS * found:
             return Choice(Ordinal.name, found, f"every label is on steps of {found:g}")

@@ -9,6 +9,7 @@ from stsjax.model.spec import ModelData, ModelSpec, members
 
 EXACT = 1e-14  # a mean squared residual that is only rounding
 MIN_NARROW = 5  # labels: fewer leave the prior its say, however alike they are
+STRAYS = 0.1  # the share of labels that may lie elsewhere, and leave the rest narrow
 SLIVER, TOP = 0.1, 0.75  # on the unit scale
 
 
@@ -36,11 +37,15 @@ def check_proper(spec: ModelSpec, data: ModelData) -> None:
 
 
 def are_narrow(unit: np.ndarray) -> bool:
-    """Whether labels on the unit scale are all high, or all much the same.
+    """Whether labels on the unit scale are high, or much the same, but for a few.
 
     Labels that are all low do not count as such, since a guessed range can be far too long at the top.
     """
-    return len(unit) >= MIN_NARROW and bool(unit.min() >= TOP or np.ptp(unit).round(9) <= SLIVER)
+    if len(unit) < MIN_NARROW:
+        return False
+    ordered, strays = np.sort(unit), int(STRAYS * len(unit))
+    spans = ordered[-strays - 1 :] - ordered[: strays + 1]  # of each run that leaves out that many
+    return bool(ordered[strays] >= TOP or spans.min().round(9) <= SLIVER)
 
 
 def warn_if_narrow(labelled: Dataset, label_range: LabelRange) -> None:
@@ -49,8 +54,8 @@ def warn_if_narrow(labelled: Dataset, label_range: LabelRange) -> None:
         labels = labelled.label[rows]
         if not task.ranked and are_narrow(label_range.to_unit(labels)) and np.ptp(labels):
             notify(
-                f"All {len(labels)} {task.name} labels lie between {labels.min():g} and {labels.max():g}, so "
-                "they say little of rows unlike the labelled ones. Label some that deserve another score."
+                f"All {len(labels)} {task.name} labels, or nearly all, are close to {np.median(labels):g}, "
+                "so they say little of rows unlike the labelled ones. Label some that deserve another score."
             )
 
 

@@ -99,12 +99,17 @@ def _variables(spec: ModelSpec, draws: Mapping[str, np.ndarray]) -> "xarray.Data
 
 
 def _nodes(spec: ModelSpec, data: ModelData) -> dict[str, list[str]]:
-    """By level: each row's node, under the name that the posterior has for it."""
+    """By level: each row's node, under the name that the posterior has for it. Also each row's grader."""
     found, node = {}, data.leaf
     for level in reversed(spec.levels):
         if level.nodes.name != "global":
             found[level.nodes.name] = [level.nodes.labels[index] for index in node]
         node = level.parent[node]
+    if spec.graders is not None and data.grader is not None:
+        graded = np.array([each.unit_scale for each in spec.likelihoods])[data.family]
+        found[spec.graders.names.name] = np.where(
+            graded, np.take(spec.graders.names.labels, data.grader), ""
+        ).tolist()
     return found
 
 

@@ -6,6 +6,7 @@ import pytest
 from stsjax import InputError
 from stsjax.data.label_range import LabelRange
 from stsjax.fitting.choice import Labels, choose
+from stsjax.fitting.labels import are_narrow
 
 FIVE, ONE = LabelRange(0.0, 5.0), LabelRange(0.0, 1.0)
 
@@ -38,6 +39,8 @@ def labels(values, label_range=FIVE, max_points=np.nan):
         (labels([2, 3.25, 5]), 0.5, ("censored", 0.5)),
         (labels([2, 3, 4]), 0.01, ("gaussian", 0.01)),
         (labels([0, 1, 7], LabelRange(0.0, 100.0), [1, 1, 10]), 1, ("ordinal", 1)),
+        (labels([0, 1] * 20, LabelRange(0.0, 100.0), 1), 1, ("ordinal", 1)),  # other questions have more
+        (labels([0, 1] * 20, LabelRange(0.0, 100.0), 1), None, ("censored", None)),
         (labels([0, 5] * 20, FIVE._replace(bounded=False)), 1, ("gaussian", 1)),
         (labels([0, 5] * 3000), None, ("gaussian", None)),
     ],
@@ -64,3 +67,18 @@ def test_ordinal_takes_its_step_from_the_labels_if_it_has_none():
 def test_a_named_likelihood_refuses_what_it_cannot_give(given, name, step, message):
     with pytest.raises(InputError, match=message):
         choose(given, name, step)
+
+
+@pytest.mark.parametrize(
+    ("unit", "narrow"),
+    [
+        ([0.9, 1.0] * 30 + [0.7], True),
+        ([0.0] * 31 + [0.2], True),
+        ([0.5] * 18 + [0.0, 1.0], True),
+        ([0.9, 1.0] * 4 + [0.2], False),
+        ([0.0, 0.2, 0.4] * 10, False),
+        ([1.0] * 4, False),
+    ],
+)
+def test_a_few_other_labels_do_not_make_narrow_ones_broad(unit, narrow):
+    assert are_narrow(np.array(unit)) == narrow

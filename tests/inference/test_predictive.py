@@ -3,17 +3,23 @@
 from dataclasses import replace
 
 import arviz as az
+import jax
 import matplotlib.pyplot as plt
 import numpy as np
 import pytest
+from numpyro.infer import Predictive
 from scipy import stats
 from scipy.special import expit
 
+from stsjax.fitting.design import build_design
 from stsjax.inference.groups import for_arviz, to_tree
 from stsjax.inference.predictive import posterior_predictive, prior_predictive
+from stsjax.model import grades
+from stsjax.model.hierarchy import hierarchy
 from stsjax.model.spec import ModelData
 from stsjax.model.tree import Tree
-from tests.inference import cases, dense
+from tests.inference import cases, dense, latent_cases
+from tests.inference.test_against_nuts import nuts, z_scores
 from tests.inference.test_posterior import made_up
 
 DRAWS = 20_000
@@ -149,3 +155,32 @@ def test_arviz_summarises_and_compares_with_all_groups_there(groups, fitted):
     models = {"worse": for_arviz(to_tree(worse, rows, log_likelihood=True)), "fitted": groups}
     assert list(az.compare(models).index) == ["fitted", "worse"]
     assert az.summary(groups, round_to="none")["mean"]["noise[news]"] == pytest.approx(0.4, abs=0.08)
+
+
+def with_latent_scores(likelihood, graders):
+    design = build_design(latent_cases.labelled(likelihood, graders), latent_cases.config(likelihood))
+    return design.spec, design.data
+
+
+def test_new_labels_are_each_rows_own_grades_and_name_their_graders():
+    spec, rows = with_latent_scores("ordinal", graders=True)
+    groups = to_tree(cases.posterior_of(spec, rows, draws=100), rows, predictive=True)
+    for name in ("prior_predictive", "posterior_predictive"):
+        label = groups[name]["label"]
+        assert grades.are_grades(label.values, rows.step).all()
+        assert label["grader"].values.tolist() == latent_cases.dataset(graders=True).grader.to_list()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("likelihood", "graders"), [("censored", False), ("bernoulli", False), ("ordinal", True)]
+)
+def test_with_latent_scores_the_labels_are_those_of_nuts_and_the_function(likelihood, graders):
+    spec, rows = with_latent_scores(likelihood, graders)
+    found = nuts(spec, rows, draws=4000)
+    draws = {site: found[site][0] for site in (*spec.sites, "smooth")}
+    with jax.enable_x64(True):
+        theirs = np.asarray(Predictive(hierarchy, draws)(jax.random.key(0), spec, rows.unlabelled())["score"])
+    ours = posterior_predictive(cases.posterior_of(spec, rows), rows)
+    assert z_scores(ours[None], theirs[None]).max() < 4.5
+    assert z_scores(ours[None] ** 2, theirs[None] ** 2).max() < 4.5

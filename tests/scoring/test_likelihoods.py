@@ -126,7 +126,7 @@ def test_one_grader_changes_nothing(stepped):
 @pytest.mark.parametrize(
     ("graded", "notice"),
     [
-        (marks(200).filter(pl.col("label") >= 4.5).head(80), "labels lie between 4.5 and 5"),
+        (marks(200).filter(pl.col("label") >= 4.5).head(80), "or nearly all, are close to"),
         (marks(400).filter(pl.col("u") < 0.25).head(80).with_columns(label=0.0), "labels are 0"),
     ],
     ids=["only good answers", "all zero"],
