@@ -10,7 +10,8 @@ from stsjax.fitting.joint import Joint
 from stsjax.scoring import tables
 
 
-def test_predictions_match_conditioning_the_dense_gaussian(grader, answers):
+def test_predictions_match_conditioning_the_dense_gaussian(answers):
+    grader = Scorer(task="sas", features="light", label_range=(0, 5), likelihood="gaussian").fit(answers)
     fitted = grader.result_
     new = answers.filter(pl.col("label").is_null())
     examples, known = tables.read(fitted, new, False).dataset, len(fitted.labelled)
