@@ -187,7 +187,7 @@ def test_the_features_are_prepared_once_for_all_values_of_a_priors_number(monkey
 
 
 def test_one_report_tells_the_jobs_of_a_sweep_apart():
-    models, likelihoods, floors = ["adaptive", "global", "individual"], ["gaussian", "auto"], [0.01, 0.05]
+    models, likelihoods, floors = ["adaptive", "global", "individual"], ["gaussian", "censored"], [0.01, 0.05]
     sweep = [
         f"likelihood={','.join(likelihoods)}",
         "prior.noise_floor=0.01,0.05",
@@ -209,8 +209,7 @@ def test_one_report_tells_the_jobs_of_a_sweep_apart():
     rows = [[" ".join(cell.split()) for cell in row] for row in page.rows]
     assert [row[0] for row in rows[1:13]] == [f"{model} {name}" for model in models for name in names]
     for name, (likelihood, floor) in zip(names, product(likelihoods, floors), strict=True):
-        used = likelihood.replace("auto", "gaussian")  # its choice for these labels
-        assert [f"global {name}", "STS", used, "8, 10", "4"] in rows
+        assert [f"global {name}", "STS", likelihood, "8, 10", "4"] in rows
         assert [name, "weak", f"noise_floor = {floor}, in place of 0.03"] in rows
         assert f"36 labels, predicted by adaptive {name}" in page.text
     for model in models:

@@ -1,5 +1,6 @@
 """A small default model under each graded likelihood, with or without graders, and labels from its prior."""
 
+from dataclasses import replace
 from functools import cache
 
 import jax
@@ -17,11 +18,10 @@ from tests.inference.cases import unit_vectors
 LATENT = ("censored", "ordinal", "bernoulli")
 SIZES = {"a": 24, "b": 14, "c": 9, "d": 1}  # answers in each domain
 RANGE = LabelRange(0.0, 4.0)
-PRIORS = {
-    "usual": Prior.named("weak", weight_scale=0.2, weight_spread=0.08, amplitude=0.2, noise=0.15),
-    # So steep that many data sets are separated by the feature.
-    "steep": Prior.named("weak", weight_scale=1.5, weight_spread=0.08, amplitude=0.2, noise=0.15),
-}
+# With no `extrapolation`, predictions are the posterior's own even where the labels are narrow.
+USUAL = Prior.named("weak", weight_scale=0.2, weight_spread=0.08, amplitude=0.2, noise=0.15, extrapolation=0)
+# "steep" is so steep that the feature separates many data sets.
+PRIORS = {"usual": USUAL, "steep": replace(USUAL, weight_scale=1.5)}
 
 
 def dataset(graders=False, seed=0, sizes=SIZES):
@@ -100,4 +100,4 @@ def labelled(likelihood, graders=False, regime="usual"):
         latent = 5 * x
     [kind] = design(likelihood, graders, regime).spec.likelihoods
     label = kind.with_step(data.step).label(latent) * RANGE.high
-    return Dataset(**vars(rows) | {"label": label})
+    return replace(rows, label=label)
