@@ -31,7 +31,8 @@ def slow_but(quick):
 
 @pytest.mark.parametrize(("likelihood", "graders", "regime"), slow_but([("ordinal", False, "usual")]))
 def test_the_fast_kernel_matches_nuts(likelihood, graders, regime):
-    assert disagreements(*model(likelihood, graders, regime), draws=2000) == {}
+    draws = 5000 if regime == "separated" else 2000  # there NUTS is slow to reach the long tails
+    assert disagreements(*model(likelihood, graders, regime), draws) == {}
 
 
 @pytest.mark.parametrize(("likelihood", "graders"), [("bernoulli", False), ("censored", True)])
