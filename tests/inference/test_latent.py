@@ -31,8 +31,9 @@ def slow_but(quick):
 
 @pytest.mark.parametrize(("likelihood", "graders", "regime"), slow_but([("ordinal", False, "usual")]))
 def test_the_fast_kernel_matches_nuts(likelihood, graders, regime):
-    draws = 5000 if regime == "separated" else 2000  # there NUTS is slow to reach the long tails
-    assert disagreements(*model(likelihood, graders, regime), draws) == {}
+    # Separated labels make a cliff, at which NUTS needs small steps to get the tails right.
+    draws, acceptance = (5000, 0.99) if regime == "separated" else (2000, 0.9)
+    assert disagreements(*model(likelihood, graders, regime), draws, acceptance) == {}
 
 
 @pytest.mark.parametrize(("likelihood", "graders"), [("bernoulli", False), ("censored", True)])
