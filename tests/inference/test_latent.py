@@ -36,7 +36,9 @@ def test_the_fast_kernel_matches_nuts(likelihood, graders, regime):
     assert disagreements(*model(likelihood, graders, regime), draws, acceptance) == {}
 
 
-@pytest.mark.parametrize(("likelihood", "graders"), [("bernoulli", False), ("censored", True)])
+@pytest.mark.parametrize(
+    ("likelihood", "graders"), [("bernoulli", False), pytest.param("censored", True, marks=pytest.mark.slow)]
+)
 def test_ranks_are_uniform(likelihood, graders):
     spec = latent_cases.design(likelihood, graders).spec
     assert miscalibrated(spec, latent_cases.simulate(likelihood, graders, "usual", 96)) == {}
