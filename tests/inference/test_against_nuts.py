@@ -14,9 +14,9 @@ from tests.inference import cases
 SLOW = [pytest.param(name, marks=pytest.mark.slow) for name in (*cases.DEPTHS, "mixed")]
 
 
-def nuts(spec, rows, draws, acceptance=0.9):
+def nuts(spec, rows, draws):
     model = reparam(unnormalised, {f"w_{level.nodes.name}": LocScaleReparam(0) for level in spec.levels})
-    kernel = NUTS(lambda: model(spec, rows), target_accept_prob=acceptance)
+    kernel = NUTS(lambda: model(spec, rows), target_accept_prob=0.9)
 
     @jax.jit  # as one program, or each operation of the set-up is compiled apart
     def run(key):
@@ -33,9 +33,9 @@ def z_scores(ours, theirs):
     return np.abs(mean - other_mean) / np.hypot(error, other_error)
 
 
-def disagreements(spec, rows, draws=5000, acceptance=0.9):
+def disagreements(spec, rows, draws=5000, chains=4):
     """The means and spreads in which the fast kernel and NUTS differ beyond Monte Carlo error."""
-    posterior, reference = cases.posterior_of(spec, rows), nuts(spec, rows, draws, acceptance)
+    posterior, reference = cases.posterior_of(spec, rows, chains=chains), nuts(spec, rows, draws)
     assert posterior.diagnostics.converged
     worst = {}
     for site in spec.sites:

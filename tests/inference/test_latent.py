@@ -31,9 +31,9 @@ def slow_but(quick):
 
 @pytest.mark.parametrize(("likelihood", "graders", "regime"), slow_but([("ordinal", False, "usual")]))
 def test_the_fast_kernel_matches_nuts(likelihood, graders, regime):
-    # Separated labels make a cliff, at which NUTS needs small steps to get the tails right.
-    draws, acceptance = (5000, 0.99) if regime == "separated" else (2000, 0.9)
-    assert disagreements(*model(likelihood, graders, regime), draws, acceptance) == {}
+    # Separated labels leave long tails, whose Monte Carlo error short runs understate.
+    draws, chains = (20_000, 10) if regime == "separated" else (2000, 4)
+    assert disagreements(*model(likelihood, graders, regime), draws, chains) == {}
 
 
 @pytest.mark.parametrize(
