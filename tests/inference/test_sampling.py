@@ -34,9 +34,7 @@ def test_at_fixed_scales_the_means_and_the_draws_are_the_dense_posteriors():
     rows = rows._replace(features=rows.features * ~cases.binary(rows)[:, None])
     posterior = cases.posterior_of(pinned(spec), rows)
     values = {site: posterior.flat(site)[0] for site in spec.sites}
-    mean, covariance = dense.gaussian(
-        spec, ModelData(*(part[~cases.binary(rows)] for part in rows)), values
-    ).weights()
+    mean, covariance = dense.gaussian(spec, rows.take(~cases.binary(rows)), values).weights()
     sites = [f"w_{level.nodes.name}" for level in spec.levels]
     assert_allclose(np.concatenate([posterior.means[site].ravel() for site in sites]), mean, atol=100 * PIN)
 
