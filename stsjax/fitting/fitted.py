@@ -20,13 +20,13 @@ from stsjax.fitting.design import Design, TaskDesign
 from stsjax.inference.leaf import Leaf
 from stsjax.inference.posterior import Posterior
 from stsjax.model import grades
-from stsjax.model.likelihoods import NORMAL, Censored, Ordinal, Score
+from stsjax.model.likelihoods import NORMAL, Censored, Mixture, Ordinal, Score
 from stsjax.model.spec import Pooled
 from stsjax.model.tree import Path
 
 Lineage = tuple[int, ...]  # as `Tree.lineage` gives it
 TEXT_EFFECT_DRAWS = 1000  # the most that its coefficients are worked out for
-SHAPE_DRAWS, COMPONENTS = 512, 16  # for the shape of a latent score, as `Score.offsets`
+SHAPE_DRAWS, COMPONENTS = 512, 16  # for the shape of a latent score, as `Score.mixture`
 CACHED_NODES = 256
 GRADE_DECIMALS = 9  # so that one grade has one value, whatever a question's maximum
 
@@ -43,6 +43,7 @@ class Moments(NamedTuple):
 
     mean: Float[np.ndarray, " coefficient"]
     covariance: Float[np.ndarray, "coefficient coefficient"]
+    within: Float[np.ndarray, "coefficient coefficient"]  # the part of it that is left within a draw
     draws: Float[np.ndarray, "draw coefficient"]  # `SHAPE_DRAWS` of them, with their mean at zero
 
 
@@ -124,16 +125,17 @@ class FittedModel:
             yield node
 
     def score(self, node: NodeRows) -> Score:
-        mean, covariance, draws = self.moments(node.lineage)
-        variance = np.maximum(np.vecdot(node.x @ covariance, node.x), 0.0)
+        mean, covariance, within, draws = self.moments(node.lineage)
+        mixture = _mixture(draws @ node.x.T) if isinstance(node.task.likelihood, Censored | Ordinal) else None
+        variance = np.maximum(np.vecdot(node.x @ (within if mixture else covariance), node.x), 0.0)
+        if mixture:
+            variance += mixture.total
         if node.task.likelihood.unit_scale:
             variance += np.mean(self.deviation("amplitude", node.lineage) ** 2) * node.unexplained
         noise = self.deviation("noise", node.lineage)
         if self.design.spec.graders is not None:
             noise = np.sqrt(noise**2 + self.grader_variance)
-        score = Score(node.x @ mean, variance, noise)
-        if isinstance(node.task.likelihood, Censored | Ordinal):
-            score = score._replace(offsets=_offsets(draws @ node.x.T, variance))
+        score = Score(node.x @ mean, variance, noise, mixture)
         return self._extrapolated(score, node) if node.task.extrapolation else score
 
     def _extrapolated(self, score: Score, node: NodeRows) -> Score:
@@ -199,7 +201,8 @@ class FittedModel:
         if self._has_text_effect(lineage):
             return self._with_text_effect(lineage, w - w.mean(axis=0) + mean)
         below = sum(self.variance(depth, lineage) for depth in range(len(lineage), len(levels)))
-        return Moments(mean, np.cov(w.T) + np.eye(len(mean)) * below, _some(w))
+        within = np.eye(len(mean)) * below
+        return Moments(mean, np.cov(w.T) + within, within, _some(w))
 
     def _with_text_effect(self, lineage: Lineage, w: Float[np.ndarray, "draw feature"]) -> Moments:
         """Given a draw the effect's coefficients are Gaussian, so the moments average over the draws."""
@@ -214,8 +217,8 @@ class FittedModel:
         w = w[thin] - w[thin].mean(axis=0) + w.mean(axis=0)
         leaf = Leaf(spec, spec.likelihoods[family], own, lambda name: self.posterior.flat(name)[thin], w)
         coefficients, within = leaf.coefficients()
-        draws = np.hstack([w, coefficients])
-        return Moments(draws.mean(axis=0), np.cov(draws.T) + np.pad(within, (w.shape[1], 0)), _some(draws))
+        draws, within = np.hstack([w, coefficients]), np.pad(within, (w.shape[1], 0))
+        return Moments(draws.mean(axis=0), np.cov(draws.T) + within, within, _some(draws))
 
 
 def _some(draws: Float[np.ndarray, "draw coefficient"]) -> Float[np.ndarray, "draw coefficient"]:
@@ -223,10 +226,7 @@ def _some(draws: Float[np.ndarray, "draw coefficient"]) -> Float[np.ndarray, "dr
     return some - some.mean(axis=0)
 
 
-def _offsets(
-    scores: Float[np.ndarray, "draw pair"], variance: np.ndarray
-) -> Float[np.ndarray, "component pair"]:
-    """The means of equal parts of each row's sorted draws, shrunk if by chance they exceed its variance."""
-    offsets = np.sort(scores, axis=0).reshape(COMPONENTS, -1, scores.shape[1]).mean(axis=1)
-    spread = np.mean(offsets**2, axis=0)
-    return offsets * np.sqrt(np.divide(variance, spread, out=np.ones_like(spread), where=spread > variance))
+def _mixture(scores: Float[np.ndarray, "draw pair"]) -> Mixture:
+    """A component for each equal part of a row's sorted draws."""
+    parts = np.sort(scores, axis=0).reshape(COMPONENTS, -1, scores.shape[1])
+    return Mixture(parts.mean(axis=1), parts.var(axis=1))

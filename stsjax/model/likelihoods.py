@@ -28,15 +28,26 @@ BISECTIONS = 30
 NORMAL = ndtri((np.arange(200) + 0.5) / 200)  # evenly spaced quantiles, to average over a normal
 
 
+class Mixture(NamedTuple):
+    """Normals of equal weight, as they differ from one another."""
+
+    offset: Float[np.ndarray, "component pair"]  # from the mixture's mean
+    variance: Float[np.ndarray, "component pair"]  # beyond what all have
+
+    @property
+    def total(self) -> Values:
+        """The variance that these differences add."""
+        return np.mean(self.offset**2 + self.variance, axis=0)
+
+
 class Score(NamedTuple):
     """The posterior of the scores of some rows in one node of the tree."""
 
     mean: Values
     variance: Values
     noise: Float[np.ndarray, " draw"]  # the node's noise in each draw; zeros on the logit scale
-    # Labels at one end bound a score from one side only, which skews it. It is then an even mixture of
-    # normals, whose means lie these distances from `mean`. `variance` is the whole mixture's.
-    offsets: Float[np.ndarray, "component pair"] | None = None
+    # Labels at one end bound a score from one side only, which skews it. `variance` is then the mixture's.
+    mixture: Mixture | None = None
 
     @property
     def deviation(self) -> Values:
@@ -44,15 +55,16 @@ class Score(NamedTuple):
         return np.sqrt(self.variance + np.mean(self.noise**2))
 
     @property
-    def components(self) -> tuple[Float[np.ndarray, "component pair"], Values]:
-        """Their means, and the deviation of each with the noise."""
-        if self.offsets is None:
-            return self.mean[None], self.deviation
-        return self.mean + self.offsets, np.sqrt(self.deviation**2 - np.mean(self.offsets**2, axis=0))
+    def components(self) -> tuple[Float[np.ndarray, "component pair"], Float[np.ndarray, "component pair"]]:
+        """Their means, and their deviations with the noise."""
+        if self.mixture is None:
+            return self.mean[None], self.deviation[None]
+        shared = self.deviation**2 - self.mixture.total
+        return self.mean + self.mixture.offset, np.sqrt(shared + self.mixture.variance)
 
     def take(self, rows: np.ndarray) -> "Score":
-        offsets = None if self.offsets is None else self.offsets[:, rows]
-        return Score(self.mean[rows], self.variance[rows], self.noise, offsets)
+        mixture = self.mixture and Mixture(*(part[:, rows] for part in self.mixture))
+        return Score(self.mean[rows], self.variance[rows], self.noise, mixture)
 
 
 class Prediction(NamedTuple):
@@ -139,7 +151,8 @@ class Graded(Likelihood):
     def quantile(self, score: Score, share: float) -> Values:
         """Of each row's label. The latent score's lies among its components', and bisection finds it."""
         means, deviation = score.components
-        low, high = (end + ndtri(share) * deviation for end in (means.min(axis=0), means.max(axis=0)))
+        each = means + ndtri(share) * deviation
+        low, high = each.min(axis=0), each.max(axis=0)
         for _ in range(BISECTIONS if len(means) > 1 else 0):
             middle = (low + high) / 2
             short = self.share_below(score, middle) < share
@@ -253,9 +266,8 @@ class Censored(Graded):
         """A clipped z is max(z, 0) - max(z - 1, 0), and a normal's positive part has a known mean."""
         means, deviation = score.components
         margins = (means - np.array([0.0, 1.0])[:, None, None]) / deviation
-        above_zero, above_one = deviation * np.mean(
-            margins * ndtr(margins) + np.exp(_log_normal(margins)), axis=1
-        )
+        positive_parts = deviation * (margins * ndtr(margins) + np.exp(_log_normal(margins)))
+        above_zero, above_one = positive_parts.mean(axis=1)
         return np.clip(above_zero - above_one, 0.0, 1.0)
 
 

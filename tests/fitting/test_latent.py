@@ -1,7 +1,7 @@
 """What follows from a fit with latent scores, each against a route that uses no Gaussian stand-ins."""
 
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import pytest
@@ -24,8 +24,10 @@ from tests.inference.test_against_nuts import nuts
 MODELS = [*((name, False) for name in LATENT), pytest.param("ordinal", True, marks=pytest.mark.slow)]
 
 
-def fit(rows, likelihood, regime="usual"):
-    return fit_model(build_design(rows, latent_cases.config(likelihood, regime)), Sampler(), 0, "cpu")
+def fit(rows, likelihood, regime="usual", **numbers):
+    config = latent_cases.config(likelihood, regime)
+    config = replace(config, prior=replace(config.prior, **numbers))
+    return fit_model(build_design(rows, config), Sampler(), 0, "cpu")
 
 
 @cache
@@ -68,12 +70,13 @@ def test_contributions_and_probabilities_are_those_of_nuts_draws_of_the_text_eff
 @pytest.mark.slow
 @pytest.mark.parametrize(("likelihood", "graders"), MODELS)
 def test_leave_one_out_is_what_a_refit_without_the_unit_predicts(likelihood, graders):
-    _, rows = fitted(likelihood, graders)
+    rows = latent_cases.labelled(likelihood, graders)
     rows = rows[np.r_[: len(rows), 3]]  # the fourth row has a repeat
-    held_out = leave_one_out(fit(rows, likelihood), rows)
+    refit = partial(fit, likelihood=likelihood, text_bands=24)  # leave-one-out does not round the kernel
+    held_out = leave_one_out(refit(rows), rows)
     for unit in (3, 10, 31):
         left = rows.unit == unit
-        again = fit(rows[~left], likelihood).predict(rows[left].unlabelled())
+        again = refit(rows[~left]).predict(rows[left].unlabelled())
         assert_allclose(held_out["prediction"].filter(left), again.prediction, atol=0.035 * RANGE.high)
 
 
