@@ -11,5 +11,5 @@ def test_the_researchers_guide_runs_and_shows_what_it_says(tmp_path):
     assert found["summary"]["r_hat"].max() < 1.02
     assert found["losses"]["ordinal"].mean() < found["losses"]["gaussian"].mean() < 3
     assert np.ptp(found["scores"]) > 0.01
-    assert found["penalty"].mean() == pytest.approx(1.5, abs=2.5 * found["penalty"].std())
+    assert float(found["penalty"].mean()) == pytest.approx(1.5, abs=2.5 * float(found["penalty"].std()))
     assert found["penalty"].std() < 1
