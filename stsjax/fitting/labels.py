@@ -41,7 +41,7 @@ def are_narrow(unit: np.ndarray) -> bool:
 
     Labels that are all low do not count as such, since a guessed range can be far too long at the top.
     """
-    if len(unit) < MIN_NARROW:
+    if len(unit) < MIN_NARROW or set(unit.tolist()) == {0, 1}:  # passes and fails span the whole range
         return False
     ordered, strays = np.sort(unit), int(STRAYS * len(unit))
     spans = ordered[-strays - 1 :] - ordered[: strays + 1]  # of each run that leaves out that many

@@ -78,6 +78,7 @@ def test_a_named_likelihood_refuses_what_it_cannot_give(given, name, step, messa
         ([0.9, 1.0] * 4 + [0.2], False),
         ([0.0, 0.2, 0.4] * 10, False),
         ([1.0] * 4, False),
+        ([1.0] * 19 + [0.0], False),
     ],
 )
 def test_a_few_other_labels_do_not_make_narrow_ones_broad(unit, narrow):

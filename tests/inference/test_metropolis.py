@@ -9,7 +9,7 @@ import pytest
 from numpyro.infer import MCMC
 
 from stsjax.inference.diagnostics import rhat_and_ess
-from stsjax.inference.metropolis import TARGET_ACCEPTANCE, MetropolisWithinGibbs
+from stsjax.inference.metropolis import MetropolisWithinGibbs
 
 
 def conjugate(counts, *, total):
@@ -55,7 +55,7 @@ def test_widths_are_tuned_during_the_warm_up_only():
     width, x = np.asarray(states.width), np.asarray(states.z["x"])
     assert np.all(width[1999] != width[2000])
     assert np.all(width[2000:] == width[2000])
-    assert np.mean(np.diff(x[2000:], axis=0) != 0, axis=0) == pytest.approx(TARGET_ACCEPTANCE, abs=0.08)
+    assert np.mean(np.diff(x[2000:], axis=0) != 0, axis=0) == pytest.approx(0.44, abs=0.08)
 
 
 def test_a_discrete_site_is_refused_by_name():

@@ -101,6 +101,7 @@ def graded_by(name, table, seed):
     return table.with_columns(label=((2 * given).round() / 2).clip(0, 5), grader=pl.lit(name))
 
 
+@pytest.mark.slow
 def test_severities_are_recovered_and_predictions_are_for_the_average_grader():
     answers = marks(120)
     parts = [graded_by("Ann", answers, 1), graded_by("Bo", answers[:40], 2), graded_by("Cy", answers[80:], 3)]
