@@ -12,14 +12,17 @@ from stsjax.experiments.retrieval import pretrain_retrieval
 from stsjax.fitting.pretraining import fit_prior
 from stsjax.model.prior import PretrainedPrior
 from stsjax.scoring.inputs import Inputs
+from stsjax.scoring.shipped import ShippedFile
 
 
-def shipped_prior(public: Corpus, inputs: Inputs, device: jax.Device) -> str:
-    """The JSON of a file in `stsjax/model/shipped`, with numbers to six digits."""
-    priors = {task: pretrain_without(public, task, None, device) for task in tasks.of_pairs()}
-    priors[tasks.RETRIEVAL.name] = pretrain_retrieval(public.pairs.filter(task="sts"), inputs, device)
-    rounded = json.loads(json.dumps(priors), parse_float=lambda number: float(f"{float(number):.6g}"))
-    return json.dumps({"fingerprint": inputs.fingerprints()[0], "tasks": rounded})
+def shipped_prior(task: str, public: Corpus, inputs: Inputs, device: jax.Device) -> str:
+    """The JSON of one task's file in `stsjax/model/shipped`, with numbers to six digits."""
+    if tasks.TASKS[task].of_lists:
+        prior = pretrain_retrieval(public.pairs.filter(task="sts"), inputs, device)
+    else:
+        prior = pretrain_without(public, task, None, device)
+    rounded = json.loads(json.dumps(prior), parse_float=lambda number: float(f"{float(number):.6g}"))
+    return json.dumps(ShippedFile(fingerprint=inputs.fingerprints()[0], prior=rounded))
 
 
 def pretrain_without(

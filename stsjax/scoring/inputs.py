@@ -1,9 +1,7 @@
 """From pairs to a dataset of numbers: the features, and where each row belongs."""
 
-import json
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from importlib import resources
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +15,7 @@ from stsjax.features.sets import SETS, FeatureSet, extract, fingerprint, likenes
 from stsjax.fitting.dataset import QUESTION, Dataset
 from stsjax.model.prior import PretrainedPrior, Prior
 from stsjax.model.task_prior import STRICTNESS
+from stsjax.scoring import shipped
 from stsjax.scoring.digests import as_numbers, groups_of, keys_of, units_of
 from stsjax.sheets.names import slug
 from stsjax.tasks import having
@@ -53,17 +52,16 @@ class Inputs(NamedTuple):
         """The shipped prior of the leading feature set, with a notice of the features that it lacks."""
         if prior.pretrained or not prior.use_pretrained:
             return prior.pretrained
-        found: dict[str, PretrainedPrior] = {}
         unknown = [feature_set.name for feature_set in self.sets]
         unknown += [*self.own, *(each.name for each in self.functions)]
-        file = resources.files("stsjax.model") / "shipped" / f"{unknown[0]}.json"
-        if self.sets and file.is_file():
-            shipped, leading = json.loads(file.read_text(encoding="utf-8")), self.sets[0]
-            if mismatches(shipped["fingerprint"], replace(leading, cross_encoder=None)):
+        found: dict[str, PretrainedPrior] = {}
+        if self.sets and (files := shipped.read(self.sets[0].name)):
+            plain = replace(self.sets[0], cross_encoder=None)
+            if any(mismatches(file["fingerprint"], plain) for file in files.values()):
                 unknown[0] += " (with another model than the default)"
             else:
-                found = shipped["tasks"]
-                unknown[:1] = ["cross_encoder"] if "cross_encoder" in fingerprint(leading) else []
+                found = {task: file["prior"] for task, file in files.items()}
+                unknown[:1] = ["cross_encoder"] if "cross_encoder" in fingerprint(self.sets[0]) else []
         if unknown:
             notify(
                 "The shipped prior does not know these features, which get the weak one: "

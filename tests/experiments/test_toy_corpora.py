@@ -23,6 +23,7 @@ from stsjax.fitting import pretraining
 from stsjax.fitting.design import ModelConfig
 from stsjax.inference.samplers import Sampler
 from stsjax.scoring.inputs import Inputs
+from stsjax.tasks import TASKS
 
 SHORT = {"chains": 2, "warmup": 60, "draws": 60}
 # Without these two parts of the model, fits on different rows have one shape, and so compile once.
@@ -159,12 +160,13 @@ def test_a_built_prior_lets_a_scorer_predict_with_no_labels(monkeypatch):
     monkeypatch.setattr(retrieval, "LISTS", ((8, 5),))
     public = datasets.load(DataSettings("corpora"), LIGHT).corpus(LIGHT)
     public = public.subset(pl.col("domain") != "2015/answers-students")
-    built = json.loads(public_prior.shipped_prior(public, LIGHT, jax.devices("cpu")[0]))
-    assert built["fingerprint"] == LIGHT.fingerprints()[0]
-    assert set(built["tasks"]) == {"sts", "sas", "asr", "retrieval"}
-    assert built["tasks"]["asr"]["taught_by"] == ["TrecQA dev", "TrecQA train"]
+    device = jax.devices("cpu")[0]
+    files = {task: json.loads(public_prior.shipped_prior(task, public, LIGHT, device)) for task in TASKS}
+    assert all(file["fingerprint"] == LIGHT.fingerprints()[0] for file in files.values())
+    built = {task: file["prior"] for task, file in files.items()}
+    assert built["asr"]["taught_by"] == ["TrecQA dev", "TrecQA train"]
 
-    prior = replace(Prior.named("shipped"), pretrained=built["tasks"])
+    prior = replace(Prior.named("shipped"), pretrained=built)
     scorer = Scorer(task="sts", features="light", prior=prior, label_range=(0, 5))
     unseen = example().filter(domain="forum")
     predicted = scorer.predict(unseen.select("text_a", "text_b"))["prediction"].to_numpy()
@@ -175,8 +177,8 @@ def test_a_built_prior_lets_a_scorer_predict_with_no_labels(monkeypatch):
     assert scorer.rank(["I forgot my password"], entries, 1)["candidate"].to_list() == [entries[1]]
 
     # With its weights negated it predicts backwards: so the scorer used this prior, not the shipped one.
-    bias, *weights = built["tasks"]["sts"]["mean"]
-    built["tasks"]["sts"]["mean"] = [bias, *(-weight for weight in weights)]
-    negated = replace(prior, pretrained=built["tasks"])
+    bias, *weights = built["sts"]["mean"]
+    built["sts"]["mean"] = [bias, *(-weight for weight in weights)]
+    negated = replace(prior, pretrained=built)
     backwards = Scorer(task="sts", features="light", prior=negated, label_range=(0, 5))
     assert np.corrcoef(backwards.predict(unseen.select("text_a", "text_b"))["prediction"], labels)[0, 1] < 0

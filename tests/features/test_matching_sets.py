@@ -1,10 +1,8 @@
 """What `light` and `encoder` both promise."""
 
-import json
 import subprocess
 import sys
 from dataclasses import replace
-from importlib import resources
 
 import numpy as np
 import polars as pl
@@ -13,6 +11,8 @@ import pytest
 from stsjax.features.lookup import explain_words, sentence_vectors
 from stsjax.features.recipe import Pair
 from stsjax.features.sets import FeatureSet, extract, fingerprint
+from stsjax.scoring import shipped
+from stsjax.tasks import TASKS
 from tests.text.downloads import downloaded
 from tests.text.tiny_models import save_model
 
@@ -252,5 +252,5 @@ def test_a_lists_entries_are_compared_like_answer_sentences(feature_set):
 
 
 def test_the_shipped_prior_was_learned_on_the_default_resources(feature_set):
-    shipped = resources.files("stsjax.model") / "shipped" / f"{feature_set.name}.json"
-    assert json.loads(shipped.read_bytes())["fingerprint"] == fingerprint(feature_set)
+    files = shipped.read(feature_set.name)
+    assert [file["fingerprint"] for file in files.values()] == [fingerprint(feature_set)] * len(TASKS)
