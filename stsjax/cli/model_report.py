@@ -11,7 +11,6 @@ from stsjax.data.points import stretch
 from stsjax.errors import InputError
 from stsjax.features.lookup import explain_words
 from stsjax.fitting.fitted import FittedModel
-from stsjax.fitting.leave_one_out import leave_one_out
 from stsjax.inference.diagnostics import AFTER_DIVERGENCES
 from stsjax.inference.groups import to_tree
 from stsjax.report.model import MAX_ANSWERS, ExplainedAnswer, ModelView
@@ -41,7 +40,8 @@ def view(args: argparse.Namespace) -> ModelView:
             notes.append(
                 f"The {len(answers)} answers of {pairs.height:,} that most need a look are explained."
             )
-    if (held_out := leave_one_out(model, scorer.result_.labelled)) is not None:
+    left_out = scorer.result_.held_out
+    if (held_out := None if left_out is None else left_out.table()) is not None:
         # Whole grades give many intervals one width. Of those, the least certain label comes first.
         width, deviation = (pl.col("upper") - pl.col("lower")).round(9), pl.col("quantiles").arr.std()
         held_out = held_out.with_columns(priority=pl.struct(width, deviation).rank("dense"))

@@ -1,7 +1,8 @@
 """Public sets of graded answers that have a file of XML for each question: Beetle, SciEntsBank and SAF.
 
 Each table has the columns of `corpora`, with the course's module as `domain`, and also `question` (an id),
-`prompt`, `references` (of which `text_a` is the first) and `part` (the published split).
+`prompt`, `references` (of which `text_a` is the first), `part` (the published split) and `student` (an id,
+which is empty in SAF).
 """
 
 import zipfile
@@ -76,9 +77,15 @@ def _table(files: Iterable[tuple[str, str, bytes]]) -> pl.DataFrame:
                     **shared,
                     "references": references,
                     "part": part,
+                    "student": _student(answer.get("id", "")) if score is None else "",
                 }
             )
     return pl.DataFrame(rows)
+
+
+def _student(answer_id: str) -> str:
+    """An id of SemEval's ends in the student, in Beetle with the lesson, and a number: `.sbj3-l1.qa193`."""
+    return answer_id.split(".")[-2].partition("-")[0]
 
 
 def _tidy(text: str | None) -> str:

@@ -6,7 +6,7 @@ whatever the number of draws, and gets the same numbers in any table.
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
@@ -25,6 +25,8 @@ from stsjax.model.spec import Pooled
 from stsjax.model.tree import Path
 
 Lineage = tuple[int, ...]  # as `Tree.lineage` gives it
+# For each grade that any row can get, in points and rising: each row's probability of it.
+Probabilities = dict[float, Float[np.ndarray, " pair"]]
 TEXT_EFFECT_DRAWS = 1000  # the most that its coefficients are worked out for
 SHAPE_DRAWS, COMPONENTS = 512, 16  # for the shape of a latent score, as `Score.mixture`
 CACHED_NODES = 256
@@ -78,25 +80,13 @@ class FittedModel:
         mean, lower, upper = result
         return Predictions(mean, np.minimum(lower, mean), np.maximum(upper, mean), known)
 
-    def probabilities(self, dataset: Dataset) -> dict[float, Float[np.ndarray, " pair"]]:
-        """For each grade that any row can get, in points and rising: each row's probability of it."""
-        found: dict[float, np.ndarray] = defaultdict(lambda: np.zeros(len(dataset)))
+    def probabilities(self, dataset: Dataset, step: float | None = None) -> Probabilities:
+        """Of each row's grade. `step` is for a model that has none of its own."""
+        found: Probabilities = defaultdict(lambda: np.zeros(len(dataset)))
         for node in self.by_node(dataset):
-            likelihood, label_range = node.task.likelihood, node.task.label_range
-            if node.step is None or not label_range.bounded:
-                raise InputError(
-                    "Probabilities need the possible grades. State their range and their step, as in "
-                    "label_range=(0, 5) and step=0.5."
-                )
-            spans, score = label_range.spans(dataset.max_points[node.rows]), self.score(node)
-            for span in np.unique(spans):
-                own = spans == span
-                step = node.step[own][0]
-                points = np.round(label_range.low + span * grades.every(step), GRADE_DECIMALS)
-                for grade, chances in zip(
-                    points, likelihood.probabilities(score.take(own), step).T, strict=True
-                ):
-                    found[float(grade)][node.rows[own]] = chances
+            own = grade_probabilities(node.task, self.score(node), dataset.max_points[node.rows], step)
+            for grade, chances in own.items():
+                found[grade][node.rows] = chances
         return dict(sorted(found.items()))
 
     def contributions(self, dataset: Dataset) -> list[dict[str, float]]:
@@ -219,6 +209,26 @@ class FittedModel:
         coefficients, within = leaf.coefficients()
         draws, within = np.hstack([w, coefficients]), np.pad(within, (w.shape[1], 0))
         return Moments(draws.mean(axis=0), np.cov(draws.T) + within, within, _some(draws))
+
+
+def grade_probabilities(
+    task: TaskDesign, score: Score, max_points: Float[np.ndarray, " pair"], step: float | None = None
+) -> Probabilities:
+    """Of rows with these scores and maximum points. `step` is for a task that has none of its own."""
+    steps, spans = replace(task, step=task.step or step).steps(max_points), task.label_range.spans(max_points)
+    if steps is None or not task.label_range.bounded:
+        raise InputError(
+            "Probabilities need the possible grades. State their range and their step, as in "
+            "label_range=(0, 5) and step=0.5."
+        )
+    found: Probabilities = defaultdict(lambda: np.zeros(len(spans)))
+    for span in np.unique(spans):
+        own = spans == span
+        gap = steps[own][0]
+        points = np.round(task.label_range.low + span * grades.every(gap), GRADE_DECIMALS)
+        for grade, chances in zip(points, task.likelihood.probabilities(score.take(own), gap).T, strict=True):
+            found[float(grade)][own] = chances
+    return dict(sorted(found.items()))
 
 
 def _some(draws: Float[np.ndarray, "draw coefficient"]) -> Float[np.ndarray, "draw coefficient"]:

@@ -1,5 +1,7 @@
 """Leave-one-out predictions of the graded labels, with no further fit."""
 
+from typing import NamedTuple
+
 import numpy as np
 import polars as pl
 from jaxtyping import Float
@@ -7,6 +9,7 @@ from scipy.sparse.csgraph import connected_components
 from scipy.special import softmax
 
 from stsjax.fitting.dataset import Dataset
+from stsjax.fitting.design import TaskDesign
 from stsjax.fitting.fitted import FittedModel
 from stsjax.fitting.joint import Joint, JointPrior, fitted_stand_ins
 from stsjax.fitting.quantiles import quantiles
@@ -18,15 +21,41 @@ DRAWS = 64
 MANY_ROWS, FEWER_DRAWS = 200, 16  # more labels pin the scales down, and make each draw dearer
 
 
-def leave_one_out(model: FittedModel, labelled: Dataset, interval: float = 0.9) -> pl.DataFrame | None:
-    """Each graded `label` beside its `prediction`, `lower` and `upper` from the others, if there are others.
+class HeldOut(NamedTuple):
+    """Graded labels, each with what the others say of its latent score."""
+
+    rows: Dataset
+    task: TaskDesign
+    latent: Score  # its variance includes the noise
+    units: list[np.ndarray]  # the rows that were left out together
+
+    @property
+    def likelihood(self) -> Likelihood:
+        return self.task.likelihood.with_step(self.task.steps(self.rows.max_points))
+
+    def table(self, interval: float = 0.9) -> pl.DataFrame:
+        """Each `label` beside its `prediction`, `lower`, `upper`, predictive `quantiles` and `task`."""
+        from_unit = self.task.label_range.from_unit
+        prediction, lower, upper = from_unit(np.array(self.likelihood.predict(self.latent, interval)))
+        return pl.DataFrame(
+            {
+                "label": self.rows.label,
+                "prediction": prediction,
+                "lower": np.minimum(lower, prediction),
+                "upper": np.maximum(upper, prediction),
+                "quantiles": from_unit(quantiles(self.likelihood, self.latent)),
+                "task": self.rows.groups["task"],
+            }
+        )
+
+
+def leave_one_out(model: FittedModel, labelled: Dataset) -> HeldOut | None:
+    """Predict each graded label from the others, if there are others.
 
     Repeats of one pair leave together, and so do several graders' labels of one answer. The prediction is
     for the average grader. Given the scales the labels' Gaussian stand-ins are jointly Gaussian, so leaving
     some out has a closed form. Weighting each draw of the scales by 1 / p(those labels | the others, draw)
     takes them out of the scales as well.
-
-    Each row also has its `task`, and the `quantiles` of its predictive distribution.
     """
     graded = labelled.graded()
     graded = graded[np.linspace(0, len(graded) - 1, min(len(graded), MAX_ROWS)).astype(int)]
@@ -51,14 +80,7 @@ def leave_one_out(model: FittedModel, labelled: Dataset, interval: float = 0.9) 
     weight = softmax(-log_densities, axis=0)
     mean = np.sum(weight * means, axis=0)
     latent = Score(mean, np.sum(weight * (variances + (means - mean) ** 2), axis=0), np.zeros(1))
-    prediction, lower, upper = task.label_range.from_unit(np.array(likelihood.predict(latent, interval)))
-    columns = {
-        "prediction": prediction,
-        "lower": np.minimum(lower, prediction),
-        "upper": np.maximum(upper, prediction),
-    }
-    columns["quantiles"] = task.label_range.from_unit(quantiles(likelihood, latent))
-    return pl.DataFrame({"label": graded.label, **columns, "task": graded.groups["task"]})
+    return HeldOut(graded, task, latent, units)
 
 
 def _units(unit: np.ndarray, answer: np.ndarray) -> list[np.ndarray]:

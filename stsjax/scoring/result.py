@@ -1,6 +1,7 @@
 """What a fit leaves behind. It never changes: an update makes a new one."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from stsjax.config import Settings
 from stsjax.data.label_range import LabelRange
@@ -10,6 +11,7 @@ from stsjax.fitting.design import ModelConfig, build_design
 from stsjax.fitting.fit import fit_model, prior_model
 from stsjax.fitting.fitted import FittedModel
 from stsjax.fitting.labels import warn_if_narrow
+from stsjax.fitting.leave_one_out import HeldOut, leave_one_out
 from stsjax.scoring.inputs import Inputs
 from stsjax.tasks import Task
 
@@ -46,6 +48,11 @@ class FitResult:
     @property
     def of_lists(self) -> bool:
         return any(task.of_lists for task in self.labelled.tasks)
+
+    @cached_property
+    def held_out(self) -> HeldOut | None:
+        """The graded labels, each predicted from the others, if there are others."""
+        return None if self.model is None else leave_one_out(self.model, self.labelled)
 
     def refitted(self, labelled: Dataset) -> "FitResult":
         """A fit on these rows, with the same settings and the same prior."""

@@ -17,7 +17,6 @@ from stsjax.data.label_range import LabelRange
 from stsjax.errors import InputError, notify
 from stsjax.fitting.design import choose_likelihood
 from stsjax.fitting.fitted import FittedModel
-from stsjax.fitting.leave_one_out import leave_one_out
 from stsjax.fitting.suggest import suggest
 from stsjax.inference.groups import for_arviz, to_tree
 from stsjax.inference.samplers import TUNING, Kernel
@@ -123,7 +122,8 @@ class Scorer(Settings):
         Args:
             table: Pairs. Their labels are never read.
         """
-        return tables.probabilities(self._read(table))
+        found = tables.probabilities(self._read(table))
+        return pl.DataFrame({f"{grade:.12g}": chances for grade, chances in found.items()})
 
     def similarity(self, text_a: Sequence[str], text_b: Sequence[str]) -> np.ndarray:
         """The prediction for each text of one list with the text at the same place in the other."""
@@ -167,9 +167,8 @@ class Scorer(Settings):
 
     def leave_one_out(self) -> pl.DataFrame | None:
         """Each graded label beside its prediction from the others, if there are others."""
-        result = self.result_
-        held_out = None if result.model is None else leave_one_out(result.model, result.labelled)
-        return None if held_out is None else held_out.drop("task", "quantiles")
+        held_out = self.result_.held_out
+        return None if held_out is None else held_out.table().drop("task", "quantiles")
 
     def count_learned(self, table: Table) -> int:
         """How many labelled rows have the features and the label of a row that the scorer learned from."""

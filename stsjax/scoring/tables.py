@@ -16,6 +16,7 @@ from stsjax.data.points import from_points, stretch, to_points
 from stsjax.errors import InputError, check_choice, notify
 from stsjax.fitting.choice import Labels, check_labels
 from stsjax.fitting.dataset import Dataset
+from stsjax.fitting.fitted import Probabilities
 from stsjax.fitting.labels import warn_if_uninformative
 from stsjax.inference.devices import find_device
 from stsjax.scoring.inputs import Inputs, check_features
@@ -113,16 +114,15 @@ def results(reading: Reading, interval: float) -> pl.DataFrame:
     return scored.select(*NUMBERS, "review", rank=pl.when(ranked).then(rank))
 
 
-def probabilities(reading: Reading) -> pl.DataFrame:
-    """A column for each grade that any row can get, in its question's points."""
+def probabilities(reading: Reading, step: float | None = None) -> Probabilities:
+    """Of each row's grade, in its question's points. `step` is for a model that has none of its own."""
     result, pairs, dataset, _ = reading
     found: dict[float, np.ndarray] = defaultdict(lambda: np.zeros(len(dataset)))
     for task, rows in dataset.by_task():
-        for grade, chances in result.model_of(task).probabilities(dataset[rows]).items():
+        for grade, chances in result.model_of(task).probabilities(dataset[rows], step).items():
             found[grade][rows] = chances
     blank, lowest = result.inputs.blank(pairs), result.config.label_range.low
-    columns = {grade: np.where(blank, np.isclose(grade, lowest), found[grade]) for grade in sorted(found)}
-    return pl.DataFrame({f"{grade:.12g}": chances for grade, chances in columns.items()})
+    return {grade: np.where(blank, np.isclose(grade, lowest), found[grade]) for grade in sorted(found)}
 
 
 def explained(reading: Reading) -> tuple[pl.DataFrame, list[dict[str, float]]]:

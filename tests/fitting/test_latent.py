@@ -73,7 +73,7 @@ def test_leave_one_out_is_what_a_refit_without_the_unit_predicts(likelihood, gra
     rows = latent_cases.labelled(likelihood, graders)
     rows = rows[np.r_[: len(rows), 3]]  # the fourth row has a repeat
     refit = partial(fit, likelihood=likelihood, text_bands=24)  # leave-one-out does not round the kernel
-    held_out = leave_one_out(refit(rows), rows)
+    held_out = leave_one_out(refit(rows), rows).table()
     for unit in (3, 10, 31):
         left = rows.unit == unit
         again = refit(rows[~left]).predict(rows[left].unlabelled())
