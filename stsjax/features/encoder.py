@@ -9,8 +9,9 @@ from jaxtyping import Float
 
 from stsjax.features import light
 from stsjax.features.comparison import Comparison, lenient
+from stsjax.features.cross import LOGIT_SCALE, label_columns, log_odds, orders
 from stsjax.features.embedding import embed
-from stsjax.features.reader import PAIRS_PER_BATCH, Reader, Text, unit
+from stsjax.features.reader import Reader, Text, unit
 from stsjax.features.recipe import FeatureSet, Pair, Recipe, Row
 from stsjax.features.review import review
 from stsjax.text.encoder import Encoded, Encoder, load_cross_encoder, load_encoder
@@ -21,7 +22,6 @@ from stsjax.text.vectors import load_vectors, vectors_checksum
 # A word's vector joins its states in the last layer, which mostly reflect the sentence's topic, and at this
 # share of the encoder's depth, where they reflect more of the word itself.
 EARLIER_DEPTH = 2 / 3
-LOGIT_SCALE = 8.0  # A ranker's logits span about -12 to 12, so a plain sigmoid would be nearly binary.
 
 # Sentences with nothing in common, which show how alike an encoder makes unrelated words.
 _UNRELATED = (
@@ -48,7 +48,7 @@ class Contextual(Recipe):
         source = reader(feature_set)
         unrelated = combinations(source.read(_UNRELATED).values(), 2)
         chance = float(np.mean([(a.word_vectors @ b.word_vectors.T).mean() for a, b in unrelated]))
-        scores = _cross_scores(pairs, feature_set.cross_encoder) if feature_set.cross_encoder else None
+        crossed = _cross_columns(pairs, feature_set.cross_encoder) if feature_set.cross_encoder else None
         for pair, (a, b, prompt) in zip(pairs, source.read_pairs(pairs), strict=True):
             comparison = Comparison(pair.traits, a, b, prompt, chance)
             recall, precision = comparison.shares(lenient(comparison.static_match))
@@ -56,8 +56,8 @@ class Contextual(Recipe):
                 "related_words": (recall + precision) / 2 if pair.traits.symmetric else recall,
                 "weighted_cosine": float(_centre(a, comparison.weights_a) @ _centre(b, comparison.weights_b)),
             }
-            if scores:
-                columns["cross_encoder"] = next(scores)
+            if crossed:
+                columns |= next(crossed)
             answer = np.concatenate([b.vector, unit(b.words.weights @ b.static_vectors)])
             yield Row(columns, embed(comparison, columns, answer), review(pair, comparison))
 
@@ -110,16 +110,11 @@ def _centre(text: Text, weights: np.ndarray) -> np.ndarray:
     return unit(np.sqrt(weights) @ text.word_vectors[:, -len(text.vector) :])
 
 
-def _cross_scores(pairs: Sequence[Pair], name: str) -> Iterator[float]:
-    """The cross-encoder's score from 0 to 1; for a symmetric task, its mean over both orders of the texts."""
+def _cross_columns(pairs: Sequence[Pair], name: str) -> Iterator[dict[str, float]]:
+    """A column for each of the cross-encoder's labels; for a symmetric task, the mean over both orders."""
     model = load_cross_encoder(name)
-    for start in range(0, len(pairs), PAIRS_PER_BATCH):
-        orders = [_orders(pair) for pair in pairs[start : start + PAIRS_PER_BATCH]]
-        distinct = list(dict.fromkeys(order for both in orders for order in both))
-        scores = dict(zip(distinct, (1 + np.tanh(model.logits(distinct) / LOGIT_SCALE)) / 2, strict=True))
-        yield from (float(np.mean([scores[order] for order in both])) for both in orders)
-
-
-def _orders(pair: Pair) -> list[tuple[str, str]]:
-    given, swapped = (pair.text_a, pair.text_b), (pair.text_b, pair.text_a)
-    return [given, swapped] if pair.traits.symmetric else [given]
+    for odds in log_odds(model, [orders(pair) for pair in pairs]):
+        if len(model.labels) == 1:
+            yield {"cross_encoder": float(np.mean(1 + np.tanh(odds / LOGIT_SCALE)) / 2)}
+        else:
+            yield label_columns(model.labels, odds)

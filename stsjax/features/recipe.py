@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -67,6 +67,10 @@ class Recipe(ABC):
     def former_checksums(self, feature_set: FeatureSet) -> dict[str, Collection[str]]:
         """What an earlier stsjax stored in place of `checksums`, for the same resources."""
         return {}
+
+    def for_likeness(self, feature_set: FeatureSet) -> FeatureSet:
+        """The cheapest set that has the same `likeness` columns, to compute for each of many references."""
+        return replace(feature_set, cross_encoder=None)
 
     def sentence_vectors(
         self, texts: Sequence[str], feature_set: FeatureSet

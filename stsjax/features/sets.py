@@ -16,6 +16,7 @@ from stsjax.errors import InputError, check_choice
 from stsjax.features.cache import cached_rows
 from stsjax.features.encoder import Contextual
 from stsjax.features.light import Light
+from stsjax.features.meaning import Meaning
 from stsjax.features.paper import Paper
 from stsjax.features.recipe import FeatureSet, Pair, Recipe, Row
 from stsjax.store import Store
@@ -38,7 +39,7 @@ __all__ = [
 
 # The newest version of each set, the richest set first. When a model has several sets, the first of them
 # keeps its columns' names and gives the embedding.
-SETS: dict[str, Recipe] = {"encoder": Contextual(), "light": Light(), "paper": Paper()}
+SETS: dict[str, Recipe] = {"meaning": Meaning(), "encoder": Contextual(), "light": Light(), "paper": Paper()}
 
 _BLANK = Pair(tasks.DEFAULT.name, "", "", "")
 

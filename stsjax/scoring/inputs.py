@@ -11,7 +11,7 @@ from stsjax.config import Settings
 from stsjax.data.pairs import check_lengths, graders
 from stsjax.errors import CellError, InputError, check_choice, notify
 from stsjax.features.functions import NamedFunction
-from stsjax.features.sets import SETS, FeatureSet, extract, fingerprint, likeness, mismatches
+from stsjax.features.sets import SETS, FeatureSet, extract, fingerprint, likeness, mismatches, recipe_of
 from stsjax.fitting.dataset import QUESTION, Dataset
 from stsjax.model.prior import PretrainedPrior, Prior
 from stsjax.model.task_prior import STRICTNESS
@@ -123,7 +123,9 @@ class Inputs(NamedTuple):
         pairs = pairs.with_columns(references.otherwise(pl.concat_list("text_a")))
         pairs = pairs.with_columns(pl.col("references").list.first().alias(QUESTION))
         each = pairs.with_row_index("(answer)").with_columns(text_a="references").explode("text_a")
-        each = each.with_columns(likeness(self.read(each, [])[0].columns, self.sets).alias("(likeness)"))
+        cheap = tuple(dict.fromkeys(recipe_of(full).for_likeness(full) for full in self.sets))
+        columns = self._replace(sets=cheap).read(each, [])[0].columns
+        each = each.with_columns(likeness(columns, cheap).alias("(likeness)"))
         best = pl.col("text_a").get(pl.col("(likeness)").arg_max())
         return pairs.with_columns(each.group_by("(answer)", maintain_order=True).agg(best)["text_a"])
 

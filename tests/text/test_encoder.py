@@ -246,6 +246,6 @@ def test_a_model_that_cannot_be_run_as_saved_is_refused(tmp_path, file, content,
         assert load_encoder(model).identity
 
 
-def test_a_classifier_with_several_outputs_is_no_cross_encoder(tmp_path):
-    with pytest.raises(InputError, match="one score"):
-        load_cross_encoder(save_model(tmp_path, id2label={0: "yes", 1: "no"}))
+def test_a_model_with_no_classifier_is_no_cross_encoder(tmp_path):
+    with pytest.raises(InputError, match="not a cross-encoder"):
+        load_cross_encoder(save_model(tmp_path, architectures=["BertModel"]))

@@ -9,6 +9,8 @@ from jaxtyping import Float, Int
 
 from stsjax.text.encoders.checkpoint import PINS, Checkpoint
 
+UNNAMED_LABELS = {0: "LABEL_0", 1: "LABEL_1"}  # what `transformers` means by a config that names none
+
 
 class Encoded(NamedTuple):
     """One text's sentence vector, and its word pieces without the special tokens."""
@@ -48,8 +50,20 @@ class Encoder(Pretrained):
 
 
 class CrossEncoder(Pretrained):
-    """Reads two texts together, and gives one score."""
+    """Reads two texts together, and gives a logit for each of its labels."""
+
+    def __init__(self, checkpoint: Checkpoint) -> None:
+        self.checkpoint = checkpoint
+        config = checkpoint.settings("config.json")
+        if not any(name.endswith("SequenceClassification") for name in config.get("architectures", [])):
+            raise checkpoint.refusal("is not a cross-encoder, since it has no classifier for a pair of texts")
+        names = config.get("id2label") or UNNAMED_LABELS
+        self.labels = tuple(str(names[number]) for number in sorted(names, key=int))
 
     @abstractmethod
+    def window_logits(self, pairs: Sequence[tuple[str, str]]) -> list[Float[np.ndarray, "window label"]]:
+        """Each pair's logits, before any activation. A pair too long to read at once has several windows."""
+
     def logits(self, pairs: Sequence[tuple[str, str]]) -> Float[np.ndarray, " pair"]:
-        """The score of each of the `pairs` of texts, before any activation."""
+        """For a model with one label: the logit of each pair's best window."""
+        return np.array([windows.max(axis=0).item() for windows in self.window_logits(pairs)])

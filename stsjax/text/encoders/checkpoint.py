@@ -29,12 +29,24 @@ class Pin(NamedTuple):
 
 
 DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+ENTAILMENT_MODEL = "cross-encoder/nli-MiniLM2-L6-H768"
+RERANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"
 PINS = {
     DEFAULT_ENCODER: Pin(
         revision="1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
         checksum="948db25f6b27afb49cb39555ff1cc300462aa60967ead1691b4c459fb8a484dc",
         identity="6333db72e0de2fc331704bd089f62cc62f23402c7d1315ac3265ccef69dce62a",
-    )
+    ),
+    ENTAILMENT_MODEL: Pin(
+        revision="b95119ce93d3e065de6214e38cd4a97b0f2f2c6d",
+        checksum="994b60d84d9340b8bc56a7159c9d4709409e00e828db25f622f9f176183129a9",
+        identity="3f34a97bef7e5958bf48f943c443af839a16aeabcf2fc37de086d5c34a3f6348",
+    ),
+    RERANKER: Pin(
+        revision="233902d25c440f23af6f7d6e94d2946bac0bee0a",
+        checksum="829dec3cbc15729c0d504027615e38389f3bda83b5dad6f62cc057bafd0f6b67",
+        identity="c64525751444b280273f6ce6e96b4d7b371ffd5a7403a93c1f2fd61d2f53676c",
+    ),
 }
 
 

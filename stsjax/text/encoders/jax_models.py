@@ -126,24 +126,19 @@ class JaxEncoder(_JaxModel, Encoder):
 
 
 class JaxCrossEncoder(_JaxModel, CrossEncoder):
-    """A classifier with one output."""
-
     def __init__(self, checkpoint: Checkpoint) -> None:
-        super().__init__(checkpoint)
-        config = checkpoint.settings("config.json")
-        classifies = any(name.endswith("SequenceClassification") for name in config.get("architectures", []))
-        if not classifies or len(config.get("id2label", [])) != 1:
-            raise checkpoint.refusal("is not a cross-encoder that gives one score for a pair")
+        _JaxModel.__init__(self, checkpoint)
+        CrossEncoder.__init__(self, checkpoint)
 
-    def logits(self, pairs: Sequence[tuple[str, str]]) -> Float[np.ndarray, " pair"]:
-        """Score on JAX's default device. A long pair gets the score of its best window."""
+    def window_logits(self, pairs: Sequence[tuple[str, str]]) -> list[Float[np.ndarray, "window label"]]:
         network = self._network()
         room = self._room(network, is_pair=True)
         groups = [self._pair_windows(self._pieces(a), self._pieces(b), room) for a, b in pairs]
-        return np.array([max(map(network.classify, states)) for states in network.run(groups)])
+        return [np.array([network.classify(window) for window in states]) for states in network.run(groups)]
 
     def _output(self, tensors: dict[str, np.ndarray]) -> dict[str, object]:
-        return {"head": weights_digest({name: x for name, x in tensors.items() if HEAD.fullmatch(name)})}
+        head = weights_digest({name: x for name, x in tensors.items() if HEAD.fullmatch(name)})
+        return {"head": head, "labels": self.labels} if len(self.labels) > 1 else {"head": head}
 
     def _pair_windows(self, a: Encoding, b: Encoding, room: int) -> list[Encoding]:
         """Cut a pair into windows that fit.

@@ -62,11 +62,11 @@ class Network:
         in_order = (found[index] for index in range(len(sequences)))
         return [[next(in_order) for _ in group] for group in groups]
 
-    def classify(self, states: Float[np.ndarray, "token depth hidden"]) -> float:
-        """The logit of a classifier with one output, which reads the first token's state."""
+    def classify(self, states: Float[np.ndarray, "token depth hidden"]) -> Float[np.ndarray, " label"]:
+        """The logits of a classifier, which reads the first token's state."""
         hidden = self.head["pooler.dense.weight"] @ states[0, -1] + self.head["pooler.dense.bias"]
         hidden = np.maximum(hidden, 0) if self.architecture.family == "distilbert" else np.tanh(hidden)
-        return (self.head["classifier.weight"] @ hidden + self.head["classifier.bias"]).item()
+        return self.head["classifier.weight"] @ hidden + self.head["classifier.bias"]
 
     def _start(
         self, sequences: Sequence[Encoding], rows: list[list[int]], shape: tuple[int, int], kept: list[int]

@@ -1,0 +1,70 @@
+"""What a cross-encoder says of a pair. Its logits are cached apart from any feature set's columns."""
+
+import json
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from jaxtyping import Float
+
+from stsjax.features.recipe import Pair
+from stsjax.store import Store
+from stsjax.text.encoder import CrossEncoder
+
+# A column is tanh(log odds / scale). A plain probability would be nearly 0 or 1 for every pair.
+LOGIT_SCALE = 8.0  # for a model with one label: a reranker's logits span about -12 to 12
+ODDS_SCALE = 6.0  # for one with several
+PAIRS_PER_RUN = 256
+
+Texts = tuple[str, str]  # in the order in which the model reads them
+
+
+def orders(pair: Pair) -> list[Texts]:
+    """The pair's texts as they are given, and for a symmetric task the other way round too."""
+    given, swapped = (pair.text_a, pair.text_b), (pair.text_b, pair.text_a)
+    return [given, swapped] if pair.traits.symmetric else [given]
+
+
+def log_odds(
+    model: CrossEncoder, groups: Sequence[Sequence[Texts]]
+) -> Iterator[Float[np.ndarray, "member label"]]:
+    """Yield for each group its members' log odds of each label. A long pair gets its windows' highest."""
+    for start in range(0, len(groups), PAIRS_PER_RUN):
+        batch = groups[start : start + PAIRS_PER_RUN]
+        logits = _cached_logits(model, [texts for group in batch for texts in group])
+        yield from (
+            np.array([_against_the_rest(logits[texts]).max(axis=0) for texts in group]) for group in batch
+        )
+
+
+def label_columns(labels: Sequence[str], odds: Float[np.ndarray, "order label"]) -> dict[str, float]:
+    """A column for each label of a classifier, from -1 to 1: the mean over the orders of the texts."""
+    means = np.tanh(odds / ODDS_SCALE).mean(axis=0).tolist()
+    return {f"cross_encoder_{label.lower()}": mean for label, mean in zip(labels, means, strict=True)}
+
+
+def _cached_logits(
+    model: CrossEncoder, wanted: Sequence[Texts]
+) -> dict[Texts, Float[np.ndarray, "window label"]]:
+    store, contents = (
+        Store("logits", {"model": model.identity}),
+        {texts: json.dumps(texts) for texts in wanted},
+    )
+    records = store.read(contents.values())
+    if missing := [texts for texts, content in contents.items() if content not in records]:
+        computed = zip(missing, model.window_logits(missing), strict=True)
+        new = {contents[texts]: logits.astype("<f4").tobytes() for texts, logits in computed}
+        store.write(new)
+        records |= new
+    return {
+        texts: np.frombuffer(records[content], "<f4").reshape(-1, len(model.labels))
+        for texts, content in contents.items()
+    }
+
+
+def _against_the_rest(logits: Float[np.ndarray, "window label"]) -> Float[np.ndarray, "window label"]:
+    """log p / (1 - p), where p is the softmax of the logits. A lone logit is its own log odds."""
+    count = logits.shape[1]
+    if count == 1:
+        return logits.astype(float)
+    others = np.where(np.eye(count, dtype=bool), -np.inf, logits[:, None, :].astype(float))
+    return logits - np.logaddexp.reduce(others, axis=2)

@@ -1,0 +1,100 @@
+"""The `meaning` set: the `encoder` set's columns, and those of a cross-encoder that suits the task."""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+from jaxtyping import Float
+
+from stsjax.features.cross import LOGIT_SCALE, ODDS_SCALE, Texts, label_columns, log_odds, orders
+from stsjax.features.encoder import Contextual
+from stsjax.features.recipe import FeatureSet, Pair, Row
+from stsjax.text.encoder import CrossEncoder, load_cross_encoder
+from stsjax.text.encoders.checkpoint import ENTAILMENT_MODEL, PINS, RERANKER
+
+COLUMNS = ("contradiction", "entailment", "one_way_entailment", "relevance")
+NOTHING = -1.0  # a blank text entails nothing, contradicts nothing and answers nothing
+
+
+class Meaning(Contextual):
+    def checksums(self, feature_set: FeatureSet) -> dict[str, str]:
+        """The default cross-encoders are known by their pins, so this downloads neither of them."""
+        if feature_set.cross_encoder:
+            return super().checksums(feature_set)
+        pinned = {"entailment model": PINS[ENTAILMENT_MODEL].identity, "reranker": PINS[RERANKER].identity}
+        return super().checksums(feature_set) | pinned
+
+    def former_checksums(self, feature_set: FeatureSet) -> dict[str, Collection[str]]:
+        return {}
+
+    def for_likeness(self, feature_set: FeatureSet) -> FeatureSet:
+        return replace(feature_set, name="encoder", version=None, cross_encoder=None)
+
+    def compute(self, pairs: Sequence[Pair], feature_set: FeatureSet) -> Iterator[Row]:
+        own = feature_set.cross_encoder
+        unused = dict.fromkeys([*COLUMNS, *(_further_columns(load_cross_encoder(own)) if own else ())], 0.0)
+        names = [_model_for(pair, own) for pair in pairs]
+        crossed = {
+            name: _columns(name, [pair for pair, chosen in zip(pairs, names, strict=True) if chosen == name])
+            for name in set(names)
+            if name
+        }
+        rows = super().compute(pairs, replace(feature_set, cross_encoder=None))
+        for pair, name, row in zip(pairs, names, rows, strict=True):
+            columns = next(crossed[name]) if name else _of_blank(pair)
+            yield row._replace(columns=row.columns | unused | columns)
+
+
+def _model_for(pair: Pair, own: str | None) -> str | None:
+    """The name of the cross-encoder that reads the pair, or None if there is nothing to read."""
+    if not (pair.text_a.strip() and pair.text_b.strip()):
+        return None
+    return own or (RERANKER if pair.traits.ranked else ENTAILMENT_MODEL)
+
+
+def _columns(name: str, pairs: Sequence[Pair]) -> Iterator[dict[str, float]]:
+    """The columns that a model fills, which its labels decide."""
+    model = load_cross_encoder(name)
+    if not _knows_entailment(model):
+        for odds in log_odds(model, [orders(pair) for pair in pairs]):
+            is_single = len(model.labels) == 1
+            yield (
+                {"relevance": float(np.tanh(odds / LOGIT_SCALE).mean())}
+                if is_single
+                else label_columns(model.labels, odds)
+            )
+        return
+    for odds in log_odds(model, [_premises_first(pair) for pair in pairs]):
+        yield _entailment_columns([label.lower() for label in model.labels], odds)
+
+
+def _knows_entailment(model: CrossEncoder) -> bool:
+    return len(model.labels) > 1 and "entailment" in map(str.lower, model.labels)
+
+
+def _further_columns(model: CrossEncoder) -> list[str]:
+    if len(model.labels) == 1 or _knows_entailment(model):
+        return []
+    return list(label_columns(model.labels, np.zeros((1, len(model.labels)))))
+
+
+def _premises_first(pair: Pair) -> list[Texts]:
+    """The question is whether the answer entails the reference, so the answer is the premise."""
+    return [(second, first) for first, second in orders(pair)]
+
+
+def _entailment_columns(labels: list[str], odds: Float[np.ndarray, "order label"]) -> dict[str, float]:
+    scores = dict(zip(labels, np.tanh(odds / ODDS_SCALE).T, strict=True))
+    columns = {"entailment": float(scores["entailment"].min())}
+    if len(odds) > 1:
+        columns["one_way_entailment"] = float(scores["entailment"].max())
+    if "contradiction" in scores:
+        columns["contradiction"] = float(scores["contradiction"].mean())
+    return columns
+
+
+def _of_blank(pair: Pair) -> dict[str, float]:
+    if pair.traits.ranked:
+        return {"relevance": NOTHING}
+    both_ways = ["one_way_entailment"] if pair.traits.symmetric else []
+    return dict.fromkeys(["contradiction", "entailment", *both_ways], NOTHING)
