@@ -85,7 +85,7 @@ def _own(settings: DataSettings, inputs: Inputs) -> Loaded:
             "or name another with +data.columns.label=HEADER."
         )
     above_key = loaded.levels[:-1] if settings.key else loaded.levels
-    pairs = loaded.pairs.with_columns(_row_numbers(len(loaded.sheet.slots)))
+    pairs = loaded.pairs.with_columns(pl.Series(ROW, loaded.sheet.rows) + 1)
     pairs = _with_domains(pairs, above_key).drop_nulls("label")
     graded = pairs.filter(~pl.col("task").is_in(tasks.having("ranked")))
     scale = loaded.label_range or LabelRange.guess(graded["label"].to_numpy())
@@ -94,10 +94,6 @@ def _own(settings: DataSettings, inputs: Inputs) -> Loaded:
     if loaded.sheet.wide:
         names.append("question")
     return Loaded(pairs, loaded.levels, scale, _checksums(settings.files()), names)
-
-
-def _row_numbers(pairs_in_a_row: int) -> pl.Expr:
-    return (pl.int_range(pl.len()) // pairs_in_a_row + 1).alias(ROW)
 
 
 def _with_domains(pairs: pl.DataFrame, levels: list[str]) -> pl.DataFrame:

@@ -107,6 +107,11 @@ class Table:
             gaps={},
         )
 
+    def select(self, columns: Sequence[str]) -> Self:
+        """The given columns as a table of their own, with no titles above them."""
+        dialect = replace(self.dialect, titles=())
+        return replace(self, cells=self.cells.select(columns), dialect=dialect)
+
     def with_results(self, results: pl.DataFrame) -> Self:
         """Add columns at the end. One that has the name of an existing column takes its place."""
         if replaced := [name for name in results.columns if name in self.cells.columns]:

@@ -162,6 +162,9 @@ class LoadedPairs:
         wanted = [level for level in named if level != "domain"] if fixed_levels else named
         if request.key is not None and not fixed_levels:
             wanted = named = [level for level in named if slug(level) != "question"]
+        columns = dict(request.columns)
+        if "student" not in named:  # a level of that name has it as its role
+            request = replace(request, student=columns.pop("student", None), columns=columns)
         first = table if isinstance(table, Table) else next(table())
         self._layout = choose_layout(first, replace(request, levels=wanted))
         self.first = self._layout.read(first)

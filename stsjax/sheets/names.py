@@ -27,6 +27,11 @@ PROMPT = slugs("prompt, question text")
 QUESTION_ID = slugs("question id, qid, question number, question no, item, item id")
 MAXIMUM = slugs("max points, maximum points, max score, max grade, max marks, max, maximum, out of")
 GRADER = slugs("rater, marker, annotator, graded by, marked by, rated by, grader id, rater id, annotator id")
+STUDENT = slugs(
+    "student, pupil, learner, user, name, surname, username, login, email, mail, student id, user id, "
+    "id number, first name, last name, full name, student name, student number, email address"
+)
+BESIDE_STUDENT = slugs("id, no, number, first, last, family, given, full, address, e, s, sis, what, is, your")
 RIGHT_ENTRY = slugs("label, right, right entry, correct, correct id, relevant, gold, match, target")
 ENTRY_ID = slugs("candidate id, entry id, faq id, doc id, document id, passage id, answer id")
 

@@ -3,8 +3,10 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
+import numpy as np
 import polars as pl
 
 from stsjax.io.table import Table
@@ -22,6 +24,7 @@ class Request:
     columns: Mapping[str, str] = field(default_factory=dict)
     key: Table | None = None
     read_labels: bool = True
+    student: str | None = None  # the header that `columns` gave for this role
 
 
 class SheetLayout(ABC):
@@ -32,6 +35,8 @@ class SheetLayout(ABC):
 
     task: str | None = None  # of every row, if the layout, the request or the headers tell it
     names_questions = False  # whether its pairs have a column `question`, which is the innermost level
+    row_is_attempt = True  # in a wide sheet: whether a row holds all of one attempt's answers
+    account: str | None = None  # the column by which a quiz tool knows its students
 
     def __init__(self, first: Table, request: Request) -> None:
         self.request = request
@@ -59,6 +64,10 @@ class SheetLayout(ABC):
             added += [column.gather_every(step, index).alias(prefix + column.name) for column in results]
         return table.with_results(pl.DataFrame(added))
 
+    def gradebook(self, students: Table, columns: Sequence[str]) -> Table:
+        """What stands before the totals, from a row of each student's and the `columns` that name them."""
+        return students.select(columns)
+
 
 class Slot(NamedTuple):
     """A column of answers, the column of their grades, and each row's question."""
@@ -81,14 +90,31 @@ class Sheet:
     description: str
     wide: bool = False  # whether each question has columns of its own
     origins: Mapping[int, str] = field(default_factory=dict)  # by pair: where its label stands, if elsewhere
+    # By pair: its row * the number of slots + its slot. None where each row has one pair in each slot.
+    positions: np.ndarray | None = None
+    marked: Mapping[int, float] = field(default_factory=dict)  # by row: its points for answers in no pair
+    skipped: frozenset[int] = frozenset()  # rows that are no attempt, such as one of averages
+
+    @cached_property
+    def rows(self) -> list[int]:
+        """By pair, its row of the table."""
+        return (self._positions // len(self.slots)).tolist()
+
+    @cached_property
+    def slot_numbers(self) -> list[int]:
+        """By pair, its index in `slots`."""
+        return (self._positions % len(self.slots)).tolist()
+
+    @property
+    def _positions(self) -> np.ndarray:
+        return np.arange(self.pairs.height) if self.positions is None else self.positions
 
     def __str__(self) -> str:
         return self.description
 
     def where(self, pair: int, role: str = "label") -> str:
         """The place of one of a pair's cells, in the words that start an error message."""
-        row, index = divmod(pair, len(self.slots))
-        slot = self.slots[index]
+        row, slot = self.rows[pair], self.slots[self.slot_numbers[pair]]
         if role == "label":
             return self.origins.get(pair) or self.table.where(row, slot.grade or slot.answer)
         return self.table.where(row, self.roles.get(role, slot.answer))
