@@ -24,6 +24,7 @@ USUAL_PROMPT_COSINE = 0.5  # of a reference and its prompt; subtracted, so that 
 HALF_WEIGHT = 2
 HALF_LENGTH = 10  # in words
 NUMBER_SCALE = 8  # `number_mismatch` is tanh(count / NUMBER_SCALE)
+CHANGED_NUMBER = float(np.tanh(4 / NUMBER_SCALE))  # its value where one number is replaced by another
 
 Grid = Float[np.ndarray, "a b"]  # from 0 to 1, for each word of one text and each of the other
 

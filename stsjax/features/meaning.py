@@ -28,7 +28,7 @@ class Meaning(Contextual):
         return {}
 
     def for_likeness(self, feature_set: FeatureSet) -> FeatureSet:
-        return replace(feature_set, name="encoder", version=None, cross_encoder=None)
+        return replace(feature_set, name="encoder", version=2, cross_encoder=None)
 
     def compute(self, pairs: Sequence[Pair], feature_set: FeatureSet) -> Iterator[Row]:
         own = feature_set.cross_encoder

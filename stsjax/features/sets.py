@@ -15,6 +15,7 @@ from stsjax.data.pairs import MAX_CHARACTERS, check_lengths
 from stsjax.errors import InputError, check_choice
 from stsjax.features.cache import cached_rows
 from stsjax.features.encoder import Contextual
+from stsjax.features.exact import Exact
 from stsjax.features.light import Light
 from stsjax.features.meaning import Meaning
 from stsjax.features.paper import Paper
@@ -39,7 +40,12 @@ __all__ = [
 
 # The newest version of each set, the richest set first. When a model has several sets, the first of them
 # keeps its columns' names and gives the embedding.
-SETS: dict[str, Recipe] = {"meaning": Meaning(), "encoder": Contextual(), "light": Light(), "paper": Paper()}
+SETS: dict[str, Recipe] = {
+    "meaning": Exact(Meaning(), version=1),
+    "encoder": Exact(Contextual(), version=2, previous=Contextual()),
+    "light": Exact(Light(), version=2, previous=Light()),
+    "paper": Paper(),
+}
 
 _BLANK = Pair(tasks.DEFAULT.name, "", "", "")
 

@@ -79,10 +79,12 @@ GOLDEN = {
 GOLDEN_EMBEDDINGS = {"light": [-0.9157, -0.8202, 0.0], "encoder": [0.0546, 0.8304, 0.0]}
 
 
-def test_version_1_keeps_its_values(feature_set):
+@pytest.mark.parametrize("version", [1, 2])
+def test_each_version_keeps_its_values(feature_set, version):
+    feature_set = FeatureSet(feature_set.name, version=version)
     found = extract(pl.DataFrame(GOLDEN_PAIRS, schema=Pair._fields, orient="row"), feature_set)
     golden = GOLDEN[feature_set.name]
-    assert fingerprint(feature_set)["version"] == "1"
+    assert fingerprint(feature_set)["version"] == str(version)
     assert found.columns.columns == list(golden)
     assert pytest.approx(np.array(list(golden.values())), abs=2e-4) == found.columns.to_numpy().T
     probe = np.cos(np.arange(found.embedding.shape[1]))

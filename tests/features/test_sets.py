@@ -50,7 +50,7 @@ def test_a_set_with_no_sentence_vectors_cannot_rank_a_list(monkeypatch):
 
 def test_a_second_version_leaves_the_first_callable(monkeypatch, tmp_path):
     newest, first = FeatureSet("light"), FeatureSet("light", version=1)
-    before, saved = extract(PAIRS, newest).columns.to_numpy(), fingerprint(newest)
+    before, saved = extract(PAIRS, first).columns.to_numpy(), fingerprint(first)
     monkeypatch.setitem(SETS, "light", Doubled())
     monkeypatch.setenv("STSJAX_CACHE", str(tmp_path))
     np.testing.assert_array_equal(extract(PAIRS, newest).columns.to_numpy(), 2 * before)

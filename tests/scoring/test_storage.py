@@ -68,7 +68,7 @@ def test_a_file_over_the_limit_is_refused_unread(saved, monkeypatch):
 
 def test_features_from_another_extractor_are_refused(saved, monkeypatch):
     monkeypatch.setattr(sets.SETS["light"], "version", 99)
-    with pytest.raises(InputError, match="no version 1 of the 'light' features"):
+    with pytest.raises(InputError, match="no version 2 of the 'light' features"):
         stsjax.load(saved)
 
 
@@ -119,11 +119,11 @@ def test_loading_builds_nothing(grader, answers, saved, monkeypatch):
 
 
 def test_a_model_keeps_its_version_of_the_features(grader, answers, saved, monkeypatch):
-    class Newer(type(sets.SETS["light"])):
-        version, previous = 2, sets.SETS["light"]
+    class Newer(sets.Recipe):
+        version, previous = 3, sets.SETS["light"]
 
         def compute(self, pairs, feature_set):
-            raise AssertionError("the model was fitted on version 1")
+            raise AssertionError("the model was fitted on version 2")
 
     expected = grader.predict(answers)
     monkeypatch.setitem(sets.SETS, "light", Newer())
