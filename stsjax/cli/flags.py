@@ -58,8 +58,9 @@ def add_pairs(parser: argparse.ArgumentParser, metavar: str, about: str) -> None
     group = parser.add_argument_group("the pairs")
     group.add_argument(
         "--key",
-        help="an answer key, with each question's references and maximum points, for a long or wide sheet",
+        help="an answer key, with each question's references or key points, for a long or wide sheet",
     )
+    group.add_argument("--key-sheet", metavar="NAME", help="the key is this sheet of the same workbook")
     group.add_argument(
         "--labels",
         action="append",

@@ -30,6 +30,7 @@ def add_parser(subparsers: argparse._SubParsersAction) -> None:
         "--answers", dest="input", metavar="FILE", help="pairs to explain: a model holds no text"
     )
     group.add_argument("--key", help="their answer key")
+    group.add_argument("--key-sheet", metavar="NAME", help="the key is this sheet of the same workbook")
     group.add_argument("--encoder", metavar="NAME", help="where the model's encoder is now, if it has moved")
     flags.add_reading(parser)
     parser.set_defaults(labels=[], task=None, label_range=None, device=None)
@@ -40,7 +41,7 @@ def _report(args: argparse.Namespace) -> None:
         raise InputError(f"The report is a web page. Give -o a name that ends in .html, not {args.output}.")
     if not args.source.exists():
         raise InputError(f"There is no model file or run folder {args.source}.")
-    if args.key and not args.input:
+    if (args.key or args.key_sheet) and not args.input:
         raise InputError("--key goes with the answers that it is for. Name them with --answers.")
     if not args.source.is_dir():
         _report_model(args)

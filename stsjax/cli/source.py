@@ -17,8 +17,9 @@ from stsjax.model.likelihoods import Gaussian
 from stsjax.scoring.inputs import check_features
 from stsjax.scoring.scorer import Scorer
 from stsjax.scoring.tables import check_likelihood
-from stsjax.sheets.files import rereadable
-from stsjax.sheets.load import LoadedPairs, read_beside
+from stsjax.sheets.files import read_beside, rereadable
+from stsjax.sheets.key_files import answers_sheet, read_key_file
+from stsjax.sheets.load import LoadedPairs
 from stsjax.sheets.scale import PERCENT
 from stsjax.sheets.sheet import Request
 
@@ -32,12 +33,13 @@ class Source(LoadedPairs):
         table: Table | Callable[[], Iterator[Table]],
         saved: Scorer | None,
         default_task: str | None,
+        key: Table | None,
     ) -> None:
         self._args, self.saved = args, saved
         known = saved.tasks_ if saved else []
         features = saved.feature_names if saved else flags.settings(args).get("features", [Settings.features])
         numeric = [name for name in features if name not in SETS]
-        if numeric and not args.key:
+        if numeric and key is None:
             first = table if isinstance(table, Table) else next(table())
             check_features(numeric, [*first.cells.columns, *args.columns], first.source)
         request = Request(
@@ -46,7 +48,7 @@ class Source(LoadedPairs):
             numeric=numeric,
             need_texts=len(numeric) < len(features),
             columns=args.columns,
-            key=read_beside(args.key, encoding=args.encoding, sheet=args.sheet) if args.key else None,
+            key=key,
         )
         labels = [read_beside(path, encoding=args.encoding, sheet=args.sheet) for path in args.labels]
         stated = None if saved else args.label_range
@@ -129,10 +131,14 @@ def opened(
     with ExitStack() as stack:
         try:
             with warnings.catch_warnings(record=True) as notices:
-                chunks = stack.enter_context(
-                    rereadable(args.input, rows, encoding=args.encoding, sheet=args.sheet)
+                key = read_key_file(
+                    args.input, args.key or None, args.key_sheet, encoding=args.encoding, sheet=args.sheet
                 )
-                source = Source(args, chunks if rows else next(chunks()), saved, default_task)
+                sheet = answers_sheet(args.input, args.key or None, args.key_sheet, args.sheet)
+                chunks = stack.enter_context(
+                    rereadable(args.input, rows, encoding=args.encoding, sheet=sheet)
+                )
+                source = Source(args, chunks if rows else next(chunks()), saved, default_task, key)
             terminal.say(str(source))
         finally:
             for notice in notices:

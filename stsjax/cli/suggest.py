@@ -55,8 +55,8 @@ def _suggest(args: argparse.Namespace) -> None:
 
 def _protect_labels(args: argparse.Namespace, sheet: "Sheet") -> None:
     """Refuse an output that holds someone's labels, or that cannot be shown not to."""
+    from stsjax.sheets.files import read_beside
     from stsjax.sheets.labelling import check_unlabelled
-    from stsjax.sheets.load import read_beside
 
     path = Path(args.output).expanduser()
     if args.output == "-" or not path.is_file() or not path.stat().st_size:

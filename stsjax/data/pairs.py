@@ -16,7 +16,8 @@ MAX_CHARACTERS = 20_000  # in one text
 _RESERVED = ("global", "feature", "chain", "draw")
 _BEYOND_LATIN = r"[^\x00-\u02ff]"  # NFC changes no text that lacks such a character
 _MAYBE_UNTIDY = r"[^ -~]|^ | $|  "  # anything but printable ASCII with single spaces inside
-_NOT_NAMES = ("label", "max_points", "references")  # columns of the pairs that a level would turn to text
+# Columns of the pairs that a level would turn to text.
+_NOT_NAMES = ("label", "max_points", "references", "key_points")
 
 
 class TooLongError(CellError):

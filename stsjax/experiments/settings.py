@@ -21,6 +21,7 @@ class DataSettings:
     label_range: list[float] | None = None
     columns: dict[str, str] = field(default_factory=dict)
     key: str | None = None
+    key_sheet: str | None = None
     labels: list[str] = field(default_factory=list)
     sheet: str | None = None
     encoding: str | None = None

@@ -21,6 +21,7 @@ class InputFile:
     encoding: str | None
     sheet: str | None
     count_known: CountKnown
+    runs_on: bool = False  # whether rows may go on into columns that have no header
 
     def starts_with(self, signature: bytes) -> bool:
         with self.path.open("rb") as file:

@@ -59,11 +59,13 @@ def _read(file: InputFile, size: int | None) -> Iterator[Table]:
         raise InputError(f"{source}, line 1: this is a Markdown code fence. Delete it, and the closing one.")
     stated = re.fullmatch(r'"?sep=([^"\r\n])"?[,;\s]*', sample[0], re.IGNORECASE)
     skip = 1 if stated else 0
-    separator = stated[1] if stated else choose_separator(sample, dialect.suffix, file.count_known)
+    separator = (
+        stated[1] if stated else choose_separator(sample, dialect.suffix, file.count_known, file.runs_on)
+    )
     top = list(split_records(sample[skip:], separator, quoted=True))
     if not any(count_filled(record.cells) for record in top):
         raise InputError(f"{source} has no header in its first {_SAMPLED_LINES:,} lines.")
-    at = find_header([record.cells for record in top], file.count_known)
+    at = find_header([record.cells for record in top], file.count_known, file.runs_on)
     head, width = top[at], len(top[at].cells)
     first_line = sample[skip + head.line - 1]
     if separator in ",;" and first_line.count(separator) == first_line.count(f"{separator} ") > 0:
@@ -78,7 +80,7 @@ def _read(file: InputFile, size: int | None) -> Iterator[Table]:
 
     header, *body = islice(records(), _SAMPLED_LINES)
     usual = Counter(len(record.cells) for record in body).most_common(1)
-    used = _check_rows(records(), source, width, max(width, usual[0][0] if usual else 0))
+    used = _check_rows(records(), source, width, max(width, usual[0][0] if usual else 0), file.runs_on)
     dialect = replace(
         dialect,
         separator=separator.replace(UNSPLIT, "\t" if dialect.suffix == ".tsv" else ","),
@@ -95,7 +97,7 @@ def _pad(row: list[str], width: int) -> list[str]:
     return [cells.restore(cell) for cell in row[:width]] + [""] * (width - len(row))
 
 
-def _check_rows(records: Iterable[Record], source: str, width: int, usual: int) -> int:
+def _check_rows(records: Iterable[Record], source: str, width: int, usual: int, runs_on: bool) -> int:
     """Refuse rows that do not fit the header, and count the columns up to the last one in use.
 
     `width` is the header's number of cells. `usual` is that of most rows, which may end in a separator.
@@ -105,7 +107,9 @@ def _check_rows(records: Iterable[Record], source: str, width: int, usual: int) 
         count = len(record.cells)
         last = next((i for i in range(count, 0, -1) if not cells.is_blank(record.cells[i - 1])), 0)
         unclosed = count < width and (record.stray or (last and record.cells[last - 1].count('"') == 1))
-        if last > width or (unclosed and '"' in "".join(record.cells)):
+        # A further cell that starts with a space is the rest of a sentence that lacks its quotes.
+        may_run_on = runs_on and not any(cell.startswith(" ") for cell in record.cells[width:last])
+        if (last > width and not may_run_on) or (unclosed and '"' in "".join(record.cells)):
             raise InputError(
                 f"{source}, line {record.line}: {count} cells, but the header has {width}. Put quotes around "
                 "a cell that holds a separator or a line break, and double the quotes inside it."

@@ -16,11 +16,12 @@ def count_filled(row: Iterable[str]) -> int:
     return sum(not is_blank(cell) for cell in row)
 
 
-def find_header(rows: Sequence[Sequence[str]], count_known: CountKnown) -> int:
+def find_header(rows: Sequence[Sequence[str]], count_known: CountKnown, runs_on: bool = False) -> int:
     """The index of the header. The rows above it are titles, so none of them is fuller than it is.
 
     Usual column names decide. Without them, it is the first row that is most of the table's width and
-    is not set off from a fuller row by an empty one.
+    is not set off from a fuller row by an empty one. Where rows may run on past the header, its width says
+    nothing: of the rows with several cells that lie right above another, it is the first with most names.
     """
     rows = rows[:SEARCHED_ROWS]
     filled = [count_filled(row) for row in rows]
@@ -30,6 +31,8 @@ def find_header(rows: Sequence[Sequence[str]], count_known: CountKnown) -> int:
     named = max(possible, key=lambda i: count_known(rows[i]), default=0)
     if not possible or count_known(rows[named]) >= _ENOUGH_NAMES:
         return named
+    if runs_on and (tops := [i for i in possible if filled[i] > 1 and any(filled[i + 1 : i + 2])]):
+        return max(tops, key=lambda i: count_known(rows[i]))
     wide = [i for i in possible if 2 * filled[i] > max(filled)]
     first = wide[0]
     fuller = next((i for i in wide if filled[i] > filled[first]), first)

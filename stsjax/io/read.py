@@ -26,7 +26,13 @@ _UNREADABLE = {
 
 @contextmanager
 def open_chunks(
-    path: str | Path, size: int | None, *, encoding: str | None, sheet: str | None, count_known: CountKnown
+    path: str | Path,
+    size: int | None,
+    *,
+    encoding: str | None,
+    sheet: str | None,
+    count_known: CountKnown,
+    runs_on: bool = False,
 ) -> Iterator[Callable[[], Iterator[Table]]]:
     """Yield a function that reads a file's tables from the top each time, even those of a pipe.
 
@@ -36,6 +42,7 @@ def open_chunks(
         encoding: A text file's encoding, if the user named one.
         sheet: A workbook's sheet, if the user named one.
         count_known: How many of a row's cells are usual names for a column. It helps to find the header.
+        runs_on: Whether rows may go on into columns that have no header.
     """
     source = "standard input" if str(path) == "-" else str(path)
 
@@ -45,7 +52,9 @@ def open_chunks(
 
     with ExitStack() as stack:
         with _readable(source):
-            file = InputFile(stack.enter_context(_on_disk(path)), source, encoding, sheet, count_known)
+            file = InputFile(
+                stack.enter_context(_on_disk(path)), source, encoding, sheet, count_known, runs_on
+            )
         yield chunks
 
 

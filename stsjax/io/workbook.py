@@ -41,7 +41,7 @@ class Workbook(TableFormat):
         empty = [None] * len(rows[min(rows)])
         top = [rows.get(number, empty) for number in range(1, SEARCHED_ROWS + 1)]
         texts = [[spell(value) for value in row] for row in top]
-        titles = find_header(texts, file.count_known)
+        titles = find_header(texts, file.count_known, file.runs_on)
         dialect = Dialect(types="by cell", sheet=name, titles=tuple(map(tuple, top[:titles])))
         numbers = [number for number in rows if number > titles]  # from the header on
         body = (Row(number, rows[number], gap=number - above - 1) for above, number in pairwise(numbers))

@@ -6,6 +6,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from datetime import datetime, time
+from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
 import openpyxl
@@ -36,7 +37,7 @@ class Worksheet(NamedTuple):
 def load_worksheet(file: InputFile) -> Worksheet:
     """The sheet that the user named, or else the one that holds a table."""
     with _opened(file, results=True) as book:
-        name = _choose_sheet(book, file.source) if file.sheet is None else file.sheet
+        name = _choose_sheet(book.worksheets, file.source) if file.sheet is None else file.sheet
         check_choice(f"sheet of {file.source}", name, [sheet.title for sheet in book.worksheets])
         source = f"{file.source}, sheet {name!r}" if len(book.sheetnames) > 1 else file.source
         cells: Cells = {}
@@ -52,6 +53,14 @@ def load_worksheet(file: InputFile) -> Worksheet:
                 if (cell.row, cell.column) in unfilled and isinstance(cell.value, str):
                     cells.setdefault(cell.row, {})[cell.column] = cell.value
     return Worksheet(name, source, _rows_in_use(cells, source))
+
+
+def choose_other_sheet(path: Path, source: str, taken: str) -> str:
+    """The sheet that holds a table, apart from the one that is `taken`."""
+    with _opened(InputFile(path, source, None, None, lambda _: 0), results=True) as book:
+        if book.sheetnames == [taken]:
+            raise InputError(f"{source} has no other sheet than {taken!r}. Put the answers in a second one.")
+        return _choose_sheet([sheet for sheet in book.worksheets if sheet.title != taken], source)
 
 
 @contextmanager
@@ -87,14 +96,14 @@ def _stored_cells(sheet: Any) -> Iterator[Any]:
     return (cell for row in sheet.iter_rows() for cell in row if cell is not EMPTY_CELL)
 
 
-def _choose_sheet(book: openpyxl.Workbook, source: str) -> str:
+def _choose_sheet(sheets: list[Any], source: str) -> str:
     """The one visible sheet that holds a table. A sheet of notes in one column is passed over."""
-    if len(book.worksheets) == 1:
-        return book.worksheets[0].title
-    visible = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
+    if len(sheets) == 1:
+        return sheets[0].title
+    visible = [sheet for sheet in sheets if sheet.sheet_state == "visible"]
     dimensions = {sheet.title: _count_dimensions(sheet) for sheet in visible}
     used = [name for name in dimensions if dimensions[name]]
-    tables = [name for name in used if dimensions[name] == 2] or used or [book.worksheets[0].title]
+    tables = [name for name in used if dimensions[name] == 2] or used or [sheets[0].title]
     if len(tables) > 1:
         raise InputError(f"{source} has the sheets {', '.join(map(repr, tables))}. Choose one with --sheet.")
     if len(used) > 1:

@@ -20,6 +20,7 @@ def groups_of(pairs: pl.DataFrame, levels: Sequence[str]) -> pl.DataFrame:
     """`Dataset.groups`. A level whose names are the texts themselves gets digests, like the question.
 
     A question with no prompt is known by `text_a` or, where it has several references, by a column QUESTION.
+    With no reference either, it is known by its id.
     """
     prompt, text_a = (
         pl.col(name).str.replace_all(r"\s+", " ").str.strip_chars().str.normalize("NFC")
@@ -32,8 +33,9 @@ def groups_of(pairs: pl.DataFrame, levels: Sequence[str]) -> pl.DataFrame:
         texts = pairs.select(pl.when(is_text | (level in ("prompt", "text_a"))).then(name)).to_series()
         groups.append(_short_digests(texts).fill_null(pairs[level]))
     asked = pl.when(pl.col("task").is_in(having("has_prompt")))
-    question = asked.then(pl.when(prompt != "").then(prompt).otherwise(text_a)).alias(QUESTION)
     name = pl.col("question_id").cast(pl.String) if "question_id" in pairs.columns else pl.lit("")
+    known_by = pl.when(prompt != "").then(prompt).when(text_a != "").then(text_a).otherwise(name)
+    question = asked.then(known_by).alias(QUESTION)
     name = asked.then(pl.when((name != prompt) & (name != text_a)).then(name)).alias(QUESTION_ID)
     questions, ids = pairs.select(question, name).fill_null("").get_columns()
     return pl.DataFrame([*groups, _short_digests(questions), ids])

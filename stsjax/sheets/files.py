@@ -1,25 +1,48 @@
 """Reading a person's file, whose header is found with the help of the usual column names."""
 
+import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager
 from pathlib import Path
 
+from stsjax.errors import InputError
 from stsjax.io.read import open_chunks
 from stsjax.io.table import Table
 from stsjax.sheets.names import KNOWN, slug
 
 
-def read_table(path: str | Path, *, encoding: str | None = None, sheet: str | None = None) -> Table:
+def read_table(
+    path: str | Path, *, encoding: str | None = None, sheet: str | None = None, runs_on: bool = False
+) -> Table:
     """Read a whole file, in any format of `stsjax.io.formats.FORMATS`.
 
     Args:
         path: The file, or `-` for standard input.
         encoding: A text file's encoding, if it is not Unicode or cp1252.
         sheet: The sheet to read, if a workbook has several.
+        runs_on: Whether rows may go on into columns that have no header, as a key's accepted answers do.
     """
-    with rereadable(path, None, encoding=encoding, sheet=sheet) as chunks:
+    with open_chunks(
+        path, None, encoding=encoding, sheet=sheet, count_known=_count_usual_names, runs_on=runs_on
+    ) as chunks:
         [table] = chunks()
     return table
+
+
+def read_beside(
+    path: str | os.PathLike[str], *, encoding: str | None, sheet: str | None, runs_on: bool = False
+) -> Table:
+    """Read a key or a file of labels.
+
+    It may have been saved otherwise than the main file, so `encoding` and `sheet` apply only if they must.
+    """
+    path = os.fspath(path)
+    if path != "-" and (encoding or sheet):
+        try:
+            return read_table(path, encoding=encoding and "utf-8", runs_on=runs_on)
+        except InputError:
+            pass
+    return read_table(path, encoding=encoding, sheet=sheet, runs_on=runs_on)
 
 
 def rereadable(

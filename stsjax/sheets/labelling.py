@@ -28,7 +28,7 @@ def to_label(sheet: Sheet, pairs: Sequence[int]) -> Table:
     columns = table.cells.columns
     if "references" in sheet.pairs.columns:
         told = sheet.pairs[list(pairs)].with_columns(
-            pl.col("prompt").replace("", None), text_a=pl.col("references").list.join(" | ")
+            pl.col("prompt").replace("", None), text_a=pl.col("references").list.join(" | ").replace("", None)
         )
         lacking = {role: header for role, header in _FROM_KEY.items() if role not in roles}
         added = [told[role].alias(header) for role, header in lacking.items() if header not in columns]

@@ -14,14 +14,20 @@ from stsjax.data.pairs import as_name, as_pairs, check_lengths
 from stsjax.errors import CellError, InputError
 from stsjax.io.table import Table
 from stsjax.sheets import scale
-from stsjax.sheets.files import read_table
+from stsjax.sheets.files import read_beside, read_table
 from stsjax.sheets.frames import Frame
+from stsjax.sheets.key_files import answers_sheet, read_key_file
 from stsjax.sheets.labelling import ReturnedLabels
 from stsjax.sheets.layouts import choose_layout
 from stsjax.sheets.names import slug
 from stsjax.sheets.question_ids import question_ids
 from stsjax.sheets.sheet import Request, Sheet
-from stsjax.sheets.summary import Summary, point_out_earlier_output, point_out_several_references
+from stsjax.sheets.summary import (
+    Summary,
+    point_out_earlier_output,
+    point_out_missing_references,
+    point_out_several_references,
+)
 
 Source = Any  # a path, a `Table`, or a Polars or pandas DataFrame
 
@@ -38,6 +44,7 @@ def load_pairs(
     label_range: Sequence[float] | None = None,
     columns: Mapping[str, str] | None = None,
     key: Source | None = None,
+    key_sheet: str | None = None,
     labels: Sequence[Source] = (),
     sheet: str | None = None,
     encoding: str | None = None,
@@ -57,13 +64,19 @@ def load_pairs(
         need_texts: Whether the two texts must be there.
         label_range: The lowest and the highest label. A row with `max_points` may go up to those instead.
         columns: The header of a role's column, as in `{"label": "Final"}`, or "" for no column.
-        key: An answer key, with each question's references and maximum points.
+        key: An answer key, with each question's references or key points, and maximum points.
+        key_sheet: The sheet that holds the key: of `key`, or else of the `source`'s own workbook.
         labels: Tables of labels for some of the rows.
         sheet: The sheet to read, if a workbook has several.
         encoding: A text file's encoding, if it is not Unicode or cp1252.
         read_labels: If false, no label is looked for, and every pair is unlabelled.
     """
-    table = _table(source, "the table", lambda path: read_table(path, encoding=encoding, sheet=sheet))
+    if isinstance(key, str | os.PathLike | None):
+        key_table = read_key_file(source, key, key_sheet, encoding=encoding, sheet=sheet)
+    else:
+        key_table = key if isinstance(key, Table) else Frame.of(key, "the key")
+    own_sheet = answers_sheet(source, key, key_sheet, sheet)
+    table = _table(source, "the table", lambda path: read_table(path, encoding=encoding, sheet=own_sheet))
 
     def beside(other: Source, name: str) -> Table:
         return _table(other, name, lambda path: read_beside(path, encoding=encoding, sheet=sheet))
@@ -74,7 +87,7 @@ def load_pairs(
         numeric=numeric,
         need_texts=need_texts,
         columns=columns or {},
-        key=None if key is None else beside(key, "the key"),
+        key=key_table,
         read_labels=read_labels,
     )
     returned = [beside(each, "the table of labels") for each in labels] if read_labels else []
@@ -91,6 +104,7 @@ def read_pairs(
     numeric: Sequence[str] = (),
     columns: Mapping[str, str] | None = None,
     key: Source | None = None,
+    key_sheet: str | None = None,
     labels: Sequence[Source] = (),
     sheet: str | None = None,
     encoding: str | None = None,
@@ -99,7 +113,7 @@ def read_pairs(
 
     Columns with no role are left out, unless `levels` or `numeric` names them.
     """
-    for name, value in {"task": task, "sheet": sheet, "encoding": encoding}.items():
+    for name, value in {"task": task, "sheet": sheet, "key_sheet": key_sheet, "encoding": encoding}.items():
         if not isinstance(value, str | None):
             raise InputError(f"`{name}` must be a name, not {value!r:.60}.")
     if not isinstance(columns, Mapping | None):
@@ -113,24 +127,11 @@ def read_pairs(
         numeric=[str(name) for name in _listed(numeric)],
         columns=columns,
         key=key,
+        key_sheet=key_sheet,
         labels=_listed(labels),
         sheet=sheet,
         encoding=encoding,
     ).pairs
-
-
-def read_beside(path: str | os.PathLike[str], *, encoding: str | None, sheet: str | None) -> Table:
-    """Read a key or a file of labels.
-
-    It may have been saved otherwise than the main file, so `encoding` and `sheet` apply only if they must.
-    """
-    path = os.fspath(path)
-    if path != "-" and (encoding or sheet):
-        try:
-            return read_table(path, encoding=encoding and "utf-8")
-        except InputError:
-            pass
-    return read_table(path, encoding=encoding, sheet=sheet)
 
 
 class LoadedPairs:
@@ -178,6 +179,8 @@ class LoadedPairs:
         self.summary = Summary(self._surveyed(), self.levels)
         if not isinstance(first, Frame):
             point_out_several_references(self.summary)
+            if request.need_texts:
+                point_out_missing_references(self.summary)
         self.label_range = self._settle_range(label_range)
 
     @cached_property

@@ -47,6 +47,7 @@ class Summary:
             *self._levels,
             asked.then("prompt").alias("(prompt)"),
             asked.then("text_a").alias("(reference)"),
+            asked.then(pl.col("question_id").cast(pl.String)).alias("(id)"),
         )
         self._places = pl.concat([self._places.unique(maintain_order=True), places], how="diagonal")
 
@@ -60,10 +61,11 @@ class Summary:
         """A row for each question, with its `text` and its number of `references`."""
         asked = self._places.drop_nulls("(reference)").unique(maintain_order=True)
         prompt, reference = as_name(asked["(prompt)"]), as_name(asked["(reference)"])
+        text = prompt.zip_with(prompt != "", reference.zip_with(reference != "", asked["(id)"]))
         places = [asked[level].str.to_lowercase().alias(f"level {level}") for level in self._levels]
-        questions = pl.DataFrame([*places, prompt.zip_with(prompt != "", reference).alias("text"), reference])
-        counted = questions.group_by(pl.exclude("(reference)"), maintain_order=True).n_unique()
-        return counted.select("text", references="(reference)")
+        questions = pl.DataFrame([*places, text.alias("text"), reference])
+        each, own = questions.group_by(pl.exclude("(reference)"), maintain_order=True), pl.col("(reference)")
+        return each.agg(references=own.filter(own != "").n_unique()).select("text", "references")
 
 
 def point_out_several_references(summary: Summary) -> None:
@@ -73,6 +75,17 @@ def point_out_several_references(summary: Summary) -> None:
         notify(
             f"The question {text[:60]!r} has {count} different references. "
             "If these are different questions, name the column that tells them apart with --levels."
+        )
+
+
+def point_out_missing_references(summary: Summary) -> None:
+    """A reference that was meant to be there would otherwise go missing in silence."""
+    if missing := summary.questions().filter(references=0)["text"].to_list():
+        which = f"the question {missing[0][:60]!r}" if missing[0] else "the answers"
+        notify(
+            f"There is no reference for {which}{f' and {len(missing) - 1} more' if missing[1:] else ''}, so "
+            "only your own grades of other answers can tell what is right. If there is one, give it with "
+            '--key, or name its column with --column text_a="HEADER".'
         )
 
 

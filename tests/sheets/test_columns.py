@@ -58,7 +58,7 @@ def test_overrides_and_levels_match_in_any_case(choose):
         ("reference,answer,grade,points", {}, "label could be 'grade' or 'points'.*--column label="),
         ("reference,answer,answer", {}, r"text_b could be 'answer' or 'answer \(2\)'"),
         ("question,answer", {}, "--task"),
-        ("question,answer", {"task": "sas"}, "reference answer.*--key"),
+        ("topic,answer", {"task": "sas"}, "reference answer.*--key"),
         ("4.4,A man sings.,A man is singing.", {}, "add a header"),
         ("text_a,text_b", {"columns": {"lable": "x"}}, "Did you mean 'label'"),
         ("text_a,text_b,topic", {"levels": ["topics"]}, "Did you mean 'topic'"),

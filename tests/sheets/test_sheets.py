@@ -89,7 +89,7 @@ def test_questions_on_one_side_only_are_pointed_out(load, key):
         ("Q1,Answer 1,Q2\na,b,c\n", KEY, "both 'Q1' and 'Answer 1'"),
         ("Name,Q1,Q2,Q2 grade\nAl,a,b,1\nAverage,,,1\n", KEY, "line 3.*not a student"),
         ("Q1,Q2\na,b\n", KEY + "1,Why?,because,,\n", "line 5, column 'Question text'.*another value"),
-        ("Q1,Q2\na,b\n", KEY + "3,Why?,,,1\n", "line 5, column 'Reference': no reference"),
+        ("Q1,Q2\na,b\n", "Question,Antwort\n1,LIFO\n", "no column for the reference answer"),
         ("Q1,Q2\na,b\n", KEY + "3,Why?,because,,\n", "line 5, column 'Max points'.*above zero"),
     ],
 )

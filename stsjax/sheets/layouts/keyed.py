@@ -9,7 +9,7 @@ from stsjax.io.cells import tidy
 from stsjax.io.table import Table
 from stsjax.sheets import keys
 from stsjax.sheets.columns import Chooser, choose_grader, choose_levels, describe
-from stsjax.sheets.keys import Key, Question, question_slug, read_key
+from stsjax.sheets.keys import Key, question_columns, read_key
 from stsjax.sheets.sheet import Request, SheetLayout, Slot
 from stsjax.tasks import SAS
 
@@ -40,7 +40,9 @@ class Keyed(SheetLayout):
     def join(self, table: Table, slots: Sequence[Slot], carried: Mapping[str, str]) -> pl.DataFrame:
         """The pairs of these columns of answers, row by row and left to right."""
         question_column = self.chooser.roles.get("question")
-        pairs = pl.concat(_pair(table, slot, self.key, carried, question_column) for slot in slots)
+        pairs = pl.concat(
+            (_pair(table, slot, self.key, carried, question_column) for slot in slots), how="diagonal"
+        )
         return pairs.sort("row", maintain_order=True)
 
     def describe(self, own_columns: str) -> str:
@@ -79,14 +81,10 @@ def _pair(
     extras = {
         role: [text.strip() or None for text in table.texts(column)] for role, column in carried.items()
     }
-    lookup: dict[tuple[tuple[str, ...], str], list[Question]] = {}
-    for question in key.questions:
-        for spelling in question.slugs():
-            lookup.setdefault((question.place, spelling), []).append(question)
     asked = []
     for row, name in enumerate(slot.questions):
         place = tuple(tidy(extras[level][row] or "") for level in key.levels)
-        found = lookup.get((place, question_slug(name)), [])
+        found = key.find(name, place)
         if len(found) != 1:
             raise InputError(
                 f"{table.where(row, question_column or slot.answer)}: {key.source} has "
@@ -97,18 +95,14 @@ def _pair(
     pairs = pl.DataFrame(
         {
             "row": pl.int_range(len(asked), eager=True),
-            "question": pl.Series([question.name for question in asked], dtype=pl.String),
-            "prompt": pl.Series([question.prompt for question in asked], dtype=pl.String),
-            "text_a": pl.Series([question.references[0] for question in asked], dtype=pl.String),
-            "references": pl.Series([question.references for question in asked], dtype=pl.List(pl.String)),
             "text_b": pl.Series(table.texts(slot.answer), dtype=pl.String),
             "label": table.numbers(slot.grade)
             if slot.grade
             else pl.Series(dtype=pl.Float64).clear(len(asked)),
-            "max_points": pl.Series([question.max_points for question in asked], dtype=pl.Float64),
         }
         | {role: pl.Series(texts, dtype=pl.String) for role, texts in extras.items()}
     )
+    pairs = question_columns(asked).with_columns(pairs)
     if slot.grade and (over := pairs.filter(pl.col("label") > pl.col("max_points"))).height:
         row, label, most = over.select("row", "label", "max_points").row(0)
         raise InputError(

@@ -8,7 +8,7 @@ from stsjax import tasks
 from stsjax.data.pairs import as_name
 from stsjax.errors import InputError, check_choice
 from stsjax.io.table import Table
-from stsjax.sheets import names
+from stsjax.sheets import key_points, names, references
 from stsjax.sheets.columns import Chooser, choose_grader, choose_levels, describe, read_maxima
 from stsjax.sheets.frames import Frame
 from stsjax.sheets.names import slug, slugs
@@ -38,6 +38,7 @@ class Pairs(SheetLayout):
             chooser.roles[name] = chooser.find(chooser.overrides.get(name, name))
         self.task = _choose_task(chooser, request, exact)
         task = tasks.TASKS[self.task] if self.task else tasks.DEFAULT
+        self._key_points = key_points.find_columns(first) if task.has_prompt else {}
         if request.need_texts:
             _choose_texts(chooser, task, known=bool(self.task))
         else:
@@ -74,7 +75,11 @@ class Pairs(SheetLayout):
             pairs = _without_stray_references(table.cells.drop(unused, strict=False).with_columns(**columns))
         else:
             pairs = pl.DataFrame(columns)
-        self._check_references(table, pairs)
+        if self._key_points:
+            pairs = references.with_key_points(pairs, table, self._key_points)
+        column = self.roles.get("text_a", next(iter(self._key_points), None))
+        if self.task in tasks.having("has_prompt") and column and not _is_exact(table, "text_a", column):
+            references.check_blank(pairs, table, column, self.request.levels)
         answer = self.roles.get("text_b", next(iter(table.cells.columns), ""))
         description = describe(self.roles) + ("" if "label" in self.roles else ", no label column")
         return Sheet(self, table, pairs, [Slot(answer, self.roles.get("label"), ())], self.roles, description)
@@ -99,17 +104,6 @@ class Pairs(SheetLayout):
         if "task" not in self.roles:
             return False
         return as_name(table.cells[self.roles["task"]]).str.to_lowercase().is_in(tasks.having("ranked"))
-
-    def _check_references(self, table: Table, pairs: pl.DataFrame) -> None:
-        """In a spreadsheet, an empty reference is most often a merged cell or a row of totals."""
-        column = self.roles.get("text_a")
-        if self.task not in tasks.having("has_prompt") or not column or _is_exact(table, "text_a", column):
-            return
-        if len(blank := (pairs["text_a"].str.strip_chars() == "").arg_true()):
-            raise InputError(
-                f"{table.where(blank[0], column)}: no reference answer. Give it on every "
-                "row, in cells that are not merged, and delete any row of totals."
-            )
 
 
 def _is_exact(table: Table, role: str, column: str) -> bool:
@@ -143,6 +137,8 @@ def _holds_tasks(table: Table, column: str) -> bool:
 def _implied_task(chooser: Chooser) -> str | None:
     if chooser.matching({"texta"}) and chooser.matching({"textb"}):
         return None
+    if key_points.find_columns(chooser.table):
+        return tasks.having("has_prompt")[0]
     # Tasks with more particular headers come later among the tasks, and the default one is the last resort.
     others = [tasks.TASKS[name] for name in reversed(tasks.of_pairs()) if name != tasks.DEFAULT.name]
     for task in others:
@@ -164,9 +160,9 @@ def _choose_texts(chooser: Chooser, task: Task, known: bool) -> None:
         advice = ", or give a key with --key"
     chooser.choose("text_b", {"textb"}, *headers(task.text_b))
     chooser.choose("text_a", {"texta"}, *headers(task.text_a))
-    chooser.roles = {
-        "text_a": chooser.require("text_a", task.text_a.meaning, advice, python_advice)
-    } | chooser.roles
+    if "text_a" in chooser.roles or not (task.has_prompt and references.may_be_absent(chooser)):
+        first = chooser.require("text_a", task.text_a.meaning, advice, python_advice)
+        chooser.roles = {"text_a": first} | chooser.roles
     chooser.require("text_b", task.text_b.meaning, advice, python_advice)
 
 
