@@ -1,16 +1,24 @@
 """The usual ways to learn from a few labels in each of several domains, to compare the model with.
 
-Each gets the same rows and features, and chooses its penalty by leave-one-out on its training rows.
+Each gets the same rows and features, and chooses its penalty by cross-validation on its training rows.
 This module needs scikit-learn, from the extra `sklearn`, so only the benchmark imports it.
 """
 
+from collections.abc import Callable
+from dataclasses import replace
+
 import numpy as np
-from sklearn.linear_model import LinearRegression, RidgeCV
+from scipy import sparse
+from sklearn.linear_model import LinearRegression, LogisticRegression, RidgeCV
+from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
-from stsjax.fitting.dataset import Dataset
+from stsjax.fitting.dataset import QUESTION, Dataset
 
 PENALTIES = np.logspace(-2, 4, 19)
+HEAD_STRENGTHS, HEAD_FOLDS = (0.3, 1, 3, 10, 30), 3  # scikit-learn's C, and the folds that choose it
+
+Baseline = Callable[[Dataset, Dataset], np.ndarray]  # from training and test rows to predictions
 
 
 def cosine(train: Dataset, test: Dataset) -> np.ndarray:
@@ -63,10 +71,47 @@ def stacking(train: Dataset, test: Dataset) -> np.ndarray:
     return _by_domain(train, test, np.transpose(first), np.transpose(first_test))
 
 
-BASELINES = {
+def domain_mean(train: Dataset, test: Dataset) -> np.ndarray:
+    """The mean label of the row's domain, or of all rows if that has none."""
+    own, own_test = _domains(train, test)
+    mean = train.label.mean()
+    return mean + own_test @ ((train.label - mean) @ own / own.sum(axis=0))
+
+
+def logistic_head(train: Dataset, test: Dataset) -> np.ndarray:
+    """For labels of 0 and 1: one head on the embedding for all domains, plus one for each."""
+    x, x_test = (
+        _with_own_copy(np.column_stack([np.ones(len(part)), part.embedding]), domains)
+        for part, domains in zip((train, test), _domains(train, test), strict=True)
+    )
+    search = GridSearchCV(
+        LogisticRegression(solver="liblinear", dual=True, max_iter=10_000, random_state=0),
+        {"C": HEAD_STRENGTHS},
+        scoring="neg_brier_score",
+        cv=KFold(HEAD_FOLDS, shuffle=True, random_state=0),
+    )
+    return search.fit(x, train.label).predict_proba(x_test)[:, 1]
+
+
+def by_question(baseline: Baseline) -> Baseline:
+    """The baseline with each question as a domain of its own."""
+
+    def regrouped(rows: Dataset) -> Dataset:
+        return replace(rows, groups=rows.groups.with_columns(domain=QUESTION))
+
+    return lambda train, test: baseline(regrouped(train), regrouped(test))
+
+
+BASELINES: dict[str, Baseline] = {
     baseline.__name__: baseline
     for baseline in (cosine, pooled_ridge, domain_ridge, augmentation, stacking, embedding_ridge)
 }
+
+
+def _with_own_copy(x: np.ndarray, domains: np.ndarray) -> sparse.csr_matrix:
+    """The columns, and then a copy of them for each domain, which is zero outside it."""
+    shared = sparse.csr_matrix(x)
+    return sparse.hstack([shared, *(sparse.diags(own) @ shared for own in domains.T)], format="csr")
 
 
 def _by_domain(train: Dataset, test: Dataset, x: np.ndarray, x_test: np.ndarray) -> np.ndarray:
@@ -82,5 +127,6 @@ def _standardised(train: Dataset, test: Dataset) -> list[np.ndarray]:
 
 
 def _domains(train: Dataset, test: Dataset) -> list[np.ndarray]:
-    encoder = OneHotEncoder(sparse_output=False).fit(train.groups.select("domain").to_numpy())
+    encoder = OneHotEncoder(sparse_output=False, handle_unknown="ignore")
+    encoder.fit(train.groups.select("domain").to_numpy())
     return [encoder.transform(part.groups.select("domain").to_numpy()) for part in (train, test)]

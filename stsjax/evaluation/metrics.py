@@ -209,6 +209,8 @@ def _mean_correlations(part: pl.DataFrame) -> dict[str, float]:
 def _errors(part: pl.DataFrame, interval: float) -> dict[str, float]:
     labels, predictions = _arrays(part)
     metrics = {"rmse": rmse(labels, predictions)}
+    if np.isin(labels, (0, 1)).all():
+        metrics["accuracy"] = float(np.mean((predictions >= 0.5) == labels))
     if all(name in part.columns and not part[name].has_nulls() for name in ("lower", "upper")):
         lower, upper = part["lower"].to_numpy(), part["upper"].to_numpy()
         metrics["coverage"] = coverage(labels, lower, upper)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import polars as pl
 
 from stsjax import tasks
-from stsjax.data import corpora, sources
+from stsjax.data import corpora, courses, sources
 from stsjax.data.example import example
 from stsjax.data.label_range import LabelRange
 from stsjax.data.pairs import as_pairs
@@ -20,7 +20,7 @@ from stsjax.scoring.inputs import Inputs
 from stsjax.sheets.load import load_pairs
 from stsjax.store import checksum
 
-PUBLIC_SCALE = LabelRange(0.0, 5.0)
+PUBLIC_SCALE, SHARES = LabelRange(0.0, 5.0), LabelRange(0.0, 1.0)
 ROW = "(row in its table)"  # from 1
 WHOLE = {"sts": corpora.sts, "mohler": corpora.mohler, "trecqa": corpora.trecqa}
 DOMAINS = {"sts": corpora.sts_domains, "mohler": corpora.mohler_domains, "trecqa": corpora.trecqa_domains}
@@ -31,7 +31,12 @@ PUBLIC: dict[str, dict[str, Callable[[], pl.DataFrame]]] = {
     "trecqa_domains": {"trecqa": DOMAINS["trecqa"]},
     "all_domains": DOMAINS,
     "corpora": WHOLE,
+    "beetle": {"semeval2013": courses.beetle},
+    "scientsbank": {"semeval2013": courses.scientsbank},
+    "saf": {"saf": courses.saf},
 }
+# These have published splits. Their labels are shares of full marks, and their sizes count for each question.
+COURSES = ("beetle", "scientsbank", "saf")
 
 
 class Loaded(NamedTuple):
@@ -40,6 +45,7 @@ class Loaded(NamedTuple):
     label_range: LabelRange
     checksums: dict[str, str]
     names: Sequence[str] = ()  # the columns by which the user knows a row
+    sized_by: str = "domain"  # as in `Corpus`
 
     @property
     def identity(self) -> list[pl.Expr]:
@@ -48,20 +54,39 @@ class Loaded(NamedTuple):
 
     def corpus(self, inputs: Inputs) -> Corpus:
         dataset, _ = inputs.read(inputs.with_best_references(self.pairs), self.levels)
-        return Corpus(self.pairs, dataset, self.label_range)
+        return Corpus(self.pairs, dataset, self.label_range, self.sized_by)
+
+    def only(self, condition: pl.Expr) -> "Loaded":
+        return self._replace(pairs=self.pairs.filter(condition))
 
 
 def load(settings: DataSettings, inputs: Inputs) -> Loaded:
     check_choice("data", settings.name, ["example", *PUBLIC, "file"])
+    if settings.part is not None and settings.name not in COURSES:
+        raise InputError(f"data.part needs data={', '.join(COURSES[:-1])} or {COURSES[-1]}. Leave it out.")
     if settings.name == "file":
         return _own(settings, inputs)
-    if settings != DataSettings(settings.name):
+    if settings != DataSettings(settings.name, part=settings.part):
         raise InputError("data.path and the other keys under `data` need data=file. Add it.")
-    loaders = PUBLIC.get(settings.name, {})
+    loaded = public(settings.name)
+    if settings.part is None:
+        return loaded
+    check_choice("data.part", settings.part, loaded.pairs["part"].unique().sort())
+    return loaded.only(pl.col("part") == settings.part)
+
+
+def public(name: str) -> Loaded:
+    """All of the data of a name in `PUBLIC`, or else the embedded example."""
+    loaders = PUBLIC.get(name, {})
     tables = [read() for read in loaders.values()] or [example()]
-    table = pl.concat((each.with_columns(_row_numbers(1)) for each in tables), how="diagonal")
-    pairs = as_pairs(table, task=None, levels=["domain"], need_text=True)
-    return Loaded(pairs, ["domain"], PUBLIC_SCALE, sources.checksums(loaders))
+    numbered = (each.with_columns(pl.int_range(1, pl.len() + 1).alias(ROW)) for each in tables)
+    pairs = as_pairs(pl.concat(numbered, how="diagonal"), task=None, levels=["domain"], need_text=True)
+    if name not in COURSES:
+        return Loaded(pairs, ["domain"], PUBLIC_SCALE, sources.checksums(loaders))
+    pairs = pairs.with_columns(course=pl.lit(name))
+    if "max_points" in pairs.columns:
+        pairs = pairs.with_columns(label=from_points(pl.col("label"), SHARES))
+    return Loaded(pairs, ["domain"], SHARES, sources.checksums(loaders), sized_by="question")
 
 
 def _own(settings: DataSettings, inputs: Inputs) -> Loaded:

@@ -29,7 +29,7 @@ from stsjax.model.prior import PRIORS, PretrainedPrior
 from stsjax.scoring.inputs import Inputs
 
 EXPERIMENTS = ("curves", "paper_base", "paper_da", "paper_mtl", "benchmark")
-MIN_BENCHMARK_SIZE = 5  # the baselines choose their penalties by leave-one-out in each domain
+MIN_DOMAIN_SIZE, MIN_QUESTION_SIZE = 5, 3  # the baselines choose their penalties by leave-one-out in each
 
 
 def _check(settings: RunSettings) -> None:
@@ -40,7 +40,7 @@ def _check(settings: RunSettings) -> None:
         settings.train_sizes,
     )
     check_choice("experiment", name, EXPERIMENTS)
-    if name in ("paper_base", "benchmark") and settings.data.name != "corpora":
+    if name == "paper_base" and settings.data.name != "corpora":
         raise InputError(f"{name} has its own data. Leave out `data=`.")
     if settings.splits < 1 or min(sizes, default=-1) < 0 or not models:
         raise InputError("Set splits to 1 or more, train_sizes to a list such as [20,75], and name a model.")
@@ -51,10 +51,16 @@ def _check(settings: RunSettings) -> None:
 
 
 def _check_benchmark(settings: RunSettings) -> None:
-    if settings.features.name not in ("encoder", "light") or min(settings.train_sizes) < MIN_BENCHMARK_SIZE:
+    data = settings.data.name
+    if data not in ("corpora", *datasets.COURSES):
         raise InputError(
-            "The benchmark's baselines need features=encoder or light, "
-            f"and train_sizes of {MIN_BENCHMARK_SIZE} or more."
+            f"benchmark has its own data. Leave out `data=`, or name {', '.join(datasets.COURSES)}."
+        )
+    fewest = MIN_QUESTION_SIZE if data in datasets.COURSES else MIN_DOMAIN_SIZE
+    if settings.features.name not in ("meaning", "encoder", "light") or min(settings.train_sizes) < fewest:
+        raise InputError(
+            f"The benchmark's baselines need features=meaning, encoder or light, "
+            f"and train_sizes of {fewest} or more."
         )
     if find_spec("sklearn") is None:
         raise InputError(
@@ -148,7 +154,7 @@ class Experiment:
     def _plan(self, corpus: Corpus, device: jax.Device) -> Plan:
         name = self.settings.experiment.name
         protocol = list(dict.fromkeys(self.settings.train_sizes)), self.settings.splits, self.settings.seed
-        if name == "benchmark":
+        if name == "benchmark" and self.settings.data.name == "corpora":
             from stsjax.experiments.benchmark import benchmark  # imports scikit-learn
 
             return benchmark(corpus, self._inputs, self._fits, *protocol, device)
@@ -157,6 +163,10 @@ class Experiment:
         if name == "paper_base":
             return Plan(published_splits(corpus, models))
         methods = {config.model: config for config in models}
+        if name == "benchmark":
+            from stsjax.experiments.course_benchmark import course_benchmark  # imports scikit-learn
+
+            return course_benchmark(corpus, methods, *protocol)
         folds = learning_curves(corpus, methods, *protocol, keep_together=name == "curves")
         return Plan(folds, tables=paper.adaptation_tables) if name == "paper_da" else Plan(folds)
 

@@ -33,6 +33,7 @@ class Corpus(NamedTuple):
     pairs: pl.DataFrame
     dataset: Dataset
     label_range: LabelRange
+    sized_by: str = "domain"  # a training size counts the rows of each value of this column
 
     def where(self, *conditions: pl.Expr, **values: Any) -> np.ndarray:
         """The numbers of the rows that `DataFrame.filter` would keep."""
@@ -40,7 +41,7 @@ class Corpus(NamedTuple):
 
     def subset(self, condition: pl.Expr) -> "Corpus":
         rows = self.where(condition)
-        return Corpus(self.pairs[rows], self.dataset[rows], self.label_range)
+        return self._replace(pairs=self.pairs[rows], dataset=self.dataset[rows])
 
 
 class Fold(NamedTuple):
@@ -139,7 +140,7 @@ def _tell_choices(outcomes: Iterable[Outcome]) -> None:
 
 def _baseline_outcome(fold: Fold, baseline: Baseline) -> Outcome:
     """A baseline's predictions are kept inside the label range, like the model's."""
-    _, dataset, label_range = fold.corpus
+    dataset, label_range = fold.corpus.dataset, fold.corpus.label_range
     prediction = baseline(dataset[fold.train], dataset[fold.test].unlabelled())
     return Outcome(fold, {"prediction": label_range.from_unit(label_range.to_unit(prediction))})
 

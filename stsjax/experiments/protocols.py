@@ -39,9 +39,10 @@ def learning_curves(
     keep_together: bool,
     part: str = "",
 ) -> list[Fold]:
-    """Every method on the same random splits, with `size` training rows in each domain."""
+    """Every method on the same random splits, with `size` training rows in each domain or question."""
+    pairs = corpus.pairs.with_columns(domain=corpus.sized_by)
     masks = {
-        (size, split): train_mask(corpus.pairs, size, seed, split, keep_together, corpus.dataset.levels)
+        (size, split): train_mask(pairs, size, seed, split, keep_together, corpus.dataset.levels)
         for size in sizes
         for split in range(splits)
     }

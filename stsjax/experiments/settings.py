@@ -14,6 +14,7 @@ from stsjax.model.prior import PRIORS, Prior
 @dataclass
 class DataSettings:
     name: str = "example"
+    part: str | None = None  # one of a course's published parts
     # The rest are for the user's own file.
     path: str | None = None
     task: str | None = None

@@ -29,6 +29,9 @@ METRICS = {
         "RMSE",
         "The root mean squared error over all test pairs, with labels scaled to [0, 1]. Lower is better.",
     ),
+    "accuracy": Metric(
+        "Accuracy", "For pass/fail labels: the share whose prediction is on their side of the range's middle."
+    ),
     "coverage": Metric("Coverage", "The share of test labels that lie inside their intervals."),
     "width": Metric("Interval width", "The intervals' mean width, as a share of the label range."),
     "interval_score": Metric(
