@@ -43,17 +43,20 @@ class Exact(Recipe):
         return self.inner.sentence_vectors([plain(text) for text in texts], feature_set)
 
 
+def cleaned(pair: Pair) -> Pair:
+    """Without markup, unless that is what the question is about."""
+    about_markup = pair.traits.has_prompt and any(map(_is_about_markup, (pair.prompt, pair.text_a)))
+    a, b = (plain(text, about_markup=about_markup) for text in (pair.text_a, pair.text_b))
+    return Pair(pair.task, a, b, plain(pair.prompt))
+
+
 @lru_cache(maxsize=1 << 12)
 def prepared(pair: Pair) -> Pair:
-    """Without markup, and with `text_b`'s terms spelled as `text_a`'s. A ranked pair is only cleaned."""
-    task = pair.traits
-    about_markup = task.has_prompt and (_is_about_markup(pair.prompt) or _is_about_markup(pair.text_a))
-    a, b = (plain(text, about_markup=about_markup) for text in (pair.text_a, pair.text_b))
-    if task.symmetric and b < a:  # so that the order of the texts changes nothing
-        a = terms.respell(a, b)
-    elif not task.ranked:
-        b = terms.respell(b, a)
-    return Pair(pair.task, a, b, plain(pair.prompt))
+    """Cleaned, and with `text_b`'s terms spelled as `text_a`'s, unless it is a candidate to be ranked."""
+    pair = cleaned(pair)
+    if pair.traits.symmetric and pair.text_b < pair.text_a:  # so that their order changes nothing
+        return pair._replace(text_a=terms.respell(pair.text_a, pair.text_b))
+    return pair if pair.traits.ranked else pair._replace(text_b=terms.respell(pair.text_b, pair.text_a))
 
 
 _is_about_markup = lru_cache(maxsize=1 << 10)(is_about_markup)
@@ -72,5 +75,6 @@ def _set_apart(row: Row, pair: Pair) -> Row:
     place, which keeps it near the answers that have a conflict too, and takes it far from the rest.
     """
     columns = row.columns | {"number_mismatch": max(row.columns["number_mismatch"], CHANGED_NUMBER)}
-    is_answer = pair.traits.has_prompt and row.embedding is not None
-    return row._replace(columns=columns, embedding=np.roll(row.embedding, 1) if is_answer else row.embedding)
+    if pair.traits.has_prompt and row.embedding is not None:
+        row = row._replace(embedding=np.roll(row.embedding, 1))
+    return row._replace(columns=columns)
