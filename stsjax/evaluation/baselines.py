@@ -11,9 +11,10 @@ import numpy as np
 from scipy import sparse
 from sklearn.linear_model import LinearRegression, LogisticRegression, RidgeCV
 from sklearn.model_selection import GridSearchCV, KFold
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.preprocessing import OneHotEncoder
 
 from stsjax.fitting.dataset import QUESTION, Dataset
+from stsjax.fitting.standardizer import Standardizer
 
 PENALTIES = np.logspace(-2, 4, 19)
 HEAD_STRENGTHS, HEAD_FOLDS = (0.3, 1, 3, 10, 30), 3  # scikit-learn's C, and the folds that choose it
@@ -24,7 +25,7 @@ Baseline = Callable[[Dataset, Dataset], np.ndarray]  # from training and test ro
 def cosine(train: Dataset, test: Dataset) -> np.ndarray:
     """A line through the sentence cosine, with an intercept for each domain."""
     x, x_test = (
-        np.column_stack([part.columns["cosine"], domains])
+        np.column_stack([part.columns["cosine"].fill_nan(0), domains])
         for part, domains in zip((train, test), _domains(train, test), strict=True)
     )
     return LinearRegression().fit(x, train.label).predict(x_test)
@@ -122,8 +123,8 @@ def _by_domain(train: Dataset, test: Dataset, x: np.ndarray, x_test: np.ndarray)
 
 
 def _standardised(train: Dataset, test: Dataset) -> list[np.ndarray]:
-    scaler = StandardScaler().fit(train.columns.to_numpy())
-    return [scaler.transform(part.columns.to_numpy()) for part in (train, test)]
+    standardizer = Standardizer.fit(train.columns)
+    return [standardizer(part.columns) for part in (train, test)]
 
 
 def _domains(train: Dataset, test: Dataset) -> list[np.ndarray]:

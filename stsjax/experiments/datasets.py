@@ -62,13 +62,16 @@ class Loaded(NamedTuple):
 
 def load(settings: DataSettings, inputs: Inputs) -> Loaded:
     check_choice("data", settings.name, ["example", *PUBLIC, "file"])
-    if settings.part is not None and settings.name not in COURSES:
-        raise InputError(f"data.part needs data={', '.join(COURSES[:-1])} or {COURSES[-1]}. Leave it out.")
+    if (settings.part is not None or not settings.references) and settings.name not in COURSES:
+        key = "data.part" if settings.references else "data.references"
+        raise InputError(f"{key} needs data={', '.join(COURSES[:-1])} or {COURSES[-1]}. Leave it out.")
     if settings.name == "file":
         return _own(settings, inputs)
-    if settings != DataSettings(settings.name, part=settings.part):
+    if settings != DataSettings(settings.name, part=settings.part, references=settings.references):
         raise InputError("data.path and the other keys under `data` need data=file. Add it.")
     loaded = public(settings.name)
+    if not settings.references:
+        loaded = loaded._replace(pairs=loaded.pairs.drop("references").with_columns(text_a=pl.lit("")))
     if settings.part is None:
         return loaded
     check_choice("data.part", settings.part, loaded.pairs["part"].unique().sort())

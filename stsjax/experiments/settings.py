@@ -15,6 +15,7 @@ from stsjax.model.prior import PRIORS, Prior
 class DataSettings:
     name: str = "example"
     part: str | None = None  # one of a course's published parts
+    references: bool = True  # if false, a course is graded from its questions and its labels alone
     # The rest are for the user's own file.
     path: str | None = None
     task: str | None = None

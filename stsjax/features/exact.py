@@ -14,11 +14,16 @@ from jaxtyping import Float
 from stsjax.features import terms
 from stsjax.features.comparison import CHANGED_NUMBER
 from stsjax.features.recipe import FeatureSet, Pair, Recipe, Row
+from stsjax.features.review import review_alone
+from stsjax.features.words import Words, split
 from stsjax.text.markup import is_about_markup, plain
+from stsjax.text.vectors import load_vectors
 
 
 class Exact(Recipe):
     """The columns of `inner`, for the pairs as `prepared` gives them."""
+
+    of_answer = ("length",)
 
     def __init__(self, inner: Recipe, version: int, previous: Recipe | None = None) -> None:
         self.inner, self.version, self.previous, self.likeness = inner, version, previous, inner.likeness
@@ -26,7 +31,10 @@ class Exact(Recipe):
     def compute(self, pairs: Sequence[Pair], feature_set: FeatureSet) -> Iterator[Row]:
         pairs = [prepared(pair) for pair in pairs]
         for pair, row in zip(pairs, self.inner.compute(pairs, feature_set), strict=True):
-            yield _set_apart(row, pair) if _conflicts(pair) else row
+            if pair.is_unreferenced:
+                yield row._replace(review=review_alone(pair, *map(_words, (pair.text_b, pair.prompt))))
+            else:
+                yield _set_apart(row, pair) if _conflicts(pair) else row
 
     def checksums(self, feature_set: FeatureSet) -> dict[str, str]:
         return self.inner.checksums(feature_set)
@@ -60,6 +68,11 @@ def prepared(pair: Pair) -> Pair:
 
 
 _is_about_markup = lru_cache(maxsize=1 << 10)(is_about_markup)
+
+
+@lru_cache(maxsize=1 << 10)
+def _words(text: str) -> Words:
+    return split(text, load_vectors())
 
 
 def _conflicts(pair: Pair) -> bool:

@@ -36,6 +36,10 @@ class Pair(NamedTuple):
     def traits(self) -> Task:
         return TASKS[self.task]
 
+    @property
+    def is_unreferenced(self) -> bool:
+        return self.traits.has_prompt and not self.text_a.strip()
+
 
 class Row(NamedTuple):
     """The features of one pair. They depend on no other pair, since rows are cached one by one."""
@@ -55,6 +59,8 @@ class Recipe(ABC):
     version: int = 1
     previous: "Recipe | None" = None
     likeness: tuple[str, ...] = ()  # the columns that simply grow as the two texts become more alike
+    # The columns that an answer has on its own. A set that names none cannot do without a reference.
+    of_answer: tuple[str, ...] = ()
 
     @abstractmethod
     def compute(self, pairs: Sequence[Pair], feature_set: FeatureSet) -> Iterator[Row]:

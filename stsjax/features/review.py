@@ -33,11 +33,22 @@ def review(pair: Pair, comparison: Comparison) -> str:
     return "a number differs" if pair.traits.has_prompt and all(comparison.unmatched_numbers()) else ""
 
 
+def review_alone(pair: Pair, answer: Words, prompt: Words) -> str:
+    """As `review`, for an answer that has no reference."""
+    if not (said := _content(answer)):
+        return "text_b has no content words" if pair.text_b.strip() else "text_b is empty"
+    return "copies the question" if _repeats(said, _content(prompt)) else ""
+
+
 def _copies(a: Words, b: Words, prompt: Words) -> bool:
     """Whether an answer repeats most of the prompt, and adds little, with nothing from the reference."""
-    reference, answer, asked = (
-        {word.lemma for word in text.tokens if word.is_content} for text in (a, b, prompt)
-    )
-    own = answer - asked
-    repeats = len(answer & asked) >= COPIED * max(len(answer), len(asked))
-    return repeats and not own & reference and answer != reference
+    reference, answer, asked = map(_content, (a, b, prompt))
+    return _repeats(answer, asked) and not (answer - asked) & reference and answer != reference
+
+
+def _repeats(answer: set[str], asked: set[str]) -> bool:
+    return len(answer & asked) >= COPIED * max(len(answer), len(asked))
+
+
+def _content(text: Words) -> set[str]:
+    return {word.lemma for word in text.tokens if word.is_content}

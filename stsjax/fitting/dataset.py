@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from jaxtyping import Float, UInt64
+from jaxtyping import Bool, Float, UInt64
 
 from stsjax.tasks import TASKS, Task
 
@@ -18,7 +18,7 @@ QUESTION_ID = "(question id)"  # the table's own name for the question, if it ha
 @dataclass(frozen=True, eq=False)
 class Dataset:
     groups: pl.DataFrame  # where each row belongs: `task`, the named levels, QUESTION and QUESTION_ID
-    columns: pl.DataFrame  # the features
+    columns: pl.DataFrame  # the features; NaN in those that need a reference, where a row has none
     label: Float[np.ndarray, " pair"]  # on the user's scale; NaN where there is none
     embedding: Float[np.ndarray, "pair dim"] | None = None
     # Digests, for the rows that a scorer has learned from.
@@ -27,8 +27,12 @@ class Dataset:
     # Left out, these are empty: NaN, and "".
     max_points: Float[np.ndarray, " pair"] = field(default_factory=lambda: np.empty(0))  # of a row's question
     grader: pl.Series = field(default_factory=lambda: pl.Series(dtype=pl.String))  # who gave the label
+    # The share of full marks that an answer's key points are expected to earn it, or NaN if it has none.
+    coverage: Float[np.ndarray, " pair"] = field(default_factory=lambda: np.empty(0))
 
     def __post_init__(self) -> None:
+        if not len(self.coverage):
+            object.__setattr__(self, "coverage", np.full(len(self), np.nan))
         if not len(self.max_points):
             object.__setattr__(self, "max_points", np.full(len(self), np.nan))
         if not len(self.grader):
@@ -49,6 +53,11 @@ class Dataset:
     @property
     def levels(self) -> list[str]:
         return [name for name in self.groups.columns if name not in ("task", QUESTION, QUESTION_ID)]
+
+    @property
+    def unreferenced(self) -> Bool[np.ndarray, " pair"]:
+        """Which rows are answers to a question that has neither a reference nor key points."""
+        return np.isnan(self.columns.to_numpy()).any(axis=1)
 
     @property
     def tasks(self) -> list[Task]:

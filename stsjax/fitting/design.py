@@ -15,6 +15,7 @@ from stsjax.fitting.dataset import QUESTION_ID, Dataset
 from stsjax.fitting.graders import GRADER, answer_numbers, grader_names, grader_numbers
 from stsjax.fitting.grouping import Grouping
 from stsjax.fitting.labels import are_narrow, check_proper
+from stsjax.fitting.prior_scores import with_prior_scores
 from stsjax.fitting.standardizer import Standardizer
 from stsjax.model import grades
 from stsjax.model.build import log_normal_spec, uniform_spec, with_graders, with_outliers
@@ -230,9 +231,12 @@ def _features(dataset: Dataset, tasks: Mapping[str, TaskDesign], prior: Prior) -
     matrix[:, 0] = 1
     for task, rows in dataset.by_task():
         own, columns = tasks[task.name], dataset.columns[rows]
-        matrix[rows, 1 : 1 + width] = own.standardizer(columns)
+        standard = own.standardizer(columns)
+        if own.pretrained and task.has_prompt:
+            standard = with_prior_scores(standard, dataset[rows], own.pretrained, prior)
+        matrix[rows, 1 : 1 + width] = standard
         if own.pretrained and own.has_strictness:
-            known = columns.select(own.pretrained["columns"]).to_numpy()
+            known = standard[:, [columns.columns.index(name) for name in own.pretrained["columns"]]]
             matrix[rows, -1] = strictness(known, own.pretrained, prior.strictness_offset)
     return matrix
 

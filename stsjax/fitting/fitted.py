@@ -11,7 +11,7 @@ from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Bool, Float, Int
 from scipy.spatial import KDTree
 
 from stsjax.errors import InputError
@@ -58,6 +58,7 @@ class NodeRows(NamedTuple):
     lineage: Lineage
     x: Float[np.ndarray, "pair coefficient"]  # what multiplies the node's coefficients
     unexplained: Float[np.ndarray, " pair"] | float  # the share of the text effect's variance that x misses
+    unreferenced: Bool[np.ndarray, " pair"] | bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,11 +105,12 @@ class FittedModel:
         return found
 
     def by_node(self, dataset: Dataset) -> Iterator[NodeRows]:
-        design, features = self.design, self.design.features(dataset)
+        design, features, unreferenced = self.design, self.design.features(dataset), dataset.unreferenced
         for task, path, rows in design.grouping.split(dataset.groups):
             lineage = self.lineage(path)
             own = design.tasks[task]
             node = NodeRows(rows, own, own.steps(dataset.max_points[rows]), lineage, features[rows], 1.0)
+            node = node._replace(unreferenced=unreferenced[rows])
             if self._has_text_effect(lineage) and dataset.embedding is not None:
                 coordinates, unexplained = design.bases[lineage[-1]](dataset.embedding[rows])
                 node = node._replace(x=np.hstack([node.x, coordinates]), unexplained=unexplained)
@@ -122,6 +124,9 @@ class FittedModel:
             variance += mixture.total
         if node.task.likelihood.unit_scale:
             variance += np.mean(self.deviation("amplitude", node.lineage) ** 2) * node.unexplained
+        if np.any(node.unreferenced):  # the weights say little of such rows, and only labels make up for it
+            doubt = self.design.prior.no_reference_deviation**2 / (1 + self.count_labels(node.lineage))
+            variance += doubt * node.unreferenced
         noise = self.deviation("noise", node.lineage)
         if self.design.spec.graders is not None:
             noise = np.sqrt(noise**2 + self.grader_variance)
@@ -146,6 +151,11 @@ class FittedModel:
     def grader_variance(self) -> Float[np.ndarray, " draw"]:
         """Of the average grader's noise. That grader's severity is zero."""
         return np.mean(self.posterior.flat("grader_noise") ** 2, axis=1)
+
+    def count_labels(self, lineage: Lineage) -> int:
+        """Of the leaf that a path leads to. One that ends above the leaves has none."""
+        is_leaf = len(lineage) == len(self.design.tree.levels)
+        return int(np.sum(self.design.data.leaf == lineage[-1])) if is_leaf else 0
 
     def lineage(self, path: Path) -> Lineage:
         if not (lineage := self.design.tree.lineage(path)):

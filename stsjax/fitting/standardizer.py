@@ -23,7 +23,8 @@ class Standardizer(NamedTuple):
     def fit(cls, columns: pl.DataFrame, pretrained: PretrainedPrior | None = None) -> "Standardizer":
         """Each column's mean and standard deviation: from `pretrained` if it has them, else from the rows."""
         values = columns.to_numpy() if columns.height else np.zeros((1, columns.width))
-        centre, width = values.mean(axis=0), values.std(axis=0)
+        values = np.where(np.isnan(values).all(axis=0), 0.0, values)
+        centre, width = np.nanmean(values, axis=0), np.nanstd(values, axis=0)
         constant = width <= CONSTANT * np.abs(centre)
         width[constant] = np.maximum(np.abs(centre[constant]), 1.0)
         if pretrained:
@@ -32,4 +33,5 @@ class Standardizer(NamedTuple):
         return cls(centre, width)
 
     def __call__(self, columns: pl.DataFrame) -> Float[np.ndarray, "pair column"]:
-        return (columns.to_numpy() - self.centre) / self.width
+        """A column that a row lacks is taken at its mean."""
+        return np.nan_to_num((columns.to_numpy() - self.centre) / self.width)

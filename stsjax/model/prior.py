@@ -78,6 +78,11 @@ class Prior:
     # Where the labels are all high or much the same: the further deviation of a row unlike any of theirs.
     extrapolation: float = 0.35
 
+    # With no reference, or with key points: see `fitting.prior_scores`.
+    no_reference_deviation: float = 0.3  # a further one, which fades as the question gets labels
+    length_weight: float = 0.08
+    coverage_weight: float = 1.3
+
     # With several graders.
     severity: float = 0.1  # the standard deviation of their severities, which are normal
     grader_noise: float = 0.1  # of a grader's label around the answer's own score
@@ -179,7 +184,13 @@ KEYS = [key for key in _TYPES if key not in ("name", "pretrained")]
 _SHARED: tuple[str, ...] = ("standardize", "question_level", "outlier_chance", "outlier_widening")
 _SHARED += ("severity", "grader_noise", "grader_noise_log_sd")
 _UNIFORM = ("max_scale", "max_noise")
-_WITH_PRETRAINED = ("pretrained_widening", "pretrained_log_sd", "strictness_offset")
+_WITH_PRETRAINED = (
+    "length_weight",
+    "coverage_weight",
+    "pretrained_widening",
+    "pretrained_log_sd",
+    "strictness_offset",
+)
 _PRETRAINED = [key for key in KEYS if _TYPES[key] == float | None and key not in _UNIFORM]
 
 

@@ -75,14 +75,13 @@ def task_prior(
 
 
 def strictness(
-    values: Float[np.ndarray, "pair column"], pretrained: PretrainedPrior, offset: float
+    standard: Float[np.ndarray, "pair column"], pretrained: PretrainedPrior, offset: float
 ) -> Float[np.ndarray, " pair"]:
-    """The feature min(grade, 1) - offset, where `grade` is what the pretrained weights give to `values`.
+    """The feature min(grade, 1) - offset, where `grade` is what the pretrained weights give to `standard`.
 
     It is negative for every answer, and most of all for poor ones. So a grader with a positive weight on it
     gives lower marks than the pretrained course does, and spreads them further.
     """
-    standard = (values - pretrained["centre"]) / pretrained["width"]
     return np.minimum(pretrained["mean"][0] + standard @ pretrained["mean"][1:], 1.0) - offset
 
 

@@ -11,11 +11,11 @@ from stsjax.config import Settings
 from stsjax.data.pairs import check_lengths, graders
 from stsjax.errors import CellError, InputError, check_choice, notify
 from stsjax.features.functions import NamedFunction
-from stsjax.features.sets import SETS, FeatureSet, extract, fingerprint, likeness, mismatches, recipe_of
+from stsjax.features.sets import SETS, FeatureSet, fingerprint, likeness, mismatches, recipe_of
 from stsjax.fitting.dataset import QUESTION, Dataset
 from stsjax.model.prior import PretrainedPrior, Prior
 from stsjax.model.task_prior import STRICTNESS
-from stsjax.scoring import shipped
+from stsjax.scoring import answers, shipped
 from stsjax.scoring.digests import as_numbers, groups_of, keys_of, units_of
 from stsjax.sheets.names import slug
 from stsjax.tasks import having
@@ -82,7 +82,7 @@ class Inputs(NamedTuple):
             if self.sets:
                 check_lengths(pairs)
             pairs, own = pairs.filter(wanted), [column.filter(wanted) for column in own]
-        extracted = [extract(pairs, feature_set) for feature_set in self.sets]
+        extracted = [answers.features_of(pairs, feature_set) for feature_set in self.sets]
         columns: dict[str, pl.Series] = {}
         for feature_set, features in zip(self.sets, extracted, strict=True):
             for column in features.columns:
@@ -125,7 +125,7 @@ class Inputs(NamedTuple):
         each = pairs.with_row_index("(answer)").with_columns(text_a="references").explode("text_a")
         cheap = tuple(dict.fromkeys(recipe_of(full).for_likeness(full) for full in self.sets))
         columns = self._replace(sets=cheap).read(each, [])[0].columns
-        each = each.with_columns(likeness(columns, cheap).alias("(likeness)"))
+        each = each.with_columns(likeness(columns, cheap).fill_nan(0).alias("(likeness)"))
         best = pl.col("text_a").get(pl.col("(likeness)").arg_max())
         return pairs.with_columns(each.group_by("(answer)", maintain_order=True).agg(best)["text_a"])
 

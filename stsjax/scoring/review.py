@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 
+from stsjax.errors import notify
 from stsjax.fitting.dataset import Dataset
 from stsjax.fitting.fitted import FittedModel, Predictions
 from stsjax.scoring.result import FitResult
@@ -22,13 +23,27 @@ def reviewed(result: FitResult, dataset: Dataset, flags: pl.Series, interval: fl
         predicted = model.predict(own, interval)
         usual = predicted if interval == USUAL_INTERVAL else model.predict(own, USUAL_INTERVAL)
         numbers[:, rows] = predicted[:3]
-        reasons.scatter(rows, joined([flags[rows], *_reasons(model, task, usual)]))
+        reasons.scatter(rows, joined([flags[rows], _unguided(model, own), *_reasons(model, task, usual)]))
     return pl.DataFrame(dict(zip(NUMBERS, numbers, strict=True))).with_columns(review=reasons)
 
 
 def joined(columns: list[pl.Series]) -> pl.Series:
     table = pl.DataFrame({str(number): column.replace("", None) for number, column in enumerate(columns)})
     return table.select(review=pl.concat_str(pl.all(), separator="; ", ignore_nulls=True)).to_series()
+
+
+def _unguided(model: FittedModel, dataset: Dataset) -> pl.Series:
+    """The reason for answers that nothing tells the model how to grade."""
+    unguided = dataset.unreferenced
+    if unguided.any():
+        for _, path, rows in model.design.grouping.split(dataset.groups):
+            unguided[rows] &= model.count_labels(model.lineage(path)) == 0
+    if unguided.any():
+        notify(
+            "A question has no reference, no key points and no labels, so the grades of its answers are "
+            "guesses. Grade about ten of them, or give it a reference."
+        )
+    return _where(unguided, "no reference and no labels")
 
 
 def _reasons(model: FittedModel, task: Task, predicted: Predictions) -> list[pl.Series]:
