@@ -82,7 +82,7 @@ def domain_mean(train: Dataset, test: Dataset) -> np.ndarray:
 def logistic_head(train: Dataset, test: Dataset) -> np.ndarray:
     """For labels of 0 and 1: one head on the embedding for all domains, plus one for each."""
     x, x_test = (
-        _with_own_copy(np.column_stack([np.ones(len(part)), part.embedding]), domains)
+        _with_own_copy(np.column_stack([np.ones(len(part)), np.asarray(part.embedding)]), domains)
         for part, domains in zip((train, test), _domains(train, test), strict=True)
     )
     search = GridSearchCV(

@@ -120,17 +120,17 @@ def read_key(table: Table, sheet: Table, overrides: Mapping[str, str], levels: S
     for column in chooser.matching(in_sheet):
         if column in unused:
             _check_is_no_level(table, column, asked, sheet, levels)
-    if column := chooser.roles.get("prompt"):
-        _fill_in(table, column, asked, "prompt", [text.strip() or None for text in table.texts(column)])
-    if column := chooser.roles.get("max_points"):
-        _fill_in(table, column, asked, "max_points", table.numbers(column).to_list())
+    if prompts := chooser.roles.get("prompt"):
+        _fill_in(table, prompts, asked, "prompt", [text.strip() or None for text in table.texts(prompts)])
+    if maxima := chooser.roles.get("max_points"):
+        _fill_in(table, maxima, asked, "max_points", table.numbers(maxima).to_list())
     for question, *texts in zip(asked, *map(table.texts, references), strict=True):
         question.references[:] = dict.fromkeys([*question.references, *(t for t in texts if not is_blank(t))])
     for question, own in zip(asked, point_columns.read_key_points(table, points), strict=True):
         question.key_points[:] = dict.fromkeys([*question.key_points, *own])
 
     questions = list({question.row: question for question in asked}.values())
-    _settle_maxima(table, chooser.roles.get("max_points"), questions)
+    _settle_maxima(table, maxima, questions)
     for question in questions:
         if "prompt" not in chooser.roles and len(question.name.split()) > LONGEST_ID:
             question.prompt = question.name
