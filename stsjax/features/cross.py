@@ -13,6 +13,8 @@ from stsjax.text.encoder import CrossEncoder
 # A column is tanh(log odds / scale). A plain probability would be nearly 0 or 1 for every pair.
 LOGIT_SCALE = 8.0  # for a model with one label: a reranker's logits span about -12 to 12
 ODDS_SCALE = 6.0  # for one with several
+# A model that was saved with one of these gives its own score: 2 sigmoid(x) - 1 = tanh(x / 2).
+ACTIVATION_SCALES = {"sigmoid": 2.0, "tanh": 1.0}
 PAIRS_PER_RUN = 256
 
 Texts = tuple[str, str]  # in the order in which the model reads them
@@ -34,6 +36,11 @@ def log_odds(
         yield from (
             np.array([_against_the_rest(logits[texts]).max(axis=0) for texts in group]) for group in batch
         )
+
+
+def score(logits: Float[np.ndarray, "order 1"], activation: str) -> float:
+    """The column of a model with one label, from -1 to 1: the mean over the orders of the texts."""
+    return float(np.tanh(logits / ACTIVATION_SCALES.get(activation, LOGIT_SCALE)).mean())
 
 
 def label_columns(labels: Sequence[str], odds: Float[np.ndarray, "order label"]) -> dict[str, float]:

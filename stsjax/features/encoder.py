@@ -9,13 +9,14 @@ from jaxtyping import Float
 
 from stsjax.features import light
 from stsjax.features.comparison import Comparison, lenient
-from stsjax.features.cross import LOGIT_SCALE, label_columns, log_odds, orders
+from stsjax.features.cross import label_columns, log_odds, orders, score
 from stsjax.features.embedding import embed
 from stsjax.features.reader import Reader, Text, unit
 from stsjax.features.recipe import FeatureSet, Pair, Recipe, Row
 from stsjax.features.review import review
 from stsjax.text.encoder import Encoded, Encoder, load_cross_encoder, load_encoder
 from stsjax.text.encoders.base import Pretrained
+from stsjax.text.encoders.settings import IDENTITY, Prompts
 from stsjax.text.tokens import analyser_checksums
 from stsjax.text.vectors import load_vectors, vectors_checksum
 
@@ -37,19 +38,23 @@ _UNRELATED = (
 class Contextual(Recipe):
     likeness = ("cosine", "recall", "alignment")
 
+    def __init__(self, as_released: bool = False) -> None:
+        """Version 1 runs its models `as_released`: with no prompts, truncation or activation."""
+        self.as_released = as_released
+
     def checksums(self, feature_set: FeatureSet) -> dict[str, str]:
-        identities = {part: model.identity for part, model in _models(feature_set).items()}
+        identities = {part: model.identity for part, model in self._models(feature_set).items()}
         return {**analyser_checksums(), "vectors": vectors_checksum(), **identities}
 
     def former_checksums(self, feature_set: FeatureSet) -> dict[str, Collection[str]]:
-        return {part: model.file_checksums for part, model in _models(feature_set).items()}
+        return {part: model.file_checksums for part, model in self._models(feature_set).items()}
 
     def compute(self, pairs: Sequence[Pair], feature_set: FeatureSet) -> Iterator[Row]:
-        source = reader(feature_set)
-        unrelated = combinations(source.read(_UNRELATED).values(), 2)
+        encoder = self._encoder(feature_set)
+        unrelated = combinations(_reader(encoder, encoder.prompts.default).read(_UNRELATED).values(), 2)
         chance = float(np.mean([(a.word_vectors @ b.word_vectors.T).mean() for a, b in unrelated]))
-        crossed = _cross_columns(pairs, feature_set.cross_encoder) if feature_set.cross_encoder else None
-        for pair, (a, b, prompt) in zip(pairs, source.read_pairs(pairs), strict=True):
+        crossed = self._cross_columns(pairs, feature_set.cross_encoder) if feature_set.cross_encoder else None
+        for pair, (a, b, prompt) in zip(pairs, _read_pairs(encoder, pairs), strict=True):
             comparison = Comparison(pair.traits, a, b, prompt, chance)
             recall, precision = comparison.shares(lenient(comparison.static_match))
             columns = comparison.columns() | {
@@ -64,26 +69,53 @@ class Contextual(Recipe):
     def sentence_vectors(
         self, texts: Sequence[str], feature_set: FeatureSet
     ) -> Float[np.ndarray, "text dim"]:
-        return reader(feature_set).vectors(texts)
+        encoder = self._encoder(feature_set)
+        return _reader(encoder, encoder.prompts.document).vectors(texts)
+
+    def query_vectors(self, texts: Sequence[str], feature_set: FeatureSet) -> Float[np.ndarray, "text dim"]:
+        encoder = self._encoder(feature_set)
+        return _reader(encoder, encoder.prompts.query).vectors(texts)
+
+    def _encoder(self, feature_set: FeatureSet) -> Encoder:
+        return load_encoder(feature_set.encoder, self.as_released)
+
+    def _models(self, feature_set: FeatureSet) -> dict[str, Pretrained]:
+        models: dict[str, Pretrained] = {"encoder": self._encoder(feature_set)}
+        if feature_set.cross_encoder:
+            models["cross_encoder"] = load_cross_encoder(feature_set.cross_encoder)
+        return models
+
+    def _cross_columns(self, pairs: Sequence[Pair], name: str) -> Iterator[dict[str, float]]:
+        """A column for each of a cross-encoder's labels. For a symmetric task, the mean over both orders."""
+        model = load_cross_encoder(name)
+        activation = IDENTITY if self.as_released else model.activation
+        for odds in log_odds(model, [orders(pair) for pair in pairs]):
+            if len(model.labels) == 1:
+                yield {"cross_encoder": (1 + score(odds, activation)) / 2}
+            else:
+                yield label_columns(model.labels, odds)
 
 
-def reader(feature_set: FeatureSet) -> Reader:
-    return _reader(load_encoder(feature_set.encoder))
+def _read_pairs(encoder: Encoder, pairs: Sequence[Pair]) -> Iterator[tuple[Text, Text, Text]]:
+    """As `Reader.read_pairs`, but a ranked pair is a query and a document, each with the encoder's prompt."""
+    plain, of_queries, of_documents = (_reader(encoder, prompt) for prompt in encoder.prompts)
+    if plain is of_queries is of_documents:
+        yield from plain.read_pairs(pairs)
+        return
+    ranked = [pair for pair in pairs if pair.traits.ranked]
+    queries = of_queries.read_pairs([pair._replace(text_b="") for pair in ranked])
+    documents = of_documents.read_pairs([pair._replace(text_a="") for pair in ranked])
+    others = plain.read_pairs([pair for pair in pairs if not pair.traits.ranked])
+    for pair in pairs:
+        yield (next(queries)[0], *next(documents)[1:]) if pair.traits.ranked else next(others)
 
 
-def _models(feature_set: FeatureSet) -> dict[str, Pretrained]:
-    models: dict[str, Pretrained] = {"encoder": load_encoder(feature_set.encoder)}
-    if feature_set.cross_encoder:
-        models["cross_encoder"] = load_cross_encoder(feature_set.cross_encoder)
-    return models
-
-
-@lru_cache(maxsize=1)
-def _reader(encoder: Encoder) -> Reader:
+@lru_cache(maxsize=len(Prompts._fields))
+def _reader(encoder: Encoder, prompt: str) -> Reader:
     def read(texts: list[str]) -> list[Text]:
         wordllama = load_vectors()
         static = [light.read(text, wordllama, wordllama) for text in texts]
-        encoded = encoder.encode([text.words.text for text in static], [EARLIER_DEPTH])
+        encoded = encoder.encode([text.words.text for text in static], [EARLIER_DEPTH], prompt)
         return list(map(_in_context, static, encoded))
 
     return Reader(read)
@@ -108,13 +140,3 @@ def _in_context(text: Text, encoded: Encoded) -> Text:
 def _centre(text: Text, weights: np.ndarray) -> np.ndarray:
     """The unit sum of the words' last-layer vectors, each times the square root of its weight."""
     return unit(np.sqrt(weights) @ text.word_vectors[:, -len(text.vector) :])
-
-
-def _cross_columns(pairs: Sequence[Pair], name: str) -> Iterator[dict[str, float]]:
-    """A column for each of the cross-encoder's labels; for a symmetric task, the mean over both orders."""
-    model = load_cross_encoder(name)
-    for odds in log_odds(model, [orders(pair) for pair in pairs]):
-        if len(model.labels) == 1:
-            yield {"cross_encoder": float(np.mean(1 + np.tanh(odds / LOGIT_SCALE)) / 2)}
-        else:
-            yield label_columns(model.labels, odds)

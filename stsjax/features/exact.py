@@ -50,6 +50,9 @@ class Exact(Recipe):
     ) -> Float[np.ndarray, "text dim"]:
         return self.inner.sentence_vectors([plain(text) for text in texts], feature_set)
 
+    def query_vectors(self, texts: Sequence[str], feature_set: FeatureSet) -> Float[np.ndarray, "text dim"]:
+        return self.inner.query_vectors([plain(text) for text in texts], feature_set)
+
 
 def cleaned(pair: Pair) -> Pair:
     """Without markup, unless that is what the question is about."""

@@ -16,12 +16,15 @@ TEXTS_PER_BATCH = 1024
 MATCHED = 0.8  # the match, from 0 to 1, above which a word is shown as found
 
 
-def sentence_vectors(texts: Sequence[str], feature_set: FeatureSet) -> Float[np.ndarray, "text dim"]:
+def sentence_vectors(
+    texts: Sequence[str], feature_set: FeatureSet, *, are_queries: bool = False
+) -> Float[np.ndarray, "text dim"]:
     """The set's unit vector for each text, or zeros for a blank one.
 
-    For `light` and `encoder`, the product of two such vectors is the pair's `cosine` column.
+    For `light` and `encoder`, the product of a query's vector and an entry's is their `cosine` column.
     """
     recipe = recipe_of(feature_set)
+    read = recipe.query_vectors if are_queries else recipe.sentence_vectors
     for row, text in enumerate(texts, 1):
         if len(text) > MAX_CHARACTERS:
             raise InputError(f"Text {row} has {len(text):,} characters. Shorten it to {MAX_CHARACTERS:,}.")
@@ -30,7 +33,7 @@ def sentence_vectors(texts: Sequence[str], feature_set: FeatureSet) -> Float[np.
     with progress.bar("Reading texts", len(distinct), unit=" texts") as bar:
         for start in range(0, len(distinct), TEXTS_PER_BATCH):
             batch = distinct[start : start + TEXTS_PER_BATCH]
-            vectors.update(zip(batch, recipe.sentence_vectors(batch, feature_set), strict=True))
+            vectors.update(zip(batch, read(batch, feature_set), strict=True))
             bar.update(len(batch))
     return np.array([vectors[text] for text in texts], np.float32).reshape(-1, len(vectors[distinct[0]]))
 

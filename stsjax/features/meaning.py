@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from jaxtyping import Float
 
-from stsjax.features.cross import LOGIT_SCALE, ODDS_SCALE, Texts, label_columns, log_odds, orders
+from stsjax.features.cross import ODDS_SCALE, Texts, label_columns, log_odds, orders, score
 from stsjax.features.encoder import Contextual
 from stsjax.features.recipe import FeatureSet, Pair, Row
 from stsjax.text.encoder import CrossEncoder, load_cross_encoder
@@ -57,12 +57,10 @@ def _columns(name: str, pairs: Sequence[Pair]) -> Iterator[dict[str, float]]:
     model = load_cross_encoder(name)
     if not _knows_entailment(model):
         for odds in log_odds(model, [orders(pair) for pair in pairs]):
-            is_single = len(model.labels) == 1
-            yield (
-                {"relevance": float(np.tanh(odds / LOGIT_SCALE).mean())}
-                if is_single
-                else label_columns(model.labels, odds)
-            )
+            if len(model.labels) == 1:
+                yield {"relevance": score(odds, model.activation)}
+            else:
+                yield label_columns(model.labels, odds)
         return
     for odds in log_odds(model, [_premises_first(pair) for pair in pairs]):
         yield _entailment_columns([label.lower() for label in model.labels], odds)

@@ -87,6 +87,10 @@ class Recipe(ABC):
             "Add the 'encoder' or the 'light' features."
         )
 
+    def query_vectors(self, texts: Sequence[str], feature_set: FeatureSet) -> Float[np.ndarray, "text dim"]:
+        """`sentence_vectors` for queries, which some encoders read in another way than a list's entries."""
+        return self.sentence_vectors(texts, feature_set)
+
 
 def review_reason(pair: Pair, a: Sentence, b: Sentence) -> str:
     """Why the features of a pair say little, or "" if there is no such reason."""

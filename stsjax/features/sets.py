@@ -42,7 +42,7 @@ __all__ = [
 # keeps its columns' names and gives the embedding.
 SETS: dict[str, Recipe] = {
     "meaning": Exact(Meaning(), version=1),
-    "encoder": Exact(Contextual(), version=2, previous=Contextual()),
+    "encoder": Exact(Contextual(), version=2, previous=Contextual(as_released=True)),
     "light": Exact(Light(), version=2, previous=Light()),
     "paper": Paper(),
 }

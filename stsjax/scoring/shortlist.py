@@ -36,7 +36,7 @@ def shortlists(
     with progress.bar("Ranking", len(queries), unit=" queries") as bar:
         for start in range(0, max(len(queries), 1), QUERIES_PER_BATCH):
             batch, pairs = queries[start : start + QUERIES_PER_BATCH], []
-            asked = sentence_vectors([query.text for query in batch], feature_set)
+            asked = sentence_vectors([query.text for query in batch], feature_set, are_queries=True)
             for query, vector in zip(batch, asked, strict=True):
                 listed = np.delete(np.arange(len(texts)), [texts.index(text) for text in query.hidden])
                 cosines = (vectors @ vector)[listed].astype(float)

@@ -5,18 +5,16 @@ import jax
 import ml_dtypes
 import numpy as np
 import pytest
-from huggingface_hub import constants
-from huggingface_hub.utils import validate_repo_id
 from hypothesis import given
 from hypothesis import strategies as st
 from safetensors.numpy import load_file, save_file
+from tokenizers import Tokenizer, models, pre_tokenizers, processors
 
 from stsjax.errors import InputError
-from stsjax.text.encoder import ModelDownloadError, load_cross_encoder, load_encoder
-from stsjax.text.encoders import checkpoint
+from stsjax.text.encoder import load_cross_encoder, load_encoder
 from stsjax.text.encoders.architecture import ACTIVATIONS, FAMILIES
 from stsjax.text.encoders.bert import transform
-from stsjax.text.encoders.checkpoint import DEFAULT_ENCODER, PINS
+from stsjax.text.encoders.checkpoint import DEFAULT_ENCODER
 from stsjax.text.encoders.network import pack
 from tests.text import record_transformers
 from tests.text.downloads import downloaded
@@ -155,84 +153,71 @@ def test_packing_places_each_sequence_once_and_leaves_at_most_one_row_half_empty
     assert sum(size <= 32 for size in filled) <= 1
 
 
-@pytest.fixture
-def hub(tmp_path, monkeypatch):
-    """An empty cache of the hub, and no network."""
-
-    def refuse(*args, **kwargs):
-        raise ConnectionError
-
-    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path))
-    monkeypatch.setattr("huggingface_hub.snapshot_download", refuse)
-    return tmp_path
+def with_prompts(folder, **settings):
+    prompts = {"query": "q r ", "passage": "p ", "other": "o "}
+    write_json(folder / "config_sentence_transformers.json", {"prompts": prompts, **settings})
+    return load_encoder(save_model(folder))
 
 
-def put_in_cache(hub, name, commit, is_main, seed=0):
-    repository = hub / f"models--{name.replace('/', '--')}"
-    folder = repository / "snapshots" / commit
-    write_json(folder / "modules.json", [])
-    if is_main:
-        (repository / "refs").mkdir()
-        (repository / "refs" / "main").write_text(commit)
-    save_model(folder, seed=seed)
-    return folder
+def test_a_prompt_is_read_before_the_text_and_is_no_part_of_it(tmp_path):
+    encoder = with_prompts(tmp_path, default_prompt_name="other")
+    assert encoder.prompts == ("o ", "q r ", "p ")
+    for prompt, whole in [(None, "o a b"), (encoder.prompts.query, "q r a b")]:
+        [encoded], states = encoder.encode(["a b"], prompt=prompt), forward(tmp_path, "bert", whole)[0][-1]
+        assert encoded.vector == pytest.approx(states.mean(0), abs=1e-4)
+        assert encoded.states[:, 0] == pytest.approx(states[-3:-1], abs=1e-4)
+        assert encoded.spans.tolist() == [[0, 1], [2, 3]]
 
 
-def test_with_no_model_and_no_network_the_error_points_to_light_features(hub):
-    with pytest.raises(ModelDownloadError, match="--features light"):
-        load_encoder("someone/tiny")
+def test_a_prompt_can_be_left_out_of_the_pooling_and_a_vector_cut_short(tmp_path):
+    write_json(tmp_path / "1_Pooling/config.json", {"pooling_mode": "mean", "include_prompt": False})
+    [encoded] = with_prompts(tmp_path, truncate_dim=5).encode(["a b"], prompt="q r ")
+    assert encoded.vector == pytest.approx(
+        forward(tmp_path, "bert", "q r a b")[0][-1][3:, :5].mean(0), abs=1e-4
+    )
 
 
-def test_a_name_that_no_model_can_have_is_not_blamed_on_the_network(hub, monkeypatch):
-    monkeypatch.setattr("huggingface_hub.snapshot_download", lambda name, **_: validate_repo_id(name))
-    with pytest.raises(InputError, match="Check the name") as refused:
-        load_encoder("no/such/folder")
-    assert not isinstance(refused.value, ModelDownloadError)
+def test_each_window_of_a_long_text_has_the_prompt(tmp_path):
+    write_json(tmp_path / "sentence_bert_config.json", {"max_seq_length": 12})
+    encoder, parts = with_prompts(tmp_path), [letters(7, seed) for seed in range(3)]
+    *alone, whole = encoder.encode([*parts, text := " ".join(parts)], prompt="q r ")
+    assert whole.vector == pytest.approx(np.mean([each.vector for each in alone], axis=0), abs=1e-5)
+    assert [text[start:end] for start, end in whole.spans] == text.split()
 
 
-def test_a_cached_model_needs_no_network(hub):
-    folder = put_in_cache(hub, "someone/tiny", "0" * 40, is_main=True)
-    assert vectors("someone/tiny", ["a b"]) == pytest.approx(vectors(str(folder), ["a b"]))
+def test_the_spans_of_robertas_pieces_are_trimmed_once(tmp_path):
+    model, text = save_model(tmp_path, "roberta"), "it takes 4"
+    vocabulary = {piece: i for i, piece in enumerate(["<s>", "<pad>", "</s>", "it", "Ġtakes", "Ġ4"])}
+    tokenizer = Tokenizer(models.WordLevel(vocabulary, unk_token="<pad>"))
+    tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
+    tokenizer.post_processor = processors.RobertaProcessing(("</s>", 2), ("<s>", 0), add_prefix_space=False)
+    tokenizer.save(str(tmp_path / "tokenizer.json"))
+    for as_released, pieces in [(False, ["it", "takes", "4"]), (True, ["it", "akes", ""])]:
+        [encoded] = load_encoder(model, as_released).encode([text])
+        assert [text[start:end] for start, end in encoded.spans] == pieces
 
 
-def test_the_default_is_downloaded_at_its_pinned_revision_and_only_once(hub, monkeypatch):
-    asked = []
-
-    def download(name, revision, allow_patterns):
-        asked.append(revision)
-        return put_in_cache(hub, name, revision, is_main=False)
-
-    monkeypatch.setattr("huggingface_hub.snapshot_download", download)
-    put_in_cache(hub, DEFAULT_ENCODER, "0" * 40, is_main=True, seed=1)
-    for _ in range(2):
-        assert load_encoder(DEFAULT_ENCODER).checkpoint.folder.name == PINS[DEFAULT_ENCODER].revision
-    assert asked == ["1110a243fdf4706b3f48f1d95db1a4f5529b4d41"] * 2  # the settings, then the weights
-
-
-def test_another_cached_revision_with_the_pinned_files_needs_no_network(hub, monkeypatch):
-    folder = put_in_cache(hub, "someone/tiny", "0" * 40, is_main=True)
-    same_files = load_encoder(str(folder)).checkpoint.checksum
-    monkeypatch.setitem(PINS, "someone/tiny", checkpoint.Pin("1" * 40, same_files, ""))
-    assert load_encoder("someone/tiny").checkpoint.folder == folder
+def test_a_row_of_many_tiny_pairs_gives_each_its_own_logits(tmp_path):
+    model = load_cross_encoder(save_model(tmp_path, labels=["no", "maybe", "yes"]))
+    pairs = [(letters(1, seed), letters(seed % 2, seed + 1)) for seed in range(40)]
+    expected = [[forward(tmp_path, "bert", *pair)[1]] for pair in pairs]
+    assert model.labels == ("no", "maybe", "yes")
+    assert np.array(model.window_logits(pairs)) == pytest.approx(np.array(expected), abs=1e-4)
 
 
 @pytest.mark.parametrize(
     ("file", "content", "message"),
     [
-        ("config.json", '{"model_type": "mpnet"}', "architecture 'mpnet'.*bert, distilbert"),
+        ("config.json", '{"model_type": "mpnet"}', r"architecture 'mpnet'.*stsjax\[sentence-transformers\]"),
         ("config.json", "{", "Cannot read .*config.json"),
         ("tokenizer.json", "{}", "Cannot read .*tokenizer.json"),
         ("model.safetensors", "cut short", "Cannot read .*model.safetensors"),
         ("model.safetensors", None, "has no model.safetensors"),
         ("modules.json", '[{"type": "sentence_transformers.models.Dense"}]', "Dense module"),
         ("1_Pooling/config.json", '{"pooling_mode_lasttoken": true}', "pools by lasttoken"),
-        (
-            "config_sentence_transformers.json",
-            '{"default_prompt_name": "q", "prompts": {"q": "x"}}',
-            "prompt",
-        ),
     ],
 )
+@pytest.mark.usefixtures("no_extra")
 def test_a_model_that_cannot_be_run_as_saved_is_refused(tmp_path, file, content, message):
     model = save_model(tmp_path)
     (tmp_path / "1_Pooling").mkdir()

@@ -42,7 +42,7 @@ def write_json(path, content):
     path.write_text(json.dumps(content))
 
 
-def save_model(folder, family="bert", seed=0, **config):
+def save_model(folder, family="bert", seed=0, labels=("x",), **config):
     """A model with a classifier head, which serves as an encoder and as a cross-encoder."""
     model_type, family = family, family.removeprefix("xlm-")  # XLM-R's tensors have RoBERTa's names
     rng, square = np.random.default_rng(seed), (HIDDEN, HIDDEN)
@@ -50,7 +50,7 @@ def save_model(folder, family="bert", seed=0, **config):
     for layer in range(LAYERS):
         sizes = [square] * 4 + [(2 * HIDDEN, HIDDEN), (HIDDEN, 2 * HIDDEN), (HIDDEN,), (HIDDEN,)]
         shapes |= dict(zip(layer_names(family, layer), sizes, strict=True))
-    shapes |= dict(zip(HEAD_NAMES[family], [square, (1, HIDDEN)], strict=True))
+    shapes |= dict(zip(HEAD_NAMES[family], [square, (len(labels), HIDDEN)], strict=True))
     tensors = {f"{name}.bias": rng.normal(0, 0.1, shape[0]) for name, shape in shapes.items()}
     tensors |= {f"{name}.weight": rng.normal(len(shape) == 1, 0.3, shape) for name, shape in shapes.items()}
     tables = {"word": len(WORDS), "position": POSITIONS} | ({"token_type": 2} if family == "bert" else {})
@@ -71,7 +71,7 @@ def save_model(folder, family="bert", seed=0, **config):
     kind = {
         "model_type": model_type,
         "architectures": [f"{name}ForSequenceClassification"],
-        "id2label": {0: "x"},
+        "id2label": dict(enumerate(labels)),
     }
     rest = {"vocab_size": len(WORDS), "max_position_embeddings": POSITIONS, "pad_token_id": 1}
     write_json(folder / "config.json", kind | sizes | rest | config)
@@ -113,4 +113,4 @@ def forward(folder, family, *texts):
         states.append(x := norm(second_norm, x + dense(contract, inner * (1 + erf(inner / 2**0.5)) / 2)))
     pooled = dense(HEAD_NAMES[family][0], x[0])
     pooled = np.maximum(pooled, 0) if family == "distilbert" else np.tanh(pooled)
-    return states, dense(HEAD_NAMES[family][1], pooled).item()
+    return states, dense(HEAD_NAMES[family][1], pooled).squeeze().tolist()

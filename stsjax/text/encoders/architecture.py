@@ -1,7 +1,10 @@
 """A BERT-family model's shape and tensors, under the same names for every family. This needs no JAX."""
 
 import re
-from typing import NamedTuple
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -45,23 +48,28 @@ class Architecture(NamedTuple):
     first_position: int  # the row of the position table that a text's first token takes
 
 
-def read_architecture(checkpoint: Checkpoint) -> Architecture:
-    """Read config.json, and refuse a model that the JAX code cannot run."""
+def unknown_part(checkpoint: Checkpoint) -> str:
+    """What config.json names that the JAX code lacks, such as "the architecture 'mpnet'", or else ""."""
     config = checkpoint.settings("config.json")
-    family, activation = config.get("model_type"), config.get("hidden_act") or config.get("activation")
     for what, value, known in [
-        ("architecture", family, FAMILIES),
-        ("activation", activation, ACTIVATIONS),
+        ("architecture", config.get("model_type"), FAMILIES),
+        ("activation", _activation(config), ACTIVATIONS),
         ("position embedding", config.get("position_embedding_type", "absolute"), ["absolute"]),
     ]:
         if value not in known:
-            raise checkpoint.refusal(f"has the {what} {value!r}, and not one of {', '.join(known)}")
+            return f"the {what} {value!r}"
+    return ""
+
+
+def read_architecture(checkpoint: Checkpoint) -> Architecture:
+    config = checkpoint.settings("config.json")
+    family = config["model_type"]
     try:
         return Architecture(
             family=family,
             layers=config.get("n_layers") or config["num_hidden_layers"],
             heads=config.get("n_heads") or config["num_attention_heads"],
-            activation=activation,
+            activation=_activation(config),
             epsilon=float(config.get("layer_norm_eps", 1e-12)),
             # RoBERTa keeps the rows up to its padding token's number for padding.
             first_position=config.get("pad_token_id", 1) + 1 if family.endswith("roberta") else 0,
@@ -70,21 +78,55 @@ def read_architecture(checkpoint: Checkpoint) -> Architecture:
         raise checkpoint.damaged("config.json", f"it has no {error}") from error
 
 
-def read_tensors(checkpoint: Checkpoint) -> dict[str, np.ndarray]:
-    """The tensors in float32, under BERT's names."""
-    import ml_dtypes  # noqa: F401  (lets NumPy read bfloat16)
-    from safetensors import SafetensorError
-    from safetensors.numpy import load_file
+class Tensors(Mapping[str, np.ndarray]):
+    """A safetensors file's tensors in float32, under BERT's names.
 
-    try:
-        saved = load_file(checkpoint.folder / "model.safetensors")
-    except SafetensorError as error:
-        raise checkpoint.damaged("model.safetensors", error) from error
-    tensors = {}
-    for name, tensor in saved.items():
-        for pattern, replacement in _ALIASES.items():
-            name = re.sub(pattern, replacement, name)
-        tensors[name] = tensor.astype(np.float32, copy=False)
+    Each is read when it is asked for, and not kept, so that loading a model needs little spare memory.
+    """
+
+    def __init__(self, checkpoint: Checkpoint, path: Path) -> None:
+        self._checkpoint, self._path = checkpoint, path
+        with self._opened() as file:
+            self._saved_names = {_as_in_bert(name): name for name in file.keys()}  # noqa: SIM118
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        saved = self._saved_names[name]
+        with self._opened() as file:
+            return file.get_tensor(saved).astype(np.float32, copy=False)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._saved_names)
+
+    def __len__(self) -> int:
+        return len(self._saved_names)
+
+    def matching(self, pattern: re.Pattern[str]) -> Iterator[tuple[str, np.ndarray]]:
+        return ((name, self[name]) for name in self if pattern.fullmatch(name))
+
+    @contextmanager
+    def _opened(self) -> Iterator[Any]:
+        import ml_dtypes  # noqa: F401  (lets NumPy read bfloat16)
+        from safetensors import SafetensorError, safe_open
+
+        try:
+            with safe_open(self._path, "numpy") as file:
+                yield file
+        except SafetensorError as error:
+            raise self._checkpoint.damaged(str(self._path), error) from error
+
+
+def read_tensors(checkpoint: Checkpoint) -> Tensors:
+    tensors = Tensors(checkpoint, checkpoint.folder / "model.safetensors")
     if POSITIONS not in tensors:
         raise checkpoint.damaged("model.safetensors", f"it has no {POSITIONS}")
     return tensors
+
+
+def _activation(config: Mapping[str, Any]) -> str:
+    return config.get("hidden_act") or config.get("activation", "")
+
+
+def _as_in_bert(name: str) -> str:
+    for pattern, replacement in _ALIASES.items():
+        name = re.sub(pattern, replacement, name)
+    return name

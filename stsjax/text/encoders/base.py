@@ -2,14 +2,17 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float, Int
+from tokenizers import Tokenizer
 
+from stsjax.store import remembered
 from stsjax.text.encoders.checkpoint import PINS, Checkpoint
-
-UNNAMED_LABELS = {0: "LABEL_0", 1: "LABEL_1"}  # what `transformers` means by a config that names none
+from stsjax.text.encoders.settings import read_activation, read_labels, read_prompts
+from stsjax.text.encoders.windows import Window
 
 
 class Encoded(NamedTuple):
@@ -19,14 +22,34 @@ class Encoded(NamedTuple):
     states: Float[np.ndarray, "piece depth hidden"]
     spans: Int[np.ndarray, "piece 2"]  # where each piece starts and ends in the text
 
+    @classmethod
+    def of(cls, vector: np.ndarray, windows: Sequence[Window], states: Sequence[np.ndarray]) -> "Encoded":
+        """From the `states` of all tokens of each of the text's `windows`."""
+        is_text = np.concatenate([window.is_text for window in windows])
+        return cls(
+            vector, np.concatenate(states)[is_text], np.concatenate([window.spans for window in windows])
+        )
+
 
 class Pretrained(ABC):
-    checkpoint: Checkpoint
+    """Making one reads its settings, and refuses what cannot be run. Its weights are read on first use."""
 
-    @property
-    @abstractmethod
+    tokenizer: Tokenizer  # which neither pads nor truncates
+
+    def __init__(self, checkpoint: Checkpoint) -> None:
+        self.checkpoint = checkpoint
+
+    def check(self) -> None:  # noqa: B027
+        """Before the weights are downloaded: any further check of the settings, however slow."""
+
+    @cached_property
     def identity(self) -> str:
         """A SHA-256 of the weights, the tokeniser and the settings that change results, however saved."""
+        state = f"{type(self).__name__} {self.checkpoint.checksum}"
+        return remembered("identities", state, self._compute_identity)
+
+    @abstractmethod
+    def _compute_identity(self) -> str: ...
 
     @property
     def file_checksums(self) -> set[str]:
@@ -38,14 +61,21 @@ class Pretrained(ABC):
 class Encoder(Pretrained):
     """Turns a text into a vector."""
 
+    def __init__(self, checkpoint: Checkpoint) -> None:
+        super().__init__(checkpoint)
+        self.prompts = read_prompts(checkpoint)
+
     @abstractmethod
-    def encode(self, texts: Sequence[str], earlier: Sequence[float] = ()) -> list[Encoded]:
+    def encode(
+        self, texts: Sequence[str], earlier: Sequence[float] = (), prompt: str | None = None
+    ) -> list[Encoded]:
         """Encode each text.
 
         Args:
-            texts: They may be of any length.
+            texts: They may be of any length. A long one's vector is the mean of its windows' vectors.
             earlier: The depths whose states are wanted before those of the last layer, as shares of all
                 layers: 0.5 is the third layer of six.
+            prompt: What the model reads before each text, such as `prompts.query`. By default its own.
         """
 
 
@@ -53,12 +83,8 @@ class CrossEncoder(Pretrained):
     """Reads two texts together, and gives a logit for each of its labels."""
 
     def __init__(self, checkpoint: Checkpoint) -> None:
-        self.checkpoint = checkpoint
-        config = checkpoint.settings("config.json")
-        if not any(name.endswith("SequenceClassification") for name in config.get("architectures", [])):
-            raise checkpoint.refusal("is not a cross-encoder, since it has no classifier for a pair of texts")
-        names = config.get("id2label") or UNNAMED_LABELS
-        self.labels = tuple(str(names[number]) for number in sorted(names, key=int))
+        super().__init__(checkpoint)
+        self.labels, self.activation = read_labels(checkpoint), read_activation(checkpoint)
 
     @abstractmethod
     def window_logits(self, pairs: Sequence[tuple[str, str]]) -> list[Float[np.ndarray, "window label"]]:

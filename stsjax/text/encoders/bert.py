@@ -52,16 +52,28 @@ def normalise(norm: Norm, x: Float[Array, "token hidden"]) -> Float[Array, "toke
 
 @partial(jax.jit, static_argnames=("heads", "activation"))
 def transform(
-    layer: Layer, x: Float[Array, "token hidden"], owner: Int[Array, "row slot"], heads: int, activation: str
-) -> Float[Array, "token hidden"]:
+    layer: Layer,
+    x: Float[Array, "token hidden"],
+    owner: Int[Array, "row slot"],
+    wanted: Int[Array, "row query"] | None = None,
+    *,
+    heads: int,
+    activation: str,
+) -> Float[Array, "result hidden"]:
     """Apply one layer. A token attends only to the slots of its row that have the same owner.
 
     All layers share this one compiled function. A scan over them would copy their weights in every call.
+    With `wanted`, only those slots of each row get a result, which saves most of the work.
     """
-    shape = (*owner.shape, heads, -1)
-    query, key, value = (dense(x).reshape(shape) for dense in (layer.query, layer.key, layer.value))
+    rows, hidden = len(owner), x.shape[-1]
+    shape = (rows, -1, heads, hidden // heads)
+    key, value, asker = layer.key(x).reshape(shape), layer.value(x).reshape(shape), owner
+    if wanted is not None:
+        x = jnp.take_along_axis(x.reshape(rows, -1, hidden), wanted[..., None], axis=1).reshape(-1, hidden)
+        asker = jnp.take_along_axis(owner, wanted, axis=1)
+    query = layer.query(x).reshape(shape)
     logits = jnp.einsum("rqhd,rkhd->rhqk", query, key, precision="highest") * query.shape[-1] ** -0.5
-    attention = jax.nn.softmax(jnp.where(owner[:, None, :, None] == owner[:, None, None, :], logits, -1e30))
+    attention = jax.nn.softmax(jnp.where(asker[:, None, :, None] == owner[:, None, None, :], logits, -1e30))
     context = jnp.einsum("rhqk,rkhd->rqhd", attention, value, precision="highest")
     x = layer.attention_norm(x + layer.merge(context.reshape(x.shape)))
     return layer.output_norm(x + layer.contract(ACTIVATIONS[activation](layer.expand(x))))

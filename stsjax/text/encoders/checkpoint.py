@@ -1,10 +1,10 @@
-"""Find a pretrained model's files, in a folder or on the Hugging Face hub."""
+"""A pretrained model's files, and the models that are pinned to one revision."""
 
 import hashlib
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from stsjax.errors import InputError
 from stsjax.store import checksum
@@ -18,6 +18,23 @@ SETTINGS = (
     "config_sentence_transformers.json",
     "1_Pooling/config.json",
 )
+WEIGHTS = ("model*.safetensors", "pytorch_model*.bin")  # A folder's weights are those of the first that fits.
+# What a model may have besides, if it has other modules, or its tokeniser in an older form.
+OTHER_SETTINGS = ("*.json", "*vocab.txt", "*merges.txt", "*.model")
+
+
+class Module(NamedTuple):
+    """One step of a sentence-transformers model."""
+
+    kind: str  # such as "Transformer", "Pooling" or "Dense"
+    path: str  # of its files, within the model's folder
+
+    @property
+    def has_weights(self) -> bool:
+        return self.kind in ("Transformer", "Dense", "LayerNorm", "StaticEmbedding", "WeightedLayerPooling")
+
+
+TRANSFORMER = Module("Transformer", "")
 
 
 class Pin(NamedTuple):
@@ -29,6 +46,7 @@ class Pin(NamedTuple):
 
 
 DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+MULTILINGUAL_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 ENTAILMENT_MODEL = "cross-encoder/nli-MiniLM2-L6-H768"
 RERANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"
 PINS = {
@@ -36,6 +54,11 @@ PINS = {
         revision="1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
         checksum="948db25f6b27afb49cb39555ff1cc300462aa60967ead1691b4c459fb8a484dc",
         identity="6333db72e0de2fc331704bd089f62cc62f23402c7d1315ac3265ccef69dce62a",
+    ),
+    MULTILINGUAL_ENCODER: Pin(
+        revision="e8f8c211226b894fcb81acc59f3b34ba3efd5f42",
+        checksum="5c9a1d4422728035df374a5c52d35ebb70a3522cc3c92fbc9d0bad284bb019c4",
+        identity="616d6b7b97ea99c487acd94e79bdf47b157928635aef037b36d734a389a03d8e",
     ),
     ENTAILMENT_MODEL: Pin(
         revision="b95119ce93d3e065de6214e38cd4a97b0f2f2c6d",
@@ -50,14 +73,38 @@ PINS = {
 }
 
 
-class ModelDownloadError(InputError):
-    """A model is not cached, and the hub is out of reach. A wrong name is a plain InputError."""
-
-
 @dataclass(frozen=True)
 class Checkpoint:
     folder: Path
-    checksum: str  # SHA-256 over the files, which changes with any byte of them
+    checksum: str = ""  # SHA-256 over the files, which changes with any byte of them; "" until all are there
+
+    @property
+    def modules(self) -> list[Module]:
+        """A model that was not saved by sentence-transformers is a transformer alone."""
+        try:
+            saved = self.settings("modules.json")
+            modules = [Module(each["type"].rpartition(".")[2], each.get("path", "")) for each in saved]
+        except (KeyError, TypeError, AttributeError) as error:
+            raise self.damaged("modules.json", "it is not a list of modules") from error
+        return modules or [TRANSFORMER]
+
+    def weights(self, module: Module) -> list[Path]:
+        """The files of a module's weights that are at hand."""
+        found = (sorted((self.folder / module.path).glob(pattern)) for pattern in WEIGHTS)
+        return next(filter(None, found), [])
+
+    def with_checksum(self) -> Self:
+        files = [self.folder / file for file in REQUIRED + SETTINGS]
+        is_usual = all(file.is_file() for file in files[: len(REQUIRED)])
+        for module in self.modules:
+            if module.has_weights and not (is_usual and module == TRANSFORMER):
+                settings = (
+                    file for kind in OTHER_SETTINGS for file in (self.folder / module.path).glob(kind)
+                )
+                files += [*self.weights(module), *sorted(settings)]
+        named = ((file.relative_to(self.folder).as_posix(), file) for file in files if file.is_file())
+        parts = (name.encode() + bytes.fromhex(checksum(file)) for name, file in named)
+        return replace(self, checksum=hashlib.sha256(b"".join(parts)).hexdigest())
 
     def settings(self, file: str) -> Any:
         """The content of one of the model's JSON files, or {} if it has no such file."""
@@ -70,68 +117,5 @@ class Checkpoint:
     def damaged(self, file: str, cause: object) -> InputError:
         return InputError(f"Cannot read {self.folder / file}: {cause}. Delete it and get the model again.")
 
-    def refusal(self, reason: str) -> InputError:
-        return InputError(f"The model in {self.folder} {reason}. Choose another model.")
-
-
-def find_checkpoint(name: str, also_needs: tuple[str, ...] = ()) -> Checkpoint:
-    """Take `name` as a folder if there is one, and otherwise as a model on the hub.
-
-    The hub is asked only if its local cache lacks a required file, or one of `also_needs`.
-    """
-    folder = Path(name).expanduser()
-    if not folder.is_dir():
-        folder = _from_hub(name, REQUIRED + also_needs)
-    if missing := [file for file in REQUIRED if not (folder / file).is_file()]:
-        raise InputError(
-            f"The model {name!r} has no {' and no '.join(missing)}. Choose another, or save it again with a "
-            "current release of sentence-transformers."
-        )
-    return Checkpoint(folder.resolve(), _checksum(folder))
-
-
-def _from_hub(name: str, needs: tuple[str, ...]) -> Path:
-    from huggingface_hub.errors import HFValidationError, RepositoryNotFoundError, RevisionNotFoundError
-
-    try:
-        return _cached(name, needs) or _download(name)
-    except Exception as error:  # The hub's errors share no base class with those of its HTTP client.
-        is_wrong_name = isinstance(error, HFValidationError | RepositoryNotFoundError | RevisionNotFoundError)
-        raise (InputError if is_wrong_name else ModelDownloadError)(
-            f"The model {name!r} is not a folder, is not cached, and could not be downloaded from "
-            f"huggingface.co ({type(error).__name__}). Check the name and the network, name a folder that "
-            "holds the model, or use `--features light`, which needs no download."
-        ) from error
-
-
-def _cached(name: str, needs: tuple[str, ...]) -> Path | None:
-    main = _snapshot(name, "main", needs)
-    if name not in PINS:
-        return main
-    # Revisions that differ only in their model card have the same files, so the main branch may serve too.
-    if main and _checksum(main) == PINS[name].checksum:
-        return main
-    return _snapshot(name, PINS[name].revision, needs)
-
-
-def _snapshot(name: str, revision: str, needs: tuple[str, ...]) -> Path | None:
-    """A revision's folder in the hub's local cache, if it has all the files that are needed."""
-    from huggingface_hub import try_to_load_from_cache
-
-    paths = [try_to_load_from_cache(name, file, revision=revision) for file in needs]
-    return Path(str(paths[0])).parent if all(isinstance(path, str) for path in paths) else None
-
-
-def _download(name: str) -> Path:
-    from huggingface_hub import snapshot_download
-
-    revision = PINS[name].revision if name in PINS else "main"
-    # The weights come last, so that an interrupted download never passes for a whole one.
-    snapshot_download(name, revision=revision, allow_patterns=list(SETTINGS))
-    return Path(snapshot_download(name, revision=revision, allow_patterns=list(REQUIRED)))
-
-
-def _checksum(folder: Path) -> str:
-    files = [file for file in REQUIRED + SETTINGS if (folder / file).is_file()]
-    parts = (file.encode() + bytes.fromhex(checksum(folder / file)) for file in files)
-    return hashlib.sha256(b"".join(parts)).hexdigest()
+    def refusal(self, reason: str, mend: str = "Choose another model.") -> InputError:
+        return InputError(f"The model in {self.folder} {reason}. {mend}")

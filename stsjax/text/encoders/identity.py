@@ -5,7 +5,7 @@ Saved models and the shipped prior hold these digests, so how they are computed 
 
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable
 
 import numpy as np
 from tokenizers import Tokenizer
@@ -26,12 +26,12 @@ def digest(content: object) -> str:
     return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
 
 
-def weights_digest(tensors: Mapping[str, np.ndarray]) -> str:
+def weights_digest(tensors: Iterable[tuple[str, np.ndarray]]) -> str:
     """Follows each tensor's name, shape and values."""
     return digest(
         {
             name: [tensor.shape, hashlib.sha256(np.ascontiguousarray(tensor, "<f4").data).hexdigest()]
-            for name, tensor in tensors.items()
+            for name, tensor in tensors
         }
     )
 

@@ -1,26 +1,31 @@
 """Load a BERT-family checkpoint onto a device, and run token sequences through it in a few fixed shapes."""
 
-from collections.abc import Sequence
-from functools import lru_cache
+from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float
+from jaxtyping import Array, Float, Int
 from tokenizers import Encoding
 
 from stsjax.text.encoders.architecture import HEAD, POSITIONS, read_architecture, read_tensors
 from stsjax.text.encoders.bert import Dense, Layer, Norm, normalise, transform
 from stsjax.text.encoders.checkpoint import Checkpoint
 
-NARROWEST_ROW = 64
+NARROWEST_ROW, WIDEST_SHARED_ROW = 64, 512
+SHORTEST_USUAL_PAIR = 8  # in tokens. A row of yet shorter pairs needs one more compiled shape.
 CPU_BATCH_TOKENS, ACCELERATOR_BATCH_TOKENS = 512, 8192
 
 
 class Batch(NamedTuple):
-    members: list[tuple[int, slice]]  # each sequence's index, and its place among the batch's tokens
-    states: list[Float[Array, "token hidden"]]
+    """Rows of sequences, as the first layer takes them."""
+
+    x: Float[Array, "token hidden"]
+    owner: Int[Array, "row slot"]  # the index of the sequence in each slot, or -1
+    rows: list[list[int]]  # the sequences in each row
+    places: dict[int, slice]  # of each sequence, among the batch's tokens
 
 
 class Network:
@@ -29,6 +34,9 @@ class Network:
     def __init__(self, checkpoint: Checkpoint, batch_tokens: int) -> None:
         self.architecture, tensors = read_architecture(checkpoint), read_tensors(checkpoint)
         self.batch_tokens = batch_tokens
+        self._transform = partial(
+            transform, heads=self.architecture.heads, activation=self.architecture.activation
+        )
         epsilon = np.float32(self.architecture.epsilon)
         try:
             self.layers = [
@@ -40,58 +48,83 @@ class Network:
             raise checkpoint.damaged("model.safetensors", f"it has no {error}") from error
         self.positions = tensors[POSITIONS][self.architecture.first_position :]
         self.types = tensors.get("embeddings.token_type_embeddings.weight", np.zeros_like(self.words[:1]))
-        self.head = {name: x for name, x in tensors.items() if HEAD.fullmatch(name)}
+        self.head = dict(tensors.matching(HEAD))
 
     def run(
-        self, groups: Sequence[Sequence[Encoding]], depths: Sequence[float] = (1.0,)
-    ) -> list[list[Float[np.ndarray, "token depth hidden"]]]:
-        """The states of every sequence of every group. Depth 0 is the embeddings, and 1 the last layer."""
+        self, sequences: Sequence[Encoding], depths: Sequence[float]
+    ) -> list[Float[np.ndarray, "token depth hidden"]]:
+        """The states of each sequence. Depth 0 is the embeddings, and 1 the last layer."""
         kept = [round(depth * len(self.layers)) for depth in depths]
-        sequences = [sequence for group in groups for sequence in group]
         widths = np.array([_row_width(len(sequence)) for sequence in sequences])
-        batches = []
+        running = []  # JAX returns before it has a result, so the next batch is made while this one runs.
         for width in np.unique(widths).tolist():
             rows = pack({i: len(sequences[i]) for i in np.flatnonzero(widths == width).tolist()}, width)
-            # A batch is padded to its full height, so a single row, as of one query, gets a shape of its own.
-            height = max(1, self.batch_tokens // width) if len(rows) > 1 else 1
-            batches += [
-                self._start(sequences, rows[i : i + height], (height, width), kept)
-                for i in range(0, len(rows), height)
-            ]
-        found = dict(member for batch in batches for member in _collect(batch))
-        in_order = (found[index] for index in range(len(sequences)))
-        return [[next(in_order) for _ in group] for group in groups]
+            for batch in self._batches(sequences, rows, width):
+                states = [batch.x]
+                for layer in self.layers:
+                    states.append(self._transform(layer, states[-1], batch.owner))
+                running.append((batch.places, [states[layer] for layer in kept]))
+        found: dict[int, np.ndarray] = {}
+        for places, layers in running:
+            stacked = np.stack([np.asarray(layer) for layer in layers], axis=1)
+            found |= {index: stacked[place] for index, place in places.items()}
+        return [found[index] for index in range(len(sequences))]
 
-    def classify(self, states: Float[np.ndarray, "token depth hidden"]) -> Float[np.ndarray, " label"]:
-        """The logits of a classifier, which reads the first token's state."""
-        hidden = self.head["pooler.dense.weight"] @ states[0, -1] + self.head["pooler.dense.bias"]
+    def classify(self, sequences: Sequence[Encoding]) -> Float[np.ndarray, "sequence label"]:
+        """A classifier's logits. It reads each sequence's first token, so the last layer gives no others."""
+        lengths = dict(enumerate(map(len, sequences)))
+        width = self._cheapest_width(lengths)
+        rows = pack(lengths, width)
+        most = max(width // SHORTEST_USUAL_PAIR, _power_of_two(max(map(len, rows))))
+        running = []
+        for batch in self._batches(sequences, rows, width):
+            x, firsts = batch.x, np.zeros((len(batch.owner), most), np.int32)
+            for number, row in enumerate(batch.rows):
+                firsts[number, : len(row)] = [batch.places[index].start % width for index in row]
+            for layer in self.layers[:-1]:
+                x = self._transform(layer, x, batch.owner)
+            running.append((batch.rows, self._transform(self.layers[-1], x, batch.owner, firsts)))
+        states = np.empty((len(sequences), self.words.shape[1]), np.float32)
+        for members, result in running:
+            for row, found in zip(
+                members, np.asarray(result).reshape(-1, most, states.shape[1]), strict=False
+            ):
+                states[row] = found[: len(row)]
+        hidden = states @ self.head["pooler.dense.weight"].T + self.head["pooler.dense.bias"]
         hidden = np.maximum(hidden, 0) if self.architecture.family == "distilbert" else np.tanh(hidden)
-        return self.head["classifier.weight"] @ hidden + self.head["classifier.bias"]
+        return hidden @ self.head["classifier.weight"].T + self.head["classifier.bias"]
 
-    def _start(
-        self, sequences: Sequence[Encoding], rows: list[list[int]], shape: tuple[int, int], kept: list[int]
-    ) -> Batch:
-        """Set a batch running on the device, without waiting for it. `kept` numbers the layers to return."""
-        height, width = shape
+    def _cheapest_width(self, lengths: dict[int, int]) -> int:
+        """The width at which these sequences take the fewest multiplications.
+
+        Wide rows have fewer empty slots, but each slot attends to all of its row. In one layer, a slot costs
+        12 hidden^2 in the dense parts and 2 hidden width in attention.
+        """
+        hidden, widths = self.words.shape[1], [_row_width(max(lengths.values()))]
+        while widths[-1] < WIDEST_SHARED_ROW:
+            widths.append(2 * widths[-1])
+        return min(widths, key=lambda width: len(pack(lengths, width)) * width * (12 * hidden + 2 * width))
+
+    def _batches(self, sequences: Sequence[Encoding], rows: list[list[int]], width: int) -> Iterator[Batch]:
+        # A batch is padded to its full height, so a single row, as of one query, gets a shape of its own.
+        height = max(1, self.batch_tokens // width) if len(rows) > 1 else 1
+        for start in range(0, len(rows), height):
+            yield self._embed(sequences, rows[start : start + height], height, width)
+
+    def _embed(self, sequences: Sequence[Encoding], rows: list[list[int]], height: int, width: int) -> Batch:
         x = np.zeros((height * width, self.words.shape[1]), np.float32)
         owner = np.full(height * width, -1, np.int32)
-        members = []
+        places = {}
         for number, row in enumerate(rows):
             start = number * width
             for index in row:
                 sequence = sequences[index]
-                place = slice(start, start + len(sequence))
+                place = places[index] = slice(start, start + len(sequence))
                 types = self.types.take(sequence.type_ids, axis=0, mode="clip")
                 x[place] = self.words[sequence.ids] + types + self.positions[: len(sequence)]
                 owner[place] = index
-                members.append((index, place))
                 start = place.stop
-        owners = jnp.asarray(owner.reshape(height, width))
-        states = [normalise(self.norm, x)]
-        heads, activation = self.architecture.heads, self.architecture.activation
-        for layer in self.layers:
-            states.append(transform(layer, states[-1], owners, heads, activation))
-        return Batch(members, [states[layer] for layer in kept])
+        return Batch(normalise(self.norm, x), jnp.asarray(owner.reshape(height, width)), rows, places)
 
 
 def load_network(checkpoint: Checkpoint) -> Network:
@@ -119,19 +152,18 @@ def _load_network(checkpoint: Checkpoint, device: jax.Device) -> Network:
 
 
 def _row_width(length: int) -> int:
-    return max(NARROWEST_ROW, 1 << (length - 1).bit_length())
+    return max(NARROWEST_ROW, _power_of_two(length))
 
 
-def _collect(batch: Batch) -> list[tuple[int, np.ndarray]]:
-    states = np.stack([np.asarray(layer) for layer in batch.states], axis=1)
-    return [(index, states[place]) for index, place in batch.members]
+def _power_of_two(least: int) -> int:
+    return 1 << (least - 1).bit_length()
 
 
-def _norm(tensors: dict[str, np.ndarray], name: str, epsilon: np.float32) -> Norm:
+def _norm(tensors: Mapping[str, np.ndarray], name: str, epsilon: np.float32) -> Norm:
     return Norm(*jax.device_put((tensors[f"{name}.weight"], tensors[f"{name}.bias"], epsilon)))
 
 
-def _layer(tensors: dict[str, np.ndarray], name: str, epsilon: np.float32) -> Layer:
+def _layer(tensors: Mapping[str, np.ndarray], name: str, epsilon: np.float32) -> Layer:
     def dense(part: str) -> Dense:
         weight = np.ascontiguousarray(tensors[f"{name}.{part}.weight"].T)
         return Dense(*jax.device_put((weight, tensors[f"{name}.{part}.bias"])))

@@ -1,0 +1,149 @@
+"""Find a pretrained model's files: in a folder, in the hub's local cache, or else on the Hugging Face hub."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from tqdm import tqdm
+
+from stsjax.errors import InputError
+from stsjax.text.encoders.checkpoint import OTHER_SETTINGS, PINS, SETTINGS, Checkpoint, Module
+from stsjax.text.encoders.engines import check_extra, unknown_to_jax
+
+FIRST_FILES = ("config.json", "tokenizer.json", *SETTINGS)  # enough to tell which engine runs a model
+EXPORTS = ("onnx/*", "openvino/*")  # copies for other runtimes
+
+
+class ModelDownloadError(InputError):
+    """A model is not cached, and the hub is out of reach. A wrong name is a plain InputError."""
+
+
+def find_checkpoint(
+    name: str, publisher: str, check: Callable[[Checkpoint], object], needs: tuple[str, ...] = ()
+) -> Checkpoint:
+    """Take `name` as a folder if there is one, and otherwise as a model on the hub.
+
+    Args:
+        name: A folder, a hub name, or a hub name without its publisher.
+        publisher: Whose model a short name means, if they have one of that name.
+        check: Raises if a model cannot be used. It sees the settings before any weights are downloaded.
+        needs: Files without which a cached copy may be incomplete, so that the hub is asked.
+    """
+    folder = Path(name).expanduser()
+    if not folder.is_dir():
+        names = [name] if "/" in name else [f"{publisher}/{name}", name]
+        folder = _from_hub(names, check, ("config.json", "tokenizer.json", *needs))
+    checkpoint = Checkpoint(folder.resolve())
+    if module := _without_weights(checkpoint):
+        raise InputError(
+            f"The model {name!r} has no {Path(module.path, 'model.safetensors')}. Choose another, or save it "
+            "again with a current release of sentence-transformers."
+        )
+    return checkpoint.with_checksum()
+
+
+def _from_hub(names: list[str], check: Callable[[Checkpoint], object], needs: tuple[str, ...]) -> Path:
+    from huggingface_hub.errors import HFValidationError, RepositoryNotFoundError, RevisionNotFoundError
+
+    errors = []
+    for find in (lambda name: _cached(name, needs), lambda name: _download(name, check, needs)):
+        for name in names:
+            try:
+                if folder := find(name):
+                    return folder
+            except InputError:
+                raise
+            except Exception as error:  # The hub's errors share no base class with those of its HTTP client.
+                errors.append(error)
+    wrong_name = HFValidationError | RepositoryNotFoundError | RevisionNotFoundError
+    raise (InputError if all(isinstance(error, wrong_name) for error in errors) else ModelDownloadError)(
+        f"The model {names[-1]!r} is not a folder, is not cached, and could not be downloaded from "
+        f"huggingface.co ({type(errors[-1]).__name__}). Check the name and the network, name a folder that "
+        "holds the model, or use `--features light`, which needs no download."
+    ) from errors[-1]
+
+
+def _cached(name: str, needs: tuple[str, ...]) -> Path | None:
+    main = _snapshot(name, "main", needs)
+    if name not in PINS:
+        return main
+    # Revisions that differ only in their model card have the same files, so the main branch may serve too.
+    if main and Checkpoint(main).with_checksum().checksum == PINS[name].checksum:
+        return main
+    return _snapshot(name, PINS[name].revision, needs)
+
+
+def _snapshot(name: str, revision: str, needs: tuple[str, ...]) -> Path | None:
+    """A revision's folder in the hub's local cache, if it has each file of `needs` or knows of its lack."""
+    from huggingface_hub import try_to_load_from_cache
+
+    paths = [try_to_load_from_cache(name, file, revision=revision) for file in needs]
+    held = [Path(path).parent for path in paths if isinstance(path, str)]
+    is_whole = held and None not in paths and not _without_weights(Checkpoint(held[0]))
+    return held[0] if is_whole else None
+
+
+def _without_weights(checkpoint: Checkpoint) -> Module | None:
+    lacking = (
+        module for module in checkpoint.modules if module.has_weights and not checkpoint.weights(module)
+    )
+    return next(lacking, None)
+
+
+def _download(name: str, check: Callable[[Checkpoint], object], needs: tuple[str, ...]) -> Path:
+    """The weights come last, so that a refusal is quick, and half a download never passes for a whole one."""
+    checkpoint = _download_settings(name, PINS[name].revision if name in PINS else "main", FIRST_FILES)
+    commit = checkpoint.folder.name
+    if reason := unknown_to_jax(checkpoint):
+        check_extra(checkpoint, reason)
+        _download_settings(name, commit, OTHER_SETTINGS)
+    check(checkpoint)
+    for file in needs:
+        if not (checkpoint.folder / file).exists():
+            _download_file(name, commit, file)  # so that the hub's cache notes that there is none
+    for module in checkpoint.modules:
+        prefix = f"{module.path}/" if module.path not in ("", ".") else ""
+        if module.has_weights and not _download_file(name, commit, f"{prefix}model.safetensors"):
+            check_extra(checkpoint, f"has no {prefix}model.safetensors")
+            _download_settings(name, commit, OTHER_SETTINGS)
+            shards = checkpoint.settings(f"{prefix}model.safetensors.index.json").get("weight_map", {})
+            for file in sorted(set(shards.values())) or ["pytorch_model.bin"]:
+                _download_file(name, commit, prefix + file)
+    return checkpoint.folder
+
+
+def _download_settings(name: str, revision: str, patterns: tuple[str, ...]) -> Checkpoint:
+    from huggingface_hub import snapshot_download
+
+    folder = snapshot_download(
+        name,
+        revision=revision,
+        allow_patterns=list(patterns),
+        ignore_patterns=list(EXPORTS),
+        tqdm_class=_bar(disable=True),
+    )
+    return Checkpoint(Path(str(folder)))
+
+
+def _download_file(name: str, commit: str, file: str) -> bool:
+    """Whether the hub has this file. The wait is long, so the bar shows in Python and in a log too."""
+    from huggingface_hub import hf_hub_download
+    from huggingface_hub.errors import RemoteEntryNotFoundError
+    from huggingface_hub.utils import are_progress_bars_disabled
+
+    bar = _bar(desc=f"Downloading {name}", disable=are_progress_bars_disabled(), mininterval=0.5)
+    try:
+        hf_hub_download(name, file, revision=commit, tqdm_class=bar)
+    except RemoteEntryNotFoundError:
+        return False
+    return True
+
+
+def _bar(**own: Any) -> type[tqdm]:
+    """The hub takes a class for its bars, and not their options."""
+
+    class Bar(tqdm):
+        def __init__(self, *args: Any, name: str | None = None, **options: Any) -> None:
+            super().__init__(*args, **options | own)
+
+    return Bar
