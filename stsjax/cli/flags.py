@@ -174,6 +174,14 @@ def count(text: str) -> int:
     return int(text)
 
 
+def risk(text: str) -> float:
+    return _number(0, 1, "a share between 0 and 1, such as 0.05 for 5%")(text)
+
+
+def points(text: str) -> float:
+    return _number(-math.ulp(0.0), math.inf, "a number of points from 0 up, such as 0.5")(text)
+
+
 def names(text: str) -> list[str]:
     return [name.strip() for name in text.split(",") if name.strip()]
 

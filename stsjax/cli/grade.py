@@ -3,9 +3,8 @@
 import argparse
 from typing import TYPE_CHECKING
 
-from stsjax.cli import flags, output
-from stsjax.errors import InputError
-from stsjax.tasks import SAS, TASKS
+from stsjax.cli import acceptance, flags, output
+from stsjax.tasks import SAS
 
 if TYPE_CHECKING:
     from stsjax.cli.source import Source
@@ -29,34 +28,49 @@ def add_parser(subparsers: argparse._SubParsersAction) -> None:
         parser, "the step between two grades, to which they are rounded, halves up (default: 0.01)"
     )
     flags.add_interval(parser)
+    acceptance.add_flags(
+        parser, "say which grades can be kept, if this share of them may be wrong, such as 0.05"
+    )
+    parser.add_argument("--totals", metavar="FILE", help="also write each student's total, for a gradebook")
     parser.add_argument("--model", help="also learn from the grades that this saved model holds")
     flags.add_learning(parser)
 
 
 def _grade(args: argparse.Namespace) -> None:
     output.check(args)
+    if args.totals is not None:
+        output.check_second(args, "--totals", args.totals)
+    acceptance.check(args)
     from stsjax.cli.source import read
-    from stsjax.scoring import grading
+    from stsjax.scoring.grading import Grading
+    from stsjax.scoring.totals import totals
+    from stsjax.sheets.students import find_students
 
     source = read(args, flags.load_scorer(args.model, args) if args.model else None, default_task=SAS.name)
-    if any(TASKS[task].ranked for task in source.tasks):
-        raise InputError("`grade` fills in grades, and these rows are for ranking. Use `stsjax score`.")
-    if source.label_range is None:
-        raise InputError(
-            "The scale is unknown, and the highest grade so far need not be full marks. State it, as in "
-            "--range 0 5, or give each question's maximum points in a column 'Max points' or a --key."
-        )
-    sheet = source.sheet
+    source.check_gradable()
+    sheet, given = source.sheet, source.summary.labelled
+    students = None if args.totals is None else find_students(sheet)
     scorer = source.learn(sheet.pairs)
-    results = grading.grade(scorer, sheet.pairs, args.interval, args.step)
-    trust = _trust(scorer, source)
-    output.write(args, sheet.with_results(results, results["prediction"]))
-    marked = (results["review"] != "").sum()
-    output.tell(
-        args,
-        f"{trust}\nWrote {output.name(args)}: {source.summary.labelled:,} grades given, "
-        f"{source.summary.pairs - source.summary.labelled:,} predicted, {marked:,} marked for review.",
+    grading = Grading.of(scorer.result_, sheet.pairs, args.step, args.interval)
+    results, lines = grading.results, [_trust(scorer, source)]
+    if args.accept is not None:
+        accepted = acceptance.of(grading, args)
+        results = accepted.results
+        lines.append(acceptance.verdict(accepted))
+    gradebook = students and students.table(
+        totals(grading, students.of_pair, students.count, students.weights)
     )
+    output.write(args, sheet.with_results(results, results["prediction"]))
+    lines.append(
+        f"Wrote {output.name(args)}: {given:,} grades given, {source.summary.pairs - given:,} predicted, "
+        f"{(results['review'] != '').sum():,} marked for review."
+    )
+    if gradebook is not None:
+        output.write(args, gradebook, args.totals)
+        lines.append(
+            f"Wrote {output.name(args, args.totals)}: the totals of {gradebook.cells.height:,} students."
+        )
+    output.tell(args, "\n".join(lines))
 
 
 def _trust(scorer: "Scorer", source: "Source") -> str:

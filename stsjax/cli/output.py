@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from stsjax.cli import terminal
+from stsjax.errors import InputError
 
 if TYPE_CHECKING:
     from stsjax.io.table import Table
@@ -17,22 +18,33 @@ def check(args: argparse.Namespace, *, table: bool = True) -> None:
     check_output(args.output, _inputs(args), table=table)
 
 
-def write(args: argparse.Namespace, tables: "Table | Iterable[Table]") -> None:
+def check_second(args: argparse.Namespace, flag: str, path: str) -> None:
+    """As `check`, for another table that a flag asks for."""
+    from stsjax.files import destination
+    from stsjax.io.write import check_output
+
+    check_output(path, _inputs(args))
+    if destination(path) == destination(args.output):
+        raise InputError(f"-o and {flag} both name {name(args)}. Give each a file of its own.")
+
+
+def write(args: argparse.Namespace, tables: "Table | Iterable[Table]", path: str | None = None) -> None:
     from stsjax.io.write import write_table
 
-    write_table(tables, args.output, inputs=_inputs(args))
+    write_table(tables, path or args.output, inputs=_inputs(args))
 
 
 def tell(args: argparse.Namespace, message: str) -> None:
-    """Print a result, on standard error if the table takes standard output."""
-    if args.output == "-":
+    """Print a result, on standard error if a table takes standard output."""
+    if "-" in (args.output, getattr(args, "totals", None)):
         terminal.say(message)
     else:
         print(message, flush=True)
 
 
-def name(args: argparse.Namespace) -> str:
-    return "standard output" if args.output == "-" else args.output
+def name(args: argparse.Namespace, path: str | None = None) -> str:
+    path = path or args.output
+    return "standard output" if path == "-" else path
 
 
 def _inputs(args: argparse.Namespace) -> list[str]:

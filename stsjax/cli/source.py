@@ -22,6 +22,7 @@ from stsjax.sheets.key_files import answers_sheet, read_key_file
 from stsjax.sheets.load import LoadedPairs
 from stsjax.sheets.scale import PERCENT
 from stsjax.sheets.sheet import Request
+from stsjax.tasks import TASKS
 
 
 class Source(LoadedPairs):
@@ -85,6 +86,15 @@ class Source(LoadedPairs):
                 check_likelihood(sheet.pairs, label_range, scorer.likelihood, scorer.step)
             except CellError as error:
                 raise InputError(f"{sheet.where(error.row)}: {error.fault}") from None
+
+    def check_gradable(self) -> None:
+        if any(TASKS[task].ranked for task in self.tasks):
+            raise InputError("These rows are for ranking, and have no grades to fill in. Use `stsjax score`.")
+        if self.label_range is None:
+            raise InputError(
+                "The scale is unknown, and the highest grade so far need not be full marks. State it, as in "
+                "--range 0 5, or give each question's maximum points in a column 'Max points' or a --key."
+            )
 
     def new_scorer(self, label_range: LabelRange | None) -> Scorer:
         """Where there are labels they tell the tasks, so that a later update may bring another."""

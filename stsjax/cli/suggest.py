@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from stsjax.cli import flags, output
+from stsjax.cli import acceptance, flags, output
 from stsjax.errors import InputError
 
 if TYPE_CHECKING:
@@ -24,13 +24,15 @@ def add_parser(subparsers: argparse._SubParsersAction) -> None:
     parser.add_argument("-n", type=flags.count, default=20, help="how many rows (default: 20)")
     parser.add_argument("--model", help="also count the labels that this saved model holds")
     flags.add_step(parser, "the step between two grades, which the likelihood follows")
+    acceptance.add_flags(parser, "say how many more labels `grade --accept RISK` is likely to need")
     flags.add_learning(parser)
 
 
 def _suggest(args: argparse.Namespace) -> None:
     output.check(args)
+    acceptance.check(args)
     from stsjax.cli.source import read
-    from stsjax.scoring import grading
+    from stsjax.scoring.grading import Grading, in_one_spelling
     from stsjax.sheets.labelling import to_label
 
     source = read(args, flags.load_scorer(args.model, args) if args.model else None)
@@ -41,11 +43,17 @@ def _suggest(args: argparse.Namespace) -> None:
     if source.summary.labelled == source.summary.pairs:
         raise InputError(spent)
     _protect_labels(args, sheet)
+    if args.accept is not None:
+        source.check_gradable()
     scorer = source.learn(sheet.pairs)
-    chosen = grading.suggest(scorer, sheet.pairs, args.n)
+    pool = in_one_spelling(sheet.pairs, scorer.levels_).with_row_index("(pair)")
+    chosen = scorer.suggest(pool, args.n)["(pair)"].to_list()
     if not chosen:
         raise InputError(spent)
     output.write(args, to_label(sheet, chosen))
+    if args.accept is not None:
+        grading = Grading.of(scorer.result_, sheet.pairs, args.step)
+        output.tell(args, acceptance.forecast(acceptance.of(grading, args)))
     output.tell(
         args,
         f"Wrote {len(chosen):,} rows to {output.name(args)}. "

@@ -5,12 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float
+from scipy.linalg import cholesky, solve_triangular
 
 from stsjax.fitting.dataset import Dataset
+from stsjax.fitting.design import TaskDesign
 from stsjax.fitting.fitted import FittedModel
 from stsjax.fitting.graders import answer_numbers, grader_numbers
 from stsjax.inference.propagation import StandIns, propagate, stand_ins
-from stsjax.model.likelihoods import Likelihood
+from stsjax.model.likelihoods import Likelihood, Score
 from stsjax.model.text_effect import kernel
 from stsjax.model.tree import fold
 
@@ -26,6 +28,34 @@ class JointPrior(NamedTuple):
     covariance: Float[np.ndarray, "pair pair"]
     noise: Float[np.ndarray, " pair"]
     severity: Float[np.ndarray, " pair"]
+
+    def take(self, rows: np.ndarray) -> "JointPrior":
+        covariance = self.covariance[np.ix_(rows, rows)]
+        return JointPrior(self.mean[rows], covariance, self.noise[rows], self.severity[rows])
+
+    def observing(self, first: StandIns) -> "JointPrior":
+        """That of the other rows, once the first ones are seen."""
+        split = len(first.value)
+        factor = cholesky(self.covariance[:split, :split] + np.diag(first.variance), lower=True)
+        explained = solve_triangular(factor, self.covariance[:split, split:], lower=True)
+        surprise = solve_triangular(factor, first.value - (self.mean - self.severity)[:split], lower=True)
+        covariance = self.covariance[split:, split:] - explained.T @ explained
+        mean = self.mean[split:] + surprise @ explained
+        return JointPrior(mean, covariance, self.noise[split:], self.severity[split:])
+
+    def after(self, task: TaskDesign, known: Dataset) -> "JointPrior":
+        """That of the other rows, where the first ones are `known` and have its graded labels."""
+        likelihood = task.likelihood.with_step(task.steps(known.max_points))
+        return self.observing(fitted_stand_ins(self, likelihood, task.label_range.to_unit(known.label)))
+
+    @property
+    def latent(self) -> Score:
+        """Each row's latent score alone. Its variance includes the noise."""
+        return Score(self.mean, np.diag(self.covariance) + self.noise**2, np.zeros(1))
+
+    @property
+    def latent_covariance(self) -> Float[np.ndarray, "pair pair"]:
+        return self.covariance + np.diag(self.noise**2)
 
 
 def fitted_stand_ins(

@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 import polars as pl
-from scipy.linalg import cholesky, solve_triangular
 from scipy.special import logit
 
 from stsjax.fitting.dataset import QUESTION_ID, Dataset
 from stsjax.fitting.design import TaskDesign
 from stsjax.fitting.fitted import FittedModel
-from stsjax.fitting.joint import Joint, JointPrior, fitted_stand_ins
-from stsjax.model.likelihoods import Graded, Score
+from stsjax.fitting.joint import Joint, JointPrior
+from stsjax.inference.propagation import StandIns
+from stsjax.model.likelihoods import Graded
 from stsjax.tasks import Task
 
 MAX_ROWS = 2500  # of the pool, and of the labelled rows: beyond that a seeded sample stands for them
@@ -33,8 +33,8 @@ def suggest(
     distinct, count = _distinct(labelled, pool)
     rng, picks = np.random.default_rng(seed % 2**32), []
     for task, rows in pool[distinct].by_task():
-        rows = _at_most(rows, max(MAX_ROWS, n), rng)
-        known = labelled[_at_most(labelled.rows_of(task), MAX_ROWS, rng)]
+        rows = at_most(rows, max(MAX_ROWS, n), rng)
+        known = labelled[at_most(labelled.rows_of(task), MAX_ROWS, rng)]
         found = _greedy(model_of(task), task, known, pool[distinct[rows]], count[rows], n)
         picks += [Pick(gain, int(distinct[rows[row]])) for gain, row in found]
     return [pick.row for pick in sorted(picks, key=lambda pick: -pick.gain)[:n]]
@@ -74,7 +74,8 @@ def _greedy(
         if not own.likelihood.unit_scale:
             score = logit(np.clip(expected, SURE, 1 - SURE))
         _, precision = own.likelihood.approximation(expected, score, prior.noise)
-        covariance, noise = _given(prior, 1 / precision[:split])[0], 1 / precision[split:]
+        covariance = prior.observing(StandIns(score[:split], 1 / precision[:split])).covariance
+        noise = 1 / precision[split:]
         slope = np.ones(len(pool)) if own.likelihood.unit_scale else precision[split:]
     weight = count * slope**2
     picks: list[Pick] = []
@@ -92,26 +93,13 @@ def _greedy(
 
 def _graded(prior: JointPrior, task: TaskDesign, known: Dataset, pool: Dataset) -> tuple[np.ndarray, ...]:
     """The pool's covariance given the known labels, each row's equivalent noise variance, and its slope."""
-    split, likelihood = len(known), task.likelihood.with_step(task.steps(pool.max_points))
+    likelihood, rest = task.likelihood.with_step(task.steps(pool.max_points)), prior.after(task, known)
     assert isinstance(likelihood, Graded)
-    label = task.label_range.to_unit(known.label)
-    value, variance = fitted_stand_ins(prior, likelihood.with_step(task.steps(known.max_points)), label)
-    covariance, gain = _given(prior, variance)
-    mean = prior.mean[split:] + (value - (prior.mean - prior.severity)[:split]) @ gain
-    latent = Score(mean, np.diag(covariance) + prior.noise[split:] ** 2, np.zeros(1))
-    above, below = (likelihood.expected(latent._replace(mean=mean + by)) for by in (NUDGE, -NUDGE))
-    noise = latent.variance / likelihood.information(latent) - np.diag(covariance)
-    return covariance, noise, (above - below) / (2 * NUDGE)
+    latent = rest.latent
+    above, below = (likelihood.expected(latent._replace(mean=rest.mean + by)) for by in (NUDGE, -NUDGE))
+    noise = latent.variance / likelihood.information(latent) - np.diag(rest.covariance)
+    return rest.covariance, noise, (above - below) / (2 * NUDGE)
 
 
-def _given(prior: JointPrior, noise: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Once the first rows are seen with these noise variances: the rest's covariance, and their gain."""
-    split, joint = len(noise), prior.covariance
-    factor = cholesky(joint[:split, :split] + np.diag(noise), lower=True)
-    explained = solve_triangular(factor, joint[:split, split:], lower=True)
-    gain = solve_triangular(factor, explained, lower=True, trans="T")
-    return joint[split:, split:] - explained.T @ explained, gain
-
-
-def _at_most(rows: np.ndarray, size: int, rng: np.random.Generator) -> np.ndarray:
+def at_most(rows: np.ndarray, size: int, rng: np.random.Generator) -> np.ndarray:
     return rows if len(rows) <= size else np.sort(rng.choice(rows, size, replace=False))

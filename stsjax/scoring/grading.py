@@ -3,47 +3,124 @@
 Pairs are as `load_pairs` gives them, and all numbers are in each question's own points.
 """
 
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
 import polars as pl
 
+from stsjax.config import Settings
 from stsjax.data.pairs import graders
 from stsjax.data.points import rounded
-from stsjax.scoring.review import NUMBERS
-from stsjax.scoring.scorer import Scorer
+from stsjax.errors import InputError
+from stsjax.fitting.dataset import QUESTION
+from stsjax.fitting.fitted import Probabilities
+from stsjax.scoring import tables
+from stsjax.scoring.result import FitResult
+from stsjax.scoring.review import NUMBERS, USUAL_INTERVAL
 
 SAME = "(same)"
 DECIMALS = 2  # of a grade, where no step is given
+FINE_STEPS = (
+    100  # in the widest question's points: the grades that have probabilities, where no step is given
+)
+# How often a person grades a repeat of an answer afresh, and does not give the same grade again. In the
+# development data about 3% of repeats got another grade, where a fresh grade differs about 20% of the time.
+AFRESH = 0.2
 
 
-def grade(scorer: Scorer, pairs: pl.DataFrame, interval: float, step: float | None) -> pl.DataFrame:
-    """A grade for each pair, as `prediction`, `lower`, `upper` and `review`.
+@dataclass(frozen=True, eq=False)
+class Grading:
+    """The grades of a table that was read with its labels."""
 
-    A given grade stands, with no interval around it. Answers to one question that differ only in case and
-    spacing get one grade: the one given to such an answer, or else the mean of their predictions.
-    """
-    scored, label = scorer.predict(pairs, interval).with_columns(_sameness(scorer)), pl.col("label")
-    precedent = label.mean().over(SAME)
-    disputed = pl.lit(_disputed(scored.select(SAME, label, graders(pairs, scorer.levels_))))
-    scored = scored.with_columns(
-        prediction=pl.coalesce(precedent, pl.col("prediction").mean().over(SAME)),
-        lower=pl.col("lower").mean().over(SAME).round(DECIMALS),
-        upper=pl.col("upper").mean().over(SAME).round(DECIMALS),
-        review=pl.when(disputed)
-        .then(pl.lit("the same answer was given different grades"))
-        .when(precedent.is_not_null())
-        .then(pl.lit(""))
-        .otherwise(
-            pl.col("review").str.replace("text_a", "the reference").str.replace("text_b", "the answer")
-        ),
-    )
-    scored = rounded(scored, scorer.label_range_, step or 10**-DECIMALS)
-    return scored.select(*(pl.coalesce(label, name).alias(name) for name in NUMBERS), "review")
+    reading: tables.Reading
+    step: float | None
+    interval: float = USUAL_INTERVAL
+
+    @classmethod
+    def of(
+        cls,
+        state: FitResult | Settings,
+        table: tables.Table,
+        step: float | None,
+        interval: float = USUAL_INTERVAL,
+    ) -> "Grading":
+        reading = tables.read(state, table, read_labels=True)
+        if any(task.ranked for task in reading.dataset.tasks):
+            raise InputError("These rows are for ranking, and have no grades to fill in. Use `predict`.")
+        return cls(reading, step, interval)
+
+    @cached_property
+    def answers(self) -> pl.DataFrame:
+        """The pairs, with a column SAME that repeats of an answer share, and the `precedent` given to it."""
+        pairs = self.reading.pairs.with_columns(sameness(self.reading.pairs, self.reading.result.levels))
+        return pairs.with_columns(precedent=pl.col("label").mean().over(SAME))
+
+    @property
+    def ungraded(self) -> np.ndarray:
+        return self.answers["label"].is_null().to_numpy()
+
+    @cached_property
+    def results(self) -> pl.DataFrame:
+        """A grade for each pair, as `prediction`, `lower`, `upper` and `review`.
+
+        A given grade stands, with no interval around it. Answers to one question that differ only in case and
+        spacing get one grade: the one given to such an answer, or else the mean of their predictions.
+        """
+        result, label = self.reading.result, pl.col("label")
+        scored = self.answers.with_columns(tables.results(self.reading, self.interval))
+        disputed = pl.lit(_disputed(scored.select(SAME, label, graders(self.reading.pairs, result.levels))))
+        scored = scored.with_columns(
+            prediction=pl.coalesce("precedent", pl.col("prediction").mean().over(SAME)),
+            lower=pl.col("lower").mean().over(SAME).round(DECIMALS),
+            upper=pl.col("upper").mean().over(SAME).round(DECIMALS),
+            review=pl.when(disputed)
+            .then(pl.lit("the same answer was given different grades"))
+            .when(pl.col("precedent").is_not_null())
+            .then(pl.lit(""))
+            .otherwise(
+                pl.col("review").str.replace("text_a", "the reference").str.replace("text_b", "the answer")
+            ),
+        )
+        scored = rounded(scored, result.config.label_range, self.step or 10**-DECIMALS)
+        return scored.select(*(pl.coalesce(label, name).alias(name) for name in NUMBERS), "review")
+
+    @property
+    def grades(self) -> np.ndarray:
+        return self.results["prediction"].to_numpy()
+
+    @cached_property
+    def probabilities(self) -> Probabilities:
+        """Of the grade that a person would give each ungraded row, who has given the other grades."""
+        spans = self.reading.result.config.label_range.spans(self.reading.dataset.max_points)
+        found = tables.probabilities(self.reading, self.step or spans.max() / FINE_STEPS)
+        grades, names = np.array(list(found)), list(map(str, found))
+        table = pl.DataFrame(dict(zip(names, found.values(), strict=True))).with_columns(self.answers[SAME])
+        chances = table.select(pl.col(names).mean().over(SAME)).to_numpy(writable=True)
+        repeats = self.answers["precedent"].is_not_null().arg_true().to_numpy()
+        chances[repeats] *= AFRESH
+        chances[repeats, np.abs(grades - self.grades[repeats, None]).argmin(axis=1)] += 1 - AFRESH
+        return dict(zip(found, chances.T, strict=True))
 
 
-def suggest(scorer: Scorer, pairs: pl.DataFrame, n: int) -> list[int]:
-    """The row numbers of the pairs most worth labelling. Answers that `grade` treats as one count as one."""
+def in_one_spelling(pairs: pl.DataFrame, levels: Sequence[str]) -> pl.DataFrame:
+    """The pairs, with the answers that get one grade all spelled as one of them: a graded one, if any is."""
     spelling = pl.col("text_b").sort_by(pl.col("label").is_null(), maintain_order=True).first().over(SAME)
-    pairs = pairs.with_columns(_sameness(scorer)).with_columns(text_b=spelling)
-    return scorer.suggest(pairs.with_row_index("(pair)"), n)["(pair)"].to_list()
+    return pairs.with_columns(sameness(pairs, levels)).with_columns(text_b=spelling).drop(SAME)
+
+
+def sameness(pairs: pl.DataFrame, levels: Sequence[str]) -> pl.Expr:
+    """A name that a question's answers share if they differ only in case and spacing."""
+    reference = QUESTION if QUESTION in pairs.columns else "text_a"
+    texts = map(pl.col, ["task", *levels, "prompt", "text_b", reference])
+    plain = [
+        text.str.normalize("NFC").str.replace_all(r"\s+", " ").str.strip_chars().str.to_lowercase()
+        for text in texts
+    ]
+    # Blank answers stay apart, and so do rows that have numeric features and no text.
+    apart = pl.when(pl.col("text_b").str.strip_chars() == "").then(pl.int_range(pl.len()))
+    return pl.concat_str(*plain, apart, separator="\n", ignore_nulls=True).alias(SAME)
 
 
 def _disputed(labels: pl.DataFrame) -> pl.Series:
@@ -52,15 +129,3 @@ def _disputed(labels: pl.DataFrame) -> pl.Series:
     unnamed = pl.col("label").is_not_null() & (grader == "")
     faults = labels.select(SAME, fault=differ.over(SAME, grader) | (unnamed & differ.over(SAME)))
     return faults.select(pl.col("fault").any().over(SAME)).to_series()
-
-
-def _sameness(scorer: Scorer) -> pl.Expr:
-    """A name that a question's answers share if they differ only in case and spacing."""
-    texts = map(pl.col, ["task", *scorer.levels_, "prompt", "text_b", "text_a"])
-    plain = [
-        text.str.normalize("NFC").str.replace_all(r"\s+", " ").str.strip_chars().str.to_lowercase()
-        for text in texts
-    ]
-    # Blank answers stay apart, and so do rows that have numeric features and no text.
-    apart = pl.when(pl.col("text_b").str.strip_chars() == "").then(pl.int_range(pl.len()))
-    return pl.concat_str(*plain, apart, separator="\n", ignore_nulls=True).alias(SAME)

@@ -13,6 +13,7 @@ NUMBERS = ("prediction", "lower", "upper")
 RANK = pl.col("prediction").rank("min", descending=True)  # to be taken over each list; ties share a place
 USUAL_INTERVAL = 0.9
 WIDE = 0.7  # of the label range, for the usual interval
+WIDE_INTERVAL = "wide interval"
 
 
 def reviewed(result: FitResult, dataset: Dataset, flags: pl.Series, interval: float) -> pl.DataFrame:
@@ -57,7 +58,7 @@ def _reasons(model: FittedModel, task: Task, predicted: Predictions) -> list[pl.
     wide = predicted.upper - predicted.lower > WIDE * (own.label_range.high - own.label_range.low)
     return [
         pl.Series([*unseen, None], dtype=pl.String)[predicted.known],
-        _where(wide, "wide interval"),
+        _where(wide, WIDE_INTERVAL),
         _where(np.full(len(wide), len(labels) > 1 and np.ptp(labels) == 0), "every label so far is the same"),
     ]
 

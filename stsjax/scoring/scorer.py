@@ -14,7 +14,7 @@ import polars as pl
 from stsjax.config import Feature, Location, Settings, features_of, wrong_type
 from stsjax.data.frames import index_columns, to_polars
 from stsjax.data.label_range import LabelRange
-from stsjax.errors import InputError, notify
+from stsjax.errors import InputError, check_choice, notify
 from stsjax.fitting.design import choose_likelihood
 from stsjax.fitting.fitted import FittedModel
 from stsjax.fitting.suggest import suggest
@@ -23,7 +23,10 @@ from stsjax.inference.samplers import TUNING, Kernel
 from stsjax.model.likelihoods import Bernoulli
 from stsjax.model.prior import Prior
 from stsjax.scoring import retrieval, storage, tables
+from stsjax.scoring.acceptance import Acceptance, checked_target
+from stsjax.scoring.grading import Grading
 from stsjax.scoring.result import FitResult
+from stsjax.scoring.totals import totals_by
 
 Table = Any  # a Polars or pandas DataFrame
 Texts = Any  # such a table with one text a row, or a list of strings
@@ -107,11 +110,38 @@ class Scorer(Settings):
             interval: The probability between `lower` and `upper`: of the label, or in ranking of its chance.
         """
         _check_interval(interval)
-        results = tables.results(self._read(table), interval)
-        table = to_polars(table).hstack(index_columns(table))
-        if replaced := [name for name in results.columns if name in table.columns]:
-            notify(f"The results replace the table's own columns of these names: {', '.join(replaced)}.")
-        return table.with_columns(results)
+        return _with_results(table, tables.results(self._read(table), interval))
+
+    def grade(
+        self, table: Table, interval: float = 0.9, *, accept: float | None = None, tolerance: float = 0.0
+    ) -> pl.DataFrame:
+        """As `predict`, by the rules of `stsjax grade`: given grades stand, and others are rounded to `step`.
+
+        Args:
+            table: Answers, some with a label. Only `fit` learns from those.
+            interval: The probability between `lower` and `upper`.
+            accept: The share of accepted grades that may be wrong. It adds `risk` and `accepted`.
+            tolerance: A grade is wrong if it is off by more than this many points.
+        """
+        _check_interval(interval)
+        target = None if accept is None else checked_target(accept, tolerance, self.step)
+        grading = Grading.of(self._result or self.snapshot(), table, self.step, interval)
+        return _with_results(
+            table, grading.results if target is None else Acceptance(grading, target).results
+        )
+
+    def totals(self, table: Table, by: str = "student", interval: float = 0.9) -> pl.DataFrame:
+        """For each value of the column `by`, the `total` of what `grade` gives, with `lower` and `upper`.
+
+        Args:
+            table: Answers, some with a label.
+            by: The column that says who wrote each.
+            interval: The probability that the total of your own grades lies between the bounds.
+        """
+        _check_interval(interval)
+        writers = to_polars(table).hstack(index_columns(table))
+        check_choice("column", by, writers.columns)
+        return totals_by(Grading.of(self._result or self.snapshot(), table, self.step, interval), writers[by])
 
     def predict_proba(self, table: Table) -> pl.DataFrame:
         """A column for each possible grade, named like "0" and "0.5", with each row's probability of it.
@@ -309,6 +339,13 @@ def _with_functions(settings: Settings, features: object, source: str) -> list[F
     if absent := [each for each in saved if not isinstance(each, str) and each.name not in given]:
         raise absent[0].missing(source)
     return [each if isinstance(each, str) else given[each.name] for each in saved]
+
+
+def _with_results(table: Table, results: pl.DataFrame) -> pl.DataFrame:
+    table = to_polars(table).hstack(index_columns(table))
+    if replaced := [name for name in results.columns if name in table.columns]:
+        notify(f"The results replace the table's own columns of these names: {', '.join(replaced)}.")
+    return table.with_columns(results)
 
 
 def _check_interval(interval: object) -> None:

@@ -1,0 +1,61 @@
+"""Accepted grades and totals on a simulated class, whose true grades are known."""
+
+import numpy as np
+import polars as pl
+import pytest
+
+from stsjax import InputError, Scorer
+
+STUDENTS, QUESTIONS = 400, 8
+
+
+@pytest.fixture(scope="module")
+def course():
+    """Grades from 0 to 4. A student's ability is in all their answers, and the feature does not show it."""
+    rng = np.random.default_rng(0)
+    student, question = np.divmod(np.arange(STUDENTS * QUESTIONS), QUESTIONS)
+    quality, ability = rng.normal(size=len(student)), rng.normal(size=STUDENTS)
+    latent = 2.5 + 2 * quality + 0.4 * ability[student] + 0.4 * rng.normal(size=len(student))
+    columns = {
+        "student": student,
+        "domain": question.astype(str),
+        "u": quality,
+        "truth": latent.round().clip(0, 4),
+    }
+    return pl.DataFrame(columns).with_columns(label=pl.when(pl.col("student") < 30).then("truth"))
+
+
+@pytest.fixture(scope="module")
+def scorer(course):
+    settings = {"chains": 2, "warmup": 100, "draws": 300}
+    return Scorer(features=["u"], prior="weak", label_range=(0, 4), step=1, **settings).fit(course)
+
+
+@pytest.mark.parametrize(("tolerance", "risk"), [(0, 0.05), (0, 0.15), (1, 0.02)])
+def test_the_accepted_grades_are_wrong_as_often_as_stated(scorer, course, tolerance, risk):
+    graded = scorer.grade(course, accept=risk, tolerance=tolerance)
+    assert graded["accepted"].is_null().equals(course["label"].is_not_null())
+    kept = graded.filter("accepted")
+    assert kept.height > 0.2 * graded["accepted"].count()
+    assert kept["risk"].mean() <= risk
+    assert ((kept["prediction"] - kept["truth"]).abs() > tolerance).mean() < 1.5 * risk
+
+
+def test_the_totals_intervals_allow_for_what_a_students_answers_share(scorer, course):
+    totals = scorer.totals(course)
+    sums = scorer.grade(course).group_by("student", maintain_order=True).agg(pl.sum("truth", "prediction"))
+    assert totals["student"].equals(sums["student"])
+    assert totals["total"].to_list() == sums["prediction"].to_list()
+    assert (totals["lower"] == totals["upper"])[:30].all()
+    assert 0.85 < sums["truth"].is_between(totals["lower"], totals["upper"])[30:].mean() < 0.95
+
+
+def test_bad_arguments_are_named(scorer, course):
+    with pytest.raises(InputError, match="between 0 and 1"):
+        scorer.grade(course, accept=5)
+    with pytest.raises(InputError, match="from 0 up"):
+        scorer.grade(course, accept=0.05, tolerance=-1)
+    with pytest.raises(InputError, match="`step`"):
+        Scorer().grade(course, accept=0.05)
+    with pytest.raises(InputError, match="student"):
+        scorer.totals(course, by="students")
