@@ -57,15 +57,13 @@ def _grade(args: argparse.Namespace) -> None:
         accepted = acceptance.of(grading, args)
         results = accepted.results
         lines.append(acceptance.verdict(accepted))
-    gradebook = students and students.table(
-        totals(grading, students.of_pair, students.count, students.weights)
-    )
     output.write(args, sheet.with_results(results, results["prediction"]))
     lines.append(
         f"Wrote {output.name(args)}: {given:,} grades given, {source.summary.pairs - given:,} predicted, "
         f"{(results['review'] != '').sum():,} marked for review."
     )
-    if gradebook is not None:
+    if students is not None:
+        gradebook = students.table(totals(grading, students.of_pair, students.count, students.weights))
         output.write(args, gradebook, args.totals)
         lines.append(
             f"Wrote {output.name(args, args.totals)}: the totals of {gradebook.cells.height:,} students."

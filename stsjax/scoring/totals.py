@@ -41,7 +41,7 @@ def totals(
             draws = weights[rows] @ draw_grades(
                 grades, chances[rows], covariance[np.ix_(own, own)], effect, rng
             )
-            bounds[:, number] = interval_around(total[number], given[number] + draws, grading.interval)
+            bounds[:, number] = interval_around(float(total[number]), given[number] + draws, grading.interval)
     found = pl.DataFrame({"total": total.round(GRADE_DECIMALS), "lower": bounds[0], "upper": bounds[1]})
     # A bound that is not the total itself is an estimate, whose further digits mean nothing.
     lower, upper = (

@@ -6,13 +6,13 @@ import pytest
 
 from stsjax import InputError, Scorer
 
-STUDENTS, QUESTIONS = 400, 8
+pytestmark = pytest.mark.filterwarnings("ignore::stsjax.Notice")
+STUDENTS, QUESTIONS = 130, 8
 
 
-@pytest.fixture(scope="module")
-def course():
+def simulate(seed):
     """Grades from 0 to 4. A student's ability is in all their answers, and the feature does not show it."""
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(seed)
     student, question = np.divmod(np.arange(STUDENTS * QUESTIONS), QUESTIONS)
     quality, ability = rng.normal(size=len(student)), rng.normal(size=STUDENTS)
     latent = 2.5 + 2 * quality + 0.4 * ability[student] + 0.4 * rng.normal(size=len(student))
@@ -25,10 +25,19 @@ def course():
     return pl.DataFrame(columns).with_columns(label=pl.when(pl.col("student") < 30).then("truth"))
 
 
-@pytest.fixture(scope="module")
-def scorer(course):
+def fit(course):
     settings = {"chains": 2, "warmup": 100, "draws": 300}
     return Scorer(features=["u"], prior="weak", label_range=(0, 4), step=1, **settings).fit(course)
+
+
+@pytest.fixture(scope="module")
+def course():
+    return simulate(0)
+
+
+@pytest.fixture(scope="module")
+def scorer(course):
+    return fit(course)
 
 
 @pytest.mark.parametrize(("tolerance", "risk"), [(0, 0.05), (0, 0.15), (1, 0.02)])
@@ -41,13 +50,23 @@ def test_the_accepted_grades_are_wrong_as_often_as_stated(scorer, course, tolera
     assert ((kept["prediction"] - kept["truth"]).abs() > tolerance).mean() < 1.5 * risk
 
 
-def test_the_totals_intervals_allow_for_what_a_students_answers_share(scorer, course):
+def test_a_total_is_the_sum_of_the_grades(scorer, course):
     totals = scorer.totals(course)
     sums = scorer.grade(course).group_by("student", maintain_order=True).agg(pl.sum("truth", "prediction"))
     assert totals["student"].equals(sums["student"])
     assert totals["total"].to_list() == sums["prediction"].to_list()
     assert (totals["lower"] == totals["upper"])[:30].all()
-    assert 0.85 < sums["truth"].is_between(totals["lower"], totals["upper"])[30:].mean() < 0.95
+
+
+def test_the_totals_intervals_allow_for_what_a_students_answers_share():
+    covered = []
+    for course in map(simulate, range(10)):
+        totals, sums = (
+            fit(course).totals(course),
+            course.group_by("student").agg(pl.sum("truth")).sort("student"),
+        )
+        covered += sums["truth"].is_between(totals["lower"], totals["upper"])[30:].to_list()
+    assert 0.85 < np.mean(covered) < 0.95
 
 
 def test_bad_arguments_are_named(scorer, course):
