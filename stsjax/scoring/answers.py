@@ -1,20 +1,100 @@
 """The features of answers, whatever their key holds: a reference, key points, or neither."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import polars as pl
+from jaxtyping import Float
 
+from stsjax.data import key_points
+from stsjax.errors import notify
+from stsjax.features.key_points import match
 from stsjax.features.sets import Features, FeatureSet, extract, recipe_of
 from stsjax.tasks import having
 
-UNREFERENCED = pl.col("task").is_in(having("has_prompt")) & (pl.col("text_a").str.strip_chars() == "")
+FOUND = 0.5  # the probability from which a key point counts as found
+SURE = 0.7  # a person should look, unless each key point is found or missed with this probability
+IN_DOUBT = "a key point is in doubt"
+
+_UNREFERENCED = pl.col("task").is_in(having("has_prompt")) & (pl.col("text_a").str.strip_chars() == "")
 
 
-def features_of(pairs: pl.DataFrame, feature_set: FeatureSet) -> Features:
-    """As `extract`, with NaN for a row with no reference in each column that needs one."""
+def read(
+    pairs: pl.DataFrame, sets: Sequence[FeatureSet]
+) -> tuple[list[Features], Float[np.ndarray, " pair"]]:
+    """Each set's features, and `Dataset.coverage`.
+
+    A column that needs a reference is NaN in a row with none. In a row with key points it is the mean over
+    those points, each beside its own part of the answer.
+    """
+    coverage = np.full(pairs.height, np.nan)
+    if (matches := _matches(pairs, sets)) is None:
+        return [_features(pairs, feature_set) for feature_set in sets], coverage
+    by_row = matches.group_by("row", maintain_order=True).agg(
+        coverage=pl.col("share").dot("probability").clip(upper_bound=1),
+        in_doubt=pl.col("probability").is_between(1 - SURE, SURE).any(),
+    )
+    rows = by_row["row"]
+    coverage[rows] = by_row["coverage"]
+    alone = pairs.with_columns(pairs["text_a"].clone().scatter(rows, ""))
+    first, *others = (_with_means(_features(alone, each), matches, each) for each in sets)
+    doubted = rows.filter(by_row["in_doubt"] & (first.review[rows] == ""))
+    # Under any prior the labels can then weigh the coverage, as the share of the key that is recalled.
+    columns = first.columns.with_columns(first.columns["recall"].clone().scatter(rows, by_row["coverage"]))
+    first = first._replace(columns=columns, review=first.review.clone().scatter(doubted, IN_DOUBT))
+    return [first, *others], coverage
+
+
+def found_and_missed(pairs: pl.DataFrame, sets: Sequence[FeatureSet]) -> pl.Series | None:
+    """For each row a list of its key points, or None if no row has any.
+
+    Each has its `text`, its `share` of full marks, the `part` of the answer that is most like it, the
+    `probability` that this part makes it, and whether it counts as `found`.
+    """
+    if (matches := _matches(pairs, sets)) is None:
+        return None
+    found = pl.col("probability") >= FOUND
+    point = pl.struct(
+        pl.col("text_a").alias("text"),
+        "share",
+        pl.col("text_b").alias("part"),
+        "probability",
+        found.alias("found"),
+    )
+    by_row = matches.group_by("row").agg(matches=point)
+    rows = pairs.select(row=pl.int_range(pl.len(), dtype=pl.UInt32))
+    return rows.join(by_row, "row", "left", maintain_order="left")["matches"].fill_null([])
+
+
+def _matches(pairs: pl.DataFrame, sets: Sequence[FeatureSet]) -> pl.DataFrame | None:
+    if not (sets and any(key_points.of_pairs(pairs))):
+        return None
+    if not recipe_of(sets[0]).of_answer:
+        notify(f"These {sets[0].name!r} features cannot match key points, and read them as one reference.")
+        return None
+    matches = match(pairs, sets[0])
+    return matches if matches.height else None
+
+
+def _features(pairs: pl.DataFrame, feature_set: FeatureSet) -> Features:
     features, own = extract(pairs, feature_set), recipe_of(feature_set).of_answer
-    unreferenced = pairs.select(UNREFERENCED).to_series()
+    unreferenced = pairs.select(_UNREFERENCED).to_series()
     if not (own and unreferenced.any()):
         return features
     compared = (name for name in features.columns.columns if name not in own)
     absent = (pl.when(unreferenced).then(np.nan).otherwise(name).alias(name) for name in compared)
     return features._replace(columns=features.columns.with_columns(absent))
+
+
+def _with_means(features: Features, matches: pl.DataFrame, feature_set: FeatureSet) -> Features:
+    compared = extract(matches, feature_set).columns.drop(recipe_of(feature_set).of_answer)
+    shares = matches.select(pl.col("row").alias("(row)"), pl.col("share").alias("(share)"))
+    means = (
+        compared.hstack(shares)
+        .group_by("(row)")
+        .agg((pl.col(compared.columns) * pl.col("(share)")).sum() / pl.sum("(share)"))
+    )
+    filled = (
+        features.columns[name].clone().scatter(means["(row)"], means[name]) for name in compared.columns
+    )
+    return features._replace(columns=features.columns.with_columns(filled))

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from stsjax.config import Settings
+from stsjax.data import key_points
 from stsjax.data.pairs import check_lengths, graders
 from stsjax.errors import CellError, InputError, check_choice, notify
 from stsjax.features.functions import NamedFunction
@@ -82,7 +83,7 @@ class Inputs(NamedTuple):
             if self.sets:
                 check_lengths(pairs)
             pairs, own = pairs.filter(wanted), [column.filter(wanted) for column in own]
-        extracted = [answers.features_of(pairs, feature_set) for feature_set in self.sets]
+        extracted, coverage = answers.read(pairs, self.sets)
         columns: dict[str, pl.Series] = {}
         for feature_set, features in zip(self.sets, extracted, strict=True):
             for column in features.columns:
@@ -95,7 +96,9 @@ class Inputs(NamedTuple):
         embedding = extracted[0].embedding if extracted else None
         review = extracted[0].review if extracted else pl.repeat("", pairs.height, eager=True)
         label = pairs["label"].fill_null(np.nan).to_numpy()
-        dataset = Dataset(groups_of(pairs, levels), pl.DataFrame(columns), label, embedding)
+        dataset = Dataset(
+            groups_of(pairs, levels), pl.DataFrame(columns), label, embedding, coverage=coverage
+        )
         max_points = pairs.get_column("max_points", default=pl.Series(dtype=pl.Float64)).to_numpy()
         return replace(dataset, max_points=max_points, grader=graders(pairs, [*levels, *self.own])), review
 
@@ -122,7 +125,8 @@ class Inputs(NamedTuple):
         references = pl.when(pl.col("references").list.first() == pl.col("text_a")).then("references")
         pairs = pairs.with_columns(references.otherwise(pl.concat_list("text_a")))
         pairs = pairs.with_columns(pl.col("references").list.first().alias(QUESTION))
-        each = pairs.with_row_index("(answer)").with_columns(text_a="references").explode("text_a")
+        each = pairs.drop(key_points.COLUMN, strict=False).with_row_index("(answer)")
+        each = each.with_columns(text_a="references").explode("text_a")
         cheap = tuple(dict.fromkeys(recipe_of(full).for_likeness(full) for full in self.sets))
         columns = self._replace(sets=cheap).read(each, [])[0].columns
         each = each.with_columns(likeness(columns, cheap).fill_nan(0).alias("(likeness)"))

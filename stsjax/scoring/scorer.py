@@ -192,7 +192,10 @@ class Scorer(Settings):
         return retrieval.rank(retrieval.learn(result, lists), lists, top, interval)
 
     def explain(self, table: Table) -> tuple[pl.DataFrame, list[dict[str, float]]]:
-        """The pairs with their best references and their results, and the parts of each prediction."""
+        """The pairs with their best references and their results, and the parts of each prediction.
+
+        With key points, a column `matches` lists those found and missed, each with its part of the answer.
+        """
         return tables.explained(self._read(table, read_labels=True))
 
     def leave_one_out(self) -> pl.DataFrame | None:

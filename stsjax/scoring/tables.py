@@ -19,6 +19,7 @@ from stsjax.fitting.dataset import Dataset
 from stsjax.fitting.fitted import Probabilities
 from stsjax.fitting.labels import warn_if_uninformative
 from stsjax.inference.devices import find_device
+from stsjax.scoring import answers
 from stsjax.scoring.inputs import Inputs, check_features
 from stsjax.scoring.result import FitResult
 from stsjax.scoring.review import NUMBERS, RANK, USUAL_INTERVAL, reviewed
@@ -139,7 +140,8 @@ def explained(reading: Reading) -> tuple[pl.DataFrame, list[dict[str, float]]]:
             found[row] = {name: part * factors[row] for name, part in parts.items()}
             if not np.isclose(rest := scored["prediction"][row] - sum(found[row].values()), 0):
                 found[row]["blank answer" if blank[row] else remainder] = rest
-    return scored, found
+    matches = answers.found_and_missed(pairs, result.inputs.sets)
+    return scored if matches is None else scored.with_columns(matches), found
 
 
 def count_learned(result: FitResult, table: Table) -> int:
