@@ -3,7 +3,7 @@ defaults:
   - schema
   - _self_
   - data: example
-  - features: null  # `encoder`, unless the data or the experiment has a choice of its own
+  - features: null  # `meaning`, unless the data or the experiment has a choice of its own
   - model: all
   - prior: shipped
   - likelihood: auto

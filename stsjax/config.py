@@ -13,7 +13,7 @@ from stsjax import tasks
 from stsjax.data.label_range import LabelRange
 from stsjax.errors import InputError, check_choice
 from stsjax.features.functions import Function, NamedFunction
-from stsjax.features.recipe import FeatureSet
+from stsjax.features.recipe import DEFAULT_SET, FeatureSet
 from stsjax.inference import DEVICES
 from stsjax.inference.samplers import Kernel, Sampler, check_pairing, name_of
 from stsjax.model import MODELS
@@ -38,7 +38,7 @@ class Settings:
     levels: Sequence[str] | None = None
     label_range: Sequence[float] | None = None
     step: float | None = None
-    features: Feature | Sequence[Feature] = "encoder"
+    features: Feature | Sequence[Feature] | None = None
     encoder: Location = FeatureSet.encoder
     cross_encoder: Location | None = None
     vectors: Location | None = None
@@ -67,7 +67,7 @@ class Settings:
             self.label_range = LabelRange.given(self.label_range)[:2]
         if self.step is not None:
             self.step = _positive("step", self.step)
-        if not isinstance(self.features, str):
+        if not isinstance(self.features, str | None):
             self.features = _listed(self.features)
         if not (names := self.feature_names) or len(set(names)) < len(names):
             raise InputError(
@@ -103,13 +103,22 @@ class Settings:
         """A checked copy of the settings alone, which later changes to this object do not reach."""
         return Settings(**self.keywords() | changes)
 
+    def for_tasks(self, names: Iterable[str]) -> "Settings":
+        """A snapshot that names its features. If the user named none, the default for these tasks."""
+        if self.features is not None:
+            return self.snapshot()
+        from stsjax.features.default import default_set  # which imports the encoders
+
+        given: dict[str, Any] = {"encoder": self.encoder, "cross_encoder": self.cross_encoder}
+        return self.snapshot(features=default_set((tasks.TASKS[name] for name in names), **given))
+
     @property
     def feature_names(self) -> list[str]:
         return [each if isinstance(each, str) else each.name for each in self.feature_values]
 
     @property
     def feature_values(self) -> list[str | NamedFunction]:
-        return features_of(self.features)
+        return features_of(DEFAULT_SET if self.features is None else self.features)
 
     @property
     def stated_range(self) -> LabelRange | None:

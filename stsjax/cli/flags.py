@@ -112,10 +112,10 @@ def add_learning(parser: argparse.ArgumentParser) -> None:
         "--features",
         type=names,
         metavar="A,B",
-        help="encoder (default), light (needs no download) or paper, and any numeric columns of the file",
+        help="meaning (default), encoder (faster), light (no download) or paper, and any numeric columns",
     )
     group.add_argument("--encoder", metavar="NAME", help="the sentence encoder: a hub name or a folder")
-    group.add_argument("--cross-encoder", metavar="NAME", help="a cross-encoder, as one more feature")
+    group.add_argument("--cross-encoder", metavar="NAME", help="another cross-encoder, with any labels")
     group.add_argument("--vectors", metavar="FILE", help="word vectors for the features light and paper")
     group.add_argument("--parser", metavar="NAME", help="stanza or its folder, for the features paper")
     group.add_argument("--pooling", choices=MODELS, help="how domains share weights (default: adaptive)")

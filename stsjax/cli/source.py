@@ -8,9 +8,10 @@ from contextlib import ExitStack, contextmanager
 import polars as pl
 
 from stsjax.cli import flags, terminal
-from stsjax.config import AUTO, Settings
+from stsjax.config import AUTO
 from stsjax.data.label_range import LabelRange
 from stsjax.errors import CellError, InputError
+from stsjax.features.recipe import DEFAULT_SET
 from stsjax.features.sets import SETS
 from stsjax.io.table import Table
 from stsjax.model.likelihoods import Gaussian
@@ -38,7 +39,7 @@ class Source(LoadedPairs):
     ) -> None:
         self._args, self.saved = args, saved
         known = saved.tasks_ if saved else []
-        features = saved.feature_names if saved else flags.settings(args).get("features", [Settings.features])
+        features = saved.feature_names if saved else flags.settings(args).get("features", [DEFAULT_SET])
         numeric = [name for name in features if name not in SETS]
         if numeric and key is None:
             first = table if isinstance(table, Table) else next(table())

@@ -6,7 +6,7 @@ from typing import Any, get_type_hints
 from stsjax.config import AUTO, Settings
 from stsjax.errors import InputError
 from stsjax.experiments import targets
-from stsjax.features.recipe import FeatureSet
+from stsjax.features.recipe import DEFAULT_SET, FeatureSet
 from stsjax.inference.samplers import CUSTOM, Kernel
 from stsjax.model.prior import PRIORS, Prior
 
@@ -35,7 +35,7 @@ class DataSettings:
 
 @dataclass
 class FeatureSettings:
-    name: str | None = "encoder"
+    name: str | None = DEFAULT_SET
     columns: list[str] = field(default_factory=list)
     encoder: str = FeatureSet.encoder
     cross_encoder: str | None = None

@@ -7,7 +7,7 @@ from itertools import combinations
 import numpy as np
 from jaxtyping import Float
 
-from stsjax.features import light
+from stsjax.features import language, light
 from stsjax.features.comparison import Comparison, lenient
 from stsjax.features.cross import label_columns, log_odds, orders, score
 from stsjax.features.embedding import embed
@@ -65,6 +65,10 @@ class Contextual(Recipe):
                 columns |= next(crossed)
             answer = np.concatenate([b.vector, unit(b.words.weights @ b.static_vectors)])
             yield Row(columns, embed(comparison, columns, answer), review(pair, comparison))
+
+    def unread(self, pairs: Sequence[Pair], feature_set: FeatureSet) -> list[str]:
+        tokenizer = self._encoder(feature_set).tokenizer
+        return [language.unread(pair, tokenizer) for pair in pairs]
 
     def sentence_vectors(
         self, texts: Sequence[str], feature_set: FeatureSet

@@ -30,11 +30,13 @@ class Exact(Recipe):
 
     def compute(self, pairs: Sequence[Pair], feature_set: FeatureSet) -> Iterator[Row]:
         pairs = [prepared(pair) for pair in pairs]
-        for pair, row in zip(pairs, self.inner.compute(pairs, feature_set), strict=True):
+        rows, reasons = self.inner.compute(pairs, feature_set), self.inner.unread(pairs, feature_set)
+        for pair, row, unread in zip(pairs, rows, reasons, strict=True):
             if pair.is_unreferenced:
-                yield row._replace(review=review_alone(pair, *map(_words, (pair.text_b, pair.prompt))))
-            else:
-                yield _set_apart(row, pair) if _conflicts(pair) else row
+                row = row._replace(review=review_alone(pair, *map(_words, (pair.text_b, pair.prompt))))
+            elif _conflicts(pair):
+                row = _set_apart(row, pair)
+            yield row._replace(review=unread or row.review)
 
     def checksums(self, feature_set: FeatureSet) -> dict[str, str]:
         return self.inner.checksums(feature_set)

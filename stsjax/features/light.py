@@ -6,6 +6,7 @@ from functools import lru_cache
 import numpy as np
 from jaxtyping import Float
 
+from stsjax.features import language
 from stsjax.features.comparison import Comparison
 from stsjax.features.embedding import embed
 from stsjax.features.reader import Reader, Text, unit
@@ -32,6 +33,10 @@ class Light(Recipe):
             columns = comparison.columns()
             columns["cosine_squared"] = max(columns["cosine"], 0) ** 2
             yield Row(columns, embed(comparison, columns, b.vector), review(pair, comparison))
+
+    def unread(self, pairs: Sequence[Pair], feature_set: FeatureSet) -> list[str]:
+        """The user's own vectors may be of any language."""
+        return ["" if feature_set.vectors else language.unread(pair) for pair in pairs]
 
     def sentence_vectors(
         self, texts: Sequence[str], feature_set: FeatureSet

@@ -6,9 +6,11 @@ from dataclasses import replace
 import numpy as np
 from jaxtyping import Float
 
+from stsjax.features import language
 from stsjax.features.cross import ODDS_SCALE, Texts, label_columns, log_odds, orders, score
 from stsjax.features.encoder import Contextual
 from stsjax.features.recipe import FeatureSet, Pair, Row
+from stsjax.tasks import Task
 from stsjax.text.encoder import CrossEncoder, load_cross_encoder
 from stsjax.text.encoders.checkpoint import ENTAILMENT_MODEL, PINS, RERANKER
 
@@ -44,12 +46,23 @@ class Meaning(Contextual):
             columns = next(crossed[name]) if name else _of_blank(pair)
             yield row._replace(columns=row.columns | unused | columns)
 
+    def unread(self, pairs: Sequence[Pair], feature_set: FeatureSet) -> list[str]:
+        """The default cross-encoders read English, whatever the encoder reads."""
+        own = feature_set.cross_encoder
+        tokenizer = load_cross_encoder(own).tokenizer if own else None
+        reasons = zip(pairs, super().unread(pairs, feature_set), strict=True)
+        return [reason or language.unread(pair, tokenizer) for pair, reason in reasons]
+
+
+def default_cross_encoder(task: Task) -> str:
+    return RERANKER if task.ranked else ENTAILMENT_MODEL
+
 
 def _model_for(pair: Pair, own: str | None) -> str | None:
     """The name of the cross-encoder that reads the pair, or None if there is nothing to read."""
     if not (pair.text_a.strip() and pair.text_b.strip()):
         return None
-    return own or (RERANKER if pair.traits.ranked else ENTAILMENT_MODEL)
+    return own or default_cross_encoder(pair.traits)
 
 
 def _columns(name: str, pairs: Sequence[Pair]) -> Iterator[dict[str, float]]:

@@ -13,6 +13,8 @@ from stsjax.tasks import TASKS, Task
 from stsjax.text.encoders.checkpoint import DEFAULT_ENCODER
 from stsjax.text.tokens import Sentence
 
+DEFAULT_SET = "encoder"
+
 
 @dataclass(frozen=True)
 class FeatureSet:
@@ -77,6 +79,10 @@ class Recipe(ABC):
     def for_likeness(self, feature_set: FeatureSet) -> FeatureSet:
         """The cheapest set that has the same `likeness` columns, to compute for each of many references."""
         return replace(feature_set, cross_encoder=None)
+
+    def unread(self, pairs: Sequence[Pair], feature_set: FeatureSet) -> list[str]:
+        """For each pair, why the set cannot read it, or "" if it can."""
+        return [""] * len(pairs)
 
     def sentence_vectors(
         self, texts: Sequence[str], feature_set: FeatureSet

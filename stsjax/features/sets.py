@@ -16,6 +16,7 @@ from stsjax.errors import InputError, check_choice
 from stsjax.features.cache import cached_rows
 from stsjax.features.encoder import Contextual
 from stsjax.features.exact import Exact
+from stsjax.features.language import notify_of_other_languages
 from stsjax.features.light import Light
 from stsjax.features.meaning import Meaning
 from stsjax.features.paper import Paper
@@ -68,6 +69,7 @@ def extract(pairs: pl.DataFrame, feature_set: FeatureSet) -> Features:
     # With no rows, a blank pair tells the columns' names and the embedding's size.
     wanted = [Pair(*row) for row in pairs.select(Pair._fields).iter_rows()] or [_BLANK]
     rows = cached_rows(wanted, store, lambda missing: recipe.compute(missing, feature_set))
+    notify_of_other_languages(row.review for row in rows)
     count, first = pairs.height, rows[0]
     return Features(
         columns=pl.DataFrame({name: [row.columns[name] for row in rows] for name in first.columns})[:count],

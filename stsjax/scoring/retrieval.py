@@ -51,6 +51,7 @@ def labelled(queries: Any, candidates: Any) -> Ranking:
 
 def empty(settings: Settings, prior: Prior | None = None) -> FitResult:
     """A model of lists that has seen no query. A scorer that is fitted already keeps to its own `prior`."""
+    settings = settings.for_tasks([RETRIEVAL.name])
     none, _ = _read(pl.DataFrame(schema=PAIRS).with_columns(label=0.0), Inputs.of(settings), RETRIEVAL, [])
     result = FitResult.empty(settings, replace(none, key=as_numbers([]), unit=as_numbers([])))
     return result if prior is None else replace(result, config=replace(result.config, prior=prior))

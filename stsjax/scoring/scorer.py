@@ -43,10 +43,11 @@ class Scorer(Settings):
         levels: The columns that name the tree's levels, outermost first. By default `domain`, if present.
         label_range: The lowest and the highest possible label. By default from the maximum points, if any.
         step: Between two grades, in each question's own points, such as 0.5. It does not round predictions.
-        features: "encoder", "light" or "paper", or a list of such names, of the table's numeric columns and
-            of functions that take `text_a` and `text_b` and return a number.
-        encoder: The sentence encoder of the "encoder" features: a hub name or a folder.
-        cross_encoder: A cross-encoder whose score is one more of those features.
+        features: "meaning", "encoder", "light" or "paper", or a list of such names, of the table's numeric
+            columns and of functions that take `text_a` and `text_b` and return a number. By default
+            "meaning", or "encoder" if the encoder is not English or a cross-encoder cannot be downloaded.
+        encoder: The sentence encoder of the "meaning" and "encoder" features: a hub name or a folder.
+        cross_encoder: For "meaning" in place of its own, and for "encoder" as more columns.
         vectors: A word2vec or GloVe file for the "light" and "paper" features.
         parser: "stanza", or a folder of Stanza's models, for the "paper" features.
         model: "adaptive", "global", "individual" or "robust".
@@ -288,7 +289,8 @@ class Scorer(Settings):
         return self.to_arviz()
 
     def __repr__(self) -> str:
-        labels, features = len(self._result.labelled) if self._result else 0, "+".join(self.feature_names)
+        labels = len(self._result.labelled) if self._result else 0
+        features = "+".join((self._result.settings if self._result else self).feature_names)
         return f"<Scorer: {self.model}, {self.prior_value.name} prior, {features}, {labels} labels>"
 
     def __str__(self) -> str:

@@ -41,7 +41,7 @@ class Reading(NamedTuple):
 
 def fit(settings: Settings, table: Table) -> FitResult:
     loaded = _load(settings, table, None)
-    settings = _with_range(settings, loaded)
+    settings = _settled(settings, loaded)
     labelled = _labelled(settings, Inputs.of(settings), loaded)
     empty = FitResult.empty(settings, labelled[np.arange(0)])
     warn_if_uninformative(labelled)
@@ -73,8 +73,9 @@ def read(state: FitResult | Settings, table: Table, read_labels: bool) -> Readin
     loaded = _load(settings, table, result, read_labels)
     with jax.default_device(find_device(settings.device)):
         if result is None:
+            settings = _settled(settings, loaded)
             none = Inputs.of(settings).read_labelled(loaded.pairs.clear(), loaded.levels)
-            result = FitResult.empty(_with_range(settings, loaded), none).refitted(none)
+            result = FitResult.empty(settings, none).refitted(none)
         pairs = result.inputs.with_best_references(loaded.pairs)
         return Reading(result, pairs, *result.inputs.read(pairs, loaded.levels))
 
@@ -203,9 +204,10 @@ def _with_empty(table: pl.DataFrame, *names: str) -> pl.DataFrame:
     return table.with_columns(pl.Series(name, dtype=pl.String).clear(table.height) for name in absent)
 
 
-def _with_range(settings: Settings, loaded: LoadedPairs) -> Settings:
-    """Maximum points state the range as `label_range` does."""
-    return settings.snapshot(label_range=loaded.label_range and loaded.label_range[:2])
+def _settled(settings: Settings, loaded: LoadedPairs) -> Settings:
+    """With what the table decides: the default features, and the range that maximum points state."""
+    named = settings.for_tasks(loaded.pairs["task"].unique())
+    return named.snapshot(label_range=loaded.label_range and loaded.label_range[:2])
 
 
 def _labelled(

@@ -100,6 +100,13 @@ def analyser_checksums(parser: str | None = None) -> dict[str, str]:
     return {"parser": stanza_parser.models_checksum(parser)}
 
 
+def is_english(word: str) -> bool:
+    """Whether the dictionary of lemmas has the word."""
+    from simplemma import is_known
+
+    return word in _CLITICS or word in STOP_WORDS or is_known(word, "en")
+
+
 def _normalize(text: str) -> str:
     return unicodedata.normalize("NFKC", text).replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")
 

@@ -34,12 +34,16 @@ class Encoded(NamedTuple):
 class Pretrained(ABC):
     """Making one reads its settings, and refuses what cannot be run. Its weights are read on first use."""
 
-    tokenizer: Tokenizer  # which neither pads nor truncates
-
     def __init__(self, checkpoint: Checkpoint) -> None:
         self.checkpoint = checkpoint
 
-    def check(self) -> None:  # noqa: B027
+    @property
+    @abstractmethod
+    def tokenizer(self) -> Tokenizer:
+        """It neither pads nor truncates."""
+
+    @abstractmethod
+    def check(self) -> None:
         """Before the weights are downloaded: any further check of the settings, however slow."""
 
     @cached_property

@@ -3,6 +3,7 @@
 import math
 from abc import abstractmethod
 from collections.abc import Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -32,20 +33,21 @@ if TYPE_CHECKING:
 class _JaxModel(Pretrained):
     """JAX is imported only when a text is run, so features that are all cached cost no import."""
 
-    def __init__(self, checkpoint: Checkpoint) -> None:
-        super().__init__(checkpoint)
+    @cached_property
+    def tokenizer(self) -> Tokenizer:
         try:
-            self.tokenizer = Tokenizer.from_file(str(checkpoint.folder / "tokenizer.json"))
+            tokenizer = Tokenizer.from_file(str(self.checkpoint.folder / "tokenizer.json"))
         except Exception as error:  # tokenizers raises nothing narrower
-            raise checkpoint.damaged("tokenizer.json", error) from error
-        self.tokenizer.no_padding()
-        self.tokenizer.no_truncation()
-        settings = checkpoint.settings("sentence_bert_config.json")
-        if settings.get("do_lower_case"):
-            own = [self.tokenizer.normalizer] if self.tokenizer.normalizer else []
-            self.tokenizer.normalizer = normalizers.Sequence([normalizers.Lowercase(), *own])
-        longest = checkpoint.settings("tokenizer_config.json").get("model_max_length", math.inf)
-        self._max_length = settings.get("max_seq_length") or longest
+            raise self.checkpoint.damaged("tokenizer.json", error) from error
+        tokenizer.no_padding()
+        tokenizer.no_truncation()
+        if self.checkpoint.settings("sentence_bert_config.json").get("do_lower_case"):
+            own = [tokenizer.normalizer] if tokenizer.normalizer else []
+            tokenizer.normalizer = normalizers.Sequence([normalizers.Lowercase(), *own])
+        return tokenizer
+
+    def check(self) -> None:
+        read_architecture(self.checkpoint)
 
     def _compute_identity(self) -> str:
         architecture, tensors = read_architecture(self.checkpoint), read_tensors(self.checkpoint)
@@ -70,7 +72,9 @@ class _JaxModel(Pretrained):
 
     def _window(self, positions: int) -> int:
         """How many tokens are read at once by a network that has embeddings for this many `positions`."""
-        return int(min(self._max_length, positions))
+        stated = self.checkpoint.settings("sentence_bert_config.json").get("max_seq_length")
+        longest = self.checkpoint.settings("tokenizer_config.json").get("model_max_length", math.inf)
+        return int(min(stated or longest, positions))
 
     def _room(self, network: "Network", is_pair: bool) -> int:
         """How many word pieces fit in one window, beside the special tokens."""
@@ -90,7 +94,8 @@ class JaxEncoder(_JaxModel, Encoder):
         if not texts:
             return []
         network, prompt = self._network(), self.prompts.default if prompt is None else prompt
-        groups = [self._windows(text, prompt, self._room(network, is_pair=False)) for text in texts]
+        room = self._room(network, is_pair=False)
+        groups = [self._windows(text, prompt, room) for text in texts]
         states = network.run([window.tokens for group in groups for window in group], [*earlier, 1.0])
         # The prompt's tokens, with the special one before them but not the one after.
         alone = self.tokenizer.encode(prompt)

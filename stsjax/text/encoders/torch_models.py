@@ -37,7 +37,7 @@ class _TorchModel(Pretrained):
                     AutoConfig.from_pretrained(self.checkpoint.folder / module.path, trust_remote_code=False)
 
     @cached_property
-    def tokenizer(self) -> Tokenizer:  # type: ignore[override]
+    def tokenizer(self) -> Tokenizer:
         own = self._model.tokenizer
         with self._refusing():
             tokenizer = Tokenizer.from_str(getattr(own, "backend_tokenizer", own).to_str())

@@ -1,0 +1,35 @@
+"""The feature set of a user who names none."""
+
+from collections.abc import Iterable
+
+from stsjax.errors import notify
+from stsjax.features.meaning import default_cross_encoder
+from stsjax.features.recipe import DEFAULT_SET
+from stsjax.tasks import Task
+from stsjax.text.encoder import ModelDownloadError, load_cross_encoder, load_encoder
+from stsjax.text.encoders.checkpoint import DEFAULT_ENCODER
+from stsjax.text.language import has_english_vocabulary
+
+ENCODER_ALONE = "encoder"
+
+
+def default_set(tasks: Iterable[Task], encoder: str, cross_encoder: str | None) -> str:
+    """`DEFAULT_SET`, unless its cross-encoders cannot read what the encoder does, or cannot be had.
+
+    Those that the tasks need are downloaded here.
+    """
+    if cross_encoder or DEFAULT_SET == ENCODER_ALONE:
+        return DEFAULT_SET
+    model = load_encoder(encoder)
+    if encoder != DEFAULT_ENCODER and not has_english_vocabulary(model.tokenizer):
+        return ENCODER_ALONE
+    for name in sorted(set(map(default_cross_encoder, tasks))):
+        try:
+            load_cross_encoder(name)
+        except ModelDownloadError:
+            notify(
+                f"The default features need {name}, which could not be downloaded. The less accurate "
+                f"{ENCODER_ALONE!r} features are used instead. Name those to go without this notice."
+            )
+            return ENCODER_ALONE
+    return DEFAULT_SET
