@@ -32,7 +32,8 @@ def _suggest(args: argparse.Namespace) -> None:
     output.check(args)
     acceptance.check(args)
     from stsjax.cli.source import read
-    from stsjax.scoring.grading import Grading, in_one_spelling
+    from stsjax.scoring.grading import Grading
+    from stsjax.scoring.repeats import in_one_spelling
     from stsjax.sheets.labelling import to_label
 
     source = read(args, flags.load_scorer(args.model, args) if args.model else None)

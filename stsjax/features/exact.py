@@ -1,23 +1,24 @@
-"""A feature set that is given its pairs without markup, and with equal terms spelled alike.
+"""A feature set that reads its pairs as `prepared` gives them, and that has rules for clear evidence.
 
-An encoder does not know that 0.15 m is 15 cm, and it hardly sees a sign. So the answer's "0.15 m" becomes the
-reference's "15 cm" before any model reads it, and a term that differs is counted here. Other text is
-untouched.
+An encoder hardly sees a sign or a unit, so a term that differs is counted here.
 """
 
 from collections.abc import Collection, Iterator, Sequence
-from functools import lru_cache
 
 import numpy as np
 from jaxtyping import Float
 
 from stsjax.features import terms
 from stsjax.features.comparison import CHANGED_NUMBER
-from stsjax.features.recipe import FeatureSet, Pair, Recipe, Row
+from stsjax.features.evidence import find_signs
+from stsjax.features.preparation import cleaned, prepared
+from stsjax.features.recipe import FeatureSet, Pair, Recipe, Row, Sign
 from stsjax.features.review import review_alone
 from stsjax.features.words import Words, split
-from stsjax.text.markup import is_about_markup, plain
+from stsjax.text.markup import plain
 from stsjax.text.vectors import load_vectors
+
+ALIKE = 0.9  # the `recall` from which little but a term tells two texts apart
 
 
 class Exact(Recipe):
@@ -38,6 +39,15 @@ class Exact(Recipe):
                 row = _set_apart(row, pair)
             yield row._replace(review=unread or row.review)
 
+    def signs(self, pairs: Sequence[Pair], rows: Sequence[Row]) -> list[Sign]:
+        answers = [at for at, pair in enumerate(pairs) if pair.traits.has_prompt]
+        found = find_signs([pairs[at] for at in answers], [rows[at] for at in answers]) if answers else []
+        signs = dict(zip(answers, found, strict=True))
+        return [signs.get(at) or Sign(_review(pairs[at], row)) for at, row in enumerate(rows)]
+
+    def is_blank(self, pair: Pair) -> bool:
+        return not cleaned(pair).text_b.strip()
+
     def checksums(self, feature_set: FeatureSet) -> dict[str, str]:
         return self.inner.checksums(feature_set)
 
@@ -56,23 +66,10 @@ class Exact(Recipe):
         return self.inner.query_vectors([plain(text) for text in texts], feature_set)
 
 
-def cleaned(pair: Pair) -> Pair:
-    """Without markup, unless that is what the question is about."""
-    about_markup = pair.traits.has_prompt and any(map(_is_about_markup, (pair.prompt, pair.text_a)))
-    a, b = (plain(text, about_markup=about_markup) for text in (pair.text_a, pair.text_b))
-    return Pair(pair.task, a, b, plain(pair.prompt))
-
-
-@lru_cache(maxsize=1 << 12)
-def prepared(pair: Pair) -> Pair:
-    """Cleaned, and with `text_b`'s terms spelled as `text_a`'s, unless it is a candidate to be ranked."""
-    pair = cleaned(pair)
-    if pair.traits.symmetric and pair.text_b < pair.text_a:  # so that their order changes nothing
-        return pair._replace(text_a=terms.respell(pair.text_a, pair.text_b))
-    return pair if pair.traits.ranked else pair._replace(text_b=terms.respell(pair.text_b, pair.text_a))
-
-
-_is_about_markup = lru_cache(maxsize=1 << 10)(is_about_markup)
+def _review(pair: Pair, row: Row) -> str:
+    """Of a pair that is no answer, and so has no rules."""
+    differs = row.columns["number_mismatch"] >= CHANGED_NUMBER and row.columns["recall"] >= ALIKE
+    return row.review or ("a number, a sign or a symbol differs" if differs and pair.traits.symmetric else "")
 
 
 @lru_cache(maxsize=1 << 10)

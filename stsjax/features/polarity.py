@@ -42,7 +42,7 @@ _OPPOSITE_PAIRS = """
     right/wrong good/bad same/different equal/different public/private
     local/global static/dynamic odd/even full/empty present/absent alive/dead success/failure
 """
-_OPPOSITES = frozenset(frozenset(pair.split("/")) for pair in _OPPOSITE_PAIRS.split())
+OPPOSITES = frozenset(frozenset(pair.split("/")) for pair in _OPPOSITE_PAIRS.split())
 
 
 def negation_differs(a: Words, b: Words, match: Float[np.ndarray, "a b"]) -> bool:
@@ -89,4 +89,4 @@ def _negations(words: Words) -> list[int]:
 def _opposed(first: str, second: str) -> bool:
     short, long = sorted((first, second), key=len)
     negated = len(short) > 3 and long.endswith(short) and long.removesuffix(short) in _NEGATIVE_PREFIXES
-    return negated or frozenset((first, second)) in _OPPOSITES
+    return negated or frozenset((first, second)) in OPPOSITES

@@ -51,6 +51,14 @@ class Row(NamedTuple):
     review: str
 
 
+class Sign(NamedTuple):
+    """Clear evidence on a pair's label. The model's prediction keeps the probability that this leaves."""
+
+    reason: str = ""
+    lowest: float = 0.0  # the probability that the label is the lowest, whatever the model says
+    highest: float = 0.0  # likewise, that it is the highest
+
+
 class Recipe(ABC):
     """One version of a feature set. Only `compute` has to be written.
 
@@ -67,6 +75,14 @@ class Recipe(ABC):
     @abstractmethod
     def compute(self, pairs: Sequence[Pair], feature_set: FeatureSet) -> Iterator[Row]:
         """Yield a row for each of the `pairs`, in order, with the resources that `feature_set` names."""
+
+    def signs(self, pairs: Sequence[Pair], rows: Sequence[Row]) -> list[Sign]:
+        """For pairs whose `rows` are known. A sign's reason takes the place of its row's `review`."""
+        return [Sign(row.review) for row in rows]
+
+    def is_blank(self, pair: Pair) -> bool:
+        """Whether `text_b` holds nothing that this set reads."""
+        return not pair.text_b.strip()
 
     def checksums(self, feature_set: FeatureSet) -> dict[str, str]:
         """A checksum for each resource that decides the values, such as a file of word vectors."""

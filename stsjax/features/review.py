@@ -10,6 +10,9 @@ from stsjax.features.words import MAX_WORDS, Words
 CLOSE = 0.65
 COPIED = 0.8  # the share of their content words that an answer and its prompt have in common, in a copy
 
+NEGATED = "negation differs"
+OPPOSED = "a word is swapped for its opposite"
+
 
 def review(pair: Pair, comparison: Comparison) -> str:
     """The first reason that applies to the pair, or "" if none does."""
@@ -27,9 +30,9 @@ def review(pair: Pair, comparison: Comparison) -> str:
     if min(comparison.shares(comparison.match)) < CLOSE:
         return ""
     if comparison.is_negated:
-        return "negation differs"
+        return NEGATED
     if comparison.is_opposed:
-        return "a word is swapped for its opposite"
+        return OPPOSED
     return "a number differs" if pair.traits.has_prompt and all(comparison.unmatched_numbers()) else ""
 
 

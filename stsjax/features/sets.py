@@ -20,7 +20,7 @@ from stsjax.features.language import notify_of_other_languages
 from stsjax.features.light import Light
 from stsjax.features.meaning import Meaning
 from stsjax.features.paper import Paper
-from stsjax.features.recipe import FeatureSet, Pair, Recipe, Row
+from stsjax.features.recipe import FeatureSet, Pair, Recipe, Row, Sign
 from stsjax.store import Store
 
 __all__ = [
@@ -48,6 +48,7 @@ SETS: dict[str, Recipe] = {
     "paper": Paper(),
 }
 
+_SPEAKS_FOR = (pl.col("highest") > 0) & (pl.col("lowest") == 0)  # such evidence needs no review
 _BLANK = Pair(tasks.DEFAULT.name, "", "", "")
 
 
@@ -55,6 +56,7 @@ class Features(NamedTuple):
     columns: pl.DataFrame  # finite Float64 columns, one row per pair, with no bias
     embedding: np.ndarray | None  # float32 (pair, dim), of unit length or zero; None for `paper`
     review: pl.Series  # a short reason to look at the row, or ""
+    evidence: pl.DataFrame  # each row's `Sign`
 
 
 def extract(pairs: pl.DataFrame, feature_set: FeatureSet) -> Features:
@@ -71,10 +73,12 @@ def extract(pairs: pl.DataFrame, feature_set: FeatureSet) -> Features:
     rows = cached_rows(wanted, store, lambda missing: recipe.compute(missing, feature_set))
     notify_of_other_languages(row.review for row in rows)
     count, first = pairs.height, rows[0]
+    evidence = pl.DataFrame(recipe.signs(wanted, rows), Sign._fields, orient="row")[:count]
     return Features(
         columns=pl.DataFrame({name: [row.columns[name] for row in rows] for name in first.columns})[:count],
         embedding=None if first.embedding is None else np.array([row.embedding for row in rows])[:count],
-        review=pl.Series("review", [row.review for row in rows])[:count],
+        review=evidence.select(review=pl.when(_SPEAKS_FOR).then(pl.lit("")).otherwise("reason"))["review"],
+        evidence=evidence,
     )
 
 

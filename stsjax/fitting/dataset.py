@@ -13,6 +13,7 @@ from stsjax.tasks import TASKS, Task
 # Two columns of `Dataset.groups`, which are empty unless the task has a prompt.
 QUESTION = "(question)"  # a digest of the question's text
 QUESTION_ID = "(question id)"  # the table's own name for the question, if it has one
+NO_EVIDENCE = {"reason": "", "lowest": 0.0, "highest": 0.0}
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +30,7 @@ class Dataset:
     grader: pl.Series = field(default_factory=lambda: pl.Series(dtype=pl.String))  # who gave the label
     # The share of full marks that an answer's key points are expected to earn it, or NaN if it has none.
     coverage: Float[np.ndarray, " pair"] = field(default_factory=lambda: np.empty(0))
+    evidence: pl.DataFrame = field(default_factory=pl.DataFrame)  # a `reason`, and the two `ends`
 
     def __post_init__(self) -> None:
         if not len(self.coverage):
@@ -37,6 +39,9 @@ class Dataset:
             object.__setattr__(self, "max_points", np.full(len(self), np.nan))
         if not len(self.grader):
             object.__setattr__(self, "grader", pl.repeat("", len(self), eager=True))
+        if not len(self.evidence):
+            none = {name: pl.repeat(value, len(self), eager=True) for name, value in NO_EVIDENCE.items()}
+            object.__setattr__(self, "evidence", pl.DataFrame(none))
 
     def __len__(self) -> int:
         return len(self.label)
@@ -49,6 +54,11 @@ class Dataset:
     def __add__(self, other: "Dataset") -> "Dataset":
         """The rows of both. A part that either lacks is left out."""
         return Dataset(*map(_joined, _parts(self), _parts(other)))
+
+    @property
+    def ends(self) -> Float[np.ndarray, "pair 2"]:
+        """The probabilities that clear evidence gives the lowest label and the highest: see `model.ends`."""
+        return self.evidence.select("lowest", "highest").to_numpy(writable=True)
 
     @property
     def levels(self) -> list[str]:

@@ -15,6 +15,7 @@ from stsjax.fitting.dataset import QUESTION_ID, Dataset
 from stsjax.fitting.graders import GRADER, answer_numbers, grader_names, grader_numbers
 from stsjax.fitting.grouping import Grouping
 from stsjax.fitting.labels import are_narrow, check_proper
+from stsjax.fitting.precedents import find_precedents
 from stsjax.fitting.prior_scores import with_prior_scores
 from stsjax.fitting.standardizer import Standardizer
 from stsjax.model import grades
@@ -91,6 +92,7 @@ class Design:
     spec: ModelSpec
     data: ModelData
     choice: Choice = USUAL_CHOICE  # of the graded labels' likelihood
+    precedents: Dataset | None = None  # as `find_precedents` gives them
 
     def features(self, dataset: Dataset) -> Float[np.ndarray, "pair feature"]:
         """The bias and the columns, standardised as this model has them."""
@@ -161,7 +163,10 @@ def build_design(labelled: Dataset, config: ModelConfig, prior_only: Sequence[Ta
         spec = with_outliers(spec, max(domain_depth, task_depth + 1), prior)
     if graders:
         spec = with_graders(spec, Plate(GRADER, graders), data.leaf[answers], prior)
-    return Design(prior, tasks, grouping, tree, task_depth, domain_depth, bases, spec, data, choice)
+    precedents = find_precedents(labelled, config.label_range)
+    return Design(
+        prior, tasks, grouping, tree, task_depth, domain_depth, bases, spec, data, choice, precedents
+    )
 
 
 def choose_likelihood(labelled: Dataset, config: ModelConfig) -> Choice:

@@ -17,9 +17,10 @@ from scipy.spatial import KDTree
 from stsjax.errors import InputError
 from stsjax.fitting.dataset import Dataset
 from stsjax.fitting.design import Design, TaskDesign
+from stsjax.fitting.precedents import ends_after
 from stsjax.inference.leaf import Leaf
 from stsjax.inference.posterior import Posterior
-from stsjax.model import grades
+from stsjax.model import ends, grades
 from stsjax.model.likelihoods import NORMAL, Censored, Mixture, Ordinal, Score
 from stsjax.model.spec import Pooled
 from stsjax.model.tree import Path
@@ -59,6 +60,7 @@ class NodeRows(NamedTuple):
     x: Float[np.ndarray, "pair coefficient"]  # what multiplies the node's coefficients
     unexplained: Float[np.ndarray, " pair"] | float  # the share of the text effect's variance that x misses
     unreferenced: Bool[np.ndarray, " pair"] | bool = False
+    ends: Float[np.ndarray, "pair 2"] | None = None  # as `Score.ends`
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,7 +76,7 @@ class FittedModel:
         """On the user's scale."""
         result, known = np.empty((3, len(dataset))), np.empty(len(dataset), int)
         for node in self.by_node(dataset):
-            predicted = node.task.likelihood.with_step(node.step).predict(self.score(node), interval)
+            predicted = ends.predict(node.task.likelihood, self.score(node), interval, node.step)
             result[:, node.rows] = node.task.label_range.from_unit(np.array(predicted))
             known[node.rows] = len(node.lineage)
         # The mean of a very skewed distribution can fall outside its central interval.
@@ -106,11 +108,12 @@ class FittedModel:
 
     def by_node(self, dataset: Dataset) -> Iterator[NodeRows]:
         design, features, unreferenced = self.design, self.design.features(dataset), dataset.unreferenced
+        evidence = ends_after(design.precedents, dataset)
         for task, path, rows in design.grouping.split(dataset.groups):
             lineage = self.lineage(path)
             own = design.tasks[task]
             node = NodeRows(rows, own, own.steps(dataset.max_points[rows]), lineage, features[rows], 1.0)
-            node = node._replace(unreferenced=unreferenced[rows])
+            node = node._replace(unreferenced=unreferenced[rows], ends=evidence[rows])
             if self._has_text_effect(lineage) and dataset.embedding is not None:
                 coordinates, unexplained = design.bases[lineage[-1]](dataset.embedding[rows])
                 node = node._replace(x=np.hstack([node.x, coordinates]), unexplained=unexplained)
@@ -130,7 +133,7 @@ class FittedModel:
         noise = self.deviation("noise", node.lineage)
         if self.design.spec.graders is not None:
             noise = np.sqrt(noise**2 + self.grader_variance)
-        score = Score(node.x @ mean, variance, noise, mixture)
+        score = Score(node.x @ mean, variance, noise, mixture, node.ends)
         return self._extrapolated(score, node) if node.task.extrapolation else score
 
     def _extrapolated(self, score: Score, node: NodeRows) -> Score:
@@ -236,7 +239,9 @@ def grade_probabilities(
         own = spans == span
         gap = steps[own][0]
         points = np.round(task.label_range.low + span * grades.every(gap), GRADE_DECIMALS)
-        for grade, chances in zip(points, task.likelihood.probabilities(score.take(own), gap).T, strict=True):
+        for grade, chances in zip(
+            points, ends.probabilities(task.likelihood, score.take(own), gap).T, strict=True
+        ):
             found[float(grade)][own] = chances
     return dict(sorted(found.items()))
 

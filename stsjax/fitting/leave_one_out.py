@@ -14,6 +14,7 @@ from stsjax.fitting.fitted import FittedModel
 from stsjax.fitting.joint import Joint, JointPrior, fitted_stand_ins
 from stsjax.fitting.quantiles import quantiles
 from stsjax.inference.propagation import StandIns
+from stsjax.model import ends
 from stsjax.model.likelihoods import Gaussian, Likelihood, Score, Values
 
 MAX_ROWS = 600  # beyond that an even sample is used, which makes the error a little pessimistic
@@ -36,14 +37,15 @@ class HeldOut(NamedTuple):
     def table(self, interval: float = 0.9) -> pl.DataFrame:
         """Each `label` beside its `prediction`, `lower`, `upper`, predictive `quantiles` and `task`."""
         from_unit = self.task.label_range.from_unit
-        prediction, lower, upper = from_unit(np.array(self.likelihood.predict(self.latent, interval)))
+        likelihood, step = self.task.likelihood, self.task.steps(self.rows.max_points)
+        prediction, lower, upper = from_unit(np.array(ends.predict(likelihood, self.latent, interval, step)))
         return pl.DataFrame(
             {
                 "label": self.rows.label,
                 "prediction": prediction,
                 "lower": np.minimum(lower, prediction),
                 "upper": np.maximum(upper, prediction),
-                "quantiles": from_unit(quantiles(self.likelihood, self.latent)),
+                "quantiles": from_unit(quantiles(likelihood, self.latent, step)),
                 "task": self.rows.groups["task"],
             }
         )
@@ -80,7 +82,7 @@ def leave_one_out(model: FittedModel, labelled: Dataset) -> HeldOut | None:
     weight = softmax(-log_densities, axis=0)
     mean = np.sum(weight * means, axis=0)
     latent = Score(mean, np.sum(weight * (variances + (means - mean) ** 2), axis=0), np.zeros(1))
-    return HeldOut(graded, task, latent, units)
+    return HeldOut(graded, task, latent._replace(ends=graded.ends), units)
 
 
 def _units(unit: np.ndarray, answer: np.ndarray) -> list[np.ndarray]:

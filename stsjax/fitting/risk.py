@@ -13,6 +13,7 @@ from stsjax.data.label_range import round_to_step
 from stsjax.fitting.design import TaskDesign
 from stsjax.fitting.fitted import Probabilities, grade_probabilities
 from stsjax.fitting.leave_one_out import HeldOut
+from stsjax.model import ends
 from stsjax.model.likelihoods import Score, Values
 
 SLACK = 1e-9  # for floating point: a grade this far past the tolerance is still within it
@@ -51,7 +52,7 @@ def grade_and_risk(
 ) -> tuple[Values, Values]:
     """The grade that rows with these scores would be given, in points, and its risk."""
     low, spans = task.label_range.low, task.label_range.spans(max_points)
-    expected = task.likelihood.with_step(task.steps(max_points)).predict(score, interval=0.0).mean
+    expected = ends.predict(task.likelihood, score, 0.0, task.steps(max_points)).mean
     grade = round_to_step(low + spans * expected.clip(0, 1), low, low + spans, step)
     return grade, risk_of(grade, grade_probabilities(task, score, max_points, step), tolerance)
 

@@ -48,6 +48,7 @@ class Score(NamedTuple):
     noise: Float[np.ndarray, " draw"]  # the node's noise in each draw; zeros on the logit scale
     # Labels at one end bound a score from one side only, which skews it. `variance` is then the mixture's.
     mixture: Mixture | None = None
+    ends: Float[np.ndarray, "pair 2"] | None = None  # as `model.ends` describes them
 
     @property
     def deviation(self) -> Values:
@@ -64,7 +65,8 @@ class Score(NamedTuple):
 
     def take(self, rows: np.ndarray) -> "Score":
         mixture = self.mixture and Mixture(*(part[:, rows] for part in self.mixture))
-        return Score(self.mean[rows], self.variance[rows], self.noise, mixture)
+        ends = None if self.ends is None else self.ends[rows]
+        return Score(self.mean[rows], self.variance[rows], self.noise, mixture, ends)
 
 
 class Prediction(NamedTuple):

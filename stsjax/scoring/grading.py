@@ -3,7 +3,6 @@
 Pairs are as `load_pairs` gives them, and all numbers are in each question's own points.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -14,13 +13,12 @@ from stsjax.config import Settings
 from stsjax.data.pairs import graders
 from stsjax.data.points import rounded
 from stsjax.errors import InputError
-from stsjax.fitting.dataset import QUESTION
 from stsjax.fitting.fitted import Probabilities
 from stsjax.scoring import tables
+from stsjax.scoring.repeats import SAME, sameness
 from stsjax.scoring.result import FitResult
 from stsjax.scoring.review import NUMBERS, USUAL_INTERVAL
 
-SAME = "(same)"
 DECIMALS = 2  # of a grade, where no step is given
 FINE_STEPS = (
     100  # in the widest question's points: the grades that have probabilities, where no step is given
@@ -102,25 +100,6 @@ class Grading:
         chances[repeats] *= AFRESH
         chances[repeats, np.abs(grades - self.grades[repeats, None]).argmin(axis=1)] += 1 - AFRESH
         return dict(zip(found, chances.T, strict=True))
-
-
-def in_one_spelling(pairs: pl.DataFrame, levels: Sequence[str]) -> pl.DataFrame:
-    """The pairs, with the answers that get one grade all spelled as one of them: a graded one, if any is."""
-    spelling = pl.col("text_b").sort_by(pl.col("label").is_null(), maintain_order=True).first().over(SAME)
-    return pairs.with_columns(sameness(pairs, levels)).with_columns(text_b=spelling).drop(SAME)
-
-
-def sameness(pairs: pl.DataFrame, levels: Sequence[str]) -> pl.Expr:
-    """A name that a question's answers share if they differ only in case and spacing."""
-    reference = QUESTION if QUESTION in pairs.columns else "text_a"
-    texts = map(pl.col, ["task", *levels, "prompt", "text_b", reference])
-    plain = [
-        text.str.normalize("NFC").str.replace_all(r"\s+", " ").str.strip_chars().str.to_lowercase()
-        for text in texts
-    ]
-    # Blank answers stay apart, and so do rows that have numeric features and no text.
-    apart = pl.when(pl.col("text_b").str.strip_chars() == "").then(pl.int_range(pl.len()))
-    return pl.concat_str(*plain, apart, separator="\n", ignore_nulls=True).alias(SAME)
 
 
 def _disputed(labels: pl.DataFrame) -> pl.Series:

@@ -12,14 +12,13 @@ from stsjax.data import key_points
 from stsjax.data.pairs import check_lengths, graders
 from stsjax.errors import CellError, InputError, check_choice, notify
 from stsjax.features.functions import NamedFunction
-from stsjax.features.sets import SETS, FeatureSet, fingerprint, likeness, mismatches, recipe_of
+from stsjax.features.sets import SETS, FeatureSet, Pair, fingerprint, likeness, mismatches, recipe_of
 from stsjax.fitting.dataset import QUESTION, Dataset
 from stsjax.model.prior import PretrainedPrior, Prior
 from stsjax.model.task_prior import STRICTNESS
 from stsjax.scoring import answers, shipped
 from stsjax.scoring.digests import as_numbers, groups_of, keys_of, units_of
 from stsjax.sheets.names import slug
-from stsjax.tasks import having
 
 
 class Inputs(NamedTuple):
@@ -99,6 +98,8 @@ class Inputs(NamedTuple):
         dataset = Dataset(
             groups_of(pairs, levels), pl.DataFrame(columns), label, embedding, coverage=coverage
         )
+        if extracted:
+            dataset = replace(dataset, evidence=extracted[0].evidence)
         max_points = pairs.get_column("max_points", default=pl.Series(dtype=pl.Float64)).to_numpy()
         return replace(dataset, max_points=max_points, grader=graders(pairs, [*levels, *self.own])), review
 
@@ -112,8 +113,11 @@ class Inputs(NamedTuple):
 
     def blank(self, pairs: pl.DataFrame) -> np.ndarray:
         """Which rows are blank answers. Those get the lowest grade by rule, and teach the model nothing."""
-        blank = pairs["task"].is_in(having("has_prompt")) & (pairs["text_b"].str.strip_chars() == "")
-        return blank.to_numpy() & self.reads_text
+        if not self.reads_text:
+            return np.zeros(pairs.height, bool)
+        is_blank = recipe_of(self.sets[0]).is_blank if self.sets else lambda pair: not pair.text_b.strip()
+        each = (Pair(*row) for row in pairs.select(Pair._fields).iter_rows())
+        return np.array([pair.traits.has_prompt and is_blank(pair) for pair in each], bool)
 
     def with_best_references(self, pairs: pl.DataFrame) -> pl.DataFrame:
         """Where `references` lists `text_a` and then others, put the one most like the answer in its place.

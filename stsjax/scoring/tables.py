@@ -133,6 +133,7 @@ def explained(reading: Reading) -> tuple[pl.DataFrame, list[dict[str, float]]]:
     scored = pairs.with_columns(results(reading, USUAL_INTERVAL))
     factors, blank = scored.select(stretch(result.config.label_range)).to_series(), result.inputs.blank(pairs)
     found: list[dict[str, float]] = [{} for _ in range(len(dataset))]
+    ruled = np.where(dataset.ends.any(axis=1), dataset.evidence["reason"], "").tolist()
     for task, rows in dataset.by_task():
         model = result.model_of(task)
         clipped = model.design.tasks[task.name].likelihood.name == task.likelihood
@@ -140,7 +141,7 @@ def explained(reading: Reading) -> tuple[pl.DataFrame, list[dict[str, float]]]:
         for row, parts in zip(rows.tolist(), model.contributions(dataset[rows]), strict=True):
             found[row] = {name: part * factors[row] for name, part in parts.items()}
             if not np.isclose(rest := scored["prediction"][row] - sum(found[row].values()), 0):
-                found[row]["blank answer" if blank[row] else remainder] = rest
+                found[row]["blank answer" if blank[row] else ruled[row] or remainder] = rest
     matches = answers.found_and_missed(pairs, result.inputs.sets)
     return scored if matches is None else scored.with_columns(matches), found
 

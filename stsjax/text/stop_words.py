@@ -15,3 +15,9 @@ _CLASSES = {
 }
 
 STOP_WORDS = frozenset(word for words in _CLASSES.values() for word in words.split())
+
+# These count as content, but show as well as a stop word does that a text is a sentence.
+PRONOUNS = frozenset(
+    {"i", "you", "he", "she", "we", "they", "him", "her", "them", "my", "your", "his", "their"}
+)
+MODALS = frozenset({"can", "could", "will", "would", "should", "must", "may", "might"})

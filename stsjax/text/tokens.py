@@ -100,6 +100,7 @@ def analyser_checksums(parser: str | None = None) -> dict[str, str]:
     return {"parser": stanza_parser.models_checksum(parser)}
 
 
+@lru_cache(maxsize=1 << 16)
 def is_english(word: str) -> bool:
     """Whether the dictionary of lemmas has the word."""
     from simplemma import is_known

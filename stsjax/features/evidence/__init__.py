@@ -1,0 +1,62 @@
+"""Clear evidence that an answer is right or wrong, which no weight of the model can outvote.
+
+Few labelled answers are gibberish or contradict their reference, so a weight for that would stay small. A
+rule gives the lowest grade, or full marks, a probability of its own instead. docs/evidence.md has the rules.
+"""
+
+import json
+from collections.abc import Iterator, Sequence
+
+from stsjax.features import light
+from stsjax.features.evidence import exactness, nonsense, opposition
+from stsjax.features.evidence.answer import Answer
+from stsjax.features.preparation import cleaned, prepared
+from stsjax.features.recipe import FeatureSet, Pair, Row, Sign
+from stsjax.store import Store
+
+VERSION = 1  # of the rules, for the cache
+COLUMNS = ("cosine", "contradiction", "entailment")  # all that they read of a feature set
+BLANK = Sign("text_b is empty", lowest=1.0)
+# The first to find a sign decides.
+RULES = (
+    exactness.same_text,
+    exactness.yes_or_no,
+    exactness.differing_term,
+    exactness.same_term,
+    nonsense.refusal,
+    nonsense.gibberish,
+    opposition.reversed_roles,
+    nonsense.shuffled,
+    nonsense.keywords,
+    nonsense.unrelated,
+    opposition.contradiction,
+    exactness.unclear_case,
+    opposition.own_review,
+    opposition.opposite_word,
+    opposition.unsupported_copy,
+)
+
+
+def find_signs(pairs: Sequence[Pair], rows: Sequence[Row]) -> list[Sign]:
+    """A sign for each answer, given its features. Only those that the cache lacks are worked out."""
+    contents = [
+        json.dumps([pair, row.review, [row.columns.get(name) for name in COLUMNS]])
+        for pair, row in zip(pairs, rows, strict=True)
+    ]
+    store = Store("signs", {"version": str(VERSION), **light.Light().checksums(FeatureSet("light"))})
+    records = store.read(contents)
+    if missing := {content: at for at, content in enumerate(contents) if content not in records}:
+        signs = _signs([pairs[at] for at in missing.values()], [rows[at] for at in missing.values()])
+        fresh = {content: json.dumps(sign).encode() for content, sign in zip(missing, signs, strict=True)}
+        store.write(fresh)
+        records |= fresh
+    return [Sign(*json.loads(records[content])) for content in contents]
+
+
+def _signs(pairs: Sequence[Pair], rows: Sequence[Row]) -> Iterator[Sign]:
+    ready = [prepared(pair) for pair in pairs]
+    texts = light.reader(FeatureSet("light")).read_pairs(ready)
+    for pair, row, read, (reference, text, prompt) in zip(pairs, rows, ready, texts, strict=True):
+        answer = Answer(read, read != cleaned(pair), reference, text, prompt, row)
+        signs = (rule(answer) for rule in RULES)
+        yield next(filter(None, signs), Sign()) if text.words.tokens else BLANK

@@ -1,0 +1,29 @@
+"""A pair without markup, and with equal terms spelled alike.
+
+An encoder does not know that 0.15 m is 15 cm. So the answer's "0.15 m" becomes the reference's "15 cm" before
+any model reads it. Other text is untouched.
+"""
+
+from functools import lru_cache
+
+from stsjax.features import terms
+from stsjax.features.recipe import Pair
+from stsjax.text.markup import is_about_markup, plain
+
+_is_about_markup = lru_cache(maxsize=1 << 10)(is_about_markup)
+
+
+def cleaned(pair: Pair) -> Pair:
+    """Without markup, unless that is what the question is about."""
+    about_markup = pair.traits.has_prompt and any(map(_is_about_markup, (pair.prompt, pair.text_a)))
+    a, b = (plain(text, about_markup=about_markup) for text in (pair.text_a, pair.text_b))
+    return Pair(pair.task, a, b, plain(pair.prompt))
+
+
+@lru_cache(maxsize=1 << 12)
+def prepared(pair: Pair) -> Pair:
+    """Cleaned, and with `text_b`'s terms spelled as `text_a`'s, unless it is a candidate to be ranked."""
+    pair = cleaned(pair)
+    if pair.traits.symmetric and pair.text_b < pair.text_a:  # so that their order changes nothing
+        return pair._replace(text_a=terms.respell(pair.text_a, pair.text_b))
+    return pair if pair.traits.ranked else pair._replace(text_b=terms.respell(pair.text_b, pair.text_a))

@@ -1,0 +1,47 @@
+"""Predictions that give the two ends of the label range probabilities of their own.
+
+Evidence from outside the model, such as a number that differs, says that a row's label is the lowest with the
+probability a, or the highest with the probability b. Under any likelihood, its label then follows
+
+    a * (the lowest) + b * (the highest) + (1 - a - b) * (the likelihood's prediction).
+
+`Score.ends` holds a and b. Where both are zero, these functions give what the likelihood does.
+"""
+
+import numpy as np
+from jaxtyping import Float
+
+from stsjax.model.likelihoods import Likelihood, Prediction, Score, Values
+
+
+def predict(likelihood: Likelihood, score: Score, interval: float, step: Values | None = None) -> Prediction:
+    """As `Likelihood.predict`, for rows whose grades are `step` apart."""
+    own = likelihood.with_step(step).predict(score, interval)
+    if score.ends is None:
+        return own
+    mean, lower, upper = np.array(own)
+    for lowest, highest in np.unique(score.ends[score.ends.any(axis=1)], axis=0):
+        rows, rest = (score.ends == (lowest, highest)).all(axis=1), 1 - lowest - highest
+        stepped = likelihood.with_step(None if step is None else step[rows])
+        mean[rows] = highest + rest * np.clip(mean[rows], 0.0, 1.0)
+        for bound, share in ((lower, (1 - interval) / 2), (upper, (1 + interval) / 2)):
+            if lowest < share < 1 - highest:
+                bound[rows] = _quantile(stepped, score.take(rows), (share - lowest) / rest)
+            else:
+                bound[rows] = share > lowest
+    return Prediction(mean, lower, upper)
+
+
+def probabilities(likelihood: Likelihood, score: Score, step: float) -> Float[np.ndarray, "pair grade"]:
+    """As `Likelihood.probabilities`."""
+    found = likelihood.probabilities(score, step)
+    if score.ends is not None:
+        found = found * np.maximum(1 - score.ends.sum(axis=1, keepdims=True), 0.0)
+        found[:, [0, -1]] += score.ends
+    return found
+
+
+def _quantile(likelihood: Likelihood, score: Score, share: float) -> Values:
+    """Any quantile is a bound of some central interval."""
+    central = likelihood.predict(score, abs(2 * share - 1))
+    return np.clip(central.upper if share > 0.5 else central.lower, 0.0, 1.0)
