@@ -4,6 +4,7 @@ An encoder hardly sees a sign or a unit, so a term that differs is counted here.
 """
 
 from collections.abc import Collection, Iterator, Sequence
+from functools import lru_cache
 
 import numpy as np
 from jaxtyping import Float

@@ -13,7 +13,7 @@ from stsjax.tasks import TASKS, Task
 # Two columns of `Dataset.groups`, which are empty unless the task has a prompt.
 QUESTION = "(question)"  # a digest of the question's text
 QUESTION_ID = "(question id)"  # the table's own name for the question, if it has one
-NO_EVIDENCE = {"reason": "", "lowest": 0.0, "highest": 0.0}
+NO_EVIDENCE: dict[str, str | float] = {"reason": "", "lowest": 0.0, "highest": 0.0}
 
 
 @dataclass(frozen=True, eq=False)

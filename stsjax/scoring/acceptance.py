@@ -12,7 +12,8 @@ from scipy.special import bdtrc
 from stsjax.errors import InputError
 from stsjax.fitting.forecast import labels_needed
 from stsjax.fitting.risk import Target, TrackRecord, largest_set, risk_of
-from stsjax.scoring.grading import SAME, Grading
+from stsjax.scoring.grading import Grading
+from stsjax.scoring.repeats import SAME
 from stsjax.scoring.review import WIDE_INTERVAL
 
 DECIMALS = 4  # of a risk

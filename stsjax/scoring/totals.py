@@ -13,7 +13,8 @@ from stsjax.fitting.joint import Joint
 from stsjax.fitting.suggest import at_most
 from stsjax.fitting.totals import StudentEffects, draw_grades, interval_around
 from stsjax.scoring.digests import as_numbers, keys_of
-from stsjax.scoring.grading import DECIMALS, SAME, Grading
+from stsjax.scoring.grading import DECIMALS, Grading
+from stsjax.scoring.repeats import SAME
 from stsjax.scoring.result import FitResult
 
 MAX_ANSWERS = 2000  # ungraded ones of one student
