@@ -12,6 +12,8 @@ from jaxtyping import Float
 from stsjax.features import terms
 from stsjax.features.comparison import CHANGED_NUMBER
 from stsjax.features.evidence import find_signs
+from stsjax.features.evidence.answer import unreadable
+from stsjax.features.language import UNREAD
 from stsjax.features.preparation import cleaned, prepared
 from stsjax.features.recipe import FeatureSet, Pair, Recipe, Row, Sign
 from stsjax.features.review import review_alone
@@ -44,7 +46,7 @@ class Exact(Recipe):
         answers = [at for at, pair in enumerate(pairs) if pair.traits.has_prompt]
         found = find_signs([pairs[at] for at in answers], [rows[at] for at in answers]) if answers else []
         signs = dict(zip(answers, found, strict=True))
-        return [signs.get(at) or Sign(_review(pairs[at], row)) for at, row in enumerate(rows)]
+        return [signs.get(at) or _of_texts(pairs[at], row) for at, row in enumerate(rows)]
 
     def is_blank(self, pair: Pair) -> bool:
         return not cleaned(pair).text_b.strip()
@@ -67,10 +69,14 @@ class Exact(Recipe):
         return self.inner.query_vectors([plain(text) for text in texts], feature_set)
 
 
-def _review(pair: Pair, row: Row) -> str:
+def _of_texts(pair: Pair, row: Row) -> Sign:
     """Of a pair that is no answer, and so has no rules."""
+    if not pair.traits.symmetric:
+        return Sign(row.review)
+    if row.review in UNREAD:
+        return unreadable(row.review)
     differs = row.columns["number_mismatch"] >= CHANGED_NUMBER and row.columns["recall"] >= ALIKE
-    return row.review or ("a number, a sign or a symbol differs" if differs and pair.traits.symmetric else "")
+    return Sign(row.review or ("a number, a sign or a symbol differs" if differs else ""))
 
 
 @lru_cache(maxsize=1 << 10)

@@ -1,4 +1,4 @@
-"""Answers that a grader must not get wrong with confidence. The sheets are model-written and model-labelled."""
+"""Answers that must not be misgraded with confidence. The sheets are model-written and model-labelled."""
 
 from functools import cache
 from pathlib import Path

@@ -5,16 +5,17 @@ rule gives the lowest grade, or full marks, a probability of its own instead. do
 """
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from stsjax.features import light
 from stsjax.features.evidence import exactness, nonsense, opposition
-from stsjax.features.evidence.answer import Answer
+from stsjax.features.evidence.answer import Answer, unreadable
+from stsjax.features.language import UNREAD, has_other_language
 from stsjax.features.preparation import cleaned, prepared
 from stsjax.features.recipe import FeatureSet, Pair, Row, Sign
 from stsjax.store import Store
 
-VERSION = 1  # of the rules, for the cache
+VERSION = 2  # of the rules, for the cache
 COLUMNS = ("cosine", "contradiction", "entailment")  # all that they read of a feature set
 BLANK = Sign("text_b is empty", lowest=1.0)
 # The first to find a sign decides.
@@ -23,15 +24,16 @@ RULES = (
     exactness.yes_or_no,
     exactness.differing_term,
     exactness.same_term,
+    exactness.unclear_case,
+)
+ENGLISH_RULES = (
     nonsense.refusal,
     nonsense.gibberish,
     opposition.reversed_roles,
     nonsense.shuffled,
     nonsense.keywords,
-    nonsense.unrelated,
     opposition.contradiction,
-    exactness.unclear_case,
-    opposition.own_review,
+    nonsense.unrelated,
     opposition.opposite_word,
     opposition.unsupported_copy,
 )
@@ -57,6 +59,22 @@ def _signs(pairs: Sequence[Pair], rows: Sequence[Row]) -> Iterator[Sign]:
     ready = [prepared(pair) for pair in pairs]
     texts = light.reader(FeatureSet("light")).read_pairs(ready)
     for pair, row, read, (reference, text, prompt) in zip(pairs, rows, ready, texts, strict=True):
-        answer = Answer(read, read != cleaned(pair), reference, text, prompt, row)
-        signs = (rule(answer) for rule in RULES)
-        yield next(filter(None, signs), Sign()) if text.words.tokens else BLANK
+        yield _sign(Answer(read, read != cleaned(pair), reference, text, prompt, row))
+
+
+def _sign(answer: Answer) -> Sign:
+    if not answer.text.words.tokens:
+        return BLANK
+    if sign := _first(RULES, answer):
+        return sign
+    if answer.row.review in UNREAD:
+        return unreadable(answer.row.review)
+    sign, own = _first(ENGLISH_RULES, answer), opposition.own_review(answer)
+    if sign and has_other_language(answer.pair):
+        sign = None
+    # Of equals, the features' own reason is the more telling.
+    return max(filter(None, (own, sign)), key=lambda each: each.lowest, default=Sign())
+
+
+def _first(rules: Sequence[Callable[[Answer], Sign | None]], answer: Answer) -> Sign | None:
+    return next(filter(None, (rule(answer) for rule in rules)), None)

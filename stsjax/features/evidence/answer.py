@@ -38,6 +38,11 @@ def suspect(reason: str) -> Sign:
     return Sign(reason, 0.06, 0.0)
 
 
+def unreadable(reason: str) -> Sign:
+    """A 90% interval spans the whole range."""
+    return Sign(reason, 0.06, 0.06)
+
+
 @dataclass(frozen=True)
 class Answer:
     pair: Pair  # without markup, and respelled
