@@ -8,6 +8,7 @@ from jaxtyping import Float
 
 from stsjax.features.recipe import Pair
 from stsjax.store import Store
+from stsjax.text.device import on_cpu
 from stsjax.text.encoder import CrossEncoder
 
 # A column is tanh(log odds / scale). A plain probability would be nearly 0 or 1 for every pair.
@@ -15,7 +16,8 @@ LOGIT_SCALE = 8.0  # for a model with one label: a reranker's logits span about 
 ODDS_SCALE = 6.0  # for one with several
 # A model that was saved with one of these gives its own score: 2 sigmoid(x) - 1 = tanh(x / 2).
 ACTIVATION_SCALES = {"sigmoid": 2.0, "tanh": 1.0}
-PAIRS_PER_RUN = 256
+# Between two writes to the cache: a few seconds of work, and on a GPU enough to fill many batches.
+CPU_PAIRS_PER_RUN, ACCELERATOR_PAIRS_PER_RUN = 256, 4096
 
 Texts = tuple[str, str]  # in the order in which the model reads them
 
@@ -30,8 +32,9 @@ def log_odds(
     model: CrossEncoder, groups: Sequence[Sequence[Texts]]
 ) -> Iterator[Float[np.ndarray, "member label"]]:
     """Yield for each group its members' log odds of each label. A long pair gets its windows' highest."""
-    for start in range(0, len(groups), PAIRS_PER_RUN):
-        batch = groups[start : start + PAIRS_PER_RUN]
+    size = CPU_PAIRS_PER_RUN if on_cpu() else ACCELERATOR_PAIRS_PER_RUN
+    for start in range(0, len(groups), size):
+        batch = groups[start : start + size]
         logits = _cached_logits(model, [texts for group in batch for texts in group])
         yield from (
             np.array([_against_the_rest(logits[texts]).max(axis=0) for texts in group]) for group in batch

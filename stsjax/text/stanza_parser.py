@@ -6,7 +6,9 @@ import tempfile
 import textwrap
 import threading
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from functools import lru_cache
+from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -15,6 +17,7 @@ from stsjax import progress
 from stsjax.errors import InputError
 from stsjax.files import cache_folder
 from stsjax.store import Store, checksum
+from stsjax.text.device import torch_device
 
 Word = tuple[str, str, int]  # text, lemma, and the index of the head in the whole text or -1 for a root
 
@@ -38,7 +41,9 @@ def parse(texts: Iterable[str], parser: str) -> dict[str, list[Word]]:
         for start in range(0, len(missing), TEXTS_PER_BATCH):
             batch = missing[start : start + TEXTS_PER_BATCH]
             with _one_at_a_time:
-                documents = _pipeline(folder, models).bulk_process([_paragraphs(text) for text in batch])
+                documents = _pipeline(folder, models, torch_device()).bulk_process(
+                    [_paragraphs(text) for text in batch]
+                )
             new = {text: json.dumps(_words(doc)).encode() for text, doc in zip(batch, documents, strict=True)}
             store.write(new)
             records |= new
@@ -50,7 +55,7 @@ def parse_tokens(sentences: Sequence[list[str]], parser: str) -> list[list[Word]
     """Parse sentences whose tokens are given, such as those of a corpus of word alignments."""
     folder, models = _folder(parser), models_checksum(parser)
     with _one_at_a_time:
-        pipeline = _pipeline(folder, models, pretokenized=True)
+        pipeline = _pipeline(folder, models, torch_device(), pretokenized=True)
         return [_sentence_words(sentence, 0) for sentence in pipeline(list(sentences)).sentences]
 
 
@@ -68,16 +73,25 @@ def _folder(parser: str) -> Path:
             "The parser needs Stanza, which is not installed. Run `pip install 'stsjax[stanza]'`, "
             "or set no parser to use the built-in tokens."
         )
-    folder = cache_folder() / "stanza" if parser == "stanza" else Path(parser).expanduser()
-    if parser == "stanza":
-        with _one_at_a_time:
-            if not folder.is_dir():
-                _download(folder)
+    folder = _default_folder() if parser == "stanza" else Path(parser).expanduser()
     if not (folder / "resources.json").is_file():
         raise InputError(
             f"{folder} is not a folder of Stanza models: it has no resources.json. "
             "Name the folder that `stanza.download('en')` filled, or 'stanza' to download the models."
         )
+    return folder
+
+
+def _default_folder() -> Path:
+    """Each minor release of Stanza has models of its own, and may fail on another's."""
+    release = ".".join(version("stanza").split(".")[:2])
+    folder = cache_folder() / f"stanza-{release}"
+    with _one_at_a_time:
+        if not folder.is_dir():
+            with suppress(OSError):  # stsjax 0.1.0 kept one set of models, which its saved models name
+                (cache_folder() / "stanza").rename(folder)
+        if not folder.is_dir():
+            _download(folder)
     return folder
 
 
@@ -100,7 +114,7 @@ def _download(folder: Path) -> None:
 
 
 @lru_cache(maxsize=1)
-def _pipeline(folder: Path, _checksum: str, pretokenized: bool = False) -> Any:
+def _pipeline(folder: Path, _checksum: str, device: str, pretokenized: bool = False) -> Any:
     import stanza
 
     try:
@@ -109,6 +123,7 @@ def _pipeline(folder: Path, _checksum: str, pretokenized: bool = False) -> Any:
             str(folder),
             processors=",".join(PROCESSORS),
             download_method=None,
+            device=device,
             tokenize_pretokenized=pretokenized,
             logging_level="ERROR",
         )

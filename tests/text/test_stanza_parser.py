@@ -160,3 +160,16 @@ def test_without_stanza_the_error_says_how_to_install_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "stanza", None)
     with pytest.raises(InputError, match=r"pip install 'stsjax\[stanza\]'"):
         analyse(["dogs"], "stanza")
+
+
+def test_each_release_of_stanza_has_its_own_models_and_the_first_adopts_the_unversioned_ones(
+    tmp_path, monkeypatch
+):
+    monkeypatch.setenv("STSJAX_CACHE", str(tmp_path))
+    monkeypatch.setattr(stanza_parser, "_download", lambda folder: folder.mkdir())
+    (tmp_path / "stanza/en").mkdir(parents=True)
+    for release in ("1.10.0", "1.10.1", "1.11.0"):
+        monkeypatch.setattr(stanza_parser, "version", lambda _, release=release: release)
+        stanza_parser._default_folder()
+    found = sorted(path.relative_to(tmp_path).as_posix() for path in tmp_path.rglob("*"))
+    assert found == ["stanza-1.10", "stanza-1.10/en", "stanza-1.11"]

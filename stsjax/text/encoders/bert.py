@@ -45,9 +45,20 @@ class Layer(NamedTuple):
     output_norm: Norm
 
 
+class Embeddings(NamedTuple):
+    words: Float[Array, "word hidden"]
+    types: Float[Array, "type hidden"]
+    positions: Float[Array, "position hidden"]
+    norm: Norm
+
+
 @jax.jit
-def normalise(norm: Norm, x: Float[Array, "token hidden"]) -> Float[Array, "token hidden"]:
-    return norm(x)
+def embed(tables: Embeddings, rows: Int[Array, "3 token"]) -> Float[Array, "token hidden"]:
+    """`rows` has each token's word, type and position. A model with one type takes any for that one."""
+    word, kind, position = rows
+    return tables.norm(
+        tables.words[word] + tables.types.take(kind, axis=0, mode="clip") + tables.positions[position]
+    )
 
 
 @partial(jax.jit, static_argnames=("heads", "activation"))

@@ -78,7 +78,7 @@ class _JaxModel(Pretrained):
 
     def _room(self, network: "Network", is_pair: bool) -> int:
         """How many word pieces fit in one window, beside the special tokens."""
-        return self._window(len(network.positions)) - self.tokenizer.num_special_tokens_to_add(is_pair)
+        return self._window(network.longest) - self.tokenizer.num_special_tokens_to_add(is_pair)
 
 
 class JaxEncoder(_JaxModel, Encoder):

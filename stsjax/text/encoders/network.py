@@ -5,13 +5,13 @@ from functools import lru_cache, partial
 from typing import NamedTuple
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 from tokenizers import Encoding
 
+from stsjax.text.device import current_device
 from stsjax.text.encoders.architecture import HEAD, POSITIONS, read_architecture, read_tensors
-from stsjax.text.encoders.bert import Dense, Layer, Norm, normalise, transform
+from stsjax.text.encoders.bert import Dense, Embeddings, Layer, Norm, embed, transform
 from stsjax.text.encoders.checkpoint import Checkpoint
 
 NARROWEST_ROW, WIDEST_SHARED_ROW = 64, 512
@@ -29,11 +29,11 @@ class Batch(NamedTuple):
 
 
 class Network:
-    """A transformer's layers on JAX's default device. Its embedding tables and its head stay on the host."""
+    """A transformer on JAX's default device. Only its head stays on the host."""
 
-    def __init__(self, checkpoint: Checkpoint, batch_tokens: int) -> None:
+    def __init__(self, checkpoint: Checkpoint, on_cpu: bool) -> None:
         self.architecture, tensors = read_architecture(checkpoint), read_tensors(checkpoint)
-        self.batch_tokens = batch_tokens
+        self._on_cpu = on_cpu
         self._transform = partial(
             transform, heads=self.architecture.heads, activation=self.architecture.activation
         )
@@ -42,12 +42,14 @@ class Network:
             self.layers = [
                 _layer(tensors, f"encoder.layer.{i}", epsilon) for i in range(self.architecture.layers)
             ]
-            self.norm = _norm(tensors, "embeddings.LayerNorm", epsilon)
-            self.words = tensors["embeddings.word_embeddings.weight"]
+            words = jax.device_put(tensors["embeddings.word_embeddings.weight"])
+            norm = _norm(tensors, "embeddings.LayerNorm", epsilon)
         except KeyError as error:
             raise checkpoint.damaged("model.safetensors", f"it has no {error}") from error
-        self.positions = tensors[POSITIONS][self.architecture.first_position :]
-        self.types = tensors.get("embeddings.token_type_embeddings.weight", np.zeros_like(self.words[:1]))
+        positions = tensors[POSITIONS][self.architecture.first_position :]
+        types = tensors.get("embeddings.token_type_embeddings.weight", np.zeros_like(positions[:1]))
+        self.embeddings = Embeddings(words, jax.device_put(types), jax.device_put(positions), norm)
+        self.longest, self.hidden = positions.shape
         self.head = dict(tensors.matching(HEAD))
 
     def run(
@@ -84,11 +86,9 @@ class Network:
             for layer in self.layers[:-1]:
                 x = self._transform(layer, x, batch.owner)
             running.append((batch.rows, self._transform(self.layers[-1], x, batch.owner, firsts)))
-        states = np.empty((len(sequences), self.words.shape[1]), np.float32)
+        states = np.empty((len(sequences), self.hidden), np.float32)
         for members, result in running:
-            for row, found in zip(
-                members, np.asarray(result).reshape(-1, most, states.shape[1]), strict=False
-            ):
+            for row, found in zip(members, np.asarray(result).reshape(-1, most, self.hidden), strict=False):
                 states[row] = found[: len(row)]
         hidden = states @ self.head["pooler.dense.weight"].T + self.head["pooler.dense.bias"]
         hidden = np.maximum(hidden, 0) if self.architecture.family == "distilbert" else np.tanh(hidden)
@@ -100,19 +100,24 @@ class Network:
         Wide rows have fewer empty slots, but each slot attends to all of its row. In one layer, a slot costs
         12 hidden^2 in the dense parts and 2 hidden width in attention.
         """
-        hidden, widths = self.words.shape[1], [_row_width(max(lengths.values()))]
+        widths = [_row_width(max(lengths.values()))]
         while widths[-1] < WIDEST_SHARED_ROW:
             widths.append(2 * widths[-1])
-        return min(widths, key=lambda width: len(pack(lengths, width)) * width * (12 * hidden + 2 * width))
+        return min(
+            widths, key=lambda width: len(pack(lengths, width)) * width * (12 * self.hidden + 2 * width)
+        )
 
     def _batches(self, sequences: Sequence[Encoding], rows: list[list[int]], width: int) -> Iterator[Batch]:
-        # A batch is padded to its full height, so a single row, as of one query, gets a shape of its own.
-        height = max(1, self.batch_tokens // width) if len(rows) > 1 else 1
+        # A batch is padded to its full height. On a CPU a single row, as of one query, is worth a shape of
+        # its own. On a GPU padding costs little, and each shape takes seconds to compile.
+        height = max(1, (CPU_BATCH_TOKENS if self._on_cpu else ACCELERATOR_BATCH_TOKENS) // width)
+        if self._on_cpu and len(rows) == 1:
+            height = 1
         for start in range(0, len(rows), height):
             yield self._embed(sequences, rows[start : start + height], height, width)
 
     def _embed(self, sequences: Sequence[Encoding], rows: list[list[int]], height: int, width: int) -> Batch:
-        x = np.zeros((height * width, self.words.shape[1]), np.float32)
+        tokens = np.zeros((3, height * width), np.int32)
         owner = np.full(height * width, -1, np.int32)
         places = {}
         for number, row in enumerate(rows):
@@ -120,16 +125,17 @@ class Network:
             for index in row:
                 sequence = sequences[index]
                 place = places[index] = slice(start, start + len(sequence))
-                types = self.types.take(sequence.type_ids, axis=0, mode="clip")
-                x[place] = self.words[sequence.ids] + types + self.positions[: len(sequence)]
+                tokens[:, place] = sequence.ids, sequence.type_ids, np.arange(len(sequence))
                 owner[place] = index
                 start = place.stop
-        return Batch(normalise(self.norm, x), jnp.asarray(owner.reshape(height, width)), rows, places)
+        return Batch(
+            embed(self.embeddings, tokens), jax.device_put(owner.reshape(height, width)), rows, places
+        )
 
 
 def load_network(checkpoint: Checkpoint) -> Network:
     """The network on JAX's current default device. The last few stay in memory."""
-    return _load_network(checkpoint, jax.device_put(np.float32(0)).device)
+    return _load_network(checkpoint, current_device())
 
 
 def pack(lengths: dict[int, int], width: int) -> list[list[int]]:
@@ -148,7 +154,7 @@ def pack(lengths: dict[int, int], width: int) -> list[list[int]]:
 
 @lru_cache(maxsize=4)
 def _load_network(checkpoint: Checkpoint, device: jax.Device) -> Network:
-    return Network(checkpoint, CPU_BATCH_TOKENS if device.platform == "cpu" else ACCELERATOR_BATCH_TOKENS)
+    return Network(checkpoint, on_cpu=device.platform == "cpu")
 
 
 def _row_width(length: int) -> int:

@@ -15,6 +15,7 @@ from jaxtyping import Float
 from tokenizers import Tokenizer
 
 from stsjax.store import checksum
+from stsjax.text.device import torch_device
 from stsjax.text.encoders.architecture import Tensors
 from stsjax.text.encoders.base import CrossEncoder, Encoded, Encoder, Pretrained
 from stsjax.text.encoders.checkpoint import Checkpoint, Module
@@ -47,9 +48,7 @@ class _TorchModel(Pretrained):
 
     @cached_property
     def _model(self) -> Any:
-        import jax
-
-        device = "cpu" if jax.device_put(np.float32(0)).device.platform == "cpu" else "cuda"
+        device = torch_device()
         with self._refusing():
             model = self._kind()(str(self.checkpoint.folder), device=device, trust_remote_code=False)
         return model.float().eval()
