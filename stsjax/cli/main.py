@@ -8,6 +8,7 @@ from importlib.metadata import version
 
 from stsjax.cli import data, evaluate, fit, grade, rank, report, score, suggest, terminal
 from stsjax.errors import InputError
+from stsjax.fitting import recent
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -19,7 +20,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 
                 return run(arguments[1:])
             args = parser().parse_args(arguments)
-            args.handler(args)
+            with recent.kept():
+                args.handler(args)
     except InputError as error:
         terminal.say(f"stsjax: error: {error}")
         return 2

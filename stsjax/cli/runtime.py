@@ -2,8 +2,16 @@
 
 import logging
 import os
+import re
+import warnings
+import zlib
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
 
 from stsjax.files import cache_folder
+
+UNREADABLE = "Error reading persistent compilation cache entry for '([^']*)'"  # how JAX warns, with a name
 
 
 def set_up_jax(device: str | None = None) -> None:
@@ -17,3 +25,33 @@ def set_up_jax(device: str | None = None) -> None:
     if not jax.config.values["jax_compilation_cache_dir"]:
         jax.config.update("jax_compilation_cache_dir", str(cache_folder() / "compiled"))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+    _repair_torn_entries(Path(jax.config.values["jax_compilation_cache_dir"]))
+
+
+def _repair_torn_entries(folder: Path) -> None:
+    """A killed job can leave half an entry in the compilation cache, and JAX never replaces an entry.
+
+    It warns of one, and then compiles. So if the warning deletes the entry, that run writes a whole one.
+    """
+    usual = warnings.showwarning
+
+    def show(message: Warning | str, *rest: Any) -> None:
+        unreadable = re.match(UNREADABLE, str(message))
+        if not (unreadable and _delete_torn(folder, unreadable[1])):
+            usual(message, *rest)
+
+    warnings.filterwarnings("always", UNREADABLE)
+    warnings.showwarning = show  # type: ignore[assignment]
+
+
+def _delete_torn(folder: Path, name: str) -> bool:
+    """Whether any of a function's entries was torn, and could be deleted."""
+    deleted = False
+    for entry in folder.glob(f"{name}-*-cache"):
+        with suppress(OSError):
+            try:
+                zlib.decompress(entry.read_bytes())
+            except zlib.error:
+                entry.unlink()
+                deleted = True
+    return deleted

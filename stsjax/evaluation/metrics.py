@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 import polars as pl
+import scipy  # which imports scipy.stats on first use
 from jaxtyping import Float, Int
-from scipy import stats
 from scipy.special import gammaln
 
 from stsjax.data.label_range import round_to_step
@@ -25,12 +25,12 @@ def pearson(labels: Values, predictions: Values) -> float:
     """r = cov(y, p) / (sd(y) sd(p)). Undefined if either is constant."""
     if _why_no_correlation(labels, predictions):
         return math.nan
-    return float(stats.pearsonr(labels, predictions).statistic)
+    return float(scipy.stats.pearsonr(labels, predictions).statistic)
 
 
 def spearman(labels: Values, predictions: Values) -> float:
     """Pearson's r between the ranks. Ties share their mean rank."""
-    return pearson(stats.rankdata(labels), stats.rankdata(predictions))
+    return pearson(scipy.stats.rankdata(labels), scipy.stats.rankdata(predictions))
 
 
 def rmse(labels: Values, predictions: Values) -> float:

@@ -8,11 +8,13 @@ import numpy as np
 from cachetools import LRUCache, cached
 
 from stsjax.errors import InputError, notify
+from stsjax.fitting import recent
 from stsjax.fitting.dataset import Dataset
 from stsjax.fitting.design import Design, ModelConfig, build_design
 from stsjax.fitting.fitted import FittedModel
 from stsjax.inference.devices import find_device
 from stsjax.inference.diagnostics import AFTER_DIVERGENCES
+from stsjax.inference.posterior import Posterior
 from stsjax.inference.samplers import Sampler
 from stsjax.inference.sampling import Fit, sample
 from stsjax.tasks import Task
@@ -20,7 +22,7 @@ from stsjax.tasks import Task
 
 def fit_model(design: Design, sampler: Sampler, seed: int, device: str) -> FittedModel:
     """The draws are rounded to the precision of a model file, so that saving changes no number."""
-    [(_, posterior)] = sample([Fit(design.spec, design.data, (seed,))], sampler, find_device(device))
+    posterior = _posterior(Fit(design.spec, design.data, (seed,)), sampler, device)
     if not np.isfinite(posterior.diagnostics.max_rhat) and sampler.name == "gibbs":
         raise InputError(
             "The sampler broke down: the features give the labels almost exactly, or are huge. "
@@ -49,3 +51,14 @@ def prior_model(like: Dataset, config: ModelConfig, task: Task, seed: int, devic
 def _prior_draws(design: Design, seed: int, device: str) -> FittedModel:
     """Equal designs share their draws, which belong to no scorer."""
     return fit_model(design, Sampler(), seed, device)
+
+
+def _posterior(fit: Fit, sampler: Sampler, device: str) -> Posterior:
+    def draw() -> Posterior:
+        [(_, posterior)] = sample([fit], sampler, where)
+        return posterior
+
+    where = find_device(device)
+    if not recent.is_on():
+        return draw()
+    return Posterior.from_bytes(fit.spec, recent.reused((fit, sampler, device), lambda: draw().to_bytes()))

@@ -1,8 +1,11 @@
 """The draws of one fit."""
 
+import io
+import json
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -30,6 +33,29 @@ class Posterior:
     def flat(self, name: str) -> np.ndarray:
         """A variable's draws, with the chains end to end."""
         return self.draws[name].reshape(-1, *self.draws[name].shape[2:])
+
+    def to_bytes(self) -> bytes:
+        """All but the spec, for `from_bytes`."""
+        arrays: dict[str, Any] = {"diagnostics": json.dumps(self.diagnostics, default=float)}
+        arrays |= {
+            f"{part}/{name}": each
+            for part in ("draws", "means")
+            for name, each in getattr(self, part).items()
+        }
+        if self.diverging is not None:
+            arrays["diverging"] = self.diverging
+        np.savez(file := io.BytesIO(), **arrays)
+        return file.getvalue()
+
+    @classmethod
+    def from_bytes(cls, spec: ModelSpec, content: bytes) -> "Posterior":
+        arrays = np.load(io.BytesIO(content))
+        draws, means = (
+            {name.removeprefix(part): arrays[name] for name in arrays if name.startswith(part)}
+            for part in ("draws/", "means/")
+        )
+        diagnostics = Diagnostics(*json.loads(arrays["diagnostics"].item()))
+        return cls(spec, draws, means, diagnostics, arrays.get("diverging"))
 
     def log_likelihood(self, data: ModelData) -> np.ndarray:
         """log p(label | draw, the other labels) for each draw and row, which is what leave-one-out needs.

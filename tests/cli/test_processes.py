@@ -1,5 +1,6 @@
 """What only a process of its own can show."""
 
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -18,6 +19,21 @@ def stalling(*arguments, chunks=score._scored):
 
 score.ROWS_PER_CHUNK, score._scored = 4, stalling
 main.main(sys.argv[1:])
+"""
+TEARING = """
+import jax, zlib
+from stsjax.cli.runtime import set_up_jax
+from stsjax.files import cache_folder
+
+def double(x):
+    return 2 * x
+
+set_up_jax("cpu")
+jax.jit(double)(1.0)
+[entry] = cache_folder().glob("compiled/jit_double*")
+entry.write_bytes(entry.read_bytes()[:100])
+jax.clear_caches()
+print(jax.jit(double)(1.0) == 2 and len(zlib.decompress(entry.read_bytes())) > 100)
 """
 HELP = """
 import contextlib, sys
@@ -53,3 +69,9 @@ def test_a_killed_command_leaves_the_input_and_the_earlier_output_whole(command,
     assert len(list(Path().glob(".*.part.csv"))) == 1
     assert Path("out.csv").read_text() == "earlier"
     assert Path("long.csv").read_text() == as_csv(LONG)
+
+
+def test_a_torn_entry_of_the_compilation_cache_is_replaced_without_a_word(tmp_path):
+    environment = os.environ | {"STSJAX_CACHE": str(tmp_path), "JAX_COMPILATION_CACHE_DIR": ""}
+    run = subprocess.run([sys.executable, "-c", TEARING], env=environment, capture_output=True, text=True)
+    assert (run.stdout, run.stderr) == ("True\n", "")
