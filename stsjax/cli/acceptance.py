@@ -18,7 +18,7 @@ def add_flags(parser: argparse.ArgumentParser, about: str) -> None:
     add_tolerance(parser)
 
 
-def add_tolerance(parser: argparse.ArgumentParser) -> None:
+def add_tolerance(parser: argparse._ActionsContainer) -> None:
     parser.add_argument(
         "--tolerance",
         type=flags.points,

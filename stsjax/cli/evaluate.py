@@ -40,6 +40,9 @@ def add_parser(subparsers: argparse._SubParsersAction) -> None:
     parser.add_argument(
         "--json", action="store_true", help="print JSON, and nothing else, on standard output"
     )
+    parser.add_argument(
+        "--by", metavar="COLUMN", help="also give the error and the bias for each group of people"
+    )
     flags.add_interval(parser)
     flags.add_step(
         parser, "the step between two grades, also for kappa and agreement (default: that of the labels)"
@@ -48,10 +51,12 @@ def add_parser(subparsers: argparse._SubParsersAction) -> None:
 
 
 def _evaluate(args: argparse.Namespace) -> None:
+    from stsjax.cli import fairness
     from stsjax.cli.source import read
     from stsjax.data import splits
     from stsjax.data.label_range import LabelRange
     from stsjax.evaluation import held_out
+    from stsjax.evaluation.fairness import by_group
 
     source = read(args, flags.load_scorer(args.model, args) if args.model else None)
     pairs = source.sheet.pairs.drop_nulls("label")
@@ -60,6 +65,9 @@ def _evaluate(args: argparse.Namespace) -> None:
             f"{source.sheet.table.source} has no labels to measure against. "
             'Name their column with --column label="HEADER", or pass them with --labels.'
         )
+    members = None
+    if args.by is not None:
+        members = fairness.members(source.sheet, args.by).filter(source.sheet.pairs["label"].is_not_null())
     if saved := source.saved:
         method, scale = args.model, saved.label_range_
         source.check_labels(scale)
@@ -79,6 +87,9 @@ def _evaluate(args: argparse.Namespace) -> None:
         method = f"{fold.max() + 1}-fold cross-validation"
         scored = held_out.cross_validate(lambda: source.new_scorer(scale), pairs, fold, args.interval)
     tasks = held_out.measure(scored, source.levels, scale, args.step, args.interval)
+    if members is not None:
+        for task, groups in by_group(scored, members, scale).items():
+            tasks[task]["groups"] = groups
     if args.json:
         about = {"model": args.model, "range": scale[:2], "interval": args.interval, "tasks": tasks}
         print(json.dumps(about, indent=2))
@@ -89,6 +100,8 @@ def _evaluate(args: argparse.Namespace) -> None:
         print("\n".join(_lines(found, args.interval)))
         if "graders" in found:
             print("\n".join(_grader_lines(found["graders"], found.get("step", 1.0))))
+        if "groups" in found:
+            print("\n".join(fairness.lines(found["groups"], args.by)))
 
 
 def _lines(found: dict[str, Any], interval: float) -> list[str]:

@@ -61,13 +61,7 @@ def add_pairs(parser: argparse.ArgumentParser, metavar: str, about: str) -> None
         help="an answer key, with each question's references or key points, for a long or wide sheet",
     )
     group.add_argument("--key-sheet", metavar="NAME", help="the key is this sheet of the same workbook")
-    group.add_argument(
-        "--labels",
-        action="append",
-        default=[],
-        metavar="FILE",
-        help="rows from `stsjax suggest` with their labels filled in; repeat it for several files",
-    )
+    add_labels(group)
     group.add_argument(
         "--task",
         type=str.lower,
@@ -89,6 +83,16 @@ def add_pairs(parser: argparse.ArgumentParser, metavar: str, about: str) -> None
         help="the lowest and the highest possible label",
     )
     add_reading(parser)
+
+
+def add_labels(group: argparse._ActionsContainer) -> None:
+    group.add_argument(
+        "--labels",
+        action="append",
+        default=[],
+        metavar="FILE",
+        help="rows from `stsjax suggest` with their labels filled in; repeat it for several files",
+    )
 
 
 def add_reading(parser: argparse.ArgumentParser) -> None:
@@ -164,7 +168,7 @@ def add_interval(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def add_step(parser: argparse.ArgumentParser, about: str) -> None:
+def add_step(parser: argparse._ActionsContainer, about: str) -> None:
     parser.add_argument("--step", type=_number(0, math.inf, "a number above 0, such as 0.5"), help=about)
 
 

@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from stsjax.cli import flags, output
+from stsjax.cli import acceptance, flags, output
 from stsjax.errors import InputError
 
 
@@ -31,9 +31,12 @@ def add_parser(subparsers: argparse._SubParsersAction) -> None:
     )
     group.add_argument("--key", help="their answer key")
     group.add_argument("--key-sheet", metavar="NAME", help="the key is this sheet of the same workbook")
+    flags.add_labels(group)
+    flags.add_step(group, "the step between two grades (default: the model's, or that of its labels)")
+    acceptance.add_tolerance(group)
     group.add_argument("--encoder", metavar="NAME", help="where the model's encoder is now, if it has moved")
     flags.add_reading(parser)
-    parser.set_defaults(labels=[], task=None, label_range=None, device=None)
+    parser.set_defaults(task=None, label_range=None, device=None)
 
 
 def _report(args: argparse.Namespace) -> None:
@@ -41,8 +44,11 @@ def _report(args: argparse.Namespace) -> None:
         raise InputError(f"The report is a web page. Give -o a name that ends in .html, not {args.output}.")
     if not args.source.exists():
         raise InputError(f"There is no model file or run folder {args.source}.")
-    if (args.key or args.key_sheet) and not args.input:
-        raise InputError("--key goes with the answers that it is for. Name them with --answers.")
+    given = [name for name in ("key", "key_sheet", "labels", "step", "tolerance") if getattr(args, name)]
+    if given and not args.input:
+        raise InputError(
+            f"{flags.flag(given[0])} goes with the answers that it is for. Name them with --answers."
+        )
     if not args.source.is_dir():
         _report_model(args)
     elif args.input:

@@ -34,14 +34,14 @@ class Errors(NamedTuple):
 def cross_validate(
     new_scorer: Callable[[], Scorer], pairs: pl.DataFrame, fold: np.ndarray, interval: float
 ) -> pl.DataFrame:
-    """The pairs of each fold, with the results of a fit on the other folds."""
+    """The pairs, each with the results of a fit on the other folds."""
     scored = []
     with progress.bar("Cross-validating", fold.max() + 1, unit=" folds") as bar:
         for number in range(fold.max() + 1):
             scorer = new_scorer().fit(pairs.filter(fold != number))
             scored.append(scorer.predict(pairs.filter(fold == number), interval))
             bar.update()
-    return pl.concat(scored, how="diagonal")
+    return pl.concat(scored, how="diagonal")[np.argsort(np.argsort(fold, kind="stable"))]
 
 
 def usual_step(labels: np.ndarray, scale: LabelRange) -> float:

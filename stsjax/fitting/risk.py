@@ -43,7 +43,16 @@ def risk_of(grade: Values, probabilities: Probabilities, tolerance: float) -> Va
     return np.clip(np.sum(off, axis=0), 0.0, 1.0)
 
 
-def is_wrong(grade: Values, truth: Values | float, tolerance: float) -> Bool[np.ndarray, " pair"]:
+def with_risk(grade: Values, probabilities: Probabilities, tolerance: float, risk: Values) -> Probabilities:
+    """The probabilities, with those within the tolerance and those beyond it scaled to agree with `risk`."""
+    beyond = is_wrong(grade, np.array(list(probabilities))[:, None], tolerance)
+    chances = np.array(list(probabilities.values()))
+    parts = np.where(beyond, np.sum(chances * beyond, axis=0), np.sum(chances * ~beyond, axis=0))
+    scaled = np.where(beyond, risk, 1 - risk) * chances / np.maximum(parts, np.finfo(float).tiny)
+    return dict(zip(probabilities, scaled / scaled.sum(axis=0), strict=True))
+
+
+def is_wrong(grade: Values, truth: np.ndarray | float, tolerance: float) -> Bool[np.ndarray, " pair"]:
     return np.abs(grade - truth) > tolerance + SLACK
 
 

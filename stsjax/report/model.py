@@ -7,32 +7,11 @@ from pathlib import Path
 import polars as pl
 import xarray
 
+from stsjax.report.answers import ExplainedAnswer, names_in_order
 from stsjax.report.checks import check_tasks
 from stsjax.report.page import write_page
 from stsjax.report.review import assess
-from stsjax.report.tables import cap_note
 from stsjax.report.weights import summarise_weights
-
-MAX_ANSWERS = 50
-
-
-@dataclass(frozen=True, kw_only=True)
-class ExplainedAnswer:
-    reference: str
-    answer: str
-    prediction: float
-    lower: float
-    upper: float
-    matched: Sequence[str]  # words of the reference
-    missed: Sequence[str]
-    parts: Mapping[str, float]  # each feature's signed part; they sum to the prediction
-    prompt: str | None = None
-    label: float | None = None
-    review: str | None = None
-
-    @property
-    def largest_parts_first(self) -> list[tuple[str, float]]:
-        return sorted(self.parts.items(), key=lambda part: -abs(part[1]))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,6 +29,7 @@ class ModelView:
     notes: Sequence[str] = ()
     cross_validation: pl.DataFrame | None = None
     answers: Sequence[ExplainedAnswer] = ()
+    answers_note: str = ""
 
 
 def write_model_report(view: ModelView, out: Path) -> Path:
@@ -64,7 +44,10 @@ def write_model_report(view: ModelView, out: Path) -> Path:
         facts=view.facts,
         review=None if held_out is None or held_out.is_empty() else assess(held_out),
         checks=checks,
-        answers=view.answers[:MAX_ANSWERS],
-        answers_note=cap_note(len(view.answers), MAX_ANSWERS, "answers"),
+        script_file="answers.js" if view.answers else None,
+        answers=view.answers,
+        answers_note=view.answers_note,
+        students=names_in_order(answer.student for answer in view.answers),
+        questions=names_in_order(answer.question for answer in view.answers),
         weights=summarise_weights(view.posterior["posterior"].to_dataset()),
     )

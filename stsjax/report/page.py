@@ -1,11 +1,15 @@
 """Fill a template and write the page."""
 
+import base64
+import hashlib
+from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
 import jinja2
 
 from stsjax.files import atomic
+from stsjax.report.answers import percent
 from stsjax.report.tables import number, span
 
 _TEMPLATES = jinja2.Environment(
@@ -15,11 +19,14 @@ _TEMPLATES = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_TEMPLATES.globals.update(number=number, span=span)
+_TEMPLATES.globals.update(number=number, percent=percent, span=span)
 
 
-def write_page(template: str, out: Path, **content: Any) -> Path:
-    page = _TEMPLATES.get_template(template).render(content)
+def write_page(template: str, out: Path, script_file: str | None = None, **content: Any) -> Path:
+    """The page's policy lets a browser run the script from `script_file`, by its digest, and no other."""
+    script = (files(__package__) / "templates" / script_file).read_text("utf-8") if script_file else ""
+    digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+    page = _TEMPLATES.get_template(template).render(content, script=script, script_digest=digest)
     with atomic(out) as draft:
         draft.write_bytes(page.encode(errors="replace"))
     return out

@@ -32,6 +32,12 @@ def checked_target(risk: object, tolerance: object, step: float | None) -> Targe
     return Target(float(risk), float(tolerance), step)
 
 
+def risks(grading: Grading, record: TrackRecord, tolerance: float) -> np.ndarray:
+    """Of each row's grade, if it was not given. A blank answer's grade is certain."""
+    risk = record.corrected(risk_of(grading.grades, grading.probabilities, tolerance))
+    return np.where(grading.blank, 0.0, risk.round(DECIMALS))
+
+
 class Check(NamedTuple):
     """The given grades that were as safe as the accepted ones, when each was graded from the others."""
 
@@ -51,10 +57,7 @@ class Acceptance:
 
     @cached_property
     def risk(self) -> np.ndarray:
-        """Of each row's grade. A blank answer's is certain."""
-        grading = self.grading
-        risk = self.record.corrected(risk_of(grading.grades, grading.probabilities, self.target.tolerance))
-        return np.where(self._blank, 0.0, risk.round(DECIMALS))
+        return risks(self.grading, self.record, self.target.tolerance)
 
     @cached_property
     def flagged(self) -> np.ndarray:
@@ -77,28 +80,24 @@ class Acceptance:
 
     @property
     def check(self) -> Check:
-        risks = self.record.corrected(self.record.risk).round(DECIMALS)
-        wrong = self.record.wrong[risks <= self.risk[self.accepted].max(initial=0.0)]
+        risk = self.record.corrected(self.record.risk).round(DECIMALS)
+        wrong = self.record.wrong[risk <= self.risk[self.accepted].max(initial=0.0)]
         chance = bdtrc(wrong.sum() - 1, len(wrong), self.target.risk)
         return Check(len(wrong), int(wrong.sum()), bool(chance < UNLIKELY))
 
     def labels_needed(self) -> int:
         """About how many more answers a person must grade, before all the others can be accepted."""
         result, _, dataset, own_flags = self.grading.reading
-        if (self.accepted | self._blank)[self.grading.ungraded].all():
+        if (self.accepted | self.grading.blank)[self.grading.ungraded].all():
             return 0
         answers = self.grading.answers.with_columns(copies=pl.len().over(SAME))
         fresh = answers.select(pl.col(SAME).is_first_distinct() & pl.col("precedent").is_null()).to_series()
         # Labels can lift the model's reasons for review, but not those that lie in an answer's text.
         copies, flagged, needed = answers["copies"].to_numpy(), (own_flags != "").to_numpy(), 0
-        wanted = np.flatnonzero(fresh.to_numpy() & ~self._blank)
+        wanted = np.flatnonzero(fresh.to_numpy() & ~self.grading.blank)
         for task, own in dataset[wanted].by_task():
             rows, known = wanted[own], result.labelled[result.labelled.rows_of(task)]
             pool = dataset[rows], copies[rows], flagged[rows]
             seed = result.settings.seed
             needed += labels_needed(result.model_of(task), known, *pool, self.target, self.record, seed)
         return max(needed, 1)
-
-    @property
-    def _blank(self) -> np.ndarray:
-        return self.grading.reading.result.inputs.blank(self.grading.reading.pairs)

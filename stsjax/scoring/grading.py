@@ -59,6 +59,10 @@ class Grading:
     def ungraded(self) -> np.ndarray:
         return self.answers["label"].is_null().to_numpy()
 
+    @property
+    def blank(self) -> np.ndarray:
+        return self.reading.result.inputs.blank(self.reading.pairs)
+
     @cached_property
     def results(self) -> pl.DataFrame:
         """A grade for each pair, as `prediction`, `lower`, `upper` and `review`.

@@ -119,6 +119,12 @@ def student_columns(sheet: Sheet) -> list[str]:
     return [column for column in free if column in (*found, *ids)]
 
 
+def writers(sheet: Sheet) -> list[str]:
+    """By pair, all that the sheet says of who wrote it, which may be nothing."""
+    columns = [sheet.table.texts(column) for column in student_columns(sheet)]
+    return [" ".join(word for column in columns for word in column[row].split()) for row in sheet.rows]
+
+
 def names_student(header: str) -> bool:
     """Whether a header asks who the student is, as `Student ID`, `First name` and `Your e-mail` do."""
     words = {slug(word) for word in re.findall(r"[^\W_]+", tidy(header))}

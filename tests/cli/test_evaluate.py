@@ -10,7 +10,7 @@ from stsjax.data.pairs import as_pairs
 from stsjax.data.splits import folds
 from stsjax.errors import InputError
 from stsjax.evaluation.held_out import measure
-from tests.cli.sheets import HEADER, UNGRADED, as_csv, records
+from tests.cli.sheets import HEADER, LONG, UNGRADED, as_csv, records
 
 
 def test_a_model_is_measured_by_its_own_scores(command, long_model):
@@ -73,3 +73,15 @@ def test_several_graders_stand_beside_the_model(command, long_model):
     assert rows[4][-2:] == ["0.667", f"{found['adjacent_agreement']:.3f}"]
     assert rows[5] == ["PRMSE,", "over", "all", "3", "answers", f"{found['graders']['prmse']:.3f}"]
     assert "graders" not in json.loads(command(f"{line} --json --column grader=").out)["tasks"]["sas"]
+
+
+def test_groups_of_people_get_their_own_errors(command, long_model):
+    languages = ["Language", "Welsh", "welsh ", "Tamil", "", *["Tamil"] * 7]
+    Path("groups.csv").write_text(as_csv([*row, own] for row, own in zip(LONG, languages, strict=True)))
+    evaluate = f"evaluate groups.csv --model {long_model} --by"
+    groups = json.loads(command(f"{evaluate} language --json").out)["tasks"]["sas"]["groups"]
+    assert {name: own["n"] for name, own in groups.items()} == {"(blank)": 1, "Tamil": 5, "Welsh": 2}
+    scored = records(command(f"score groups.csv --model {long_model} -o -").out)[3]
+    assert groups["(blank)"]["bias"] == pytest.approx(float(scored["prediction"]) - 5, abs=1e-3)
+    assert "too small to tell" in command(f"{evaluate} Language").out
+    assert "Language" in command(f"{evaluate} Langage", 2).err

@@ -24,6 +24,12 @@ def test_the_parts_of_each_answer_add_up_to_its_points(command):
     assert "removed" in oldest.matched
     assert "list" in oldest.missed
     assert "similar labelled texts" in oldest.parts
+    assert (oldest.student, oldest.question, oldest.full_marks, oldest.given) == ("Di", "2", 2, False)
+    assert sum(oldest.probabilities.values()) == pytest.approx(1)
+    assert oldest.probabilities[oldest.grade] == pytest.approx(1 - oldest.risk)
+    assert oldest.similar[0][:2] == ("The first item added is removed first", 2)
+    assert answers["it sorts  numbers"].similar[0][:2] == ("It sorts numbers", 0)
+    assert "It sorts numbers" not in [other.text for other in answers["It sorts numbers"].similar]
 
 
 def test_a_model_alone_shows_its_error_and_no_text(long_model):

@@ -1,8 +1,11 @@
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 import pytest
 
-from stsjax.report.model import ExplainedAnswer, ModelView, write_model_report
+from stsjax.report.answers import ExplainedAnswer, GradedAnswer, KeyPoint
+from stsjax.report.model import ModelView, write_model_report
 from stsjax.report.review import error_left
 
 # The errors are 2, 0, 1 and 1. Predicting the average, 3, errs by 3, 1, 2 and 2.
@@ -46,23 +49,41 @@ def test_a_model_no_better_than_the_average_says_so(report):
     assert "intervals held" not in page.text
 
 
-def test_an_answer_shows_its_words_and_parts(report):
-    answer = ExplainedAnswer(
-        reference="Use a tag",
-        answer="<u>tag</u>",
-        prediction=1.5,
-        lower=0.0,
-        upper=3.0,
-        matched=["tag"],
-        missed=["use"],
-        parts={"negation": -0.5, "bias": 2.0},
-        label=0.0,
-    )
-    page = report(answers=[answer] * 51)
-    assert "Answer <u>tag</u> Matched tag Missed use Predicted 1.50 (0.00 to 3.00) Given 0" in page.text
-    assert "bias +2.00 negation −0.50" in page.text
-    assert [(bar["class"], bar["style"]) for bar in page.all("i")[:2]] == [
-        ("up", "width: 50.0%"),
-        ("down", "width: 12.5%"),
-    ]
-    assert "Only the first 50 of 51 answers" in page.text
+ANSWER = ExplainedAnswer(
+    reference="Use a tag",
+    answer="<u>tag</u>",
+    grade=1.5,
+    full_marks=3.0,
+    given=False,
+    prediction=1.5,
+    lower=0.0,
+    upper=3.0,
+    matched=["tag"],
+    missed=["use"],
+    parts={"negation": -0.5, "bias": 2.0},
+    risk=0.25,
+    probabilities={0.0: 0.001, 1.5: 0.75, 3.0: 0.249},
+    similar=[GradedAnswer("A tag", 3.0)],
+)
+
+
+def test_every_answer_shows_its_words_neighbours_chances_and_parts(report):
+    page = report(answers=[replace(ANSWER, question=f"Q{number}") for number in range(60, 0, -1)])
+    assert page.text.count("risk 25% <u>tag</u>") == 60
+    assert "Matched tag Missed use Most similar, of those graded by hand 3 A tag" in page.text
+    assert "How likely each grade is 1.5 75% 3 25% Feature weights" in page.text
+    assert "score, 1.50 (0.00 to 3.00). bias +2.00 negation −0.50" in page.text
+    bars = [(span.get("class"), span["style"]) for span in page.all("span") if "style" in span]
+    assert bars[2:4] == [(None, "--share:1.0"), ("down", "--share:-0.25")]
+    assert "AllQ1Q2Q3" in page.text.replace(" ", "")
+
+
+def test_what_people_wrote_stays_text(report):
+    text = '"></option></script><script>alert(1)</script><img src=x>'
+    texts = dict.fromkeys(["reference", "answer", "student", "question", "prompt", "review"], text)
+    lists = {"similar": [GradedAnswer(text, 1.0, text)], "key_points": [KeyPoint(text, True)]}
+    page = report(answers=[replace(ANSWER, **texts, **lists, parts={text: 1.0})])
+    assert len(page.all("script")) == 1
+    assert not any(image["src"] == "x" for image in page.all("img"))
+    assert {"value": text} in page.all("option")
+    assert f"found {text}" in page.text

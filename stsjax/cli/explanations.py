@@ -1,0 +1,110 @@
+"""What a model's page says of each answer in a file."""
+
+import argparse
+from collections.abc import Sequence
+from functools import cache
+from textwrap import shorten
+
+import numpy as np
+import polars as pl
+
+from stsjax.errors import InputError
+from stsjax.evaluation.held_out import usual_step
+from stsjax.features.lookup import explain_words
+from stsjax.fitting.fitted import GRADE_DECIMALS, Probabilities
+from stsjax.fitting.risk import TrackRecord, with_risk
+from stsjax.report.answers import ExplainedAnswer, GradedAnswer
+from stsjax.scoring import tables
+from stsjax.scoring.acceptance import risks
+from stsjax.scoring.grading import Grading
+from stsjax.scoring.neighbours import similar_graded
+from stsjax.scoring.result import FitResult
+from stsjax.scoring.review import NUMBERS, WIDE_INTERVAL
+from stsjax.sheets.sheet import Sheet
+from stsjax.sheets.students import writers
+from stsjax.tasks import having
+
+MAX_ANSWERS = 10_000  # a browser is slow to open a page with more
+SIMILAR = 3  # graded answers beside each one
+LONGEST_NAME = 60  # characters of a question's text, where that names it
+
+
+def explain(result: FitResult, sheet: Sheet, args: argparse.Namespace) -> tuple[list[ExplainedAnswer], str]:
+    """The answers, with those that most need a look first, and a note on how to read them."""
+    pairs = sheet.pairs.with_columns(pl.Series("(writer)", writers(sheet), pl.String))
+    pairs = pairs.filter(~pl.col("task").is_in(having("ranked")))
+    if pairs.is_empty():
+        raise InputError("--answers explains grades and similarities, and these rows are for ranking.")
+    scale, step, tolerance = result.config.label_range, args.step or _step(result), args.tolerance or 0.0
+    grading = Grading.of(result, pairs.drop("(writer)"), step)
+    scored, parts = tables.explained(grading.reading)
+    rows = scored.select(
+        *NUMBERS,
+        "prompt",
+        reference="text_a",
+        answer="text_b",
+        full_marks=pl.col("max_points").fill_null(scale.high),
+        given=pl.col("label").is_not_null(),
+        grade=grading.results["prediction"],
+        review=grading.results["review"].replace(WIDE_INTERVAL, ""),
+        student=pairs["(writer)"],
+        question=_question_names(pairs, result.levels),
+        risk=pl.lit(None, pl.Float64),
+    )
+    notes = [f"Grades are rounded to steps of {step:g}."]
+    probabilities: Probabilities = {}
+    if scale.bounded:
+        risk = risks(grading, TrackRecord.of(result.held_out, step, tolerance), tolerance)
+        probabilities = with_risk(grading.grades, grading.probabilities, tolerance, risk)
+        rows = rows.with_columns(risk=pl.when(~pl.col("given")).then(pl.Series(risk)))
+        wrong = f"is off by more than {tolerance:g}" if tolerance else "is not the one that you would give"
+        notes.append(f"A risk is the probability that the grade {wrong}.")
+    if grading.ungraded.all():
+        notes.append("To see the most similar answers that you graded, pass your grades with --labels.")
+    if rows.height > MAX_ANSWERS:
+        notes.append(f"Only the first {MAX_ANSWERS:,} of {rows.height:,} answers are here.")
+
+    similar, words, told = similar_graded(grading, SIMILAR), cache(explain_words), rows.to_dicts()
+    asks = pairs["task"].is_in(having("has_prompt"))
+
+    def explained(number: int) -> ExplainedAnswer:
+        row = told[number]
+        matched, missed = words(row["reference"], row["answer"], row["prompt"])
+        chances = {} if row["risk"] is None else probabilities
+        examples = [
+            GradedAnswer(other["answer"], other["grade"], "" if asks[number] else other["reference"])
+            for other in (told[each] for each in similar[number])
+        ]
+        return ExplainedAnswer(
+            **row,
+            matched=matched,
+            missed=missed,
+            parts=parts[number],
+            probabilities={grade: each[number] for grade, each in chances.items()},
+            similar=examples,
+        )
+
+    width = pl.col("upper") - pl.col("lower")
+    order = ["given", width == 0, pl.col("review") == "", -pl.col("risk"), -width]
+    first = rows.with_row_index().sort(order, maintain_order=True)["index"].head(MAX_ANSWERS)
+    return [explained(number) for number in first], " ".join(notes)
+
+
+def _step(result: FitResult) -> float:
+    """The model's own, or else the one that its labels lie on."""
+    assert result.model is not None
+    known, scale = result.labelled.graded(), result.config.label_range
+    points = scale.low + scale.spans(known.max_points) * scale.to_unit(known.label)
+    narrowest = scale._replace(high=np.nanmin([*known.max_points, scale.high]))
+    return result.model.design.choice.step or usual_step(points.round(GRADE_DECIMALS), narrowest)
+
+
+def _question_names(pairs: pl.DataFrame, levels: Sequence[str]) -> pl.Series:
+    """The names of a row's levels and of its question, or else the start of the question's text."""
+    named = [name for name in dict.fromkeys([*levels, "question", "question_id"]) if name in pairs.columns]
+    columns = [pairs[name].cast(pl.String) for name in named]
+    if not {"question", "question_id"} & set(named):
+        text = pl.when(pl.col("prompt") != "").then("prompt").otherwise("text_a")
+        texts = pairs.select(pl.when(pl.col("task").is_in(having("has_prompt"))).then(text)).to_series()
+        columns.append(pl.Series([each and shorten(each, LONGEST_NAME, placeholder="…") for each in texts]))
+    return pl.Series([" / ".join(dict.fromkeys(filter(None, row))) for row in zip(*columns, strict=True)])
