@@ -2,7 +2,6 @@
 
 import argparse
 from collections.abc import Sequence
-from functools import cache
 from textwrap import shorten
 
 import numpy as np
@@ -46,7 +45,7 @@ def explain(result: FitResult, sheet: Sheet, args: argparse.Namespace) -> tuple[
         full_marks=pl.col("max_points").fill_null(scale.high),
         given=pl.col("label").is_not_null(),
         grade=grading.results["prediction"],
-        review=grading.results["review"].replace(WIDE_INTERVAL, ""),
+        review=grading.results["review"].str.replace(f"(; )?{WIDE_INTERVAL}", "").str.strip_prefix("; "),
         student=pairs["(writer)"],
         question=_question_names(pairs, result.levels),
         risk=pl.lit(None, pl.Float64),
@@ -64,12 +63,11 @@ def explain(result: FitResult, sheet: Sheet, args: argparse.Namespace) -> tuple[
     if rows.height > MAX_ANSWERS:
         notes.append(f"Only the first {MAX_ANSWERS:,} of {rows.height:,} answers are here.")
 
-    similar, words, told = similar_graded(grading, SIMILAR), cache(explain_words), rows.to_dicts()
+    similar, told = similar_graded(grading, SIMILAR), rows.to_dicts()
     asks = pairs["task"].is_in(having("has_prompt"))
 
-    def explained(number: int) -> ExplainedAnswer:
+    def explained(number: int, matched: list[str], missed: list[str]) -> ExplainedAnswer:
         row = told[number]
-        matched, missed = words(row["reference"], row["answer"], row["prompt"])
         chances = {} if row["risk"] is None else probabilities
         examples = [
             GradedAnswer(other["answer"], other["grade"], "" if asks[number] else other["reference"])
@@ -87,7 +85,8 @@ def explain(result: FitResult, sheet: Sheet, args: argparse.Namespace) -> tuple[
     width = pl.col("upper") - pl.col("lower")
     order = ["given", width == 0, pl.col("review") == "", -pl.col("risk"), -width]
     first = rows.with_row_index().sort(order, maintain_order=True)["index"].head(MAX_ANSWERS)
-    return [explained(number) for number in first], " ".join(notes)
+    words = explain_words(rows[first].select("reference", "answer", "prompt").rows())
+    return [explained(number, *own) for number, own in zip(first, words, strict=True)], " ".join(notes)
 
 
 def _step(result: FitResult) -> float:

@@ -38,14 +38,18 @@ def sentence_vectors(
     return np.array([vectors[text] for text in texts], np.float32).reshape(-1, len(vectors[distinct[0]]))
 
 
-def explain_words(text_a: str, text_b: str, prompt: str = "") -> tuple[list[str], list[str]]:
-    """The reference's content words that the answer matches, and those it misses, as `light` sees them.
+def explain_words(texts: Sequence[tuple[str, str, str]]) -> list[tuple[list[str], list[str]]]:
+    """For each reference, answer and prompt: the reference's content words that are matched, and missed.
 
-    Each is given once, as written. Words of the prompt are left out, unless the reference has no others.
+    They are matched as `light` does it, and given once, as written. Words of the prompt are left out, unless
+    the reference has no others.
     """
-    pair = Pair(tasks.SAS.name, text_a, text_b, prompt)
-    [(a, b, asked)] = light.reader(FeatureSet("light")).read_pairs([pair])
-    is_matched = Comparison(pair.traits, a, b, asked).match.max(axis=1, initial=0) > MATCHED
+    read = light.reader(FeatureSet("light")).read_pairs([Pair(tasks.SAS.name, *each) for each in texts])
+    return [_matched_and_missed(Comparison(tasks.SAS, *each)) for each in read]
+
+
+def _matched_and_missed(comparison: Comparison) -> tuple[list[str], list[str]]:
+    a, asked, is_matched = comparison.a, comparison.prompt, comparison.match.max(axis=1, initial=0) > MATCHED
     content = {}
     for word, hit in zip(a.words.tokens, is_matched, strict=True):
         if word.is_content and word.lemma not in content:

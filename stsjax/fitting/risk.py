@@ -17,7 +17,7 @@ from stsjax.model import ends
 from stsjax.model.likelihoods import Score, Values
 
 SLACK = 1e-9  # for floating point: a grade this far past the tolerance is still within it
-SURE = 1e-6  # a probability nearer to 0 or 1 counts as this near
+SURE = 1e-3  # a probability nearer to 0 or 1 counts as this near, so that no one label rules the correction
 # The prior of the correction, as standard deviations: of its shift, and of the logarithm of its slope.
 SHIFT_SD, SLOPE_SD = 0.4, 0.2
 GRID = np.linspace(-5, 5, 41)  # in those standard deviations

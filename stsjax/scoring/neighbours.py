@@ -5,7 +5,8 @@ import polars as pl
 from scipy.spatial.distance import cdist
 
 from stsjax.fitting.dataset import QUESTION_ID
-from stsjax.scoring.grading import SAME, Grading
+from stsjax.scoring.grading import Grading
+from stsjax.scoring.repeats import SAME
 
 
 def similar_graded(grading: Grading, count: int) -> list[list[int]]:

@@ -216,9 +216,9 @@ def test_sentence_vectors_give_the_cosine_column(feature_set):
 
 def test_explained_words_leave_out_the_prompt():
     reference = "Mitochondria produce energy from Glucose, and more energy from fat"
-    found = explain_words(reference, "They are producing energy", "What more do mitochondria do?")
+    [found] = explain_words([(reference, "They are producing energy", "What more do mitochondria do?")])
     assert found == (["produce", "energy"], ["Glucose", "fat"])
-    assert explain_words("by rows", "", "By rows or by columns?") == ([], ["rows"])
+    assert explain_words([("by rows", "", "By rows or by columns?")]) == [([], ["rows"])]
 
 
 def test_other_models_change_the_fingerprint_and_a_cross_encoder_adds_a_symmetric_column(tmp_path):

@@ -1,5 +1,5 @@
 "use strict";
-// Shows the answers that pass the filters, a few at a time. It only reads their text, and writes no markup.
+// Shows the answers that pass the filters, a few at a time.
 const AT_A_TIME = 20;
 const MOST_OF_A_STUDENT = 500;
 const [filters, search, question, risk, count, more] =
@@ -27,12 +27,19 @@ function searchResults() {
   return search.list ? [exactly, wholly].find((found) => found.length) ?? partly : partly;
 }
 
+// The text of the noscript is the page's own markup, in which all that people wrote is already escaped.
+function unpack(element) {
+  const packed = element.querySelector("noscript");
+  if (packed) packed.outerHTML = packed.textContent;
+}
+
 function show() {
   const found = searchResults().filter(
     ({ element: { dataset } }) => (question.value === "" || question.value === dataset.question) && hasRisk(dataset),
   );
   const oneStudent = search.list && found.every(({ searched }) => searched === found[0].searched);
   const shown = new Set(found.slice(0, oneStudent ? Math.max(limit, MOST_OF_A_STUDENT) : limit));
+  for (const { element } of shown) unpack(element);
   for (const answer of answers) answer.element.classList.toggle("shown", shown.has(answer));
   count.textContent = `${found.length.toLocaleString("en")} of ${answers.length.toLocaleString("en")} answers`;
   more.hidden = shown.size === found.length;
