@@ -12,9 +12,10 @@ from stsjax.evaluation.held_out import usual_step
 from stsjax.features.lookup import explain_words
 from stsjax.fitting.fitted import GRADE_DECIMALS, Probabilities
 from stsjax.fitting.risk import TrackRecord, with_risk
-from stsjax.report.answers import ExplainedAnswer, GradedAnswer
+from stsjax.report.answers import ExplainedAnswer, GradedAnswer, KeyPoint
 from stsjax.scoring import tables
 from stsjax.scoring.acceptance import risks
+from stsjax.scoring.answers import found_and_missed
 from stsjax.scoring.grading import Grading
 from stsjax.scoring.neighbours import similar_graded
 from stsjax.scoring.result import FitResult
@@ -64,6 +65,7 @@ def explain(result: FitResult, sheet: Sheet, args: argparse.Namespace) -> tuple[
         notes.append(f"Only the first {MAX_ANSWERS:,} of {rows.height:,} answers are here.")
 
     similar, told = similar_graded(grading, SIMILAR), rows.to_dicts()
+    key_points = found_and_missed(grading.reading.pairs, result.inputs.sets)
     asks = pairs["task"].is_in(having("has_prompt"))
 
     def explained(number: int, matched: list[str], missed: list[str]) -> ExplainedAnswer:
@@ -73,6 +75,7 @@ def explain(result: FitResult, sheet: Sheet, args: argparse.Namespace) -> tuple[
             GradedAnswer(other["answer"], other["grade"], "" if asks[number] else other["reference"])
             for other in (told[each] for each in similar[number])
         ]
+        points = [] if key_points is None else key_points[number]
         return ExplainedAnswer(
             **row,
             matched=matched,
@@ -80,6 +83,7 @@ def explain(result: FitResult, sheet: Sheet, args: argparse.Namespace) -> tuple[
             parts=parts[number],
             probabilities={grade: each[number] for grade, each in chances.items()},
             similar=examples,
+            key_points=[KeyPoint(point["text"], point["found"]) for point in points],
         )
 
     width = pl.col("upper") - pl.col("lower")

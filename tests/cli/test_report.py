@@ -32,6 +32,17 @@ def test_the_parts_of_each_answer_add_up_to_its_points(command):
     assert "It sorts numbers" not in [other.text for other in answers["It sorts numbers"].similar]
 
 
+def test_key_points_are_shown_as_found_and_missed(command):
+    Path("key.csv").write_text(
+        "Question,Key point 1,Key point 2,Max points\n"
+        "1,The last item is removed first,A pile of plates,5\n2,The first item is removed first,,2\n"
+    )
+    command("fit wide.csv --key key.csv -o my.model")
+    answers = {a.answer: a for a in view_of("report my.model --answers wide.csv --key key.csv").answers}
+    assert [point.found for point in answers["A pile of plates"].key_points] == [False, True]
+    assert answers["A list"].key_points == [("The first item is removed first", False)]
+
+
 def test_a_model_alone_shows_its_error_and_no_text(long_model):
     found = view_of(f"report {long_model}")
     assert (found.facts["Labels"], found.facts["Scale"]) == ("8", "0 to 5")
