@@ -23,7 +23,7 @@ from stsjax.data import corpora, courses, sources
 from stsjax.data.label_range import LabelRange
 from stsjax.data.pairs import as_pairs
 from stsjax.evaluation import metrics
-from stsjax.experiments import results
+from stsjax.experiments import datasets, results
 from stsjax.experiments.folds import Corpus, run_folds
 from stsjax.experiments.protocols import learning_curves
 from stsjax.experiments.public_prior import pretrain_without
@@ -54,14 +54,18 @@ def shipped(label_range: LabelRange, likelihood: str = "auto", step: float | Non
 
 
 def beetle(seeds: int, sampler: Sampler) -> None:
-    """All answers of all questions, each against its first reference. The shipped prior has seen none."""
-    pairs, dataset, _ = corpus(courses.beetle(), PASS_FAIL)
+    """All answers of all questions, each against its nearest reference. The prior has seen none."""
+    pairs, dataset, *_ = datasets.public("beetle").corpus(INPUTS)
+    unseen = Prior.named("shipped").resolved(
+        {"sas": pretrain_without("sas", pairs, INPUTS, jax.devices("cpu")[0])}
+    )
     question, rows = pairs["question"].rank("dense").to_numpy() - 1, []
     for seed in range(seeds):
         train = pairs.select(pl.int_range(pl.len()).shuffle(seed).over("question") < PER_QUESTION)
         train, chances = train.to_series().to_numpy(), {}
         for likelihood in ("auto", "gaussian"):
-            design = build_design(dataset[train], shipped(PASS_FAIL, likelihood, step=1.0))
+            config = ModelConfig("adaptive", unseen, PASS_FAIL, likelihood, step=1.0)
+            design = build_design(dataset[train], config.with_answers(dataset.unlabelled()))
             model = fit_model(design, sampler, seed, "cpu")
             chances[design.choice.name] = model.probabilities(dataset[~train].unlabelled())[1.0]
         label = dataset.label[~train]
@@ -90,10 +94,9 @@ def heads(dataset: Dataset, question: np.ndarray, train: np.ndarray) -> dict[str
 
 
 def mohler(seeds: int, sampler: Sampler) -> None:
-    """As `stsjax run data=mohler_domains`. The Gaussian likelihood gives the first release's numbers."""
-    public, device = corpus(corpora.mohler(), MARKS), jax.devices("cpu")[0]
-    tested = public.subset(pl.col("domain").is_in(corpora.MOHLER_DOMAINS))
-    prior = Prior.named("shipped").resolved({"sas": pretrain_without(public, "sas", tested.pairs, device)})
+    """As `stsjax run data=mohler_domains`."""
+    tested, device = datasets.public("mohler_domains").corpus(INPUTS), jax.devices("cpu")[0]
+    prior = Prior.named("shipped").resolved({"sas": pretrain_without("sas", tested.pairs, INPUTS, device)})
     methods = {name: ModelConfig("adaptive", prior, MARKS, name) for name in ("auto", "gaussian")}
     for size in SIZES:
         folds = learning_curves(tested, methods, [size], seeds, SEED, keep_together=True)

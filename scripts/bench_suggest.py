@@ -12,7 +12,6 @@ import warnings
 
 import jax
 import numpy as np
-import polars as pl
 
 from stsjax import Notice
 from stsjax.config import Settings
@@ -21,7 +20,6 @@ from stsjax.evaluation.compare import paired_differences
 from stsjax.experiments import datasets, results
 from stsjax.experiments.folds import Fold, run_folds
 from stsjax.experiments.public_prior import pretrain_without
-from stsjax.experiments.settings import DataSettings
 from stsjax.fitting.design import ModelConfig
 from stsjax.fitting.fit import prior_model
 from stsjax.fitting.suggest import suggest
@@ -39,10 +37,10 @@ def main() -> None:
     warnings.simplefilter("ignore", Notice)
     settings, device = Settings(features=args.features), jax.devices("cpu")[0]
     inputs = Inputs.of(settings)
-    public = datasets.load(DataSettings("corpora"), inputs).corpus(inputs)
-    corpus = public.subset(pl.col("domain").is_in(MOHLER_DOMAINS))
-    pretrained = {"sas": pretrain_without(public, "sas", corpus.pairs, device)}
-    config, none = ModelConfig.of(settings, corpus.label_range, pretrained), corpus.dataset[np.arange(0)]
+    corpus = datasets.public("mohler_domains").corpus(inputs)
+    pretrained = {"sas": pretrain_without("sas", corpus.pairs, inputs, device)}
+    config = ModelConfig.of(settings, corpus.label_range, pretrained).with_answers(corpus.dataset)
+    none = corpus.dataset[np.arange(0)]
 
     def suggested(pool: np.ndarray) -> np.ndarray:
         rows = corpus.dataset[pool].unlabelled()

@@ -14,6 +14,7 @@ from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.preprocessing import OneHotEncoder
 
 from stsjax.fitting.dataset import QUESTION, Dataset
+from stsjax.fitting.source_level import trusted_column
 from stsjax.fitting.standardizer import Standardizer
 
 PENALTIES = np.logspace(-2, 4, 19)
@@ -29,6 +30,11 @@ def cosine(train: Dataset, test: Dataset) -> np.ndarray:
         for part, domains in zip((train, test), _domains(train, test), strict=True)
     )
     return LinearRegression().fit(x, train.label).predict(x_test)
+
+
+def ranker_alone(train: Dataset, test: Dataset) -> np.ndarray:
+    """The reranker's score, or else the cosine, brought from -1 and 1 to 0 and 1. It reads no label."""
+    return (1 + test.columns[trusted_column(test)].to_numpy()) / 2
 
 
 def pooled_ridge(train: Dataset, test: Dataset) -> np.ndarray:

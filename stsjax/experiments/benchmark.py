@@ -9,7 +9,7 @@ import polars as pl
 from stsjax import progress
 from stsjax.config import AUTO, Settings
 from stsjax.data.corpora import MOHLER_DOMAINS, STS_DOMAINS
-from stsjax.evaluation.baselines import BASELINES
+from stsjax.evaluation.baselines import BASELINES, ranker_alone
 from stsjax.experiments.folds import Baseline, Corpus, Fold
 from stsjax.experiments.protocols import Plan, learning_curves
 from stsjax.experiments.public_prior import pretrain_without
@@ -25,7 +25,8 @@ NOTES = [
     "its training set, under the weak prior.",
     "At size 0 each of the STS domains, and each of the 12 assignments, is left out in turn and gets no "
     "label. `new_domain` is one of the paper's domains left out like that, and then given its first labels. "
-    "`new_grader` grades STS answers-students as short answers, with no label.",
+    "`new_grader` grades STS answers-students as short answers, with no label. TrecQA at size 0 has a prior "
+    "that saw none of it, and `ranker_alone` is the reranker's score, or else the cosine.",
 ]
 NO_ROWS = np.array([], int)
 
@@ -51,9 +52,9 @@ def benchmark(
         device: Where to fit the priors.
     """
 
-    def pretrained(task: str, unseen: pl.DataFrame | None) -> dict[str, PretrainedPrior]:
+    def pretrained(task: str, unseen: pl.DataFrame) -> dict[str, PretrainedPrior]:
         return (
-            {task: pretrain_without(public, task, unseen, device)}
+            {task: pretrain_without(task, unseen, inputs, device)}
             if default.prior_value.use_pretrained
             else {}
         )
@@ -71,10 +72,14 @@ def benchmark(
             corpus, methods | BASELINES, own_sizes, splits, seed, keep_together=True, part=task
         )
     ranking = public.where(task="asr", part="train"), public.where(task="asr", part="test")
+    folds.append(Fold("ranker_alone", 0, 0, "TrecQA", public, NO_ROWS, ranking[1], ranker_alone))
     weak = configured(default.snapshot(prior="weak", likelihood=AUTO), {})
     folds.append(Fold(default.model, None, 0, "TrecQA", public, *ranking, weak))
     if not default.prior_value.use_pretrained:
-        return Plan(folds, NOTES[:1])
+        return Plan(folds, NOTES[:1], unpaired=frozenset({"ranker_alone"}))
+
+    elsewhere = configured(default, pretrained("asr", public.pairs.filter(task="asr")))
+    folds.append(Fold(default.model, 0, 0, "TrecQA", public, NO_ROWS, ranking[1], elsewhere))
 
     left_out = public.pairs.filter(pl.col("domain").is_in(STS_DOMAINS) | (pl.col("task") == "sas"))
     names = left_out.select("task", "domain").unique(maintain_order=True)
@@ -105,7 +110,7 @@ def benchmark(
         graded,
         NO_ROWS,
         np.arange(answers.height),
-        configured(default, pretrained("sas", None)),
+        configured(default, pretrained("sas", answers)),
     )
     others = [*starts, grader]
-    return Plan(folds + others, NOTES, unpaired=frozenset(fold.model for fold in others))
+    return Plan(folds + others, NOTES, unpaired=frozenset({"ranker_alone", *(fold.model for fold in others)}))

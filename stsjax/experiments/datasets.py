@@ -20,7 +20,7 @@ from stsjax.scoring.inputs import Inputs
 from stsjax.sheets.load import load_pairs
 from stsjax.store import checksum
 
-PUBLIC_SCALE, SHARES = LabelRange(0.0, 5.0), LabelRange(0.0, 1.0)
+PUBLIC_SCALE, PASS_FAIL = LabelRange(0.0, 5.0), LabelRange(0.0, 1.0)
 ROW = "(row in its table)"  # from 1
 WHOLE = {"sts": corpora.sts, "mohler": corpora.mohler, "trecqa": corpora.trecqa}
 DOMAINS = {"sts": corpora.sts_domains, "mohler": corpora.mohler_domains, "trecqa": corpora.trecqa_domains}
@@ -35,7 +35,7 @@ PUBLIC: dict[str, dict[str, Callable[[], pl.DataFrame]]] = {
     "scientsbank": {"semeval2013": courses.scientsbank},
     "saf": {"saf": courses.saf},
 }
-# These have published splits. Their labels are shares of full marks, and their sizes count for each question.
+# These have published splits. Their training sizes count for each question.
 COURSES = ("beetle", "scientsbank", "saf")
 
 
@@ -86,10 +86,10 @@ def public(name: str) -> Loaded:
     pairs = as_pairs(pl.concat(numbered, how="diagonal"), task=None, levels=["domain"], need_text=True)
     if name not in COURSES:
         return Loaded(pairs, ["domain"], PUBLIC_SCALE, sources.checksums(loaders))
-    pairs = pairs.with_columns(course=pl.lit(name))
+    pairs, scale = pairs.with_columns(course=pl.lit(name)), PASS_FAIL
     if "max_points" in pairs.columns:
-        pairs = pairs.with_columns(label=from_points(pl.col("label"), SHARES))
-    return Loaded(pairs, ["domain"], SHARES, sources.checksums(loaders), sized_by="question")
+        pairs, scale = pairs.with_columns(label=from_points(pl.col("label"), PUBLIC_SCALE)), PUBLIC_SCALE
+    return Loaded(pairs, ["domain"], scale, sources.checksums(loaders), sized_by="question")
 
 
 def _own(settings: DataSettings, inputs: Inputs) -> Loaded:

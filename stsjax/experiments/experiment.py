@@ -21,7 +21,7 @@ from stsjax.experiments.folds import Corpus, prediction_table, run_folds
 from stsjax.experiments.protocols import Plan, learning_curves, published_splits
 from stsjax.experiments.public_prior import pretrain_without
 from stsjax.experiments.results import Results
-from stsjax.experiments.settings import DataSettings, RunSettings
+from stsjax.experiments.settings import RunSettings
 from stsjax.fitting.design import ModelConfig
 from stsjax.inference.devices import find_device
 from stsjax.inference.groups import to_tree
@@ -99,8 +99,6 @@ class Experiment:
     def prepare(self) -> Corpus:
         """Compute the features, or fetch them from the cache."""
         with self._stage("features"):
-            if self._holds_out:
-                _ = self._public
             return self._corpus
 
     def run(self) -> Results:
@@ -179,17 +177,11 @@ class Experiment:
     def _corpus(self) -> Corpus:
         return self._data.corpus(self._inputs)
 
-    @cached_property
-    def _public(self) -> Corpus:
-        if self.settings.data.name == "corpora":
-            return self._corpus
-        return datasets.load(DataSettings("corpora"), self._inputs).corpus(self._inputs)
-
     def _pretrained(self, corpus: Corpus, device: jax.Device) -> Mapping[str, PretrainedPrior]:
         if not self._holds_out:
             return self._inputs.pretrained(self._prior)
         tasks = corpus.pairs["task"].unique(maintain_order=True)
-        return {task: pretrain_without(self._public, task, corpus.pairs, device) for task in tasks}
+        return {task: pretrain_without(task, corpus.pairs, self._inputs, device) for task in tasks}
 
     def _notes(self) -> list[str]:
         settings, notes = self.settings, []

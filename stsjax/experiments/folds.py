@@ -147,6 +147,7 @@ def _baseline_outcome(fold: Fold, baseline: Baseline) -> Outcome:
 
 def _design(fold: Fold, config: ModelConfig) -> Design:
     dataset = fold.corpus.dataset
+    config = config.with_answers(dataset[np.union1d(fold.train, fold.test)].unlabelled())
     return build_design(dataset[fold.train], config, prior_only=dataset[fold.test].tasks)
 
 

@@ -1,7 +1,7 @@
 """From labelled rows to a model that is ready to sample. Experiments and `Scorer` both come here."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import polars as pl
@@ -15,6 +15,7 @@ from stsjax.fitting.dataset import QUESTION_ID, Dataset
 from stsjax.fitting.graders import GRADER, answer_numbers, grader_names, grader_numbers
 from stsjax.fitting.grouping import Grouping
 from stsjax.fitting.labels import are_narrow, check_proper
+from stsjax.fitting.peers import PEER_COLUMNS, Peers, among_peers
 from stsjax.fitting.precedents import find_precedents
 from stsjax.fitting.prior_scores import with_prior_scores
 from stsjax.fitting.standardizer import Standardizer
@@ -47,6 +48,7 @@ class ModelConfig:
     likelihood: str = AUTO
     step: float | None = None
     by_task: bool = False  # `auto` is each task's own likelihood, whatever the labels
+    peers: Peers = field(default_factory=Peers)
 
     @classmethod
     def of(
@@ -54,6 +56,14 @@ class ModelConfig:
     ) -> "ModelConfig":
         prior = settings.prior_value.resolved(pretrained)
         return cls(settings.model, prior, label_range, settings.likelihood, settings.step)
+
+    @property
+    def learns_from_peers(self) -> bool:
+        return self.prior.peers and any("peers" in each for each in self.prior.pretrained.values())
+
+    def with_answers(self, rows: Dataset) -> "ModelConfig":
+        """The same with these rows among the peers. Their labels are not read."""
+        return replace(self, peers=self.peers.with_answers(rows)) if self.learns_from_peers else self
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,10 +103,11 @@ class Design:
     data: ModelData
     choice: Choice = USUAL_CHOICE  # of the graded labels' likelihood
     precedents: Dataset | None = None  # as `find_precedents` gives them
+    peers: Peers = field(default_factory=Peers)
 
     def features(self, dataset: Dataset) -> Float[np.ndarray, "pair feature"]:
         """The bias and the columns, standardised as this model has them."""
-        return _features(dataset, self.tasks, self.prior)
+        return _features(_with_peers(dataset, self.tasks, self.prior, self.peers), self.tasks, self.prior)
 
 
 def build_design(labelled: Dataset, config: ModelConfig, prior_only: Sequence[Task] = ()) -> Design:
@@ -111,7 +122,9 @@ def build_design(labelled: Dataset, config: ModelConfig, prior_only: Sequence[Ta
         leaf[rows] = node = tree.lineage(path)[-1]
         leaf_tasks[node].add(task)
     choice = choose_likelihood(labelled, config)
-    tasks = _task_designs(labelled, [TASKS[name] for name in sorted(set.union(*leaf_tasks))], config, choice)
+    task_names = sorted(set.union(*leaf_tasks))
+    labelled = _with_peers(labelled, task_names, prior, config.peers)
+    tasks = _task_designs(labelled, [TASKS[name] for name in task_names], config, choice)
     likelihoods = tuple(dict.fromkeys(each.likelihood for each in tasks.values()))
     data = _data(labelled, leaf[: len(labelled)], tasks, likelihoods, prior)
     answers = np.flatnonzero(np.array([each.unit_scale for each in likelihoods])[data.family])
@@ -164,9 +177,8 @@ def build_design(labelled: Dataset, config: ModelConfig, prior_only: Sequence[Ta
     if graders:
         spec = with_graders(spec, Plate(GRADER, graders), data.leaf[answers], prior)
     precedents = find_precedents(labelled, config.label_range)
-    return Design(
-        prior, tasks, grouping, tree, task_depth, domain_depth, bases, spec, data, choice, precedents
-    )
+    parts = tree, task_depth, domain_depth, bases, spec, data
+    return Design(prior, tasks, grouping, *parts, choice, precedents, config.peers)
 
 
 def choose_likelihood(labelled: Dataset, config: ModelConfig) -> Choice:
@@ -201,13 +213,12 @@ def _task_designs(
         # Weights that were learned as logits, which have no noise, say nothing of the unit scale.
         if pretrained and (shared or bool(pretrained["noise"]) != likelihood.unit_scale):
             pretrained = None
+        if pretrained and _is_pass_fail(labelled.label[labelled.rows_of(task)], config, likelihood):
+            pretrained = pretrained.get("pass_fail", pretrained)
         if pretrained and isinstance(likelihood, Censored | Ordinal):
             pretrained = pretrained.get("latent", pretrained)
-        if pretrained and (absent := set(pretrained["columns"]) - set(labelled.columns.columns)):
-            raise InputError(
-                f"The prior was pretrained on other features, such as {min(absent)!r}. "
-                "Use those features, or a prior from Prior.named."
-            )
+        if pretrained:
+            _check_columns(pretrained["columns"], labelled)
         if not config.prior.standardize and not pretrained:
             standardizer = Standardizer.identity(labelled.columns.width)
         elif shared:
@@ -221,6 +232,30 @@ def _task_designs(
             likelihood, label_range, standardizer, pretrained, step, extrapolation
         )
     return designs
+
+
+def _is_pass_fail(labels: np.ndarray, config: ModelConfig, likelihood: Likelihood) -> bool:
+    """A range of one point suggests it too, unless a step or a label lies between its ends."""
+    low, high, _ = config.label_range
+    one_point = high - low == 1 and (config.step or 1) >= 1 and np.isin(labels, (low, high)).all()
+    return isinstance(likelihood, Bernoulli) or bool(one_point)
+
+
+def _check_columns(pretrained_on: Sequence[str], dataset: Dataset) -> None:
+    if absent := set(pretrained_on) - {*dataset.columns.columns, *PEER_COLUMNS}:
+        raise InputError(
+            f"The prior was pretrained on other features, such as {min(absent)!r}. "
+            "Use those features, or a prior from Prior.named."
+        )
+
+
+def _with_peers(dataset: Dataset, tasks: Iterable[str], prior: Prior, peers: Peers) -> Dataset:
+    """The rows with the columns from their peers, if one of the tasks has a prior that knows those."""
+    for task in tasks:
+        if (pretrained := prior.pretrained.get(task)) and "peers" in pretrained:
+            _check_columns(pretrained["columns"], dataset)
+            return among_peers(dataset, peers, pretrained)
+    return dataset
 
 
 def _likelihood(task: Task, labelled: Dataset, config: ModelConfig, choice: Choice) -> Likelihood:
@@ -242,7 +277,7 @@ def _features(dataset: Dataset, tasks: Mapping[str, TaskDesign], prior: Prior) -
         matrix[rows, 1 : 1 + width] = standard
         if own.pretrained and own.has_strictness:
             known = standard[:, [columns.columns.index(name) for name in own.pretrained["columns"]]]
-            matrix[rows, -1] = strictness(known, own.pretrained, prior.strictness_offset)
+            matrix[rows, -1] = strictness(known, own.pretrained)
     return matrix
 
 

@@ -24,9 +24,12 @@ class PretrainedPrior(TypedDict):
     noise: list[float]  # a log-normal; empty on the logit scale, like the amplitude
     amplitude: list[float]
     taught_by: list[str]  # the names of the data sets
-    strictness: NotRequired[list[float]]  # a log-normal for the scale of that feature's weight
+    # If the last columns come from an answer's peers: the slopes by which the other columns predict each.
+    peers: NotRequired[list[list[float]]]
     # Where the labels pile up at an end: the same for their latent scores, which go on beyond that end.
     latent: NotRequired["PretrainedPrior"]
+    pass_fail: NotRequired["PretrainedPrior"]  # the same for a grader who gives no partial credit
+    strictness: NotRequired[list[float]]  # only in models of format 1: a log-normal for that weight's scale
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -96,7 +99,7 @@ class Prior:
     # A pretrained weight has been shrunk toward zero already, so its scale is this many times the bias's.
     pretrained_widening: float = 10.0
     pretrained_log_sd: float = 0.1
-    strictness_offset: float = 1.25  # see `task_prior.strictness`
+    peers: bool = True  # an answer is compared with the others to its question, labelled or not
     pretrained: Mapping[str, PretrainedPrior] = field(default_factory=dict, hash=False)  # by task
 
     @classmethod
@@ -156,6 +159,8 @@ class Prior:
         ]
         if "latent" in pretrained:
             result["latent"] = self._overriding(pretrained["latent"])
+        if "pass_fail" in pretrained:
+            result["pass_fail"] = self._overriding(pretrained["pass_fail"])
         return result
 
     def __repr__(self) -> str:
@@ -184,13 +189,7 @@ KEYS = [key for key in _TYPES if key not in ("name", "pretrained")]
 _SHARED: tuple[str, ...] = ("standardize", "question_level", "outlier_chance", "outlier_widening")
 _SHARED += ("severity", "grader_noise", "grader_noise_log_sd")
 _UNIFORM = ("max_scale", "max_noise")
-_WITH_PRETRAINED = (
-    "length_weight",
-    "coverage_weight",
-    "pretrained_widening",
-    "pretrained_log_sd",
-    "strictness_offset",
-)
+_WITH_PRETRAINED = ("length_weight", "coverage_weight", "pretrained_widening", "pretrained_log_sd", "peers")
 _PRETRAINED = [key for key in KEYS if _TYPES[key] == float | None and key not in _UNIFORM]
 
 

@@ -9,7 +9,7 @@ from jaxtyping import Float
 from stsjax.model.prior import PretrainedPrior, Prior
 from stsjax.model.spec import LogNormal
 
-STRICTNESS = "strictness"
+STRICTNESS, STRICTNESS_OFFSET = "strictness", 1.25
 PINNED = 0.01  # the standard deviation, in logs, of a scale that is all but fixed
 
 
@@ -75,14 +75,14 @@ def task_prior(
 
 
 def strictness(
-    standard: Float[np.ndarray, "pair column"], pretrained: PretrainedPrior, offset: float
+    standard: Float[np.ndarray, "pair column"], pretrained: PretrainedPrior
 ) -> Float[np.ndarray, " pair"]:
-    """The feature min(grade, 1) - offset, where `grade` is what the pretrained weights give to `standard`.
+    """A feature of the models of format 1: the grade that their one pretrained course gives, less an offset.
 
     It is negative for every answer, and most of all for poor ones. So a grader with a positive weight on it
     gives lower marks than the pretrained course does, and spreads them further.
     """
-    return np.minimum(pretrained["mean"][0] + standard @ pretrained["mean"][1:], 1.0) - offset
+    return np.minimum(pretrained["mean"][0] + standard @ pretrained["mean"][1:], 1.0) - STRICTNESS_OFFSET
 
 
 def _log_normal(median: Any, log_sd: Any) -> LogNormal:

@@ -12,13 +12,16 @@ from stsjax.data import key_points
 from stsjax.data.pairs import check_lengths, graders
 from stsjax.errors import CellError, InputError, check_choice, notify
 from stsjax.features.functions import NamedFunction
-from stsjax.features.sets import SETS, FeatureSet, Pair, fingerprint, likeness, mismatches, recipe_of
+from stsjax.features.meaning import COLUMNS as CROSS_COLUMNS
+from stsjax.features.sets import SETS, FeatureSet, Pair, fingerprint, likeness, recipe_of
 from stsjax.fitting.dataset import QUESTION, Dataset
+from stsjax.fitting.peers import PEER_COLUMNS
 from stsjax.model.prior import PretrainedPrior, Prior
 from stsjax.model.task_prior import STRICTNESS
 from stsjax.scoring import answers, shipped
 from stsjax.scoring.digests import as_numbers, groups_of, keys_of, units_of
 from stsjax.sheets.names import slug
+from stsjax.tasks import having
 
 
 class Inputs(NamedTuple):
@@ -52,16 +55,12 @@ class Inputs(NamedTuple):
         """The shipped prior of the leading feature set, with a notice of the features that it lacks."""
         if prior.pretrained or not prior.use_pretrained:
             return prior.pretrained
-        unknown = [feature_set.name for feature_set in self.sets]
+        found = shipped.priors(self.sets[0]) if self.sets else {}
+        unknown = [feature_set.name for feature_set in self.sets[bool(found) :]]
+        if found and "cross_encoder" in fingerprint(self.sets[0]):
+            known = {name for each in found.values() for name in each["columns"]}
+            unknown += [] if known & set(CROSS_COLUMNS) else ["cross_encoder"]
         unknown += [*self.own, *(each.name for each in self.functions)]
-        found: dict[str, PretrainedPrior] = {}
-        if self.sets and (files := shipped.read(self.sets[0].name)):
-            plain = replace(self.sets[0], cross_encoder=None)
-            if any(mismatches(file["fingerprint"], plain) for file in files.values()):
-                unknown[0] += " (with another model than the default)"
-            else:
-                found = {task: file["prior"] for task, file in files.items()}
-                unknown[:1] = ["cross_encoder"] if "cross_encoder" in fingerprint(self.sets[0]) else []
         if unknown:
             notify(
                 "The shipped prior does not know these features, which get the weak one: "
@@ -89,7 +88,7 @@ class Inputs(NamedTuple):
                 name = f"{feature_set.name}_{column.name}" if column.name in columns else column.name
                 columns[name] = column
         for column in [*own, *computed]:
-            if column.name in (*columns, "bias", STRICTNESS):
+            if column.name in (*columns, "bias", STRICTNESS, *PEER_COLUMNS):
                 raise InputError(f"The feature {column.name!r} has the name of a built-in one. Rename it.")
             columns[column.name] = column
         embedding = extracted[0].embedding if extracted else None
@@ -110,6 +109,13 @@ class Inputs(NamedTuple):
         keys = keys_of(pairs, levels, self.own).filter(wanted)
         units = units_of(pairs.filter(wanted), levels, self.own)
         return replace(dataset, key=as_numbers(keys), unit=as_numbers(units))
+
+    def read_answers(self, pairs: pl.DataFrame, levels: Sequence[str]) -> Dataset:
+        """The answers as each other's peers. For that the cheapest set with the same vectors will do."""
+        wanted = pairs["task"].is_in(having("has_prompt")).to_numpy() & ~self.blank(pairs)
+        cheap = Inputs((recipe_of(self.sets[0]).for_likeness(self.sets[0]),), ())
+        dataset, _ = cheap.read(pairs, levels, wanted)
+        return replace(dataset.unlabelled(), key=as_numbers(keys_of(pairs, levels, self.own).filter(wanted)))
 
     def blank(self, pairs: pl.DataFrame) -> np.ndarray:
         """Which rows are blank answers. Those get the lowest grade by rule, and teach the model nothing."""

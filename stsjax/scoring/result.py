@@ -58,8 +58,8 @@ class FitResult:
         """A fit on these rows, with the same settings and the same prior."""
         if not len(labelled) and not self.config.prior.pretrained:
             raise InputError(
-                "No row has a label, and only the shipped prior, with the features `encoder` or `light`, "
-                "works without any. Label some rows, or use those."
+                "No row has a label, and only the shipped prior, with the features `meaning`, `encoder` or "
+                "`light`, works without any. Label some rows, or use those."
             )
         settings, model = self.settings, None
         config = replace(
@@ -89,7 +89,7 @@ class FitResult:
             )
         if task.has_prompt:
             notify(
-                "Grading with no labels. The prior knows one lenient course, and not how strict you are: "
+                "Grading with no labels. The prior knows other graders, and not how strict you are: "
                 "trust the order of the grades more than their level, and grade a few answers yourself."
             )
         return prior_model(self.labelled, self.config, task, self.settings.seed, self.settings.device)

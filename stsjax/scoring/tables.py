@@ -45,7 +45,8 @@ def fit(settings: Settings, table: Table) -> FitResult:
     labelled = _labelled(settings, Inputs.of(settings), loaded)
     empty = FitResult.empty(settings, labelled[np.arange(0)])
     warn_if_uninformative(labelled)
-    return replace(empty, label_header=loaded.first.roles.get("label", "label")).refitted(labelled)
+    empty = replace(empty, label_header=loaded.first.roles.get("label", "label"))
+    return _with_peers(empty, loaded).refitted(labelled)
 
 
 def update(old: FitResult, table: Table) -> FitResult:
@@ -61,7 +62,7 @@ def update(old: FitResult, table: Table) -> FitResult:
     if replaced := len(old.labelled) + len(more) - len(labelled):
         notify(f"{replaced} of these rows were labelled before. Their new labels replace the old ones.")
     warn_if_uninformative(labelled)
-    return old.refitted(labelled)
+    return _with_peers(old, loaded).refitted(labelled)
 
 
 def read(state: FitResult | Settings, table: Table, read_labels: bool) -> Reading:
@@ -209,6 +210,18 @@ def _settled(settings: Settings, loaded: LoadedPairs) -> Settings:
     """With what the table decides: the default features, and the range that maximum points state."""
     named = settings.for_tasks(loaded.pairs["task"].unique())
     return named.snapshot(label_range=loaded.label_range and loaded.label_range[:2])
+
+
+def _with_peers(result: FitResult, loaded: LoadedPairs) -> FitResult:
+    """The same with the table's answers among the peers, whether they have labels or not."""
+    inputs, config = result.inputs, result.config
+    if not (
+        config.learns_from_peers and inputs.sets and loaded.pairs["task"].is_in(having("has_prompt")).any()
+    ):
+        return result
+    with jax.default_device(find_device(result.settings.device)):
+        answers = inputs.read_answers(inputs.with_best_references(loaded.pairs), loaded.levels)
+    return replace(result, config=config.with_answers(answers))
 
 
 def _labelled(

@@ -80,22 +80,20 @@ def test_the_published_splits_train_on_earlier_years_and_other_assignments(publi
     assert set(public.pairs[folds["sts_ranker", "TrecQA"].train]["task"]) == {"sts"}
 
 
-@pytest.mark.parametrize(
-    ("task", "domain", "absent"),
-    [
-        ("sts", "2015/headlines", "headlines"),
-        ("sts", "2012/MSRpar", "MSRpar"),
-        ("sas", "assignment 3", "assignment 3"),
-        ("asr", "trecqa", "test"),
-    ],
-)
-def test_a_prior_under_test_has_seen_neither_the_set_nor_its_siblings(
-    public, monkeypatch, task, domain, absent
-):
-    monkeypatch.setattr(public_prior, "fit_prior", lambda dataset, *_: public.pairs[dataset.columns["row"]])
-    seen = public_prior.pretrain_without(public, task, public.pairs.filter(domain=domain), None)
+@pytest.mark.parametrize(("domain", "absent"), [("2015/headlines", "headlines"), ("2012/MSRpar", "MSRpar")])
+def test_a_prior_under_test_has_seen_neither_the_set_nor_its_siblings(public, monkeypatch, domain, absent):
+    monkeypatch.setattr(public_prior, "_fitted", lambda sets, *_: sets.pairs)
+    seen = public_prior.pretrain_without("sts", public.pairs.filter(domain=domain), LIGHT, None)
     assert seen.height > 2000
-    assert not seen["part" if task == "asr" else "domain"].str.contains(absent).any()
+    assert not seen["domain"].str.contains(absent).any()
+
+
+@pytest.mark.parametrize("course", datasets.COURSES)
+def test_a_prior_under_test_has_seen_nothing_of_the_course(public_data, course):
+    pairs = datasets.public(course).pairs.filter(pl.col("part") != "training")
+    prior = public_prior.pretrain_without("sas", pairs, LIGHT, None)
+    for each in (prior, prior["latent"], prior["pass_fail"], prior["pass_fail"]["latent"]):
+        assert set(each["taught_by"]) == {"mohler", *datasets.COURSES} - {course}
 
 
 @pytest.mark.slow

@@ -4,7 +4,8 @@ import json
 import subprocess
 import sys
 from dataclasses import replace
-from functools import partial
+from functools import partial, reduce
+from operator import add
 
 import jax
 import numpy as np
@@ -17,11 +18,11 @@ from stsjax.data import sources
 from stsjax.data.example import example
 from stsjax.experiments import benchmark, datasets, experiment, paper, public_prior, retrieval
 from stsjax.experiments.folds import run_folds
-from stsjax.experiments.settings import DataSettings
 from stsjax.features.sets import FeatureSet
-from stsjax.fitting import pretraining
+from stsjax.fitting import course_level, pretraining
 from stsjax.fitting.design import ModelConfig
 from stsjax.inference.samplers import Sampler
+from stsjax.scoring import shipped
 from stsjax.scoring.inputs import Inputs
 from stsjax.tasks import TASKS
 
@@ -83,17 +84,30 @@ def means(results, task, metric):
 def test_the_benchmark_scores_every_method_and_no_prior_has_seen_a_test_row(monkeypatch):
     fitted_on, folds = {}, []
 
-    def fit_prior(dataset, *_):
-        """Each shape of fit takes seconds to compile, so the shipped prior stands in, under a new name."""
-        [task], name = dataset.tasks, f"prior {len(fitted_on)}"
-        fitted_on[name] = dataset
-        return LIGHT.pretrained(Prior.named("shipped"))[task.name] | {"taught_by": [name]}
+    def standing_in(fit):
+        """Each shape of fit takes seconds to compile, so a shipped fit stands in, under a new name."""
+
+        def stand_in(dataset, *_):
+            [task], name = dataset.tasks, f"prior {len(fitted_on)}"
+            fitted_on[name] = dataset
+            return fit(shipped.read("light")[task.name]) | {"taught_by": [name]}
+
+        return stand_in
+
+    whole, course = (
+        standing_in(lambda file: file["prior"]),
+        standing_in(lambda file: file["courses"][0]["fit"]),
+    )
 
     def run(planned, *rest):
         folds.extend(planned)
         return run_folds(planned, *rest)
 
-    monkeypatch.setattr(public_prior, "fit_prior", fit_prior)
+    monkeypatch.setattr(public_prior, "fit_prior", whole)
+    monkeypatch.setattr(
+        public_prior, "pool_sources", lambda sources, *_: whole(reduce(add, sources.values()))
+    )
+    monkeypatch.setattr(course_level, "fit_prior", course)
     monkeypatch.setattr(experiment, "run_folds", run)
     monkeypatch.setattr(benchmark, "FIRST_LABELS", (10,))
     results = prepared("benchmark", "train_sizes=[16]", *FEW_SHAPES).run()
@@ -103,15 +117,21 @@ def test_the_benchmark_scores_every_method_and_no_prior_has_seen_a_test_row(monk
     sts, sas = means(results, "sts", "pearson"), means(results, "sas", "pearson")
     assert set(sts) == shared and set(sas) == shared | {("new_grader", 0)}
     assert min(scores["adaptive", size] for scores in (sts, sas) for size in (0, 16)) > 0.4
-    assert means(results, "asr", "map")["adaptive", None] > 0.5
+    ranking = means(results, "asr", "map")
+    assert set(ranking) == {("adaptive", None), ("adaptive", 0), ("ranker_alone", 0)}
+    assert min(ranking.values()) > 0.5
     assert set(results.tables["differences"]["rival"]) == BASELINES
 
-    with_prior = [fold for fold in folds if isinstance(fold.method, ModelConfig) and fold.part != "TrecQA"]
+    with_prior = [f for f in folds if isinstance(f.method, ModelConfig) and f.method.prior.pretrained]
     assert {fold.model for fold in with_prior} == {"adaptive", "new_domain", "new_grader"}
     for fold in with_prior:
         [prior] = fold.method.prior.pretrained.values()
-        seen, tested = fitted_on[prior["taught_by"][0]], fold.corpus.dataset[fold.test]
-        assert not set(seen.columns.rows()) & set(tested.columns.rows()), fold[:4]
+        tested = fold.corpus.dataset[fold.test].columns
+        if fold.model == "new_grader":
+            assert prior["taught_by"] == ["mohler", "scientsbank", "saf"]
+            continue
+        seen = fitted_on[prior["taught_by"][0]]
+        assert not set(seen.columns.select(tested.columns).rows()) & set(tested.rows()), fold[:4]
         assert "2014/answers-students" not in seen.groups["domain"], fold[:4]
 
 
@@ -156,15 +176,17 @@ def test_paper_base_fits_each_published_split_once():
     assert set(means(results, "asr", "map")) == {("global", None), ("sts_ranker", None)}
 
 
+@pytest.mark.slow
 def test_a_built_prior_lets_a_scorer_predict_with_no_labels(monkeypatch):
     monkeypatch.setattr(retrieval, "LISTS", ((8, 5),))
-    public = datasets.load(DataSettings("corpora"), LIGHT).corpus(LIGHT)
-    public = public.subset(pl.col("domain") != "2015/answers-students")
+    monkeypatch.setattr(public_prior, "COURSES", {"mohler": public_prior.COURSES["mohler"]})
+    seen = pl.col("domain") != "2015/answers-students"
+    monkeypatch.setitem(datasets.PUBLIC, "corpora", {"toy": lambda: toy_corpora().filter(seen)})
     device = jax.devices("cpu")[0]
-    files = {task: json.loads(public_prior.shipped_prior(task, public, LIGHT, device)) for task in TASKS}
+    files = {task: json.loads(public_prior.shipped_prior(task, LIGHT, device)) for task in TASKS}
     assert all(file["fingerprint"] == LIGHT.fingerprints()[0] for file in files.values())
     built = {task: file["prior"] for task, file in files.items()}
-    assert built["asr"]["taught_by"] == ["TrecQA dev", "TrecQA train"]
+    assert built["asr"]["taught_by"] == ["Mohler's questions", "TrecQA train and dev"]
 
     prior = replace(Prior.named("shipped"), pretrained=built)
     scorer = Scorer(task="sts", features="light", prior=prior, label_range=(0, 5))

@@ -6,8 +6,10 @@ import warnings
 import pytest
 from huggingface_hub import hf_hub_download
 
+import stsjax
 from stsjax import InputError
-from tests.release.cases import CASES, HERE, MODELS
+from stsjax.scoring import shipped
+from tests.release.cases import CASES, HERE, MODELS, model_file
 from tests.release.compare import differences
 from tests.release.environment import environment
 
@@ -29,6 +31,15 @@ def same_environment():
             stacklevel=1,
         )
     return here == there
+
+
+@pytest.fixture(autouse=True)
+def prior_of_the_release(monkeypatch):
+    """The shipped prior may improve. So a fresh fit gets the release's, which its saved models hold."""
+    priors = {}
+    for name in ("no_labels", "ranked_list"):
+        priors |= stsjax.load(model_file(name)).prior_.pretrained
+    monkeypatch.setattr(shipped, "priors", lambda _: priors)
 
 
 @pytest.mark.parametrize(

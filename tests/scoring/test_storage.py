@@ -85,7 +85,7 @@ def check_scores(number):
 def test_each_format_keeps_its_scores_and_its_prior_when_the_defaults_change(number, monkeypatch):
     path = FIXTURES / f"format{number}.stsjax"
     scores, prior = check_scores(number), stsjax.load(path).prior_
-    changes = {"noise_floor": 0.3, "noise_scatter": 1.0, "text_sharpness": 9.0, "strictness_offset": 2.0}
+    changes = {"noise_floor": 0.3, "noise_scatter": 1.0, "text_sharpness": 9.0, "peers": False}
     for name in ("weak", "shipped"):
         monkeypatch.setitem(PRIORS, name, replace(PRIORS[name], **changes))
     assert Scorer().prior_value.noise_floor == 0.3

@@ -58,7 +58,7 @@ NUMBERS: dict[str, Any] = {
     "outlier_widening": 5.0,
     "pretrained_widening": 10.0,
     "pretrained_log_sd": 0.1,
-    "strictness_offset": 1.25,
+    "peers": False,
 }
 
 

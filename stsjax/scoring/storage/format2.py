@@ -20,6 +20,7 @@ from stsjax.fitting.dataset import Dataset
 from stsjax.fitting.design import Design, ModelConfig, TaskDesign
 from stsjax.fitting.fitted import FittedModel
 from stsjax.fitting.grouping import Grouping
+from stsjax.fitting.peers import Peers
 from stsjax.fitting.standardizer import Standardizer
 from stsjax.inference.diagnostics import Diagnostics
 from stsjax.inference.posterior import Posterior
@@ -37,7 +38,7 @@ RECORDS: dict[str, type] = {
         *(FitResult, Settings, ModelConfig, Prior, LabelRange, Dataset, NamedFunction),
         *(FittedModel, Design, TaskDesign, Standardizer, Grouping, Tree, Basis, Posterior, Diagnostics),
         *(spec.ModelSpec, spec.ModelData, spec.Level, spec.Plate, spec.Residual, spec.Outliers),
-        *(spec.Uniform, spec.LogNormal, spec.Pooled, spec.Graders, Choice),
+        *(spec.Uniform, spec.LogNormal, spec.Pooled, spec.Graders, Choice, Peers),
     )
 }
 

@@ -1,0 +1,82 @@
+"""What the other answers to a question say of one answer, whether they have labels or not.
+
+Right answers resemble each other, and wrong ones are wrong in many ways. So `typicality`, the answer's mean
+cosine to its peers less their own mean, counts for it. Where every answer is far from the reference, the
+cause is more often the reference's wording than the class. So `peers_likeness`, how like the reference the
+peers are, counts against it.
+
+Both are sums over the peers. A model keeps the sums, and a prediction does not depend on its table.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import polars as pl
+from jaxtyping import Float, UInt64
+
+from stsjax.fitting.dataset import QUESTION, Dataset
+from stsjax.model.prior import PretrainedPrior
+
+PEER_COLUMNS = ("typicality", "peers_likeness")
+LIKENESS = ("cosine", "recall", "alignment")  # every feature set with an embedding has these
+HALF_TRUST = 5  # peers: with this many, a column is halfway from its expected value to the observed one
+
+
+@dataclass(frozen=True, eq=False)
+class Peers:
+    """For each question's digest, sums over its answers: of 1, of their likeness, and of their embeddings."""
+
+    sums: dict[str, Float[np.ndarray, " dim+2"]] = field(default_factory=dict)
+    keys: UInt64[np.ndarray, " pair"] = field(default_factory=lambda: np.empty(0, np.uint64))  # counted rows
+
+    def with_answers(self, rows: Dataset) -> "Peers":
+        """These peers and the answers among the rows. A row that has a key counts only once."""
+        if rows.embedding is None or not set(LIKENESS) <= set(rows.columns.columns):
+            return self
+        keys, is_new = self.keys, rows.groups[QUESTION] != ""
+        if rows.key is not None:
+            is_new &= pl.Series(rows.key).is_first_distinct() & ~pl.Series(np.isin(rows.key, keys))
+            keys = np.union1d(keys, rows.key[is_new.to_numpy()])
+        # Sums of float32 in float64 are as good as exact, so the order of the rows changes nothing.
+        terms = np.column_stack([np.ones(len(rows)), _likeness(rows), rows.embedding]).astype(np.float32)
+        sums = dict(self.sums)
+        for question, own in _questions(rows, is_new).items():
+            sums[question] = sums.get(question, 0.0) + terms[own].sum(axis=0, dtype=float)
+        return Peers(sums, keys)
+
+    def observed(self, rows: Dataset) -> tuple[Float[np.ndarray, "pair 2"], Float[np.ndarray, " pair"]]:
+        """Each row's `PEER_COLUMNS`, and the number of peers that they rest on. With none, all are 0."""
+        values, counts = np.zeros((len(rows), len(PEER_COLUMNS))), np.zeros(len(rows))
+        for question, own in _questions(rows, rows.groups[QUESTION].is_in(list(self.sums))).items():
+            assert rows.embedding is not None
+            counts[own] = count = self.sums[question][0]
+            likeness, centroid = self.sums[question][1] / count, self.sums[question][2:] / count
+            values[own, 0] = np.vecdot(rows.embedding[own] - centroid, centroid)
+            values[own, 1] = likeness
+        return values, counts
+
+
+def with_columns(rows: Dataset, values: Float[np.ndarray, "pair 2"]) -> Dataset:
+    return replace(rows, columns=rows.columns.hstack(pl.DataFrame(values, list(PEER_COLUMNS), orient="row")))
+
+
+def among_peers(rows: Dataset, peers: Peers, pretrained: PretrainedPrior) -> Dataset:
+    """The rows with `PEER_COLUMNS`. With few peers or none, those lean on what the other columns predict."""
+    names, count = pretrained["columns"][: -len(PEER_COLUMNS)], len(PEER_COLUMNS)
+    centre = np.array(pretrained["centre"])
+    others = np.nan_to_num(rows.columns.select(names).to_numpy() - centre[:-count])
+    expected = centre[-count:] + others @ np.transpose(pretrained["peers"])
+    observed, counts = peers.observed(rows)
+    others_seen = np.maximum(counts - 1, 0)[:, None]
+    values = expected + others_seen / (others_seen + HALF_TRUST) * (observed - expected)
+    return with_columns(rows, values * (rows.groups[QUESTION] != "").to_numpy()[:, None])
+
+
+def _likeness(rows: Dataset) -> Float[np.ndarray, " pair"]:
+    return rows.columns.select(LIKENESS).to_numpy().mean(axis=1)
+
+
+def _questions(rows: Dataset, wanted: pl.Series) -> dict[str, Sequence[int]]:
+    numbered = rows.groups.select(QUESTION).with_row_index().filter(wanted)
+    return dict(numbered.group_by(QUESTION, maintain_order=True).agg("index").iter_rows())
