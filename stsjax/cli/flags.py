@@ -91,7 +91,14 @@ def add_labels(group: argparse._ActionsContainer) -> None:
         action="append",
         default=[],
         metavar="FILE",
-        help="rows from `stsjax suggest` with their labels filled in; repeat it for several files",
+        help="rows from `stsjax suggest` with their labels filled in, or Moodle's grades; repeat it for more",
+    )
+    group.add_argument(
+        "--missing",
+        action="append",
+        default=[],
+        metavar="VALUE",
+        help="a label that means ungraded, such as -1; repeat it for others",
     )
 
 

@@ -44,14 +44,16 @@ def _grade(args: argparse.Namespace) -> None:
     from stsjax.cli.source import read
     from stsjax.scoring.grading import Grading
     from stsjax.scoring.totals import totals
+    from stsjax.sheets.manner import Manner
     from stsjax.sheets.students import find_students
 
     source = read(args, flags.load_scorer(args.model, args) if args.model else None, default_task=SAS.name)
     source.check_gradable()
+    args.step = args.step or source.implied_step
     sheet, given = source.sheet, source.summary.labelled
     students = None if args.totals is None else find_students(sheet)
     scorer = source.learn(sheet.pairs)
-    grading = Grading.of(scorer.result_, sheet.pairs, args.step, args.interval)
+    grading = Grading.of(scorer.result_, sheet.pairs, args.step, args.interval, Manner(sheet).pass_or_fail())
     results, lines = grading.results, [_trust(scorer, source)]
     if args.accept is not None:
         accepted = acceptance.of(grading, args)

@@ -51,6 +51,9 @@ class Source(LoadedPairs):
             need_texts=len(numeric) < len(features),
             columns=args.columns,
             key=key,
+            missing=args.missing,
+            # A saved model settles the range, but a percentage is still a share of the one that was stated.
+            label_range=args.label_range and LabelRange.given(args.label_range),
         )
         labels = [read_beside(path, encoding=args.encoding, sheet=args.sheet) for path in args.labels]
         stated = None if saved else args.label_range

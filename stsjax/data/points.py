@@ -34,3 +34,11 @@ def rounded(scored: pl.DataFrame, label_range: LabelRange, step: float) -> pl.Da
     return scored.with_columns(prediction=graded).with_columns(
         lower=pl.min_horizontal("lower", "prediction"), upper=pl.max_horizontal("upper", "prediction")
     )
+
+
+def to_nearer_end(scored: pl.DataFrame, label_range: LabelRange, rows: np.ndarray) -> pl.DataFrame:
+    """Move the results of the rows that are true to the lowest or the highest label, whichever is nearer."""
+    low, high = label_range.low, pl.col("max_points").fill_null(label_range.high)
+    numbers = pl.col("prediction", "lower", "upper")
+    nearer = pl.when(2 * numbers >= low + high).then(high).otherwise(low)
+    return scored.with_columns(pl.when(~pl.Series(rows)).then(numbers).otherwise(nearer))

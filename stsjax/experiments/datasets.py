@@ -105,6 +105,7 @@ def _own(settings: DataSettings, inputs: Inputs) -> Loaded:
         key=settings.key,
         key_sheet=settings.key_sheet,
         labels=settings.labels,
+        missing=settings.missing,
         sheet=settings.sheet,
         encoding=settings.encoding,
     )
@@ -113,7 +114,7 @@ def _own(settings: DataSettings, inputs: Inputs) -> Loaded:
             f"{settings.path} has no labels to learn from and test on. Fill in its column `label`, "
             "or name another with +data.columns.label=HEADER."
         )
-    above_key = loaded.levels[:-1] if settings.key or settings.key_sheet else loaded.levels
+    above_key = loaded.levels[:-1] if loaded.first.layout.names_questions else loaded.levels
     pairs = loaded.pairs.with_columns(pl.Series(ROW, loaded.sheet.rows) + 1)
     pairs = _with_domains(pairs, above_key).drop_nulls("label")
     graded = pairs.filter(~pl.col("task").is_in(tasks.having("ranked")))

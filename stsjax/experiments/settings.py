@@ -25,6 +25,7 @@ class DataSettings:
     key: str | None = None
     key_sheet: str | None = None
     labels: list[str] = field(default_factory=list)
+    missing: list[str] = field(default_factory=list)
     sheet: str | None = None
     encoding: str | None = None
 

@@ -5,7 +5,7 @@ import math
 import re
 import unicodedata
 from datetime import timedelta
-from typing import Any
+from typing import Any, NamedTuple
 
 MISSING = frozenset({"na", "n/a", "#n/a", "nan", "null", "none"})
 NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
@@ -13,6 +13,17 @@ NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
 AMBIGUOUS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([., '])\d{3}(\1\d{3})*((?!\1)[.,]\d+)?")
 _FORMULA = re.compile(r"""'*[\s"]*[=+\-@].""", re.DOTALL)
+
+
+class Shown(NamedTuple):
+    """A cell that stores one thing and shows another, as 0.21 and `21%`."""
+
+    value: Any
+    text: str
+
+
+def stored(value: Any) -> Any:
+    return value.value if isinstance(value, Shown) else value
 
 
 def is_blank(text: str | None) -> bool:
@@ -45,6 +56,8 @@ def spell(value: Any, decimal_comma: bool = False) -> str:
     match value:
         case None:
             return ""
+        case Shown():
+            return value.text
         case bool():
             return str(value).upper()
         case float():

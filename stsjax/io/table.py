@@ -1,6 +1,7 @@
 """A user's table: its cells, where each came from, and how its file was written."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections import ChainMap
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Any, Literal, NamedTuple, Self
@@ -9,10 +10,12 @@ import polars as pl
 
 from stsjax.errors import InputError, notify
 from stsjax.io import cells
+from stsjax.io.cells import Shown
 
 MAX_CELL_LENGTH = 100_000
 
 Place = Literal["line", "row"]
+Highlight = Literal["filled", "flagged"]
 
 
 @dataclass(frozen=True)
@@ -39,11 +42,18 @@ class Row(NamedTuple):
     gap: int = 0  # empty rows just above it that the reader has skipped
 
 
+class Original(NamedTuple):
+    """The workbook that a table's changes go back into."""
+
+    content: bytes
+    width: int  # the number of columns that were read
+
+
 @dataclass(frozen=True, eq=False)
 class Table:
     """The rows of a file, or a run of them. Empty rows are left out of `cells`, and put back on writing.
 
-    Cells are the text as written, or null where empty. Only Parquet columns and results have other types.
+    Cells are the text as it is shown, or null where empty. Only Parquet and results have other types.
     """
 
     cells: pl.DataFrame
@@ -54,6 +64,9 @@ class Table:
     typed: Mapping[str, Mapping[int, Any]] = field(default_factory=dict)  # non-text, by column and line
     gaps: Mapping[int, int] = field(default_factory=dict)  # by line: the empty rows just above it
     place: Place = "row"  # what `lines` counts
+    original: Original | None = None
+    written: Mapping[str, Collection[int]] = field(default_factory=dict)  # by column: the lines that changed
+    highlights: Mapping[tuple[str, int], Highlight] = field(default_factory=dict)  # by column and line
 
     def header(self, column: str) -> str:
         return self.headers.get(column, column)
@@ -73,7 +86,7 @@ class Table:
 
     def numbers(self, column: str) -> pl.Series:
         """A column as floats, null where a cell is empty. Anything else that is no number is an error."""
-        texts = [cells.tidy(text) for text in self.texts(column)]
+        texts = [cells.tidy(cells.spell(value)) for value in self.values(column)]
         doubtful = self._doubtful_mark(texts)
         numbers = [cells.parse_number(text) for text in texts]
         for row, (text, value) in enumerate(zip(texts, self.values(column), strict=True)):
@@ -97,6 +110,15 @@ class Table:
             return "."
         return None if self.dialect.decimal_comma else ","
 
+    def without(self, column: str, rows: Collection[int]) -> Self:
+        """The table with these cells of a column empty."""
+        if not rows:
+            return self
+        lines = {self.lines[row] for row in rows}
+        typed = {line: value for line, value in self.typed.get(column, {}).items() if line not in lines}
+        kept = pl.when(~pl.int_range(pl.len()).is_in(list(rows))).then(pl.lit(self.cells[column]))
+        return replace(self, cells=self.cells.with_columns(kept), typed={**self.typed, column: typed})
+
     def take(self, rows: Sequence[int]) -> Self:
         """The given rows, in the given order."""
         return replace(
@@ -105,12 +127,13 @@ class Table:
             lines=[self.lines[row] for row in rows],
             dialect=replace(self.dialect, quoted=True),  # these rows alone may not show that quotes are text
             gaps={},
+            original=None,
         )
 
     def select(self, columns: Sequence[str]) -> Self:
         """The given columns as a table of their own, with no titles above them."""
         dialect = replace(self.dialect, titles=())
-        return replace(self, cells=self.cells.select(columns), dialect=dialect)
+        return replace(self, cells=self.cells.select(columns), dialect=dialect, original=None)
 
     def with_results(self, results: pl.DataFrame) -> Self:
         """Add columns at the end. One that has the name of an existing column takes its place."""
@@ -121,21 +144,49 @@ class Table:
             cells=self.cells.with_columns(results.get_columns()),
             headers={name: written for name, written in self.headers.items() if name not in replaced},
             typed={name: values for name, values in self.typed.items() if name not in replaced},
+            written={**self.written, **dict.fromkeys(results.columns, frozenset(self.lines))},
         )
 
-    def with_labels(self, column: str, labels: Iterable[float | None]) -> Self:
-        """Put labels in the empty cells of a column, which is added if need be. Given cells stay."""
-        new = pl.Series(column, list(labels), pl.Float64, strict=False)
+    def with_labels(
+        self, column: str, labels: Iterable[float | str | Shown | None], vacant: Collection[int] = ()
+    ) -> Self:
+        """Put labels in a column's empty cells, and in those of the rows `vacant`. Given cells stay.
+
+        The column is added if need be.
+        """
+        labels = list(labels)
         if column not in self.cells.columns:
-            return self.with_results(new.to_frame())
-        if self.cells[column].dtype != pl.String:
-            return replace(self, cells=self.cells.with_columns(self.numbers(column).fill_null(new)))
-        texts, typed = self.cells[column].to_list(), dict(self.typed.get(column, {}))
-        for row, (line, label) in enumerate(zip(self.lines, new, strict=True)):
-            if label is not None and cells.is_blank(texts[row]):
-                texts[row], typed[line] = cells.spell(label, self.dialect.decimal_comma), label
-        filled = self.cells.with_columns(pl.Series(column, texts, pl.String))
-        return replace(self, cells=filled, typed={**self.typed, column: typed})
+            dtype = pl.String if any(isinstance(label, str | Shown) for label in labels) else pl.Float64
+            empty = pl.Series(column, dtype=dtype).clear(self.cells.height)
+            return self.with_results(empty.to_frame()).with_labels(column, labels)
+        texts = self.texts(column)
+        new = {
+            row: label
+            for row, (label, text) in enumerate(zip(labels, texts, strict=True))
+            if label is not None and (cells.is_blank(text) or row in vacant)
+        }
+        typed = dict(self.typed.get(column, {}))
+        if self.cells[column].dtype == pl.String or any(isinstance(label, str) for label in new.values()):
+            for row, label in new.items():
+                label = float(label) if isinstance(label, int) else label
+                texts[row] = cells.spell(label, self.dialect.decimal_comma)
+                typed[self.lines[row]] = cells.stored(label)
+            filled = pl.Series(column, [text or None for text in texts], pl.String)
+        else:
+            numbers = (cells.stored(new.get(row, given)) for row, given in enumerate(self.numbers(column)))
+            filled = pl.Series(column, numbers, pl.Float64, strict=False)
+        return replace(
+            self,
+            cells=self.cells.with_columns(filled),
+            typed={**self.typed, column: typed},
+            written={**self.written, column: {*self.written.get(column, ()), *(self.lines[r] for r in new)}},
+        )
+
+    def highlighted(self, column: str, rows: Iterable[int], highlight: Highlight) -> Self:
+        """Make these cells stand out in a workbook, if they are among those that were written."""
+        lines = (self.lines[row] for row in rows)
+        more = {(column, line): highlight for line in lines if line in self.written.get(column, ())}
+        return replace(self, highlights={**self.highlights, **more})
 
 
 def build_tables(
@@ -159,7 +210,7 @@ def build_tables(
             values = [row.values[i] for row, _ in batch]
             columns[name] = pl.Series([cells.spell(value) or None for value in values], dtype=pl.String)
             typed[name] = {
-                line: value
+                line: cells.stored(value)
                 for line, value in zip(lines, values, strict=True)
                 if not isinstance(value, str | None) or (value == "" and dialect.types == "by cell")
             }
@@ -167,6 +218,18 @@ def build_tables(
         yield Table(pl.DataFrame(columns), lines, source, dialect, headers, typed, gaps)
         if not (batch := list(islice(kept, size))):
             return
+
+
+def joined(chunks: Iterable[Table]) -> Table:
+    """The chunks of a file as one table."""
+    first, *_ = tables = list(chunks)
+    return replace(
+        first,
+        cells=pl.concat(table.cells for table in tables),
+        lines=[line for table in tables for line in table.lines],
+        typed={name: ChainMap(*(dict(table.typed[name]) for table in tables)) for name in first.typed},
+        gaps=ChainMap(*(dict(table.gaps) for table in tables)),
+    )
 
 
 def _count_gaps(rows: Iterable[Row]) -> Iterator[tuple[Row, int]]:

@@ -1,13 +1,12 @@
-"""Excel workbooks (xlsx). The output is a new workbook with the values of one sheet."""
+"""Excel workbooks (xlsx). A table goes back into the workbook that it came from, or else into a new one."""
 
 import io
-import math
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from datetime import date, datetime, time, timedelta
-from itertools import pairwise, repeat
+from dataclasses import replace
+from itertools import chain, pairwise, repeat
 from typing import Any, BinaryIO
 
 import openpyxl
@@ -17,13 +16,12 @@ from stsjax.errors import InputError
 from stsjax.io.base import InputFile, TableFormat
 from stsjax.io.cells import spell
 from stsjax.io.header import SEARCHED_ROWS, find_header, name_columns
-from stsjax.io.table import Dialect, Row, Table, build_tables
-from stsjax.io.worksheet import MAX_EXACT, load_worksheet
+from stsjax.io.table import Dialect, Highlight, Original, Row, Table, build_tables
+from stsjax.io.workbook_cells import put, storable
+from stsjax.io.workbook_edits import edited
+from stsjax.io.worksheet import load_worksheet
 
-MAX_ROWS, MAX_COLUMNS, MAX_CHARACTERS = 1_048_576, 16_384, 32_767
-
-# What XML cannot hold, and an underscore that would be taken for the start of such an escape.
-_ESCAPED = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4})")
+Cell = tuple[Any, Highlight | None]
 
 
 class Workbook(TableFormat):
@@ -45,34 +43,58 @@ class Workbook(TableFormat):
         dialect = Dialect(types="by cell", sheet=name, titles=tuple(map(tuple, top[:titles])))
         numbers = [number for number in rows if number > titles]  # from the header on
         body = (Row(number, rows[number], gap=number - above - 1) for above, number in pairwise(numbers))
-        return build_tables(body, name_columns(texts[titles]), source, dialect, size)
+        original = Original(file.path.read_bytes(), len(empty))
+        tables = build_tables(body, name_columns(texts[titles]), source, dialect, size)
+        return (replace(table, original=original) for table in tables)
 
     def write(self, tables: Iterable[Table], output: BinaryIO, dialect: Dialect) -> None:
-        book = openpyxl.Workbook(write_only=True)
-        sheet = book.create_sheet(dialect.sheet or "Sheet1")
+        rest = iter(tables)
+        first = next(rest)
         packed = io.BytesIO()  # openpyxl would leave its archive open if the disk filled up
-        try:
-            for row, values in enumerate(_rows(tables), 1):
-                sheet.append([_cell(sheet, value, row, column) for column, value in enumerate(values, 1)])
-            book.save(packed)
-        finally:
-            if not sheet.closed:
-                with suppress(OSError, StopIteration):
-                    sheet.close()
+        if first.original:
+            edited(first.original, [first, *rest]).save(packed)
+        else:
+            _save_new(chain([first], rest), dialect.sheet or "Sheet1", packed)
         output.write(packed.getbuffer())
 
 
-def _rows(tables: Iterable[Table]) -> Iterator[Sequence[Any]]:
+def _save_new(tables: Iterable[Table], name: str, output: BinaryIO) -> None:
+    book = openpyxl.Workbook(write_only=True)
+    sheet = book.create_sheet(name)
+    try:
+        for row, cells in enumerate(_rows(tables), 1):
+            sheet.append([_new_cell(sheet, cell, row, column) for column, cell in enumerate(cells, 1)])
+        book.save(output)
+    finally:
+        if not sheet.closed:
+            with suppress(OSError, StopIteration):
+                sheet.close()
+
+
+def _new_cell(sheet: Any, cell: Cell, row: int, column: int) -> Any:
+    value, highlight = storable(cell[0], row, column), cell[1]
+    return put(WriteOnlyCell(sheet), value, highlight) if highlight or isinstance(value, str) else value
+
+
+def _rows(tables: Iterable[Table]) -> Iterator[Sequence[Cell]]:
     for index, table in enumerate(tables):
+        names = table.cells.columns
         if index == 0:
-            yield from table.dialect.titles
-            yield [table.header(column) for column in table.cells.columns]
-        columns = [table.values(column) for column in table.cells.columns]
-        if table.dialect.types == "none":
-            columns = [_find_numbers(column, table.dialect.decimal_comma) for column in columns]
-        for line, *values in zip(table.lines, *columns, strict=True):
+            for top in (*table.dialect.titles, map(table.header, names)):
+                yield [(value, None) for value in top]
+        for line, *values in zip(table.lines, *(_values(table, name) for name in names), strict=True):
             yield from repeat((), table.gaps.get(line, 0))
-            yield values
+            yield list(zip(values, (table.highlights.get((name, line)) for name in names), strict=True))
+
+
+def _values(table: Table, column: str) -> list[Any]:
+    """A column for a new workbook, which has no number formats: a cell that had one becomes its text."""
+    values = table.values(column)
+    if table.dialect.types == "none":
+        return _find_numbers(values, table.dialect.decimal_comma)
+    if table.dialect.sheet is None:
+        return values
+    return [v if spell(v) == text else text for v, text in zip(values, table.texts(column), strict=True)]
 
 
 def _find_numbers(values: list[Any], decimal_comma: bool) -> list[Any]:
@@ -83,33 +105,3 @@ def _find_numbers(values: list[Any], decimal_comma: bool) -> list[Any]:
     spellings = Counter(numbers.values())
     safe = {text: n for text, n in numbers.items() if n.is_integer() or spellings[n] == 1}
     return [safe.get(value, value) if isinstance(value, str) else value for value in values]
-
-
-def _cell(sheet: Any, value: Any, row: int, column: int) -> Any:
-    """A value as openpyxl takes it: with its own type if xlsx has that, otherwise text, never a formula."""
-    if row > MAX_ROWS or column > MAX_COLUMNS:
-        raise _does_not_fit(row, column)
-    match value:
-        case int() if abs(value) < MAX_EXACT:
-            return value
-        case float() if math.isfinite(value):
-            return value
-        case datetime() | time():
-            return value.replace(tzinfo=None)
-        case date() | timedelta():
-            return value
-    text = _ESCAPED.sub(lambda found: f"_x{ord(found[0]):04X}_", spell(value))
-    if len(text) > MAX_CHARACTERS:
-        raise _does_not_fit(row, column)
-    if not text:
-        return None
-    cell = WriteOnlyCell(sheet, text)
-    cell.data_type = "s"
-    return cell
-
-
-def _does_not_fit(row: int, column: int) -> InputError:
-    return InputError(
-        f"Row {row:,}, column {column} of the output does not fit xlsx, which holds {MAX_ROWS:,} rows, "
-        f"{MAX_COLUMNS:,} columns and {MAX_CHARACTERS:,} characters a cell. Write CSV instead."
-    )

@@ -16,6 +16,8 @@ from openpyxl.utils.escape import unescape
 
 from stsjax.errors import InputError, check_choice, notify
 from stsjax.io.base import InputFile
+from stsjax.io.cells import Shown, spell
+from stsjax.io.number_formats import shown
 
 MAX_UNPACKED_BYTES = 200_000_000
 MAX_CELLS = 10_000_000
@@ -44,7 +46,7 @@ def load_worksheet(file: InputFile) -> Worksheet:
         unfilled = set()
         for cell in _stored_cells(book[name]):
             if cell.value is not None:
-                cells.setdefault(cell.row, {})[cell.column] = _value(cell.value)
+                cells.setdefault(cell.row, {})[cell.column] = _with_text(cell)
             elif cell.data_type == "n":  # a formatted empty cell, or a formula that was never calculated
                 unfilled.add((cell.row, cell.column))
     if unfilled:
@@ -66,18 +68,24 @@ def choose_other_sheet(path: Path, source: str, taken: str) -> str:
 @contextmanager
 def _opened(file: InputFile, *, results: bool) -> Iterator[openpyxl.Workbook]:
     """The workbook, with its formulas' last `results` or with their text."""
+    with refusing_damage(file.source), file.path.open("rb") as content, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module="openpyxl")  # about parts that are not read
+        _check_archive(content, file.source)
+        book = openpyxl.load_workbook(content, read_only=True, data_only=results, keep_links=False)
+        with closing(book):
+            yield book
+
+
+@contextmanager
+def refusing_damage(source: str) -> Iterator[None]:
+    """Turn what openpyxl raises for a damaged workbook into an error for its user."""
     try:
-        with file.path.open("rb") as content, warnings.catch_warnings():
-            warnings.filterwarnings("ignore", module="openpyxl")  # about formatting, which is not read
-            _check_archive(content, file.source)
-            book = openpyxl.load_workbook(content, read_only=True, data_only=results, keep_links=False)
-            with closing(book):
-                yield book
+        yield
     except InputError:
         raise
     except (*_DAMAGE, *_BAD_CONTENT) as error:
         raise InputError(
-            f"{file.source} is damaged, or is no ordinary xlsx workbook. Save it again as xlsx or CSV."
+            f"{source} is damaged, or is no ordinary xlsx workbook. Save it again as xlsx or CSV."
         ) from error
 
 
@@ -125,6 +133,14 @@ def _count_dimensions(sheet: Any) -> int:
 
 def _is_blank(value: Any) -> bool:
     return value is None or (isinstance(value, str) and not value.strip())
+
+
+def _with_text(cell: Any) -> Any:
+    """A cell's value, together with its text if its number format changes that."""
+    value = _value(cell.value)
+    if isinstance(value, str | None) or (code := cell.number_format or "General") == "General":
+        return value
+    return value if (text := shown(value, code)) == spell(value) else Shown(value, text)
 
 
 def _value(stored: Any) -> Any:

@@ -6,10 +6,11 @@ from collections.abc import Iterable
 from itertools import chain
 from pathlib import Path
 
-from stsjax.errors import InputError
+from stsjax.errors import InputError, notify
 from stsjax.files import atomic, destination, expand_home
 from stsjax.io.formats import FORMATS
 from stsjax.io.table import Dialect, Table
+from stsjax.io.workbook_edits import has_formulas
 
 
 def check_output(path: str | Path, inputs: Iterable[str | Path], *, table: bool = True) -> None:
@@ -47,6 +48,11 @@ def write_table(tables: Table | Iterable[Table], path: str | Path, *, inputs: It
     rest = iter([tables] if isinstance(tables, Table) else tables)
     first = next(rest)
     chunks, dialect = chain([first], rest), _output_dialect(first.dialect, _suffix(path))
+    if dialect.format != first.dialect.format and has_formulas(first):
+        notify(
+            f"The formulas of {first.source} are written as their last results, which take no notice of "
+            "what was filled in. Write xlsx to keep them."
+        )
     if str(path) == "-":
         FORMATS[dialect.format].write(chunks, sys.stdout.buffer, dialect)
         sys.stdout.buffer.flush()

@@ -11,7 +11,7 @@ import polars as pl
 
 from stsjax.config import Settings
 from stsjax.data.pairs import graders
-from stsjax.data.points import rounded
+from stsjax.data.points import rounded, to_nearer_end
 from stsjax.errors import InputError
 from stsjax.fitting.fitted import Probabilities
 from stsjax.scoring import tables
@@ -35,6 +35,7 @@ class Grading:
     reading: tables.Reading
     step: float | None
     interval: float = USUAL_INTERVAL
+    pass_or_fail: np.ndarray | None = None  # by pair: whether its grade can only be an end of its scale
 
     @classmethod
     def of(
@@ -43,11 +44,12 @@ class Grading:
         table: tables.Table,
         step: float | None,
         interval: float = USUAL_INTERVAL,
+        pass_or_fail: np.ndarray | None = None,
     ) -> "Grading":
         reading = tables.read(state, table, read_labels=True)
         if any(task.ranked for task in reading.dataset.tasks):
             raise InputError("These rows are for ranking, and have no grades to fill in. Use `predict`.")
-        return cls(reading, step, interval)
+        return cls(reading, step, interval, pass_or_fail)
 
     @cached_property
     def answers(self) -> pl.DataFrame:
@@ -85,6 +87,8 @@ class Grading:
                 pl.col("review").str.replace("text_a", "the reference").str.replace("text_b", "the answer")
             ),
         )
+        if self.pass_or_fail is not None:
+            scored = to_nearer_end(scored, result.config.label_range, self.pass_or_fail)
         scored = rounded(scored, result.config.label_range, self.step or 10**-DECIMALS)
         return scored.select(*(pl.coalesce(label, name).alias(name) for name in NUMBERS), "review")
 

@@ -192,6 +192,11 @@ def _load(settings: Settings, table: Table, fit: FitResult | None, read_labels: 
         label_range=settings.label_range,
         read_labels=read_labels,
     )
+    if loaded.first.wide:
+        raise InputError(
+            f"The table looks like {loaded.first.layout.title}. Make a row of each answer with "
+            "`stsjax.read_pairs`, and pass what that returns."
+        )
     header = loaded.first.roles.get("label", "label")
     if header != "label" and loaded.first.roles.get("text_a") == "text_a":
         notify(f"The labels are taken from the column {header!r}. If they are none, add an empty `label`.")

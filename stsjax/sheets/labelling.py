@@ -15,6 +15,7 @@ from stsjax.sheets import names
 from stsjax.sheets.columns import Chooser, choose_grader
 from stsjax.sheets.names import slug
 from stsjax.sheets.sheet import Sheet, Slot
+from stsjax.sheets.typed_grades import Grade, read_grades
 
 # The headers under which a pair's columns go out, where the sheet itself lacks them.
 _FROM_KEY = {"prompt": "question text", "text_a": "reference", "max_points": "max points"}
@@ -28,7 +29,8 @@ def to_label(sheet: Sheet, pairs: Sequence[int]) -> Table:
     columns = table.cells.columns
     if "references" in sheet.pairs.columns:
         told = sheet.pairs[list(pairs)].with_columns(
-            pl.col("prompt").replace("", None), text_a=pl.col("references").list.join(" | ").replace("", None)
+            prompt=pl.when(pl.col("prompt") != "", pl.col("prompt") != _named(sheet)).then("prompt"),
+            text_a=pl.col("references").list.join(" | ").replace("", None),
         )
         lacking = {role: header for role, header in _FROM_KEY.items() if role not in roles}
         added = [told[role].alias(header) for role, header in lacking.items() if header not in columns]
@@ -38,6 +40,11 @@ def to_label(sheet: Sheet, pairs: Sequence[int]) -> Table:
         table = replace(table, cells=table.cells.with_columns(added).select(columns))
     empty = pl.lit(None, pl.Float64).alias(label := roles.get("label", "label"))
     return replace(table, cells=table.cells.with_columns(empty), typed={**table.typed, label: {}})
+
+
+def _named(sheet: Sheet) -> pl.Expr:
+    """What the column `question` of the rows to label holds, which need not be said twice."""
+    return pl.col("question") if sheet.wide else pl.lit("")
 
 
 def check_unlabelled(file: Table, sheet: Sheet) -> None:
@@ -63,6 +70,7 @@ class Label(NamedTuple):
     value: float
     origin: str
     grader: str = ""
+    typed: Grade | None = None
 
 
 class ReturnedLabels:
@@ -85,17 +93,22 @@ class ReturnedLabels:
         start = 0
         for sheet in sheets:
             values, origins = sheet.pairs["label"].to_list(), {}
-            graders = {}
+            graders, typed, vacant = {}, dict(sheet.typed), set(sheet.vacant)
             for pair, given in enumerate(values):
                 if (label := self._labels.get(start + pair)) and given is None:
                     values[pair], origins[pair] = label.value, label.origin
+                    if typed.pop(pair, None):
+                        vacant.add(pair)
+                    if label.typed:
+                        typed[pair] = label.typed
                     if label.grader:
                         graders[pair] = label.grader
                 elif label and label.value != given:
                     raise _contradiction(label, Label(given, sheet.where(pair)))
             start += len(values)
             pairs = sheet.pairs.with_columns(label=pl.Series(values, dtype=pl.Float64))
-            yield replace(sheet, pairs=_with_graders(pairs, graders), origins=origins)
+            pairs = _with_graders(pairs, graders)
+            yield replace(sheet, pairs=pairs, origins=origins, typed=typed, vacant=frozenset(vacant))
 
 
 def _with_graders(pairs: pl.DataFrame, graders: Mapping[int, str]) -> pl.DataFrame:
@@ -115,15 +128,20 @@ def _contradiction(label: Label, other: Label) -> InputError:
 def _listed(sheet: Sheet) -> tuple[Table, Mapping[str, str]]:
     """The sheet's cells with one row for each pair, and the roles of those columns."""
     if sheet.wide:
-        return _stacked(sheet.table, sheet.slots), {**sheet.roles, **_WIDE_ROLES}
-    return sheet.table, sheet.roles
+        stacked = _stacked(sheet.table, sheet.slots, sheet.about_row)
+        listed = [
+            row * len(sheet.slots) + slot for row, slot in zip(sheet.rows, sheet.slot_numbers, strict=True)
+        ]
+        return stacked.take(listed), {**sheet.roles, **_WIDE_ROLES}
+    return sheet.table.take(sheet.rows) if sheet.label_columns else sheet.table, sheet.roles
 
 
-def _stacked(table: Table, slots: Sequence[Slot]) -> Table:
+def _stacked(table: Table, slots: Sequence[Slot], kept: Sequence[str] | None = None) -> Table:
     """A wide table as a long one: each student's other cells, then a question, its answer and its label."""
     in_slots = {column for slot in slots for column in (slot.answer, slot.grade)}
     ours = names.LABEL | {slug(header) for header in (*_FROM_KEY.values(), *_WIDE_ROLES.values())}
-    others = [column for column in table.cells.columns if column not in in_slots and slug(column) not in ours]
+    kept = table.cells.columns if kept is None else kept
+    others = [column for column in kept if column not in in_slots and slug(column) not in ours]
     height = table.cells.height
     rows = [row for row in range(height) for _ in slots]
 
@@ -133,7 +151,7 @@ def _stacked(table: Table, slots: Sequence[Slot]) -> Table:
 
     own = pl.DataFrame(
         {
-            "question": [slot.questions[0] for slot in slots] * height,
+            "question": [slot.questions[row] for row in range(height) for slot in slots],
             "answer": interleaved(slot.answer for slot in slots),
             "label": interleaved(slot.grade for slot in slots),
         }
@@ -171,13 +189,19 @@ def _match(
     first = next(sheets())
     table, roles = _listed(first)
     if first.wide and (slots := [slot for slot in first.slots if slot.answer in file.cells.columns]):
-        present = file.cells.columns
-        file = _stacked(
-            file, [slot if slot.grade in present else slot._replace(grade=None) for slot in slots]
-        )
+        if first.layout.title:
+            raise InputError(
+                f"{file.source} is laid out like {first.table.source}. Give the one that has the grades as "
+                "the file itself, and keep --labels for the rows that `stsjax suggest` wrote."
+            )
+        present, height = file.cells.columns, file.cells.height
+        slots = [
+            Slot(answer, grade if grade in present else None, [q[0]] * height) for answer, grade, q in slots
+        ]
+        file = _stacked(file, slots)
     if (column := _label_column(file, first)) is None:
         raise InputError(f"{file.source} has no column of labels. Head that column 'label'.")
-    values = file.numbers(column)
+    values, typed = read_grades(file, column, first.layout.request.missing)
     if not values.count():
         notify(f"{file.source} has no labels in its column {column!r}. Fill them in, and save the file.")
 
@@ -209,7 +233,7 @@ def _match(
         if pair is not None and len(set(alike.values())) == 1:
             taken.add(pair)
             if value is not None:
-                yield pair, Label(value, file.where(row, column), graders[row].strip())
+                yield pair, Label(value, file.where(row, column), graders[row].strip(), typed.get(row))
         elif value is not None:
             raise InputError(
                 f"{file.where(row, column)}: this row matches {'several rows' if alike else 'no row'} of "

@@ -12,14 +12,16 @@ from stsjax import tasks
 from stsjax.data.label_range import LabelRange
 from stsjax.data.pairs import as_name, as_pairs, check_lengths
 from stsjax.errors import CellError, InputError
-from stsjax.io.table import Table
+from stsjax.io.table import Table, joined
 from stsjax.sheets import scale
 from stsjax.sheets.files import read_beside, read_table
 from stsjax.sheets.frames import Frame
+from stsjax.sheets.grader_columns import find_grader_columns, with_graders
 from stsjax.sheets.key_files import answers_sheet, read_key_file
 from stsjax.sheets.labelling import ReturnedLabels
 from stsjax.sheets.layouts import choose_layout
 from stsjax.sheets.names import slug
+from stsjax.sheets.points import in_points
 from stsjax.sheets.question_ids import question_ids
 from stsjax.sheets.sheet import Request, Sheet
 from stsjax.sheets.summary import (
@@ -46,6 +48,7 @@ def load_pairs(
     key: Source | None = None,
     key_sheet: str | None = None,
     labels: Sequence[Source] = (),
+    missing: Sequence[str | float] = (),
     sheet: str | None = None,
     encoding: str | None = None,
     read_labels: bool = True,
@@ -64,9 +67,11 @@ def load_pairs(
         need_texts: Whether the two texts must be there.
         label_range: The lowest and the highest label. A row with `max_points` may go up to those instead.
         columns: The header of a role's column, as in `{"label": "Final"}`, or "" for no column.
+            Several graders' columns are listed as in `{"label": "G1,G2"}`.
         key: An answer key, with each question's references or key points, and maximum points.
         key_sheet: The sheet that holds the key: of `key`, or else of the `source`'s own workbook.
-        labels: Tables of labels for some of the rows.
+        labels: Tables of labels for some of the rows, or the grades that go with Moodle's responses.
+        missing: Labels that mean ungraded, such as -1.
         sheet: The sheet to read, if a workbook has several.
         encoding: A text file's encoding, if it is not Unicode or cp1252.
         read_labels: If false, no label is looked for, and every pair is unlabelled.
@@ -89,6 +94,7 @@ def load_pairs(
         columns=columns or {},
         key=key_table,
         read_labels=read_labels,
+        missing=list(map(str, missing)),
     )
     returned = [beside(each, "the table of labels") for each in labels] if read_labels else []
     loaded = LoadedPairs(table, request, levels, fixed_levels, label_range, returned)
@@ -106,6 +112,7 @@ def read_pairs(
     key: Source | None = None,
     key_sheet: str | None = None,
     labels: Sequence[Source] = (),
+    missing: Sequence[str | float] = (),
     sheet: str | None = None,
     encoding: str | None = None,
 ) -> pl.DataFrame:
@@ -129,6 +136,7 @@ def read_pairs(
         key=key,
         key_sheet=key_sheet,
         labels=_listed(labels),
+        missing=_listed(missing),
         sheet=sheet,
         encoding=encoding,
     ).pairs
@@ -139,7 +147,7 @@ class LoadedPairs:
 
     Args:
         table: The whole table or, for one too long to hold, a function that reads its chunks from the top.
-        request: What the user has said about it, apart from the levels.
+        request: What the user has said about it, apart from the arguments that follow.
         levels, fixed_levels, label_range, labels: As for `load_pairs`.
 
     Attributes:
@@ -158,7 +166,10 @@ class LoadedPairs:
         label_range: Sequence[float] | None = None,
         labels: Sequence[Table] = (),
     ) -> None:
-        self._table, self._has_label_files = table, bool(labels)
+        self._table = table
+        if label_range is not None and not isinstance(label_range, LabelRange):
+            label_range = LabelRange.given(label_range)
+        request = replace(request, label_range=request.label_range or label_range)
         named = [level for level in levels or () if level != "task"]
         wanted = [level for level in named if level != "domain"] if fixed_levels else named
         if request.key is not None and not fixed_levels:
@@ -167,14 +178,20 @@ class LoadedPairs:
         if "student" not in named:  # a level of that name has it as its role
             request = replace(request, student=columns.pop("student", None), columns=columns)
         first = table if isinstance(table, Table) else next(table())
-        self._layout = choose_layout(first, replace(request, levels=wanted))
-        self.first = self._layout.read(first)
+        self._graders = find_grader_columns(first, columns.get("label", "")) if request.read_labels else []
+        if self._graders:
+            request = replace(request, columns=columns | {"label": "", "grader": ""})
+        self._layout = choose_layout(first, replace(request, levels=wanted, labels=labels))
+        if self._layout.needs_whole and not isinstance(table, Table):
+            self._table = first = joined(table())
+        self._has_label_files = bool(self._layout.label_files)
+        self.first = self._sheet_of(first)
         if levels is None and "domain" in self.first.pairs.columns:
             named = ["domain"]
         adds_question = self._layout.names_questions and not fixed_levels and "question" not in named
         self.levels = [*named, "question"] if adds_question else named
         self._own = [*self.levels, *request.numeric]
-        self._labels = ReturnedLabels(labels, self._read, self._own)
+        self._labels = ReturnedLabels(self._layout.label_files, self._read, self._own)
         # Going through the whole table now shows a fault on its last line before the long work.
         self.summary = Summary(self._surveyed(), self.levels)
         if not isinstance(first, Frame):
@@ -212,7 +229,17 @@ class LoadedPairs:
     def maxima_origin(self) -> str:
         """Where the maximum points stand, in words."""
         column = self.first.roles.get("max_points")
-        return f"the column {column!r}" if column else "the key"
+        if column or not self.first.pairs.get_column("max_points", default=pl.Series()).count():
+            return f"the column {column!r}" if column else "the grades"
+        return self._layout.maxima_origin
+
+    @property
+    def implied_step(self) -> float | None:
+        """The step between two grades, if every one is a word such as `pass`, and all are on one scale."""
+        words = sum(grade.form == "word" for grade in self.sheet.typed.values())
+        if not self.label_range or len(self.summary.maxima) > 1 or not 0 < words == self.summary.labelled:
+            return None
+        return max(self.summary.maxima, default=self.label_range.high) - self.label_range.low
 
     def sheets(self) -> Iterator[Sheet]:
         """The chunks, each with its pairs as in `pairs`."""
@@ -244,8 +271,9 @@ class LoadedPairs:
         counts += [f"{summary.labelled:,} labelled{returned}", _counted(summary.domains, "domain")]
         if questions := summary.questions().height:
             counts.append(_counted(questions, "question"))
+        kind = f" as {self._layout.title}" if self._layout.title else ""
         return (
-            f"Read {self.first.table.source}: {', '.join(counts)}; task {', '.join(self.tasks)}; "
+            f"Read {self.first.table.source}{kind}: {', '.join(counts)}; task {', '.join(self.tasks)}; "
             f"scale {self._describe_range(label_range)}; {self.first}."
         )
 
@@ -262,17 +290,20 @@ class LoadedPairs:
         maxima = " or ".join(f"{most:g}" for most in sorted(self.summary.maxima))
         return f"{label_range.low:g} to {maxima}, by {self.maxima_origin}"
 
-    def _settle_range(self, stated: Sequence[float] | None) -> LabelRange | None:
+    def _settle_range(self, stated: LabelRange | None) -> LabelRange | None:
         maxima = self.summary.maxima
         if stated is None:
             return scale.range_of(maxima)
-        label_range = stated if isinstance(stated, LabelRange) else LabelRange.given(stated)
-        if label_range.low != 0 and maxima - {label_range.high}:  # points are stretched from zero
-            raise self.misfit(label_range, "Leave --range out (label_range in Python)")
-        return label_range
+        if stated.low != 0 and maxima - {stated.high}:  # points are stretched from zero
+            raise self.misfit(stated, "Leave --range out (label_range in Python)")
+        return stated
+
+    def _sheet_of(self, table: Table) -> Sheet:
+        sheet = self._layout.read(table)
+        return with_graders(sheet, self._graders) if self._graders else sheet
 
     def _read(self) -> Iterator[Sheet]:
-        return iter([self.first]) if isinstance(self._table, Table) else map(self._layout.read, self._table())
+        return iter([self.first]) if isinstance(self._table, Table) else map(self._sheet_of, self._table())
 
     def _checked_sheets(self) -> Iterator[Sheet]:
         sheets = self._labels.merged(self._read()) if self._has_label_files else self._read()
@@ -309,7 +340,7 @@ class LoadedPairs:
             column = "question" if self._layout.names_questions else "question_id"
             ids = question_ids(pairs[column]) if column in pairs.columns else pl.lit("")
             pairs = pairs.with_columns(question_id=ids)
-        return replace(sheet, pairs=pairs)
+        return in_points(replace(sheet, pairs=pairs))
 
 
 def _table(source: Source, name: str, read: Callable[[str], Table]) -> Table:

@@ -28,5 +28,6 @@ def check_labels(sheet: Sheet, label_range: LabelRange, mend: str) -> None:
         pair = outside[0]
         raise InputError(
             f"{sheet.where(pair)}: {labels[pair]:g} is outside the range {label_range.low:g} to "
-            f"{tops[pair]:g}. Correct it, or {mend}."
+            f"{tops[pair]:g}. Correct it, or {mend}. "
+            "If it means ungraded, name it with --missing (missing in Python)."
         )

@@ -9,7 +9,11 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from stsjax import tasks
+from stsjax.data.label_range import LabelRange
 from stsjax.io.table import Table
+from stsjax.sheets import write_back
+from stsjax.sheets.typed_grades import Grade
 
 
 @dataclass(frozen=True)
@@ -25,6 +29,9 @@ class Request:
     key: Table | None = None
     read_labels: bool = True
     student: str | None = None  # the header that `columns` gave for this role
+    missing: Sequence[str] = ()
+    label_range: LabelRange | None = None
+    labels: Sequence[Table] = ()
 
 
 class SheetLayout(ABC):
@@ -36,10 +43,15 @@ class SheetLayout(ABC):
     task: str | None = None  # of every row, if the layout, the request or the headers tell it
     names_questions = False  # whether its pairs have a column `question`, which is the innermost level
     row_is_attempt = True  # in a wide sheet: whether a row holds all of one attempt's answers
+    title: str | None = None  # its name in the line that says what was read, if that is worth saying
+    maxima_origin = "the key"  # where the maximum points stand, if no one column has them
+    needs_whole = False  # whether it must read all the rows as one chunk
+    people: Sequence[str] = ()  # the columns that say who a student is, if the layout knows them
     account: str | None = None  # the column by which a quiz tool knows its students
 
     def __init__(self, first: Table, request: Request) -> None:
         self.request = request
+        self.label_files = list(request.labels)  # those that the layout does not read itself
 
     @classmethod
     @abstractmethod
@@ -49,20 +61,6 @@ class SheetLayout(ABC):
     @abstractmethod
     def read(self, table: Table) -> "Sheet":
         """The pairs of one chunk, under the names that `as_pairs` expects."""
-
-    def write(self, sheet: "Sheet", results: pl.DataFrame, grades: Sequence[float | None] | None) -> Table:
-        """The sheet's table with each pair's results, and with `grades` in its empty grade cells.
-
-        In a wide sheet, the added columns start with their question's header: `Q1 prediction`.
-        """
-        table, step = sheet.table, len(sheet.slots)
-        added = []
-        for index, slot in enumerate(sheet.slots):
-            prefix = f"{slot.answer} " if sheet.wide else ""
-            if grades is not None:
-                table = table.with_labels(slot.grade or f"{prefix}grade", grades[index::step])
-            added += [column.gather_every(step, index).alias(prefix + column.name) for column in results]
-        return table.with_results(pl.DataFrame(added))
 
     def gradebook(self, students: Table, columns: Sequence[str]) -> Table:
         """What stands before the totals, from a row of each student's and the `columns` that name them."""
@@ -90,10 +88,14 @@ class Sheet:
     description: str
     wide: bool = False  # whether each question has columns of its own
     origins: Mapping[int, str] = field(default_factory=dict)  # by pair: where its label stands, if elsewhere
+    typed: Mapping[int, Grade] = field(default_factory=dict)  # by pair: a label that is no plain number
+    label_columns: Sequence[str] = ()  # by pair, where each grader has a column
     # By pair: its row * the number of slots + its slot. None where each row has one pair in each slot.
     positions: np.ndarray | None = None
     marked: Mapping[int, float] = field(default_factory=dict)  # by row: its points for answers in no pair
     skipped: frozenset[int] = frozenset()  # rows that are no attempt, such as one of averages
+    about_row: Sequence[str] | None = None  # in a wide sheet, the columns that are of no question, if known
+    vacant: frozenset[int] = frozenset()  # pairs whose cell holds a quiz tool's sign for ungraded
 
     @cached_property
     def rows(self) -> list[int]:
@@ -104,6 +106,21 @@ class Sheet:
     def slot_numbers(self) -> list[int]:
         """By pair, its index in `slots`."""
         return (self._positions % len(self.slots)).tolist()
+
+    @cached_property
+    def question_numbers(self) -> list[int]:
+        """By pair, a number that the answers to one question share. Pairs with no question all share one."""
+        names = {*self.layout.request.levels, "domain", "question", "question_id", "prompt", "text_a"}
+        question = pl.struct(name for name in self.pairs.columns if name in names)
+        first = pl.int_range(pl.len()).alias("(pair)")
+        number = pl.when(pl.col("task").is_in(tasks.having("has_prompt"))).then(
+            pl.min("(pair)").over(question)
+        )
+        return self.pairs.with_columns(first).select(number.fill_null(-1)).to_series().to_list()
+
+    def is_vacant(self, pair: int) -> bool:
+        """Whether a pair's cell says that it has no grade, so that one may be written over that."""
+        return pair in self.vacant or (pair in self.typed and self.typed[pair].value is None)
 
     @property
     def _positions(self) -> np.ndarray:
@@ -116,9 +133,10 @@ class Sheet:
         """The place of one of a pair's cells, in the words that start an error message."""
         row, slot = self.rows[pair], self.slots[self.slot_numbers[pair]]
         if role == "label":
-            return self.origins.get(pair) or self.table.where(row, slot.grade or slot.answer)
+            column = self.label_columns[pair] if self.label_columns else slot.grade or slot.answer
+            return self.origins.get(pair) or self.table.where(row, column)
         return self.table.where(row, self.roles.get(role, slot.answer))
 
     def with_results(self, results: pl.DataFrame, grades: Iterable[float | None] | None = None) -> Table:
         """The table to write back, with each pair's results and with `grades` in its empty grade cells."""
-        return self.layout.write(self, results, None if grades is None else list(grades))
+        return write_back.with_results(self, results, grades)

@@ -27,6 +27,7 @@ class Students:
         rows: By attempt, its first row in the table.
         of_pair: By pair, its attempt.
         weights: By pair, its share in the total. It is 1, unless several graders' pairs are one answer.
+        marked: By attempt, the points that the quiz tool gave for answers that are in no pair.
     """
 
     sheet: Sheet
@@ -34,6 +35,7 @@ class Students:
     rows: Sequence[int]
     of_pair: np.ndarray
     weights: np.ndarray
+    marked: np.ndarray
 
     @property
     def count(self) -> int:
@@ -51,8 +53,7 @@ class Students:
             totals: By attempt, `total` and any other sums over its pairs.
         """
         sheet = self.sheet
-        marked = pl.Series([sheet.marked.get(row, 0.0) for row in self.rows], dtype=pl.Float64)
-        totals = totals.select((pl.all() + marked).round(_DECIMALS))
+        totals = totals.select((pl.all() + pl.Series(self.marked)).round(_DECIMALS))
         kept = self._best(totals["total"].to_list())
         people = sheet.table.take([self.rows[attempt] for attempt in kept])
         return sheet.layout.gradebook(people, self.columns).with_results(totals[kept])
@@ -97,7 +98,9 @@ def find_students(sheet: Sheet) -> Students:
         first_rows.setdefault(people[row], row)
     numbers = {person: number for number, person in enumerate(first_rows)}
     of_pair = np.array([numbers[people[row]] for row in sheet.rows], dtype=int)
-    return Students(sheet, columns, list(first_rows.values()), of_pair, _weights(sheet, of_pair, columns[0]))
+    marked = np.bincount([numbers[people[row]] for row in rows], [sheet.marked.get(row, 0.0) for row in rows])
+    weights = _weights(sheet, of_pair, columns[0])
+    return Students(sheet, columns, list(first_rows.values()), of_pair, weights, marked)
 
 
 def student_columns(sheet: Sheet) -> list[str]:
@@ -105,6 +108,8 @@ def student_columns(sheet: Sheet) -> list[str]:
     table, named = sheet.table, sheet.layout.request.student
     if named is not None:
         return [Chooser(table, {}).find(named)] if named else []
+    if sheet.layout.people:
+        return list(sheet.layout.people)
     taken = {column for slot in sheet.slots for column in (slot.answer, slot.grade)}
     taken |= {column for role, column in sheet.roles.items() if role in ("grader", "text_a", "prompt")}
     free = [column for column in table.cells.columns if column not in taken]
@@ -135,7 +140,7 @@ def names_student(header: str) -> bool:
 
 def _weights(sheet: Sheet, of_pair: np.ndarray, column: str) -> np.ndarray:
     """Pairs of one attempt at one question must be one answer, which several graders have labelled."""
-    if sheet.wide:
+    if sheet.wide and sheet.layout.row_is_attempt:
         return np.ones(len(of_pair))
     request = sheet.layout.request
     question = dict.fromkeys([*request.levels, "domain", "question", "question_id", "prompt", "text_a"])

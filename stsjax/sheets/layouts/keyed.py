@@ -11,6 +11,7 @@ from stsjax.sheets import keys
 from stsjax.sheets.columns import Chooser, choose_grader, choose_levels, describe
 from stsjax.sheets.keys import Key, question_columns, read_key
 from stsjax.sheets.sheet import Request, SheetLayout, Slot
+from stsjax.sheets.typed_grades import Grade, Grades, read_grades
 from stsjax.tasks import SAS
 
 _ROLES = ("question", "text_b", "label", "grader", "id", "domain")
@@ -37,13 +38,17 @@ class Keyed(SheetLayout):
         named = {role: column for role, column in found.items() if column}
         return named | choose_levels(chooser, self.levels)
 
-    def join(self, table: Table, slots: Sequence[Slot], carried: Mapping[str, str]) -> pl.DataFrame:
-        """The pairs of these columns of answers, row by row and left to right."""
+    def join(
+        self, table: Table, slots: Sequence[Slot], carried: Mapping[str, str]
+    ) -> tuple[pl.DataFrame, dict[int, Grade]]:
+        """The pairs of these columns of answers, row by row and left to right, and their typed grades."""
         question_column = self.chooser.roles.get("question")
-        pairs = pl.concat(
-            (_pair(table, slot, self.key, carried, question_column) for slot in slots), how="diagonal"
-        )
-        return pairs.sort("row", maintain_order=True)
+        parts, typed = [], dict[int, Grade]()
+        for index, slot in enumerate(slots):
+            grades = read_grades(table, slot.grade, self.request.missing)
+            parts.append(_pair(table, slot, grades, self.key, carried, question_column))
+            typed |= {row * len(slots) + index: grade for row, grade in grades.typed.items()}
+        return pl.concat(parts, how="diagonal").sort("row", maintain_order=True), typed
 
     def describe(self, own_columns: str) -> str:
         if grader := self.chooser.roles.get("grader"):
@@ -75,7 +80,12 @@ def _chooser(first: Table, request: Request) -> tuple[Chooser, list[str]]:
 
 
 def _pair(
-    table: Table, slot: Slot, key: Key, carried: Mapping[str, str], question_column: str | None
+    table: Table,
+    slot: Slot,
+    grades: Grades,
+    key: Key,
+    carried: Mapping[str, str],
+    question_column: str | None,
 ) -> pl.DataFrame:
     """The pairs of one column of answers, with the `carried` columns of their rows."""
     extras = {
@@ -96,14 +106,13 @@ def _pair(
         {
             "row": pl.int_range(len(asked), eager=True),
             "text_b": pl.Series(table.texts(slot.answer), dtype=pl.String),
-            "label": table.numbers(slot.grade)
-            if slot.grade
-            else pl.Series(dtype=pl.Float64).clear(len(asked)),
+            "label": grades.labels,
         }
         | {role: pl.Series(texts, dtype=pl.String) for role, texts in extras.items()}
     )
     pairs = question_columns(asked).with_columns(pairs)
-    if slot.grade and (over := pairs.filter(pl.col("label") > pl.col("max_points"))).height:
+    plain = ~pl.col("row").is_in(list(grades.typed))
+    if slot.grade and (over := pairs.filter(plain, pl.col("label") > pl.col("max_points"))).height:
         row, label, most = over.select("row", "label", "max_points").row(0)
         raise InputError(
             f"{table.where(row, slot.grade)}: {label:g} is above the question's maximum of {most:g}. "

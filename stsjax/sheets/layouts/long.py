@@ -31,7 +31,7 @@ class Long(Keyed):
     def read(self, table: Table) -> Sheet:
         roles = self.chooser.roles | self._carried
         slots = [Slot(roles["text_b"], roles.get("label"), table.texts(roles["question"]))]
-        pairs = self.join(table, slots, self._carried)
+        pairs, typed = self.join(table, slots, self._carried)
         if "max_points" in roles:
             pairs = pairs.with_columns(max_points=read_maxima(table, roles["max_points"]))
-        return Sheet(self, table, pairs, slots, roles, self._description)
+        return Sheet(self, table, pairs, slots, roles, self._description, typed=typed)

@@ -1,5 +1,6 @@
 """A table that holds whole pairs, one a row."""
 
+import re
 from collections.abc import Collection
 
 import polars as pl
@@ -14,6 +15,7 @@ from stsjax.sheets.frames import Frame
 from stsjax.sheets.names import slug, slugs
 from stsjax.sheets.question_ids import holds_ids, is_text, may_hold_names
 from stsjax.sheets.sheet import Request, Sheet, SheetLayout, Slot
+from stsjax.sheets.typed_grades import read_grades
 from stsjax.tasks import Task, Text
 
 _ROLES = ("text_a", "text_b", "label", "max_points", "prompt", "task", "domain", "group", "id")
@@ -66,10 +68,11 @@ class Pairs(SheetLayout):
 
     def read(self, table: Table) -> Sheet:
         """Columns with no role stay behind in a file's table, and pass through from a DataFrame."""
-        columns = {role: self._column(table, role) for role in self.roles}
+        labels, typed = read_grades(table, self.roles.get("label"), self.request.missing)
+        columns = {role: labels if role == "label" else self._column(table, role) for role in self.roles}
         if self._question_id and "question_id" not in columns:
             columns["question_id"] = table.cells[self._question_id]
-        columns.setdefault("label", pl.Series(dtype=pl.Float64).clear(table.cells.height))
+        columns.setdefault("label", labels)
         if isinstance(table, Frame):
             unused = [name for name in (*_ROLES, "grader", "question_id") if name not in columns]
             pairs = _without_stray_references(table.cells.drop(unused, strict=False).with_columns(**columns))
@@ -82,12 +85,11 @@ class Pairs(SheetLayout):
             references.check_blank(pairs, table, column, self.request.levels)
         answer = self.roles.get("text_b", next(iter(table.cells.columns), ""))
         description = describe(self.roles) + ("" if "label" in self.roles else ", no label column")
-        return Sheet(self, table, pairs, [Slot(answer, self.roles.get("label"), ())], self.roles, description)
+        slots = [Slot(answer, self.roles.get("label"), ())]
+        return Sheet(self, table, pairs, slots, self.roles, description, typed=typed)
 
     def _column(self, table: Table, role: str) -> pl.Series:
         column = self.roles[role]
-        if role == "label":
-            return table.numbers(column)
         if role == "max_points" and role not in self.request.numeric:
             return read_maxima(table, column, self._ranked(table))
         if _is_exact(table, role, column):
@@ -164,6 +166,13 @@ def _choose_texts(chooser: Chooser, task: Task, known: bool) -> None:
         first = chooser.require("text_a", task.text_a.meaning, advice, python_advice)
         chooser.roles = {"text_a": first} | chooser.roles
     chooser.require("text_b", task.text_b.meaning, advice, python_advice)
+    guessed = [chooser.roles.get(role, "") for role in ("text_a", "text_b") if role not in chooser.overrides]
+    if task.has_prompt and (numbered := [c for c in guessed if re.fullmatch(r"question\d", slug(c))]):
+        raise InputError(
+            f"{chooser.table.source} seems to have a column for each question, such as {numbered[0]!r}, and "
+            "one question is no reference for another. Give a key with --key, or name the reference and "
+            'the answer with --column text_a="HEADER" --column text_b="HEADER".'
+        )
 
 
 def _prompt_headers(chooser: Chooser, task: Task, exact: Collection[str]) -> list[Collection[str]]:

@@ -1,6 +1,7 @@
 """A wide sheet with a key: a row for each student, and columns for each question, as `Q1` and `Q1 points`."""
 
 import re
+from collections import defaultdict
 from collections.abc import Collection, Mapping
 from itertools import pairwise
 
@@ -11,11 +12,11 @@ from stsjax.sheets import names
 from stsjax.sheets.keys import Key, question_slug
 from stsjax.sheets.layouts.keyed import Keyed, key_for
 from stsjax.sheets.names import slug
+from stsjax.sheets.numbered_headers import Role, numbered_headers, split_maximum
 from stsjax.sheets.sheet import Request, Sheet, Slot
 
 _NUMBERED_QUESTION = re.compile(r"(q|question|answer|response)[\d.]+[a-z]?")
 _TOTALS = ("total", "totals", "sum", "average", "mean")
-_BRACKETED_MAXIMUM = re.compile(r"[(\[] *(max\w*\W*|out of|/)? *\d[\d.,]* *(pts|points|marks)? *[)\]]$")
 
 
 class Wide(Keyed):
@@ -27,7 +28,7 @@ class Wide(Keyed):
         self._carried = self.choose_carried()
         if request.read_labels:
             used = [*self._answers.values(), *map(self._grades.get, self._answers), *self._carried.values()]
-            _point_out_unused_grades(first, used)
+            point_out_unused_grades(first, used)
 
     @classmethod
     def recognises(cls, first: Table, request: Request) -> bool:
@@ -36,14 +37,15 @@ class Wide(Keyed):
         return bool(_answer_columns(first, key_for(first, request)))
 
     def read(self, table: Table) -> Sheet:
-        _refuse_totals(table)
+        refuse_totals(table)
         slots = [
             Slot(column, self._grades.get(name), [name] * table.cells.height)
             for name, column in self._answers.items()
         ]
         listed = ", ".join(f"{s.answer!r}" + (f" graded in {s.grade!r}" if s.grade else "") for s in slots)
-        pairs, roles = self.join(table, slots, self._carried), self.chooser.roles | self._carried
-        return Sheet(self, table, pairs, slots, roles, self.describe(f"answers in {listed}"), wide=True)
+        pairs, typed = self.join(table, slots, self._carried)
+        roles, description = self.chooser.roles | self._carried, self.describe(f"answers in {listed}")
+        return Sheet(self, table, pairs, slots, roles, description, wide=True, typed=typed)
 
 
 def _spellings(key: Key) -> dict[str, str]:
@@ -54,21 +56,44 @@ def _spellings(key: Key) -> dict[str, str]:
 def _answer_columns(table: Table, key: Key) -> dict[str, str]:
     """By question, the column that is headed by it, as `Q1` or `Answer 1`."""
     headers = {column: tidy(table.header(column)) for column in table.cells.columns}
-    return _by_question(table.source, headers, _spellings(key), {"", "answer", *names.RESPONSE})
+    headers |= {
+        each.column: each.number
+        for each in numbered_headers(table)
+        if each.role == "question" and each.max_points
+    }
+    headers = {
+        column: header
+        for column, header in headers.items()
+        if column not in _numbered(table, key, "mark").values()
+    }
+    found = _by_question(table.source, headers, _spellings(key), {"", "answer", *names.RESPONSE})
+    found = _numbered(table, key, "answer") | found
+    return dict(sorted(found.items(), key=lambda each: table.cells.columns.index(each[1])))
 
 
 def _grade_columns(table: Table, key: Key, answers: Mapping[str, str]) -> dict[str, str]:
     """By question, the column of its grades, as `Q1 points` or `Points (5)`."""
-    bare = {column: _BRACKETED_MAXIMUM.sub("", tidy(table.header(column))) for column in table.cells.columns}
+    bare = {column: split_maximum(table.header(column))[0] for column in table.cells.columns}
     named = _by_question(table.source, bare, _spellings(key), names.GRADE | {"label"})
-    return _plain_grades(bare, answers) | named
+    wordy = {name: c for name, c in _numbered(table, key, "mark").items() if c not in answers.values()}
+    return _plain_grades(bare, answers) | wordy | named
+
+
+def _numbered(table: Table, key: Key, role: Role) -> dict[str, str]:
+    """By question, the one column that has its number and words for this role, as `Q1 - User Response`."""
+    known, found = _spellings(key), defaultdict(list)
+    for header in numbered_headers(table):
+        if header.role == role and (name := known.get(question_slug(header.number))):
+            found[name].append(header.column)
+    return {name: columns[0] for name, columns in found.items() if len(columns) == 1}
 
 
 def _point_out_unmatched_questions(table: Table, key: Key, answers: Mapping[str, str]) -> None:
     if absent := [name for name in dict.fromkeys(_spellings(key).values()) if name not in answers]:
         notify(f"{table.source} has no column for these questions of {key.source}: {', '.join(absent)}.")
     numbered = [column for column in table.cells.columns if _NUMBERED_QUESTION.fullmatch(slug(column))]
-    if unknown := [column for column in numbered if column not in answers.values()]:
+    used = {*answers.values(), *_numbered(table, key, "mark").values()}
+    if unknown := [column for column in numbered if column not in used]:
         notify(f"These columns are not graded, since {key.source} lacks them: {', '.join(unknown)}.")
 
 
@@ -87,7 +112,7 @@ def _plain_grades(headers: Mapping[str, str], answers: Mapping[str, str]) -> dic
     return found
 
 
-def _point_out_unused_grades(table: Table, used: Collection[str | None]) -> None:
+def point_out_unused_grades(table: Table, used: Collection[str | None]) -> None:
     unused = [
         repr(column)
         for column in table.cells.columns
@@ -117,7 +142,7 @@ def _by_question(
     return found
 
 
-def _refuse_totals(table: Table) -> None:
+def refuse_totals(table: Table) -> None:
     """A last row of averages would be learned from, as a student who got points for blank answers."""
     column = table.cells.columns[0]
     if table.cells.height and slug(text := table.texts(column)[-1]) in _TOTALS:

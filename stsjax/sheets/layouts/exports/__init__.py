@@ -1,0 +1,1 @@
+"""What quiz tools export: a module for each tool, on top of `export.Export`."""

@@ -1,0 +1,101 @@
+"""Canvas's Student Analysis report, of Classic Quizzes and of New Quizzes. Both repeat headers."""
+
+import re
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
+
+from stsjax.io.cells import is_blank, parse_number, tidy
+from stsjax.io.table import Table
+from stsjax.sheets.columns import Chooser
+from stsjax.sheets.layouts.exports.export import Export
+from stsjax.sheets.layouts.exports.questions import Answer, Item
+from stsjax.sheets.names import slug
+from stsjax.sheets.sheet import Request
+
+_QUESTION = re.compile(r"(?P<id>\d+): *(?P<text>.*)", re.DOTALL)
+_NEW_ITEM = ("itemid", "itemtype", None, "earnedpoints", "status")  # None is the question's text
+_BY_HAND = ("essay", "fileupload")
+
+
+class _Canvas(Export):
+    """Whatever the language, the student's name and id come first, unless the quiz was anonymous."""
+
+    def __init__(self, first: Table, request: Request) -> None:
+        super().__init__(first, request)
+        chooser, columns = Chooser(first, {}), first.cells.columns
+        named = [*chooser.matching({"name"})[:1], *chooser.matching({"id"})[:1]]
+        is_anonymous = columns.index(self.items[0].answer) < 2 or slug(columns[0]).startswith("section")
+        self.people = (
+            named if len(named) == 2 else [] if is_anonymous or slug(columns[1]) != "id" else columns[:2]
+        )
+        self.account = self.people[-1] if self.people else None
+
+    def answers(self, table: Table, item: Item) -> list[Answer]:
+        """Both cells are blank for a question that the student was not given."""
+        return [
+            each for each in super().answers(table, item) if each.mark is not None or not is_blank(each.text)
+        ]
+
+    def gradebook_columns(self, students: Table, columns: Sequence[str]) -> Mapping[str, Sequence[str]]:
+        if not self.people:
+            return super().gradebook_columns(students, columns)
+        chooser, empty = Chooser(students, {}), [""] * students.cells.height
+        name, canvas_id = map(students.texts, self.people)
+        sis_ids, sections = chooser.matching({"sisid"}), chooser.matching({"section", "sectionnames"})
+        # The gradebook takes both of these columns or neither.
+        sis = {"SIS User ID": students.texts(sis_ids[0]), "SIS Login ID": empty} if sis_ids else {}
+        return {
+            "Student": name,
+            "ID": canvas_id,
+            **sis,
+            "Section": students.texts(sections[0]) if sections else empty,
+        }
+
+
+class ClassicQuiz(_Canvas):
+    """A question's answers are headed `1813892: its text`, and its marks by its maximum."""
+
+    title = "a Canvas export"
+    shows_ungraded = False
+
+    @classmethod
+    def find_items(cls, table: Table) -> list[Item]:
+        items: list[Item] = []
+        for answer, mark in pairwise(table.cells.columns):
+            asked, most = (
+                _QUESTION.fullmatch(table.header(answer).strip()),
+                parse_number(tidy(table.header(mark))),
+            )
+            if asked and most is not None:
+                items.append(Item(str(len(items) + 1), answer, mark, asked["text"], asked["id"], most))
+        return items
+
+
+class NewQuiz(_Canvas):
+    title = "a Canvas New Quizzes export"
+    maxima_origin = "the key"
+
+    @classmethod
+    def find_items(cls, table: Table) -> list[Item]:
+        columns, items = table.cells.columns, list[Item]()
+        for own in zip(*(columns[start:] for start in range(len(_NEW_ITEM))), strict=False):
+            if all(name in (None, slug(table.header(c))) for name, c in zip(_NEW_ITEM, own, strict=True)):
+                item_id, _, answer, mark, _ = own
+                known = next(filter(None, table.texts(item_id)), "")
+                items.append(Item(str(len(items) + 1), answer, mark, table.header(answer).strip(), known))
+        return items
+
+    def answers(self, table: Table, item: Item) -> list[Answer]:
+        columns = table.cells.columns
+        at = columns.index(item.answer)
+        kinds, states = table.texts(columns[at - 1]), table.texts(columns[at + 2])
+        # The quiz's maximum is a question's only if there is no other.
+        possible = Chooser(table, {}).matching({"pointspossible"}) if len(self.items) == 1 else []
+        maxima = table.numbers(possible[0]).to_list() if possible else [None] * table.cells.height
+        found = super().answers(table, item)
+        for answer in found:
+            answer.is_essay = slug(kinds[answer.row]) in _BY_HAND
+            answer.max_points = answer.max_points or maxima[answer.row]
+            if answer.mark == 0 and slug(states[answer.row]) not in ("graded", ""):
+                answer.mark = None
+        return found

@@ -1,0 +1,52 @@
+"""The CSV of a Google Forms quiz: `Q`, `Q [Score]` and `Q [Feedback]`, with marks such as `1.00 / 1`."""
+
+import re
+from itertools import pairwise
+
+from stsjax.io.cells import tidy
+from stsjax.io.table import Table
+from stsjax.sheets.layouts.exports.export import Export, account_among
+from stsjax.sheets.layouts.exports.questions import Item
+from stsjax.sheets.sheet import Request
+from stsjax.sheets.students import names_student
+from stsjax.sheets.typed_grades import parse
+
+
+class GoogleForms(Export):
+    title = "a Google Forms export"
+
+    def __init__(self, first: Table, request: Request) -> None:
+        super().__init__(first, request)
+        columns = first.cells.columns
+        marked = [answer for answer, _ in _marked_columns(first)]
+        leading = columns[: columns.index(marked[0])]
+        unscored = [column for column in marked if column not in {item.answer for item in self.items}]
+        self.account = account_among(first, [*leading, *unscored])
+        named = [c for c in (*leading, *unscored) if c == self.account or names_student(first.header(c))]
+        self.people = named or unscored[:1]
+
+    @classmethod
+    def find_items(cls, table: Table) -> list[Item]:
+        """An item with no points, such as the student's name, reads `-- / 0`."""
+        scored = [(answer, mark) for answer, mark in _marked_columns(table) if _maximum(table, mark) != 0]
+        return [
+            Item(str(number), answer, mark, table.header(answer).strip())
+            for number, (answer, mark) in enumerate(scored, 1)
+        ]
+
+
+def _marked_columns(table: Table) -> list[tuple[str, str]]:
+    """Each column of answers, with that of its marks. In another language, the marks' form tells them."""
+    found = []
+    for answer, mark in pairwise(table.cells.columns):
+        word = re.fullmatch(
+            rf"{re.escape(tidy(table.header(answer)))}\s*\[([^\[\]]+)\]", tidy(table.header(mark))
+        )
+        if word and (word[1] == "score" or _maximum(table, mark) is not None):
+            found.append((answer, mark))
+    return found
+
+
+def _maximum(table: Table, column: str) -> float | None:
+    grades = filter(None, map(parse, table.texts(column)))
+    return next((grade.out_of for grade in grades if grade.out_of is not None), None)

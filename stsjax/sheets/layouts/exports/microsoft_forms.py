@@ -1,0 +1,76 @@
+"""The workbook of a Microsoft Forms quiz: `Q`, `Points - Q` and `Feedback - Q`, with no maximum points."""
+
+import re
+
+from stsjax.io.cells import tidy
+from stsjax.io.table import Table
+from stsjax.sheets.columns import Chooser
+from stsjax.sheets.layouts.exports.export import Export, account_among
+from stsjax.sheets.layouts.exports.questions import Item
+from stsjax.sheets.sheet import Request
+from stsjax.sheets.students import names_student
+
+_PREFIXED = re.compile(r"(?P<word>[^\W\d]+(?: [^\W\d]+)?) ?[-:\N{EN DASH}\N{EM DASH}] ?(?P<title>.+)")
+_NAME = 4  # the place of the student's name among the columns, whatever the language
+
+
+class MicrosoftForms(Export):
+    title = "a Microsoft Forms export"
+    maxima_origin = "the key"
+    shows_ungraded = False
+
+    def __init__(self, first: Table, request: Request) -> None:
+        super().__init__(first, request)
+        columns = first.cells.columns
+        self.account = account_among(first, columns[: columns.index(self.items[0].answer)])
+        named = [
+            c
+            for c in columns
+            if c in (self.account, *columns[_NAME : _NAME + 1]) or names_student(_title(first, c))
+        ]
+        marked = {column for item in self.items for column in (item.answer, item.mark)}
+        self.people = [column for column in named if column not in marked and first.cells[column].count()]
+
+    @classmethod
+    def fits(cls, first: Table, request: Request) -> bool:
+        """A person's own sheet may have `Points - Q1` too, but does not start with an id and two times."""
+        columns = first.cells.columns
+        has_times = len(columns) > _NAME and all(
+            all(re.search(r"\d[-/.:]\d", text) for text in first.texts(column) if text)
+            and first.cells[column].count()
+            for column in columns[1:3]
+        )
+        is_named = Chooser(first, {}).matching({"completiontime", "quizfeedback"})
+        return bool(has_times or is_named) and bool(cls.find_items(first))
+
+    @classmethod
+    def find_items(cls, table: Table) -> list[Item]:
+        columns, items = table.cells.columns, list[Item]()
+        for at, answer in enumerate(columns):
+            title = _title(table, answer)
+            words = {
+                column: _word_before(_title(table, column), title) for column in columns[at + 1 : at + 3]
+            }
+            marks = [column for column, word in words.items() if word not in (None, "feedback")]
+            if marks and not names_student(title):
+                # Of two translated columns, the points are the one with no letters in it.
+                mark = min(
+                    marks,
+                    key=lambda c: (
+                        any(map(str.isalpha, "".join(table.texts(c)))),
+                        not table.cells[c].count(),
+                    ),
+                )
+                items.append(Item(str(len(items) + 1), answer, mark, " ".join(table.header(answer).split())))
+        return items
+
+
+def _title(table: Table, column: str) -> str:
+    """A header without the digit that Forms adds to a repeated one."""
+    return " ".join(tidy(table.header(column)).split()).rstrip("0123456789").strip()
+
+
+def _word_before(header: str, title: str) -> str | None:
+    """The word in front of a title, which may be cut short to fit a header."""
+    match = _PREFIXED.fullmatch(header)
+    return match["word"] if match and title.startswith(match["title"]) else None

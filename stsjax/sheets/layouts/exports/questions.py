@@ -1,0 +1,182 @@
+"""The questions of an export: which answers belong together, and what a key adds to them."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from statistics import median
+
+from stsjax.errors import InputError, notify
+from stsjax.io.cells import is_blank, tidy
+from stsjax.sheets.keys import Key, Question
+from stsjax.sheets.typed_grades import Grade
+
+_FEW_WORDS = 2  # in an answer that a tool can mark by its spelling
+
+
+@dataclass(frozen=True)
+class Item:
+    """The columns of one place in a quiz. Where questions are drawn at random, it holds several."""
+
+    number: str
+    answer: str
+    mark: str | None = None
+    # What the headers say of the question:
+    text: str = ""
+    id: str = ""
+    max_points: float | None = None
+    # The columns that say it row by row:
+    text_column: str | None = None
+    reference_column: str | None = None
+    max_column: str | None = None
+    grade: str | None = None  # the column for a person's grade, if that is not `mark`
+
+
+@dataclass
+class Answer:
+    row: int
+    item: Item
+    text: str
+    prompt: str
+    reference: str
+    max_points: float | None
+    mark: float | None  # as the tool shows it
+    typed: Grade | None = None
+    override: float | None = None  # a person's grade, which wins over the mark
+    is_essay: bool = False  # whether the tool says that only a person can mark it
+
+    @property
+    def points(self) -> float | None:
+        return self.mark if self.override is None else self.override
+
+
+@dataclass(eq=False)
+class Asked:
+    """A question with all its answers."""
+
+    question: Question
+    answers: list[Answer]
+    in_key: bool = False
+
+    @property
+    def attempted(self) -> list[Answer]:
+        return [answer for answer in self.answers if not is_blank(answer.text)]
+
+    @property
+    def is_complete(self) -> bool:
+        return all(answer.points is not None for answer in self.attempted)
+
+    @property
+    def is_graded_by_hand(self) -> bool:
+        """Whether the export shows that a person gave its grades."""
+        attempted = self.attempted
+        return any(each.is_essay for each in attempted) or (
+            bool(attempted) and all(each.mark is None for each in attempted)
+        )
+
+    @property
+    def is_marked(self) -> bool:
+        """Whether it is complete, and not merely by zeros, which may stand for no mark."""
+        return self.is_complete and any(answer.mark for answer in self.answers)
+
+    @property
+    def has_one_right(self) -> bool:
+        """Whether the marks are those of a choice: several students gave the one answer that scores."""
+        scoring = {tidy(answer.text) for answer in self.attempted if answer.mark}
+        marks = [answer.mark for answer in self.attempted if tidy(answer.text) in scoring]
+        return len(scoring) == 1 and len(marks) > 1 and len(set(marks)) == 1
+
+    @property
+    def is_written(self) -> bool:
+        """Whether the answers are in students' own words, and no choices or short terms that a tool marks."""
+        if not (marked := [(tidy(answer.text), answer.mark) for answer in self.attempted]):
+            return False
+        distinct = len({text for text, _ in marked})
+        if len(set(marked)) > distinct:  # a tool gives one answer one mark
+            return True
+        is_short = median(len(text.split()) for text, _ in marked) <= _FEW_WORDS
+        return not (self.has_one_right or is_short or 2 * distinct <= len(marked))
+
+    def __str__(self) -> str:
+        return repr(self.question.name[:60])
+
+
+def gather(answers: Iterable[Answer]) -> list[Asked]:
+    """Answers go by their question's text, reference and maximum, and only without a text by its number."""
+    found: dict[tuple[object, ...], Asked] = {}
+    in_row: Counter[tuple[object, ...]] = Counter()
+    names: Counter[str] = Counter()
+    for answer in answers:
+        name = " ".join(answer.prompt.split()) or f"Q{answer.item.number}"
+        same = (tidy(name), tidy(answer.reference), answer.max_points)
+        # One student may be asked two questions of one wording, such as "Explain your choice".
+        in_row[answer.row, same] += 1
+        identity = (*same, answer.item.id or in_row[answer.row, same])
+        if identity not in found:
+            names[tidy(name)] += 1
+            unique = name if names[tidy(name)] == 1 else f"{name} ({names[tidy(name)]})"
+            references = [answer.reference] if answer.reference else []
+            question = Question(unique, (), answer.row, answer.prompt or None, answer.max_points, references)
+            found[identity] = Asked(question, [])
+        found[identity].answers.append(answer)
+    return list(found.values())
+
+
+def add_key(questions: Sequence[Asked], key: Key, source: str) -> None:
+    """Give the questions what the key says of them. It names each by its text, its id or its number."""
+    found = {asked: _by_text(asked, key) for asked in questions}
+    taken = [entry for entry in found.values() if entry]
+    numbers = {asked: {answer.item.number for answer in asked.answers} for asked in questions}
+    sharing = Counter(number for own in numbers.values() for number in own)
+    guessed = []
+    for asked, (number, *others) in numbers.items():
+        entries = [entry for entry in key.find(number) if entry not in taken] if number else []
+        if found[asked] or len(entries) != 1:
+            continue
+        if others or sharing[number] > 1:
+            if asked.is_marked:
+                continue
+            raise InputError(
+                f"In {source}, number {number} is not the same question for every student. "
+                f"Name the questions in {key.source} by their text."
+            )
+        found[asked] = entries[0]
+        if asked.question.prompt:
+            guessed.append(f"{entries[0].name!r} is {asked}")
+    if guessed:
+        notify(f"Check that {key.source} numbers the questions as {source} does: {'; '.join(guessed)}.")
+    if absent := [entry.name for entry in key.questions if entry not in found.values()]:
+        notify(f"{source} has no answers to these questions of {key.source}: {', '.join(absent)}.")
+    for asked, entry in found.items():
+        if entry:
+            _merge(asked, entry, key.source, source)
+        elif guessed and not asked.is_marked and not asked.question.references:
+            raise InputError(
+                f"{key.source} goes by numbers and lacks the question {asked} of {source}, so it may count "
+                "the questions otherwise. Add that question, or name them all by their text."
+            )
+
+
+def _by_text(asked: Asked, key: Key) -> Question | None:
+    own = asked.question
+    for spelling in filter(None, [asked.answers[0].item.id, own.prompt]):
+        if len(entries := key.find(spelling)) == 1:
+            return entries[0]
+    return None
+
+
+def _merge(asked: Asked, entry: Question, key_source: str, source: str) -> None:
+    """The export's maximum wins, since its marks are on that scale."""
+    own = asked.question
+    if own.max_points and entry.max_points not in (None, own.max_points):
+        notify(
+            f"The question {asked} is out of {own.max_points:g}, as in {source}, "
+            f"and not out of {entry.max_points:g}, as in {key_source}."
+        )
+    asked.in_key = True
+    asked.question = replace(
+        own,
+        prompt=own.prompt or entry.prompt,
+        max_points=own.max_points or entry.max_points,
+        references=list(dict.fromkeys([*entry.references, *own.references])),
+        key_points=entry.key_points,
+    )

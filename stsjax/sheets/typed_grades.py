@@ -1,0 +1,161 @@
+"""Grades as people type them: `3/5`, `80%`, `4 pts`, `pass`, and a value that means ungraded."""
+
+import re
+from collections.abc import Collection
+from datetime import date
+from typing import Literal, NamedTuple
+
+import polars as pl
+
+from stsjax.errors import InputError
+from stsjax.io import cells
+from stsjax.io.table import Table
+
+Form = Literal["fraction", "unit", "percent", "word", "missing"]
+
+PERCENT_DECIMALS = 2
+_NUMBER = r"[+-]?(?:\d+(?:[.,]\d+)?|[.,]\d+)"
+_UNIT = r" *(?:pts?|points?|marks?)\.?"
+_FRACTION = re.compile(
+    rf"(?P<given>{_NUMBER}|[-_?\N{{EN DASH}}]*) *(?:[/\N{{FRACTION SLASH}}]|(?:out )?of) *"
+    rf"(?P<most>{_NUMBER})(?:{_UNIT})?"
+)
+_PERCENT = re.compile(rf"(?P<given>{_NUMBER}) *%")
+_WITH_UNIT = re.compile(rf"(?P<given>{_NUMBER}){_UNIT}")
+# No marks, and full marks.
+_OPPOSITES = [
+    ("fail", "pass"),
+    ("failed", "passed"),
+    ("no", "yes"),
+    ("n", "y"),
+    ("incorrect", "correct"),
+    ("wrong", "right"),
+    ("incomplete", "complete"),
+    ("unsatisfactory", "satisfactory"),
+    ("\N{BALLOT X}", "\N{CHECK MARK}"),
+    ("\N{HEAVY BALLOT X}", "\N{HEAVY CHECK MARK}"),
+    ("\N{CROSS MARK}", "\N{WHITE HEAVY CHECK MARK}"),
+]
+_WORDS = {word: opposites for opposites in _OPPOSITES for word in opposites}
+
+
+class Grade(NamedTuple):
+    """A cell of grades that holds something other than a plain number."""
+
+    text: str
+    form: Form
+    value: float | None = None  # points, or a share of full marks if `is_share`; None for ungraded
+    out_of: float | None = None
+
+    @property
+    def is_share(self) -> bool:
+        return self.form in ("percent", "word")
+
+    def another(self, points: float, low: float, high: float, decimal_comma: bool) -> str | cells.Shown:
+        """Other points, on a scale from `low` to `high`, as whoever typed this grade would type them."""
+        share, text = (points - low) / (high - low), self.text.strip()
+        if self.form == "word":
+            word = _WORDS[cells.tidy(text)][share >= 1 / 2]
+            return word.upper() if text.isupper() else word.title() if text.istitle() else word
+        numbers = re.findall(_NUMBER, text)
+        comma = "," in text or (decimal_comma and not any("." in number for number in numbers))
+        if self.form == "percent":
+            percent = round(100 * share, PERCENT_DECIMALS)
+            return cells.Shown(round(percent / 100, 12), _swapped(text, [percent], comma))
+        if self.value is None:
+            text = "0" + text.lstrip("-_?\N{EN DASH}")
+        return _swapped(text, [points, high], comma)
+
+
+class Grades(NamedTuple):
+    """A column of grades. Among the `labels`, a share of full marks is not yet in points."""
+
+    labels: pl.Series
+    typed: dict[int, Grade]  # by row, where the cell is no plain number
+
+
+def read_grades(table: Table, column: str | None, missing: Collection[str] = ()) -> Grades:
+    """The grades in a column, or none for None. A cell that holds one of `missing` is ungraded."""
+    if column is None:
+        return Grades(pl.Series(dtype=pl.Float64).clear(table.cells.height), {})
+    if not missing and _is_plain(table.cells[column]):
+        return Grades(table.numbers(column), {})
+    absent = set(map(_comparable, missing))
+    texts, values = table.texts(column), table.values(column)
+    kinds = {
+        text: Grade(text, "missing") if _comparable(text) in absent else parse(text) for text in {*texts}
+    }
+    typed = {}
+    for row, (text, value) in enumerate(zip(texts, values, strict=True)):
+        if grade := kinds[text]:
+            exact = grade.form == "percent" and isinstance(value, int | float)  # 33% may store a third
+            typed[row] = grade._replace(value=float(value)) if exact else grade
+        elif not isinstance(value, int | float) and not is_plain(text):
+            raise InputError(f"{table.where(row, column)}: {text[:60]!r} is not a number{_why(text, value)}")
+    labels = table.without(column, typed).numbers(column)
+    return Grades(
+        labels.scatter(list(typed), [each.value for each in typed.values()]) if typed else labels, typed
+    )
+
+
+def parse(text: str) -> Grade | None:
+    """The grade that a text spells, unless it is a plain number or no grade at all."""
+    tidied = " ".join(cells.tidy(text).replace("\N{VARIATION SELECTOR-16}", "").split())
+    if tidied in _WORDS:
+        return Grade(
+            text.replace("\N{VARIATION SELECTOR-16}", ""), "word", float(_WORDS[tidied].index(tidied))
+        )
+    if re.search(r"[\u00bc-\u00be\u2150-\u215e]", text):  # tidied, `3½` would read as 31/2
+        return None
+    if match := _FRACTION.fullmatch(tidied):
+        return Grade(
+            tidied, "fraction", cells.parse_number(match["given"]), cells.parse_number(match["most"])
+        )
+    if match := _WITH_UNIT.fullmatch(tidied):
+        return Grade(tidied, "unit", cells.parse_number(match["given"]))
+    if (match := _PERCENT.fullmatch(tidied)) and (percent := cells.parse_number(match["given"])) is not None:
+        return Grade(tidied, "percent", percent / 100)
+    return None
+
+
+def is_plain(text: str) -> bool:
+    """Whether a text is a number or no value."""
+    tidied = cells.tidy(text)
+    return not tidied or tidied in cells.MISSING or cells.parse_number(tidied) is not None
+
+
+def _is_plain(column: pl.Series) -> bool:
+    """A quick test, which most columns of plain numbers pass."""
+    if column.dtype in (pl.String, pl.Categorical, pl.Enum):
+        return column.cast(pl.String).str.contains(r"^\s*(-?\d+([.,]\d+)?)?\s*$").all()
+    return True
+
+
+def _comparable(text: str) -> str | float:
+    number = cells.parse_number(tidied := cells.tidy(text))
+    return tidied if number is None else number
+
+
+def _why(text: str, value: object) -> str:
+    """The end of the message for a cell that is no grade."""
+    if isinstance(value, date) or re.fullmatch(r"\d+-[^\W\d]{3}|[^\W\d]{3}-\d+|\d+([-/.]\d+){2}", text):
+        return ", but a date: a spreadsheet makes one of a grade such as 3/5. Type the points alone."
+    if re.fullmatch(r"[A-Fa-f][+-]?", text.strip()):
+        return ", and what a letter is worth differs from course to course. Write its points."
+    return (
+        ". Write a grade such as 3.5, 3/5, 80% or pass, or leave the cell empty. "
+        "If this value means ungraded, name it with --missing (missing in Python)."
+    )
+
+
+def _swapped(text: str, numbers: list[float], comma: bool) -> str:
+    """The text with other numbers in turn. Each gets trailing zeros if the one that it replaces has them."""
+    new = iter(numbers)
+
+    def spelled(old: re.Match[str]) -> str:
+        number, decimals = next(new), re.sub(r"^[^.,]*[.,]?", "", old[0])
+        is_padded = decimals.endswith("0") and round(number, len(decimals)) == number
+        plain = f"{number:.{len(decimals)}f}" if is_padded else cells.spell(float(number))
+        return plain.replace(".", ",") if comma else plain
+
+    return re.sub(_NUMBER, spelled, text)

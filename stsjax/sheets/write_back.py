@@ -1,0 +1,71 @@
+"""Putting grades and results into the table that their pairs came from."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import polars as pl
+
+from stsjax.io.table import Table
+from stsjax.sheets.manner import Manner
+
+if TYPE_CHECKING:
+    from stsjax.sheets.sheet import Sheet
+
+_PAIR, _ROW, _SLOT, _GRADE, _OURS = "(pair)", "(row)", "(slot)", "(grade)", "(predicted)"
+
+
+def with_results(sheet: "Sheet", results: pl.DataFrame, grades: Iterable[float | None] | None) -> Table:
+    """The sheet's table with each pair's results, and with `grades` in the cells that have none.
+
+    In a wide sheet, the added columns start with their question's header: `Q1 prediction`.
+    """
+    answers = results.with_columns(
+        pl.int_range(pl.len()).alias(_PAIR),
+        pl.Series(_ROW, sheet.rows, pl.Int64),
+        pl.Series(_SLOT, sheet.slot_numbers, pl.Int64),
+        pl.Series(_GRADE, [None] * results.height if grades is None else grades, pl.Float64, strict=False),
+        sheet.pairs["label"].is_null().alias(_OURS),
+    )
+    if sheet.label_columns:
+        answers = _one_for_all_graders(answers)
+    table, manner = sheet.table, Manner(sheet)
+    rows = pl.DataFrame(pl.int_range(table.cells.height, eager=True).alias(_ROW))
+    added, highlights = [], []
+    for index, slot in enumerate(sheet.slots):
+        own = rows.join(answers.filter(pl.col(_SLOT) == index), on=_ROW, how="left", maintain_order="left")
+        prefix, flagged = f"{slot.answer} " if sheet.wide else "", own.filter(_is_flagged(results))[_ROW]
+        if grades is not None:
+            column = slot.grade or _free_name(table, f"{prefix}grade")
+            vacant = {
+                row for row, pair in own.select(_ROW, _PAIR).drop_nulls().iter_rows() if sheet.is_vacant(pair)
+            }
+            spelled = [manner.spell(*each) for each in own.select(_PAIR, _GRADE).iter_rows()]
+            table = table.with_labels(column, spelled, vacant)
+            table = table.highlighted(column, own.filter(_OURS)[_ROW], "filled")
+            table = table.highlighted(column, flagged, "flagged")
+        added += [own[name].alias(prefix + name) for name in results.columns]
+        highlights.append((f"{prefix}review", flagged))
+    table = table.with_results(pl.DataFrame(added))
+    for column, flagged in highlights:
+        table = table.highlighted(column, flagged, "flagged")
+    # Where the grades are not numbers alone, the reader had no column by which to tell the decimal mark.
+    has_comma = any("," in grade.text for grade in sheet.typed.values())
+    return replace(table, dialect=replace(table.dialect, decimal_comma=True)) if has_comma else table
+
+
+def _free_name(table: Table, name: str) -> str:
+    return f"{name} (stsjax)" if name in table.cells.columns and table.cells[name].count() else name
+
+
+def _is_flagged(results: pl.DataFrame) -> pl.Expr:
+    reasons = {"review": pl.col("review") != "", "accepted": ~pl.col("accepted")}
+    return pl.any_horizontal(False, *(reasons[name] for name in reasons if name in results.columns))
+
+
+def _one_for_all_graders(answers: pl.DataFrame) -> pl.DataFrame:
+    """An answer that several graders have labelled gets their mean, in an interval that holds them all."""
+    gathered = {name: pl.col(name).first() for name in answers.columns if name != _ROW}
+    gathered |= {name: pl.col(name).mean().round(10) for name in ("prediction", _GRADE)}
+    gathered |= {"lower": pl.col("lower").min(), "upper": pl.col("upper").max()}
+    return answers.group_by(_ROW).agg(each for name, each in gathered.items() if name in answers.columns)
