@@ -29,7 +29,7 @@ def test_an_export_gets_the_grades_of_a_clean_long_sheet(command):
 def test_a_model_holds_none_of_an_exports_text(command):
     saved(quiz.KEY, "plain-key.csv")
     command(f"fit {saved(quiz.new_quizzes())} --key plain-key.csv -o quiz.model")
-    assert b"sweat" not in Path("quiz.model").read_bytes().lower()
+    assert b"roots" not in Path("quiz.model").read_bytes().lower()
 
 
 def test_moodles_responses_alone_say_where_the_scale_is(command):

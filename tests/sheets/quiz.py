@@ -39,7 +39,7 @@ ESSAYS = [
         ],
     ),
     Question(
-        "What do roots do?",
+        "What do the roots of a plant do?",
         "Roots take up water and minerals from the soil",
         2,
         [

@@ -154,7 +154,7 @@ def test_a_column_of_zeros_is_ungraded():
 def test_zeros_among_grades_are_real_until_the_user_says_otherwise():
     rows = changed(quiz.canvas(), "5.0", {3: 0, 4: 0})
     with pytest.warns(Notice, match="kept as real: 3 in 'Why do we sweat\\?'.*--missing 0"):
-        assert set(load_export("Canvas", rows=rows).pairs["prompt"]) == {"What do roots do?"}
+        assert set(load_export("Canvas", rows=rows).pairs["prompt"]) == {"What do the roots of a plant do?"}
     loaded = load_export("Canvas", rows=rows, missing=[0])
     assert loaded.pairs["label"][::2].to_list() == [5, 2.5, None, None, None, 0]
     assert quiz.CHOICE.text not in loaded.pairs["prompt"]

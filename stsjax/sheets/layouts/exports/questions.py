@@ -7,7 +7,7 @@ from statistics import median
 
 from stsjax.errors import InputError, notify
 from stsjax.io.cells import is_blank, tidy
-from stsjax.sheets.keys import Key, Question
+from stsjax.sheets.keys import LONGEST_ID, Key, Question
 from stsjax.sheets.typed_grades import Grade
 
 _FEW_WORDS = 2  # in an answer that a tool can mark by its spelling
@@ -104,7 +104,7 @@ def gather(answers: Iterable[Answer]) -> list[Asked]:
     """Answers go by their question's text, reference and maximum, and only without a text by its number."""
     found: dict[tuple[object, ...], Asked] = {}
     in_row: Counter[tuple[object, ...]] = Counter()
-    names: Counter[str] = Counter()
+    names: set[str] = set()
     for answer in answers:
         name = " ".join(answer.prompt.split()) or f"Q{answer.item.number}"
         same = (tidy(name), tidy(answer.reference), answer.max_points)
@@ -112,8 +112,9 @@ def gather(answers: Iterable[Answer]) -> list[Asked]:
         in_row[answer.row, same] += 1
         identity = (*same, answer.item.id or in_row[answer.row, same])
         if identity not in found:
-            names[tidy(name)] += 1
-            unique = name if names[tidy(name)] == 1 else f"{name} ({names[tidy(name)]})"
+            # A model keeps a name that differs from the question's text, so it must hold none of that text.
+            unique = f"Q{answer.item.number} ({len(found) + 1})" if tidy(name) in names else name
+            names.add(tidy(name))
             references = [answer.reference] if answer.reference else []
             question = Question(unique, (), answer.row, answer.prompt or None, answer.max_points, references)
             found[identity] = Asked(question, [])
@@ -149,6 +150,8 @@ def add_key(questions: Sequence[Asked], key: Key, source: str) -> None:
     for asked, entry in found.items():
         if entry:
             _merge(asked, entry, key.source, source)
+            if len(entry.name.split()) <= LONGEST_ID and list(found.values()).count(entry) == 1:
+                asked.question.name = entry.name
         elif guessed and not asked.is_marked and not asked.question.references:
             raise InputError(
                 f"{key.source} goes by numbers and lacks the question {asked} of {source}, so it may count "
