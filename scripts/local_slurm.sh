@@ -2,7 +2,7 @@
 # Run a command beside a one-node Slurm that listens on loopback only, then stop it.
 #
 #     sudo apt-get install slurmctld slurmd slurm-client munge
-#     sudo scripts/local_slurm.sh .venv/bin/pytest -m slow tests/cli/test_sweep.py -k slurm
+#     sudo scripts/local_slurm.sh .venv/bin/pytest -m slow tests/cli/test_slurm.py
 set -euo pipefail
 folder=$(mktemp -d)
 export SLURM_CONF=$folder/slurm.conf

@@ -1,7 +1,7 @@
 """A sweep's folder: the list of its jobs, and their results gathered into one run."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -29,8 +29,17 @@ class Tally(NamedTuple):
         return f"{len(self.finished)} of {self.jobs} jobs have finished.{detail}"
 
 
-def prepare(folder: Path, settings: Sequence[RunSettings], overrides: Sequence[Sequence[str]]) -> None:
-    """Compute every job's features once, so that the jobs need no network, and list the jobs."""
+def prepare(
+    folder: Path,
+    settings: Sequence[RunSettings],
+    overrides: Sequence[Sequence[str]],
+    elsewhere: Collection[str],
+) -> list[str | None]:
+    """Compute every job's features once, so that the jobs need no network, and list the jobs.
+
+    A job whose device is `elsewhere` computes its own features there, and only their downloads are made here.
+    Returns each job's digest, or None for one that will fail.
+    """
     from stsjax.experiments.experiment import Experiment
 
     jobs: list[dict[str, Any]] = []
@@ -40,8 +49,11 @@ def prepare(folder: Path, settings: Sequence[RunSettings], overrides: Sequence[S
         jobs.append({"overrides": varied, "digest": None})
         try:
             experiment = Experiment(job)
-            if (needs := repr((job.experiment, job.data, job.features, job.prior.name))) not in prepared:
-                experiment.prepare()
+            is_remote = job.device in elsewhere
+            if (
+                needs := repr((job.experiment, job.data, job.features, job.prior.name, is_remote))
+            ) not in prepared:
+                (experiment.download if is_remote else experiment.prepare)()
                 prepared.add(needs)
             jobs[-1]["digest"] = experiment.digest
         except InputError as error:  # the job will meet it again, and record it
@@ -53,6 +65,7 @@ def prepare(folder: Path, settings: Sequence[RunSettings], overrides: Sequence[S
         if (error_file.parent / ".hydra").is_dir():
             error_file.unlink()
     run_folder.write_text(folder / JOBS, json.dumps({"format": run_folder.FORMAT, "jobs": jobs}, indent=2))
+    return [job["digest"] for job in jobs]
 
 
 def tally(folder: Path) -> Tally:

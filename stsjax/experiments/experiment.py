@@ -12,6 +12,7 @@ from importlib.util import find_spec
 from typing import Any
 
 import jax
+import polars as pl
 
 from stsjax.data import corpora, sources
 from stsjax.errors import InputError, check_choice
@@ -100,6 +101,13 @@ class Experiment:
         """Compute the features, or fetch them from the cache."""
         with self._stage("features"):
             return self._corpus
+
+    def download(self) -> None:
+        """Fetch the data and the models that `prepare` needs, by preparing one pair of each task."""
+        public = [datasets.load(DataSettings("corpora"), self._inputs)] if self._holds_out else []
+        for data in (self._data, *public):
+            has_texts = (pl.col("text_a") != "") & (pl.col("text_b") != "")
+            data.only(pl.struct("task", has_texts).is_first_distinct()).corpus(self._inputs)
 
     def run(self) -> Results:
         settings, device = self.settings, find_device(self.settings.device)

@@ -45,20 +45,9 @@ def fitted(outcome):
     return outcome.err.count("Learning curves:")
 
 
-def has_local_slurm():
-    if not shutil.which("sinfo"):
-        return False
-    try:
-        return subprocess.run(["sinfo", "-ho", "%N"], capture_output=True, timeout=5).stdout == b"localhost\n"
-    except subprocess.TimeoutExpired:
-        return False
-
-
 @pytest.mark.slow
-@pytest.mark.parametrize("launcher", ["joblib hydra.launcher.n_jobs=2", "submitit_local", "slurm_cpu"])
+@pytest.mark.parametrize("launcher", ["joblib hydra.launcher.n_jobs=2", "submitit_local"])
 def test_every_launcher_gives_the_same_numbers(launcher, undisturbed):
-    if launcher == "slurm_cpu" and not has_local_slurm():
-        pytest.skip("needs the one-node Slurm of scripts/local_slurm.sh")
     subprocess.run([*COMMAND, *f"hydra/launcher={launcher}".split()], check=True)
     assert_same_numbers(OUT, undisturbed)
 
@@ -91,6 +80,14 @@ def test_failed_jobs_are_counted_and_only_they_run_again(capsys):
     assert (fitted(repeat), "4 of 4 jobs" in repeat.out) == (2, True)
     assert not list(folder.glob("*/error.txt"))
     assert table(folder)["model"].n_unique() == 4
+
+
+def test_a_repeat_launches_only_the_missing_job_into_its_own_folder(undisturbed):
+    shutil.copytree(undisturbed, OUT)
+    shutil.rmtree(OUT / "1")
+    assert "Launching 1 jobs" in run(*SWEEP).err
+    assert_same_numbers(OUT / "1", undisturbed / "1")
+    assert_same_numbers(OUT, undisturbed)
 
 
 def test_a_crash_leaves_its_traceback(monkeypatch):

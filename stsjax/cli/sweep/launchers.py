@@ -1,14 +1,12 @@
 """Check that a launcher and the jobs' devices go together, before any long work."""
 
-import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 from omegaconf import DictConfig
 
 from stsjax.cli.runtime import set_up_jax
-from stsjax.cli.sweep import process
-from stsjax.errors import InputError
+from stsjax.cli.sweep import process, slurm
 
 
 def chosen(launcher: DictConfig) -> bool:
@@ -19,20 +17,22 @@ def chosen(launcher: DictConfig) -> bool:
 @contextmanager
 def ready(launcher: DictConfig, devices: set[str]) -> Iterator[None]:
     """Set JAX up here. If no job needs a GPU, keep the workers that start in the block off it too."""
-    slurm = launcher._target_.endswith("SlurmLauncher")
-    if slurm:
-        _check_slurm(launcher, devices)
-    set_up_jax("cpu" if devices == {"cpu"} else None)
+    queued = slurm.launches(launcher)
+    if queued:
+        slurm.check(launcher, devices)
+    here = devices - elsewhere(launcher)
+    set_up_jax(None if "gpu" in here else "cpu")
     from stsjax.inference.devices import find_device
 
-    for device in devices - {"gpu"} if slurm else devices:  # a login node seldom has a GPU
+    for device in here:
         find_device(device)
-    with process.environment({"JAX_PLATFORMS": "cpu"} if devices == {"cpu"} else {}):
+    with (
+        slurm.clean_environment() if queued else nullcontext(),
+        process.environment({"JAX_PLATFORMS": "cpu"} if devices == {"cpu"} else {}),
+    ):
         yield
 
 
-def _check_slurm(launcher: DictConfig, devices: set[str]) -> None:
-    if "gpu" in (launcher.gres or "") and "gpu" not in devices:
-        raise InputError("The jobs would reserve GPUs and not use them. Add device=gpu, or take slurm_cpu.")
-    if not (shutil.which("sbatch") and shutil.which("srun")):
-        raise InputError("Slurm's sbatch and srun are not here. Use a login node, or hydra/launcher=joblib.")
+def elsewhere(launcher: DictConfig) -> set[str]:
+    """The devices that only the jobs can use: a login node seldom has a GPU."""
+    return {"gpu"} if slurm.launches(launcher) else set()

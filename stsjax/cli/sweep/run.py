@@ -2,16 +2,16 @@
 
 import argparse
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 import hydra
 from hydra.types import RunMode
 
 from stsjax.cli import run_folder, sweeps, terminal
-from stsjax.cli.sweep import config, jobs, launchers, process
+from stsjax.cli.sweep import config, jobs, launchers, process, resume, slurm
 from stsjax.errors import InputError
-from stsjax.experiments.settings import RunSettings
 
 
 def run(arguments: Sequence[str]) -> int:
@@ -38,9 +38,8 @@ def run(arguments: Sequence[str]) -> int:
         raise InputError(
             "A comma makes a sweep. Add -m, or write a list in brackets, as in train_sizes=[20,75]."
         )
-    own.overrides.task = [
-        override for override in args.overrides if not override.lstrip("+~").startswith("hydra")
-    ]
+    subfolders = [resume.subfolder(job, number) for number, job in enumerate(configs)]
+    own.overrides.task = _of_task(args.overrides)
     with config.explained():
         folder = Path(own.sweep.dir if sweep else own.run.dir).absolute()
     for job in settings:
@@ -48,7 +47,16 @@ def run(arguments: Sequence[str]) -> int:
             run_folder.check_spares(folder, file)
     with launchers.ready(own.launcher, {job.device for job in settings}):
         if sweep:
-            return _sweep(arguments, folder, settings, each)
+            digests = sweeps.prepare(folder, settings, each, launchers.elsewhere(own.launcher))
+            missing = {
+                name: overrides
+                for name, overrides, digest in zip(subfolders, each, digests, strict=True)
+                if digest is None or run_folder.digest(folder / name) != digest
+            }
+            more = [f"hydra.sweep.dir={config.quoted(str(folder))}", *slurm.overrides(own.launcher)]
+            if len(missing) == len(each):
+                return _sweep(folder, partial(_launch, [*arguments, *more, "--multirun"]))
+            return _sweep(folder, partial(_resume, missing, [*each[0], *more], args.config_dir))
         from stsjax.experiments.experiment import Experiment
 
         Experiment(settings[0])  # a mistake must not leave a folder behind
@@ -56,12 +64,11 @@ def run(arguments: Sequence[str]) -> int:
     return 0
 
 
-def _sweep(arguments: Sequence[str], folder: Path, settings: list[RunSettings], each: list[list[str]]) -> int:
-    sweeps.prepare(folder, settings, each)
+def _sweep(folder: Path, launch: Callable[[], None]) -> int:
     try:
         if sweeps.tally(folder).missing:
             with config.explained():
-                _launch([*arguments, f"hydra.sweep.dir={config.quoted(str(folder))}", "--multirun"])
+                launch()
     except Exception as error:
         if not sweeps.tally(folder).errors:  # a job that is killed or refused leaves no error of its own
             terminal.say(f"stsjax: the launcher stopped: {error}")
@@ -71,6 +78,15 @@ def _sweep(arguments: Sequence[str], folder: Path, settings: list[RunSettings], 
     if count.missing:
         terminal.say(f"stsjax: {count} Repeat the command to run only those.")
     return int(count.missing > 0)
+
+
+def _resume(missing: Mapping[str, Sequence[str]], overrides: Sequence[str], search: str | None) -> None:
+    sweep = config.composed([*overrides, "hydra.mode=MULTIRUN"], search)
+    resume.launch(sweep, {subfolder: _of_task(own) for subfolder, own in missing.items()})
+
+
+def _of_task(overrides: Sequence[str]) -> list[str]:
+    return [override for override in overrides if not override.lstrip("+~").startswith("hydra")]
 
 
 def _launch(arguments: Sequence[str]) -> None:
