@@ -255,7 +255,7 @@ class LoadedPairs:
 
     def misfit(self, label_range: LabelRange, mend: str) -> InputError:
         """The error for maximum points that do not go with a range."""
-        key = self._layout.request.key
+        key = self._layout.request.key if self._layout.maxima_origin == "the key" else None
         return InputError(
             f"The maximum points in {(key or self.first.table).source} do not fit the range "
             f"{label_range.low:g} to {label_range.high:g}. {mend}, or correct {self.maxima_origin}."

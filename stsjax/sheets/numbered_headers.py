@@ -86,3 +86,21 @@ def by_role(table: Table) -> dict[str, dict[Role, NumberedHeader]]:
                 f"{header.column!r}. Rename or delete one."
             )
     return questions
+
+
+def check_holds_answers(table: Table, column: str) -> None:
+    """Refuse a column such as `Question 1` that repeats the question, beside one that seems to answer it."""
+    headers = numbered_headers(table)
+    numbers = {header.number for header in headers if header.column == column and header.role == "question"}
+    if not numbers or table.cells[column].drop_nulls().n_unique() > 1:
+        return
+    for other in headers:
+        if (
+            other.number in numbers
+            and not other.role
+            and table.cells[other.column].drop_nulls().n_unique() > 1
+        ):
+            raise InputError(
+                f"{table.source}: the column {column!r} has one text on every row, so it seems to hold the "
+                f"question. If {other.column!r} holds the answers, head it 'Response {other.number}'."
+            )

@@ -294,3 +294,63 @@ def test_a_name_in_the_totals_is_never_a_formula(name):
         assert "\n'=Ada()," in Path(name).read_text(encoding="utf-8")
     else:
         assert openpyxl.load_workbook(name).active["A2"].data_type == "s"
+
+
+def test_the_total_of_a_quiz_of_one_question_is_its_mark():
+    rows = [[*row[:8], *row[11:14]] for row in changed(quiz.moodle_responses(), "Grade/8.00", {0: "6.00"})]
+    pairs = load_pairs(saved(rows)).pairs
+    assert pairs.select("label", "max_points").rows()[:2] == [(6, 8), (None, 8)]
+
+
+def test_moodles_reports_are_joined_without_their_times_too():
+    rows = [[*row[:3], *row[7:]] for row in quiz.moodle_responses()]
+    assert load_export("Moodle", rows=rows).pairs.equals(load_export("Moodle").pairs)
+
+
+def test_translated_canvas_still_names_its_students():
+    header, *rows = quiz.canvas()
+    sheet = load_export("Canvas", rows=[["nombre", "identificación", *header[2:]], *rows]).sheet
+    assert gradebook(sheet).cells.row(0)[:2] == ("Ada Byron", "70")
+
+
+def test_an_item_with_no_points_that_the_key_lacks_is_left_out():
+    header, *rows = quiz.microsoft_forms()
+    rows = [
+        [*header, "Tutor", "Points - Tutor", "Feedback - Tutor"],
+        *([*row, "Kim", None, None] for row in rows),
+    ]
+    with pytest.warns(Notice, match="the key lacks them: 'Tutor'"):
+        assert load_export("Microsoft Forms", rows=rows).pairs.height == 12
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        (
+            [["Nom", "Question 2", "Réponse 2"], ["A", "Why?", "Heat"], ["B", "Why?", "Cold"]],
+            "seems to hold the question",
+        ),
+        (
+            [[str(cell).replace("Item", "Element") for cell in row] for row in quiz.new_quizzes()],
+            "set to English",
+        ),
+    ],
+)
+def test_a_translation_that_a_key_would_misread_is_refused(rows, message):
+    key = [
+        ["Question", "Question text", "Reference"],
+        *([n, q.text, q.reference] for n, q in enumerate(quiz.ESSAYS, 2)),
+    ]
+    with pytest.raises(InputError, match=message):
+        load_pairs(saved(rows), key=saved(key, "plain-key.csv"))
+
+
+def test_an_output_with_typed_grades_is_known_again():
+    sheet = load_export("Google Forms").sheet
+    grades = sheet.pairs["label"].fill_null(1.5)
+    results = pl.DataFrame(
+        {"prediction": grades, "lower": sheet.pairs["label"].fill_null(0), "upper": grades}
+    )
+    write_table(sheet.with_results(results, grades), "out.csv", inputs=[])
+    with pytest.warns(Notice, match="looks like an output"):
+        load_pairs("out.csv", key="plain-key.csv")

@@ -12,7 +12,7 @@ from stsjax.sheets import names
 from stsjax.sheets.keys import Key, question_slug
 from stsjax.sheets.layouts.keyed import Keyed, key_for
 from stsjax.sheets.names import slug
-from stsjax.sheets.numbered_headers import Role, numbered_headers, split_maximum
+from stsjax.sheets.numbered_headers import Role, check_holds_answers, numbered_headers, split_maximum
 from stsjax.sheets.sheet import Request, Sheet, Slot
 
 _NUMBERED_QUESTION = re.compile(r"(q|question|answer|response)[\d.]+[a-z]?")
@@ -23,6 +23,8 @@ class Wide(Keyed):
     def __init__(self, first: Table, request: Request) -> None:
         super().__init__(first, request)
         self._answers = _answer_columns(first, self.key)
+        for column in self._answers.values():
+            check_holds_answers(first, column)
         self._grades = _grade_columns(first, self.key, self._answers) if request.read_labels else {}
         _point_out_unmatched_questions(first, self.key, self._answers)
         self._carried = self.choose_carried()

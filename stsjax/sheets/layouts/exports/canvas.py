@@ -1,9 +1,11 @@
 """Canvas's Student Analysis report, of Classic Quizzes and of New Quizzes. Both repeat headers."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 
+from stsjax.errors import InputError
 from stsjax.io.cells import is_blank, parse_number, tidy
 from stsjax.io.table import Table
 from stsjax.sheets.columns import Chooser
@@ -14,6 +16,7 @@ from stsjax.sheets.sheet import Request
 
 _QUESTION = re.compile(r"(?P<id>\d+): *(?P<text>.*)", re.DOTALL)
 _NEW_ITEM = ("itemid", "itemtype", None, "earnedpoints", "status")  # None is the question's text
+_BEFORE_TIME = 4  # columns, at the least: the name, the id, the section and its id
 _BY_HAND = ("essay", "fileupload")
 
 
@@ -24,10 +27,8 @@ class _Canvas(Export):
         super().__init__(first, request)
         chooser, columns = Chooser(first, {}), first.cells.columns
         named = [*chooser.matching({"name"})[:1], *chooser.matching({"id"})[:1]]
-        is_anonymous = columns.index(self.items[0].answer) < 2 or slug(columns[0]).startswith("section")
-        self.people = (
-            named if len(named) == 2 else [] if is_anonymous or slug(columns[1]) != "id" else columns[:2]
-        )
+        submitted = next((at for at, c in enumerate(columns) if re.search(r"\d:\d\d", first.texts(c)[0])), 0)
+        self.people = named if len(named) == 2 else columns[:2] if submitted >= _BEFORE_TIME else []
         self.account = self.people[-1] if self.people else None
 
     def answers(self, table: Table, item: Item) -> list[Answer]:
@@ -76,9 +77,26 @@ class NewQuiz(_Canvas):
     maxima_origin = "the key"
 
     @classmethod
+    def fits(cls, first: Table, request: Request) -> bool:
+        if cls.find_items(first):
+            return True
+        # In another language, four headers still repeat around each question's, and the first is over its id.
+        frames = Counter(
+            tuple(map(first.header, (item_id, kind, mark, status)))
+            for item_id, kind, _, mark, status in _runs(first)
+            if re.fullmatch(r"\d{3,}", "".join(set(first.texts(item_id))))
+        )
+        if any(count > 1 and len(set(frame)) == len(frame) for frame, count in frames.items()):
+            raise InputError(
+                f"{first.source} looks like a translated report of Canvas New Quizzes, whose statuses cannot "
+                "be read. Download it again with your account's language set to English."
+            )
+        return False
+
+    @classmethod
     def find_items(cls, table: Table) -> list[Item]:
-        columns, items = table.cells.columns, list[Item]()
-        for own in zip(*(columns[start:] for start in range(len(_NEW_ITEM))), strict=False):
+        items: list[Item] = []
+        for own in _runs(table):
             if all(name in (None, slug(table.header(c))) for name, c in zip(_NEW_ITEM, own, strict=True)):
                 item_id, _, answer, mark, _ = own
                 known = next(filter(None, table.texts(item_id)), "")
@@ -99,3 +117,9 @@ class NewQuiz(_Canvas):
             if answer.mark == 0 and slug(states[answer.row]) not in ("graded", ""):
                 answer.mark = None
         return found
+
+
+def _runs(table: Table) -> Iterator[tuple[str, ...]]:
+    """Every run of as many columns as an item of New Quizzes has."""
+    columns = table.cells.columns
+    return zip(*(columns[start:] for start in range(len(_NEW_ITEM))), strict=False)

@@ -38,6 +38,11 @@ class Export(SheetLayout):
         super().__init__(first, request)
         for role in request.columns:
             check_choice("role in --column:", role, ["label", "grader", *keys.ROLES, *request.levels])
+        if request.columns.get("label") or request.columns.get("grader"):
+            raise InputError(
+                f"{first.source} is {self.title}, in which each question has its own column of grades. "
+                "Leave out --column label and --column grader."
+            )
         self.items = self.find_items(first)
         levels = [level for level in request.levels if level != "question"]
         self._levels = choose_levels(Chooser(first, request.columns), levels)
@@ -171,18 +176,21 @@ class Export(SheetLayout):
             chosen = (
                 chosen or [each for each in questions if each.in_key or each.is_written] or list(questions)
             )
-        if any(asked.question.max_points for asked in chosen):
-            unscaled = [asked for asked in chosen if not asked.question.max_points]
-            if given := [
-                asked for asked in unscaled if not self._key or any(a.points for a in asked.answers)
-            ]:
-                raise InputError(
-                    f"{source}: the question {given[0]} has no maximum points, though others have. "
-                    "Give them in a --key."
-                )
-            if lacking := ", ".join(map(str, unscaled)):
-                notify(f"These questions are not graded, since the key lacks them: {lacking}.")
-            return [asked for asked in chosen if asked not in unscaled]
+        unscaled = [asked for asked in chosen if not asked.question.max_points]
+        # With no points and no place in the key, it may be no question at all, as "Your tutor" is not.
+        unknown = [asked for asked in unscaled if self._key and not (asked.in_key or asked.is_begun)]
+        if unknown and len(unknown) < len(chosen):
+            notify(
+                f"These questions are not graded, since the key lacks them: {', '.join(map(str, unknown))}."
+            )
+            chosen, unscaled = (
+                [asked for asked in each if asked not in unknown] for each in (chosen, unscaled)
+            )
+        if 0 < len(unscaled) < len(chosen):
+            raise InputError(
+                f"{source}: the question {unscaled[0]} has no maximum points, though others have. "
+                "Give them in a --key."
+            )
         return chosen
 
     def _sheet(self, table: Table, questions: Sequence[Asked]) -> Sheet:

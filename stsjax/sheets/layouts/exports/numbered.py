@@ -6,7 +6,7 @@ from stsjax.sheets.columns import Chooser
 from stsjax.sheets.layouts.exports.export import Export
 from stsjax.sheets.layouts.exports.questions import Item
 from stsjax.sheets.layouts.wide import point_out_unused_grades
-from stsjax.sheets.numbered_headers import by_role, numbered_headers
+from stsjax.sheets.numbered_headers import by_role, check_holds_answers, numbered_headers
 from stsjax.sheets.sheet import Request
 
 
@@ -19,6 +19,8 @@ class Numbered(Export):
 
     def __init__(self, first: Table, request: Request) -> None:
         super().__init__(first, request)
+        for item in self.items:
+            check_holds_answers(first, item.answer)
         point_out_unused_grades(
             first, [column for item in self.items for column in (item.mark, item.max_column)]
         )

@@ -74,6 +74,11 @@ class Asked:
         )
 
     @property
+    def is_begun(self) -> bool:
+        """Whether the export has a reference for it, or anyone has given it points."""
+        return bool(self.question.references) or any(answer.points for answer in self.answers)
+
+    @property
     def is_marked(self) -> bool:
         """Whether it is complete, and not merely by zeros, which may stand for no mark."""
         return self.is_complete and any(answer.mark for answer in self.answers)

@@ -1,0 +1,124 @@
+"""The columns of Moodle's quiz reports, in any language.
+
+Both reports start with who the student is, then the attempt's state, start, finish and duration, then its
+total, as `Grade/10.00`. That order, and not the words, tells a translated report.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from stsjax.errors import InputError
+from stsjax.io.cells import tidy
+from stsjax.io.table import Table
+from stsjax.sheets.layouts.exports.numbered import numbered_items
+from stsjax.sheets.layouts.exports.questions import Item
+from stsjax.sheets.names import slug
+from stsjax.sheets.numbered_headers import NumberedHeader, numbered_headers, split_maximum
+
+TIMES = ("start", "finish", "duration")
+_ATTEMPT = ("state", *TIMES)
+
+
+class Leading(NamedTuple):
+    """The columns in front of the questions'."""
+
+    people: list[str]
+    attempt: dict[str, str]  # by role, those that are there
+    total: str | None
+
+
+def find_leading(table: Table) -> Leading | None:
+    """None for a table that is no report of Moodle's."""
+    if not (headers := _question_headers(table)):
+        return None
+    columns, total = table.cells.columns, _total(table)
+    before = columns[: columns.index(total or headers[0].column)]
+    if any("response" in each.words or tidy(each.column).startswith("q. ") for each in headers):
+        state = next(
+            (at for at, column in enumerate(before) if slug(column) in ("state", "status")), len(before)
+        )
+        is_whole = len(before) - state >= len(_ATTEMPT)
+        if state and (is_whole or (total and slug(total).startswith("grade"))):
+            return Leading(
+                before[:state], dict(zip(_ATTEMPT, before[state:] if is_whole else (), strict=False)), total
+            )
+    people, attempt = before[: -len(_ATTEMPT)], before[-len(_ATTEMPT) :]
+    has_digits = [any(re.search(r"\d", text) for text in table.texts(column)) for column in attempt]
+    is_translated = not any(each.role == "answer" for each in headers) and any(
+        not each.role or each.is_out_of for each in headers
+    )
+    if total and people and is_translated and has_digits == [role in TIMES for role in _ATTEMPT]:
+        return Leading(people, dict(zip(_ATTEMPT, attempt, strict=True)), total)
+    return None
+
+
+def mark_headers(table: Table) -> dict[str, NumberedHeader]:
+    """By question number."""
+    headers = _question_headers(table)
+    return {each.number: each for each in headers if each.max_points is not None or each.role == "mark"}
+
+
+def response_items(table: Table) -> list[Item]:
+    """The questions of a report of responses. One of grades has none."""
+    headers = _question_headers(table)
+    if any("response" in header.words for header in headers):
+        return numbered_items(table)
+    marks, groups = mark_headers(table), defaultdict(list)
+    for header in headers:
+        if header not in marks.values():
+            groups[header.number].append(header)
+    order, items = _order(table, list(groups.values())), []
+    for number, group in groups.items():
+        columns, mark = dict(zip(order, (each.column for each in group), strict=True)), marks.get(number)
+        items.append(
+            Item(
+                number,
+                columns["response"],
+                mark.column if mark else None,
+                max_points=mark.max_points if mark else None,
+                text_column=columns.get("question"),
+                reference_column=columns.get("right"),
+            )
+        )
+    return items
+
+
+def _total(table: Table) -> str | None:
+    """The column that has a maximum and no number, if numbered ones follow it."""
+    numbered, columns = [header.column for header in numbered_headers(table)], table.cells.columns
+    before_last = columns[: columns.index(numbered[-1])] if numbered else []
+    return next(
+        (c for c in before_last if c not in numbered and re.search(r"/ *\d", c) and split_maximum(c)[1]), None
+    )
+
+
+def _question_headers(table: Table) -> list[NumberedHeader]:
+    """The numbered headers, but for one such as `Phone 1` in front of the total."""
+    columns, total = table.cells.columns, _total(table)
+    after = columns[columns.index(total) :] if total else columns
+    return [header for header in numbered_headers(table) if header.column in after]
+
+
+def _order(table: Table, groups: Sequence[Sequence[NumberedHeader]]) -> Sequence[str]:
+    """What each question's columns hold in a translated report. Only the response is always there."""
+    sizes = {len(group) for group in groups}
+    if sizes <= {1}:
+        return ["response"]
+    if sizes == {3}:
+        return ["question", "response", "right"]
+    if sizes == {2}:
+        left, right = groups[0]
+        # Students' responses vary more than the question or its right answer does.
+        first, second = (
+            sum(table.cells[group[side].column].n_unique() for group in groups) for side in (0, 1)
+        )
+        if "".join(left.words) in "".join(right.words) or first > second:
+            return ["response", "right"]
+        if first < second:
+            return ["question", "response"]
+    raise InputError(
+        f"{table.source} looks like Moodle's report of responses, but it is open which columns hold them. "
+        "Download it again, with the question text, the response and the right answer all ticked."
+    )
