@@ -107,5 +107,5 @@ def point_out_earlier_output(sheet: Sheet) -> None:
             if 2 * sum(made) > len(made):
                 notify(
                     f"{sheet.table.source} looks like an output of `stsjax grade`, and the grades that were "
-                    "filled in now count as your own. Start from the original sheet."
+                    "filled in now count as your own. Unless you have checked them, start from the original."
                 )

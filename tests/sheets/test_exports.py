@@ -354,3 +354,20 @@ def test_an_output_with_typed_grades_is_known_again():
     write_table(sheet.with_results(results, grades), "out.csv", inputs=[])
     with pytest.warns(Notice, match="looks like an output"):
         load_pairs("out.csv", key="plain-key.csv")
+
+
+@pytest.mark.parametrize(("tool", "column"), [("Canvas", 7), ("Google Forms", 6)])
+def test_a_shortened_header_loses_no_points(tool, column):
+    sheet = load_export(tool, rows=changed(EXPORTS[tool], column, {-1: "Gas"})).sheet
+    assert gradebook(sheet).cells["total"][0] == 8
+
+
+def test_points_that_have_lost_their_question_are_refused():
+    with pytest.raises(InputError, match="follow no column of answers"):
+        load_export("Microsoft Forms", rows=changed(quiz.microsoft_forms(), 7, {-1: "Gas"}))
+
+
+def test_a_question_with_only_uploads_is_pointed_out():
+    rows = changed(changed(quiz.canvas(), 9, dict.fromkeys(range(6))), 10, dict.fromkeys(range(6), 0))
+    with pytest.warns(Notice, match="neither answers nor marks for 'Why do we sweat"):
+        load_export("Canvas", rows=rows)

@@ -63,13 +63,15 @@ class ClassicQuiz(_Canvas):
     def find_items(cls, table: Table) -> list[Item]:
         items: list[Item] = []
         for answer, mark in pairwise(table.cells.columns):
-            asked, most = (
-                _QUESTION.fullmatch(table.header(answer).strip()),
-                parse_number(tidy(table.header(mark))),
-            )
-            if asked and most is not None:
-                items.append(Item(str(len(items) + 1), answer, mark, asked["text"], asked["id"], most))
-        return items
+            if (most := parse_number(tidy(table.header(mark)))) is not None:
+                header = table.header(answer).strip()
+                text, known = (
+                    asked.group("text", "id") if (asked := _QUESTION.fullmatch(header)) else (header, "")
+                )
+                items.append(Item(str(len(items) + 1), answer, mark, text, known, most))
+        return (
+            items if any(item.id for item in items) else []
+        )  # a person may have shortened the others' headers
 
 
 class NewQuiz(_Canvas):

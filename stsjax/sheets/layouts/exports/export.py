@@ -111,7 +111,16 @@ class Export(SheetLayout):
         if self._key:
             add_key(questions, self._key, table.source)
         if self.sets_marked_aside:
-            self._doubt_zeros(questions, table.source)
+            # In an earlier output, every zero is a grade.
+            fresh = [
+                each for each in questions if f"{each.answers[0].item.answer} prediction" not in table.cells
+            ]
+            self._doubt_zeros(fresh, table.source)
+            if empty := [str(each) for each in questions if not (each.attempted or each.is_marked)]:
+                notify(
+                    f"{table.source} has neither answers nor marks for {', '.join(empty)}, as where students "
+                    "upload a file. The totals count no points for it."
+                )
         if not (graded := self._to_grade(questions, table.source)):
             raise InputError(f"{table.source} has no answers to a question that is worth points.")
         in_pairs = {id(answer) for asked in graded for answer in asked.answers}

@@ -37,14 +37,13 @@ class GoogleForms(Export):
 
 def _marked_columns(table: Table) -> list[tuple[str, str]]:
     """Each column of answers, with that of its marks. In another language, the marks' form tells them."""
-    found = []
+    found, repeats_header = [], False
     for answer, mark in pairwise(table.cells.columns):
-        word = re.fullmatch(
-            rf"{re.escape(tidy(table.header(answer)))}\s*\[([^\[\]]+)\]", tidy(table.header(mark))
-        )
-        if word and (word[1] == "score" or _maximum(table, mark) is not None):
+        bracketed = re.fullmatch(r"(.*?)\s*\[([^\[\]]+)\]", tidy(table.header(mark)), re.DOTALL)
+        if bracketed and (bracketed[2] == "score" or _maximum(table, mark) is not None):
             found.append((answer, mark))
-    return found
+            repeats_header |= bracketed[1] == tidy(table.header(answer))
+    return found if repeats_header else []
 
 
 def _maximum(table: Table, column: str) -> float | None:

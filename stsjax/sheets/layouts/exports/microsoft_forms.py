@@ -1,8 +1,10 @@
 """The workbook of a Microsoft Forms quiz: `Q`, `Points - Q` and `Feedback - Q`, with no maximum points."""
 
 import re
+from collections.abc import Sequence
 
-from stsjax.io.cells import tidy
+from stsjax.errors import InputError
+from stsjax.io.cells import parse_number, tidy
 from stsjax.io.table import Table
 from stsjax.sheets.columns import Chooser
 from stsjax.sheets.layouts.exports.export import Export, account_among
@@ -62,7 +64,28 @@ class MicrosoftForms(Export):
                     ),
                 )
                 items.append(Item(str(len(items) + 1), answer, mark, " ".join(table.header(answer).split())))
+        if items:
+            _check_none_is_lost(table, items)
         return items
+
+
+def _check_none_is_lost(table: Table, items: Sequence[Item]) -> None:
+    """Points whose question has been renamed would be missing from the totals."""
+    prefixed = {column: _PREFIXED.fullmatch(_title(table, column)) for column in table.cells.columns}
+    words, marks = (
+        {column: match["word"] for column, match in prefixed.items() if match},
+        {i.mark for i in items},
+    )
+    for column, word in words.items():
+        if (
+            word == words[items[0].mark or ""]
+            and column not in marks
+            and any(map(parse_number, table.texts(column)))
+        ):
+            raise InputError(
+                f"{table.source}: the points in {column!r} follow no column of answers with that title. "
+                "Restore the headers and their order as Microsoft Forms wrote them."
+            )
 
 
 def _title(table: Table, column: str) -> str:
