@@ -123,6 +123,7 @@ def build_design(labelled: Dataset, config: ModelConfig, prior_only: Sequence[Ta
         leaf_tasks[node].add(task)
     choice = choose_likelihood(labelled, config)
     task_names = sorted(set.union(*leaf_tasks))
+    precedents = find_precedents(labelled, config.label_range)  # without the peers' columns, as new rows are
     labelled = _with_peers(labelled, task_names, prior, config.peers)
     tasks = _task_designs(labelled, [TASKS[name] for name in task_names], config, choice)
     likelihoods = tuple(dict.fromkeys(each.likelihood for each in tasks.values()))
@@ -176,7 +177,6 @@ def build_design(labelled: Dataset, config: ModelConfig, prior_only: Sequence[Ta
         spec = with_outliers(spec, max(domain_depth, task_depth + 1), prior)
     if graders:
         spec = with_graders(spec, Plate(GRADER, graders), data.leaf[answers], prior)
-    precedents = find_precedents(labelled, config.label_range)
     parts = tree, task_depth, domain_depth, bases, spec, data
     return Design(prior, tasks, grouping, *parts, choice, precedents, config.peers)
 
