@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from textwrap import shorten
 
 import numpy as np
 import polars as pl
@@ -17,6 +18,8 @@ from stsjax.sheets.layouts.wide import refuse_totals
 from stsjax.sheets.sheet import Request, Sheet, SheetLayout, Slot
 from stsjax.sheets.typed_grades import Grades, read_grades
 from stsjax.tasks import SAS
+
+_SHOWN = 45  # characters of a header, in the line that says what was read
 
 
 class Export(SheetLayout):
@@ -130,7 +133,7 @@ class Export(SheetLayout):
                 marked[answer.row] += _in_points(answer, table)
         sheet = self._sheet(table, graded)
         if aside := len({answer.item for answer in answers if id(answer) not in in_pairs and answer.points}):
-            told = f"; {aside} more {'keeps its' if aside == 1 else 'keep their'} marks"
+            told = f"; the marks of {aside} more question{'' if aside == 1 else 's'} count only in the totals"
             sheet = replace(sheet, description=sheet.description + told)
         return replace(sheet, marked=dict(enumerate(marked)), skipped=frozenset(range(len(marked))) - rows)
 
@@ -225,7 +228,7 @@ class Export(SheetLayout):
             pl.Series("label", [answer.points if has_labels else None for answer in answers], pl.Float64),
             *(pl.Series(level, table.texts(column))[rows] for level, column in self._levels.items()),
         )
-        listed = ", ".join(repr(slot.answer[:40]) for slot in slots)
+        listed = ", ".join(repr(shorten(slot.answer, _SHOWN, placeholder="...")) for slot in slots)
         first_item = min(
             table.cells.columns.index(c) for c in (self.items[0].answer, self.items[0].text_column) if c
         )
