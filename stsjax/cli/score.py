@@ -1,8 +1,10 @@
 """`stsjax score`: predict every row, a chunk at a time."""
 
 import argparse
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
+from contextlib import closing
 from contextvars import Context
+from itertools import islice
 from typing import TYPE_CHECKING
 
 from stsjax import progress
@@ -14,8 +16,10 @@ if TYPE_CHECKING:
     from stsjax.cli.source import Source
     from stsjax.io.table import Table
     from stsjax.scoring.scorer import Scorer
+    from stsjax.sheets.sheet import Sheet
 
 ROWS_PER_CHUNK = 2000
+CHUNKS_AHEAD = 50  # whose features the other cores may work on
 
 
 def add_parser(subparsers: argparse._SubParsersAction) -> None:
@@ -64,9 +68,8 @@ def _scored(args: argparse.Namespace, source: "Source", scorer: "Scorer") -> Ite
 
     from stsjax.data.points import rounded
     from stsjax.scoring.review import NUMBERS, RANK
-    from stsjax.sheets.sheet import Sheet
 
-    def predict(sheet: Sheet) -> pl.DataFrame:
+    def predict(sheet: "Sheet") -> pl.DataFrame:
         # A fresh context draws no bars, where a long file would otherwise get one for each chunk.
         run = Context().run if source.summary.rows > ROWS_PER_CHUNK else lambda work, *given: work(*given)
         scored = run(scorer.predict, sheet.pairs, args.interval)
@@ -74,16 +77,31 @@ def _scored(args: argparse.Namespace, source: "Source", scorer: "Scorer") -> Ite
         return rounded(scored, scorer.label_range_, args.step) if args.step else scored
 
     columns = [*NUMBERS, "review"]
-    with progress.bar("Scoring", source.summary.pairs, unit=" pairs") as bar:
+    with (
+        closing(_with_features_ahead(source, scorer)) as sheets,
+        progress.bar("Scoring", source.summary.pairs, unit=" pairs") as bar,
+    ):
         if not any(TASKS[task].ranked for task in source.tasks):
-            yield from (sheet.with_results(predict(sheet).select(columns)) for sheet in source.sheets())
+            yield from (sheet.with_results(predict(sheet).select(columns)) for sheet in sheets)
             return
         # A list may span chunks, so the results wait, without their texts, until all are known.
         group = pl.when(pl.col("task").is_in(having("ranked"))).then(
             pl.struct("group", *set(source.levels) - {"group"}).hash()
         )
-        results = pl.concat(predict(sheet).select(*columns, rank=group) for sheet in source.sheets())
+        results = pl.concat(predict(sheet).select(*columns, rank=group) for sheet in sheets)
     results = results.with_columns(rank=pl.when(pl.col("rank").is_not_null()).then(RANK.over("rank")))
     for sheet in source.sheets():
         yield sheet.with_results(results.head(sheet.pairs.height))
         results = results.slice(sheet.pairs.height)
+
+
+def _with_features_ahead(source: "Source", scorer: "Scorer") -> Generator["Sheet", None, None]:
+    import polars as pl
+
+    from stsjax.features.sets import Pair, extracting_ahead
+
+    sheets = iter(source.sheets())
+    while ahead := list(islice(sheets, CHUNKS_AHEAD)):
+        pairs = pl.concat(sheet.pairs.select(Pair._fields) for sheet in ahead)
+        with extracting_ahead(pairs, scorer.result_.inputs.sets):
+            yield from ahead

@@ -10,6 +10,7 @@ from stsjax.features.recipe import Pair, Row
 from stsjax.store import Store
 
 ROWS_PER_WRITE = 2000  # so a process that is killed loses no more rows than this
+_JSON = json.JSONEncoder(allow_nan=False)
 
 
 def cached_rows(
@@ -18,24 +19,34 @@ def cached_rows(
     """One row per pair. `compute` is called at most once, with the distinct pairs that are new."""
     contents = {pair: json.dumps(pair) for pair in dict.fromkeys(pairs)}
     records = store.read(contents.values())
-    if missing := [pair for pair, content in contents.items() if content not in records]:
+    rows = {pair: _decode(records[content]) for pair, content in contents.items() if content in records}
+    if missing := [pair for pair in contents if pair not in rows]:
         unsaved = {}
         with progress.bar("Computing features", len(missing), unit=" pairs") as bar:
             for pair, row in zip(missing, compute(missing), strict=True):
-                records[contents[pair]] = unsaved[contents[pair]] = _encode(row)
+                rows[pair] = _as_stored(row)
+                unsaved[contents[pair]] = _encode(rows[pair])
                 if len(unsaved) == ROWS_PER_WRITE:
                     store.write(unsaved)
                     unsaved.clear()
                 bar.update()
         store.write(unsaved)
-    rows = {pair: _decode(records[content]) for pair, content in contents.items()}
     return [rows[pair] for pair in pairs]
 
 
+def is_cached(pair: Pair, store: Store) -> bool:
+    return bool(store.read([json.dumps(pair)]))
+
+
+def _as_stored(row: Row) -> Row:
+    """In the types that `_decode` gives, so that the cache changes no number."""
+    embedding = None if row.embedding is None else np.asarray(row.embedding, "<f4")
+    return Row({name: float(value) for name, value in row.columns.items()}, embedding, row.review)
+
+
 def _encode(row: Row) -> bytes:
-    columns = {name: float(value) for name, value in row.columns.items()}
-    embedding = b"" if row.embedding is None else row.embedding.astype("<f4").tobytes()
-    return json.dumps([columns, row.review], allow_nan=False).encode() + b"\n" + embedding
+    embedding = b"" if row.embedding is None else row.embedding.tobytes()
+    return _JSON.encode([row.columns, row.review]).encode() + b"\n" + embedding
 
 
 def _decode(record: bytes) -> Row:

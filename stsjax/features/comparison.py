@@ -1,6 +1,7 @@
 """Two texts matched word by word, and the columns that `light` and `encoder` share."""
 
 from collections.abc import Set
+from math import prod
 
 import numpy as np
 from jaxtyping import Float
@@ -43,37 +44,47 @@ class Comparison:
     def __init__(self, task: Task, a: Text, b: Text, prompt: Text, chance: float = 0.0) -> None:
         self.task, self.a, self.b, self.prompt, self.chance = task, a, b, prompt, chance
         self.weights_a, self.weights_b = self._weights(a), self._weights(b)
-        self.similarity = self._similarity(a, b)
+        self.totals = self.weights_a.sum(), self.weights_b.sum()
+        static = _bound(a.static_vectors @ b.static_vectors.T, a.words, b.words)
+        self.static_match = _match(static)
+        is_static = a.word_vectors is a.static_vectors and not chance
+        self.similarity = static if is_static else self._similarity(a, b)
         if asked := set(prompt.words.lemmas):
-            new = [lemma not in asked for lemma in a.words.lemmas]
-            echoed = [lemma in asked for lemma in b.words.lemmas]
-            self.similarity[np.ix_(new, echoed)] *= ECHO_SIMILARITY
-        self.match = _match(self.similarity)
-        self.static_match = _match(_bound(a.static_vectors @ b.static_vectors.T, a.words, b.words))
+            new = np.array([lemma not in asked for lemma in a.words.lemmas], bool)
+            echoed = np.array([lemma in asked for lemma in b.words.lemmas], bool)
+            self.similarity[new[:, None] & echoed] *= ECHO_SIMILARITY
+        self.best_a, self.best_b = _best(self.similarity)
+        self.matched = self._shares(_match(self.best_a), _match(self.best_b))  # the `shares` of `match`
         self.is_negated = polarity.negation_differs(a.words, b.words, self.static_match)
         self.is_opposed = polarity.swaps_opposites(a.words, b.words)
 
+    @property
+    def match(self) -> Grid:
+        return _match(self.similarity)
+
     def columns(self) -> dict[str, float]:
         a, b, prompt = self.a.words, self.b.words, self.prompt.words
-        gaps_a, gaps_b = self._gaps(self.similarity)
+        # The part of each word's weight that the other text leaves unmatched.
+        gaps_a, gaps_b = self.weights_a * (1 - self.best_a), self.weights_b * (1 - self.best_b)
         missing, added, length = gaps_a.sum(), gaps_b.max(initial=0), float(len(b.tokens))
         if self.task.symmetric:
             missing, added = min(missing, gaps_b.sum()), max(added, gaps_a.max(initial=0))
             length = (len(a.tokens) + length) / 2
         # A negation is weighted by this, since it matters only in texts that otherwise say the same.
-        likeness = float(np.prod(self.shares(self.similarity)))
+        is_reversed = self.is_negated or self.is_opposed
+        likeness = prod(self._shares(self.best_a, self.best_b)) if is_reversed else 0.0
         prompt_cosine = self.a.vector @ self.prompt.vector if prompt.tokens else USUAL_PROMPT_COSINE
         return {
             "cosine": float(self.a.vector @ self.b.vector),
-            "recall": self.shares(lenient(self.match))[0],
-            "precision": self.shares(self.match)[1] * self._originality(),
+            "recall": self._shares(lenient(_match(self.best_a)), lenient(_match(self.best_b)))[0],
+            "precision": self.matched[1] * self._originality(),
             "alignment": self._alignment(),
             "missing": _saturate(missing, half=HALF_WEIGHT),
             "added": float(added),
             "word_bigrams": self._overlap(a.bigrams, b.bigrams, prompt.bigrams),
             "character_grams": self._overlap(a.character_grams, b.character_grams, prompt.character_grams),
             "number_mismatch": self._number_mismatch(),
-            "negation_mismatch": likeness * (self.is_negated or self.is_opposed),
+            "negation_mismatch": likeness,
             "length": _saturate(length, half=HALF_LENGTH),
             "prompt_cosine": float(prompt_cosine - USUAL_PROMPT_COSINE),
             "answer_type": answer_type(a, b, self.match) if self.task.ranked else 0.0,
@@ -81,14 +92,17 @@ class Comparison:
 
     def shares(self, grid: Grid) -> tuple[float, float]:
         """The weighted share of `a` that is matched, and that of `b`. A symmetric task gets them sorted."""
-        recall = _mean(grid.max(axis=1, initial=0), self.weights_a)
-        precision = _mean(grid.max(axis=0, initial=0), self.weights_b)
-        return (precision, recall) if self.task.symmetric and precision < recall else (recall, precision)
+        return self._shares(*_best(grid))
 
     def unmatched_numbers(self) -> tuple[int, int]:
         """How many numbers each text has that neither the other nor the prompt has."""
-        a, b = (text.words.numbers - self.prompt.words.numbers for text in (self.a, self.b))
-        return len(a - b), len(b - a)
+        a, b, asked = self.a.words.numbers, self.b.words.numbers, self.prompt.words.numbers
+        return len(a - b - asked), len(b - a - asked)
+
+    def _shares(self, best_a: np.ndarray, best_b: np.ndarray) -> tuple[float, float]:
+        recall = _mean(best_a, self.weights_a, self.totals[0])
+        precision = _mean(best_b, self.weights_b, self.totals[1])
+        return (precision, recall) if self.task.symmetric and precision < recall else (recall, precision)
 
     def _similarity(self, first: Text, second: Text) -> Grid:
         cosines = first.word_vectors @ second.word_vectors.T
@@ -105,12 +119,7 @@ class Comparison:
         """Near zero for an answer that only repeats the prompt, unless the reference does so too."""
         if not (self.prompt.words.tokens and self.a.words.tokens):
             return 1.0
-        return float(min(1, self.weights_b.sum() / min(OWN_WEIGHT, self.weights_a.sum())))
-
-    def _gaps(self, grid: Grid) -> tuple[Float[np.ndarray, " a"], Float[np.ndarray, " b"]]:
-        """The part of each word's weight that the other text leaves unmatched."""
-        best_a, best_b = grid.max(axis=1, initial=0), grid.max(axis=0, initial=0)
-        return self.weights_a * (1 - best_a), self.weights_b * (1 - best_b)
+        return float(min(1, self.totals[1] / min(OWN_WEIGHT, self.totals[0])))
 
     def _alignment(self) -> float:
         """Link words one to one, so that the most weight is linked.
@@ -122,9 +131,7 @@ class Comparison:
         worth = self.static_match * (self.weights_a[:, None] + self.weights_b) / 2
         linked = float(worth[linear_sum_assignment(worth, maximize=True)].sum())
         if self.task.symmetric and worth.size:
-            return 1 - _saturate(
-                max(self.weights_a.sum(), self.weights_b.sum(), linked) - linked, half=HALF_WEIGHT
-            )
+            return 1 - _saturate(max(*self.totals, linked) - linked, half=HALF_WEIGHT)
         return _saturate(linked, half=HALF_WEIGHT)
 
     def _overlap(self, a: Set, b: Set, prompt: Set) -> float:
@@ -156,12 +163,17 @@ def _match(similarity: Grid) -> Grid:
 
 def _bound(similarity: Grid, a: Words, b: Words) -> Grid:
     """Clip to [0, 1]. Two words with one lemma get at least `SYNONYM`, whatever their vectors."""
-    same = np.array(a.lemmas, object)[:, None] == np.array(b.lemmas, object)
-    return np.clip(similarity, SYNONYM * same, 1, dtype=np.float32)
+    least = (a.lemma_keys[:, None] == b.lemma_keys) * np.float32(SYNONYM)
+    return np.minimum(np.maximum(similarity, least), 1, dtype=np.float32)
 
 
-def _mean(values: np.ndarray, weights: np.ndarray) -> float:
-    return float(np.average(values, weights=weights)) if len(values) else 0.0
+def _best(grid: Grid) -> tuple[Float[np.ndarray, " a"], Float[np.ndarray, " b"]]:
+    """Each word's greatest value with any word of the other text."""
+    return np.maximum.reduce(grid, axis=1, initial=0), np.maximum.reduce(grid, axis=0, initial=0)
+
+
+def _mean(values: np.ndarray, weights: np.ndarray, total: np.floating) -> float:
+    return float(np.add.reduce(values * weights) / total) if len(values) else 0.0
 
 
 def _saturate(amount: float, half: float) -> float:

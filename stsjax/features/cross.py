@@ -9,7 +9,7 @@ from jaxtyping import Float
 from stsjax.features.recipe import Pair
 from stsjax.store import Store
 from stsjax.text.device import on_cpu
-from stsjax.text.encoder import CrossEncoder
+from stsjax.text.encoders.base import CrossEncoder
 
 # A column is tanh(log odds / scale). A plain probability would be nearly 0 or 1 for every pair.
 LOGIT_SCALE = 8.0  # for a model with one label: a reranker's logits span about -12 to 12

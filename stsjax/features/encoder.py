@@ -130,8 +130,9 @@ def _in_context(text: Text, encoded: Encoded) -> Text:
 
     At each depth a word gets the sum of its pieces' states, scaled to unit length. These are concatenated.
     """
-    firsts = np.searchsorted(encoded.spans[:, 1], text.words.spans[:, 0], side="right")
-    ends = np.searchsorted(encoded.spans[:, 0], text.words.spans[:, 1])
+    spans = text.words.spans
+    firsts = np.searchsorted(encoded.spans[:, 1], spans[:, 0], side="right")
+    ends = np.searchsorted(encoded.spans[:, 0], spans[:, 1])
     _, depths, hidden = encoded.states.shape
     summed = [encoded.states[first:end].sum(axis=0) for first, end in zip(firsts, ends, strict=True)]
     by_depth = unit(np.array(summed, np.float32).reshape(-1, depths, hidden))

@@ -31,6 +31,7 @@ class Exact(Recipe):
 
     def __init__(self, inner: Recipe, version: int, previous: Recipe | None = None) -> None:
         self.inner, self.version, self.previous, self.likeness = inner, version, previous, inner.likeness
+        self.is_single_core = inner.is_single_core
 
     def compute(self, pairs: Sequence[Pair], feature_set: FeatureSet) -> Iterator[Row]:
         pairs = [prepared(pair) for pair in pairs]

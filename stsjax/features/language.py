@@ -7,7 +7,7 @@ from tokenizers import Tokenizer
 from stsjax.errors import notify
 from stsjax.features.recipe import Pair
 from stsjax.text.encoders.checkpoint import MULTILINGUAL_ENCODER
-from stsjax.text.language import has_english_vocabulary, is_foreign, unknown_characters
+from stsjax.text.language import has_english_vocabulary, is_foreign, is_plain_english, unknown_characters
 
 OTHER_LANGUAGE = "not in English"
 UNKNOWN_CHARACTERS = "the texts differ in characters that cannot be read"
@@ -17,7 +17,9 @@ UNREAD = (OTHER_LANGUAGE, UNKNOWN_CHARACTERS)
 def has_other_language(pair: Pair) -> bool:
     """Texts that are each too short to tell may show their language together."""
     texts = [pair.text_a, pair.text_b, pair.prompt if pair.traits.has_prompt else ""]
-    return any(map(is_foreign, [*texts[:2], " ".join(sorted(texts))]))
+    if any(map(is_foreign, texts[:2])):
+        return True
+    return not any(map(is_plain_english, texts[:2])) and is_foreign(" ".join(sorted(texts)))
 
 
 def unread(pair: Pair, tokenizer: Tokenizer | None = None) -> str:

@@ -1,6 +1,6 @@
 """The `light` set: words are matched by their static vectors, so it needs no encoder and no download."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 
 import numpy as np
@@ -13,12 +13,13 @@ from stsjax.features.reader import Reader, Text, unit
 from stsjax.features.recipe import FeatureSet, Pair, Recipe, Row
 from stsjax.features.review import review
 from stsjax.features.words import split
-from stsjax.text.tokens import analyser_checksums
+from stsjax.text.tokens import Token, analyser_checksums
 from stsjax.text.vectors import Vectors, load_vectors, vectors_checksum
 
 
 class Light(Recipe):
     likeness = ("cosine", "recall", "alignment")
+    is_single_core = True
 
     def checksums(self, feature_set: FeatureSet) -> dict[str, str]:
         return {
@@ -49,11 +50,28 @@ def reader(feature_set: FeatureSet) -> Reader:
 
 
 def read(text: str, vectors: Vectors, wordllama: Vectors) -> Text:
-    """A word's vector is its own plus its lemma's, which brings the forms of one word together."""
-    words = split(text, wordllama)
-    summed = vectors.embed(word.word for word in words.tokens) + vectors.embed(words.lemmas)
-    directions = unit(summed)
-    return Text(words, unit(summed.sum(axis=0)), directions, directions)
+    words, of_word = split(text, wordllama), _word_vectors(vectors)
+    summed, directions = (
+        np.frombuffer(b"".join(side), np.float32).reshape(-1, vectors.dim)
+        for side in (zip(*map(of_word, words.tokens), strict=True) if words.tokens else ((), ()))
+    )
+    return Text(words, unit(np.add.reduce(summed)), directions, directions)
+
+
+@lru_cache(maxsize=2)
+def _word_vectors(vectors: Vectors) -> Callable[[Token], tuple[bytes, bytes]]:
+    """A word's vector and its direction, as bytes, which are the quickest to join.
+
+    The vector is the word's own plus its lemma's, which brings the forms of one word together.
+    """
+
+    @lru_cache(maxsize=1 << 15)
+    def of_word(word: Token) -> tuple[bytes, bytes]:
+        own, of_lemma = vectors.embed([word.word, word.lemma])
+        summed = own + of_lemma
+        return summed.tobytes(), unit(summed).tobytes()
+
+    return of_word
 
 
 @lru_cache(maxsize=1)

@@ -1,6 +1,8 @@
 """Signs that two English texts with much the same words say opposite things."""
 
 from collections import Counter, defaultdict
+from functools import lru_cache
+from itertools import chain
 
 import numpy as np
 from jaxtyping import Float
@@ -43,6 +45,10 @@ _OPPOSITE_PAIRS = """
     local/global static/dynamic odd/even full/empty present/absent alive/dead success/failure
 """
 OPPOSITES = frozenset(frozenset(pair.split("/")) for pair in _OPPOSITE_PAIRS.split())
+_LISTED = {
+    word: [other for pair in OPPOSITES if word in pair for other in pair - {word}]
+    for word in chain.from_iterable(OPPOSITES)
+}
 
 
 def negation_differs(a: Words, b: Words, match: Float[np.ndarray, "a b"]) -> bool:
@@ -58,6 +64,8 @@ def negation_differs(a: Words, b: Words, match: Float[np.ndarray, "a b"]) -> boo
 
 def swaps_opposites(a: Words, b: Words) -> bool:
     """Whether a word gives way to its opposite beside the same neighbour: "last in" and "first in"."""
+    if not (_has_opposite(a, b) or _has_opposite(b, a)):
+        return False
     counts_a, counts_b = Counter(a.lemmas), Counter(b.lemmas)
     lost, gained = counts_a - counts_b, counts_b - counts_a
     for word, neighbour in ((0, 1), (1, 0)):
@@ -75,6 +83,8 @@ def swaps_opposites(a: Words, b: Words) -> bool:
 
 def reorders(a: Words, b: Words) -> bool:
     """Whether the texts have the same words in another order, other than the items of a list."""
+    if set(a.lemmas).symmetric_difference(b.lemmas).difference(_ARTICLES):
+        return False
     first, second = ([lemma for lemma in words.lemmas if lemma not in _ARTICLES] for words in (a, b))
     if first == second or sorted(first) != sorted(second):
         return False
@@ -86,7 +96,16 @@ def _negations(words: Words) -> list[int]:
     return [place for place, word in enumerate(words.tokens) if word.word in NEGATIONS]
 
 
+def _has_opposite(a: Words, b: Words) -> bool:
+    return not set(b.lemmas).isdisjoint(chain.from_iterable(map(_opposites, a.lemmas)))
+
+
 def _opposed(first: str, second: str) -> bool:
-    short, long = sorted((first, second), key=len)
-    negated = len(short) > 3 and long.endswith(short) and long.removesuffix(short) in _NEGATIVE_PREFIXES
-    return negated or frozenset((first, second)) in OPPOSITES
+    return second in _opposites(first) or first in _opposites(second)
+
+
+@lru_cache(maxsize=1 << 16)
+def _opposites(lemma: str) -> tuple[str, ...]:
+    """Those that are listed, and the lemma without a negative prefix."""
+    stems = (lemma.removeprefix(prefix) for prefix in _NEGATIVE_PREFIXES if lemma.startswith(prefix))
+    return *_LISTED.get(lemma, ()), *(stem for stem in stems if len(stem) > 3)

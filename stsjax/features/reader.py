@@ -64,9 +64,9 @@ class Reader:
 
 def unit(vectors: np.ndarray) -> np.ndarray:
     """Scale the last axis to length one, but leave zero vectors as they are."""
-    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12)
+    return vectors / np.maximum(np.sqrt(np.add.reduce(vectors * vectors, axis=-1, keepdims=True)), 1e-12)
 
 
 def _size(text: Text) -> int:
-    arrays = (text.vector, text.word_vectors, text.static_vectors)
-    return sum(array.nbytes for array in arrays) + GRAM_BYTES * len(text.words.text)
+    arrays = text.vector.nbytes + text.word_vectors.nbytes + text.static_vectors.nbytes
+    return arrays + GRAM_BYTES * len(text.words.text)

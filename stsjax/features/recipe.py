@@ -69,6 +69,7 @@ class Recipe(ABC):
     version: int = 1
     previous: "Recipe | None" = None
     likeness: tuple[str, ...] = ()  # the columns that simply grow as the two texts become more alike
+    is_single_core: bool = False  # if so, other processes help with a long table, and get the recipe pickled
     # The columns that an answer has on its own. A set that names none cannot do without a reference.
     of_answer: tuple[str, ...] = ()
 

@@ -27,7 +27,7 @@ def review(pair: Pair, comparison: Comparison) -> str:
         return "copies the question"
     if polarity.reorders(a, b):
         return "same words in another order"
-    if min(comparison.shares(comparison.match)) < CLOSE:
+    if min(comparison.matched) < CLOSE:
         return ""
     if comparison.is_negated:
         return NEGATED
@@ -38,20 +38,16 @@ def review(pair: Pair, comparison: Comparison) -> str:
 
 def review_alone(pair: Pair, answer: Words, prompt: Words) -> str:
     """As `review`, for an answer that has no reference."""
-    if not (said := _content(answer)):
+    if not (said := answer.content):
         return "text_b has no content words" if pair.text_b.strip() else "text_b is empty"
-    return "copies the question" if _repeats(said, _content(prompt)) else ""
+    return "copies the question" if _repeats(said, prompt.content) else ""
 
 
 def _copies(a: Words, b: Words, prompt: Words) -> bool:
     """Whether an answer repeats most of the prompt, and adds little, with nothing from the reference."""
-    reference, answer, asked = map(_content, (a, b, prompt))
+    reference, answer, asked = a.content, b.content, prompt.content
     return _repeats(answer, asked) and not (answer - asked) & reference and answer != reference
 
 
 def _repeats(answer: set[str], asked: set[str]) -> bool:
     return len(answer & asked) >= COPIED * max(len(answer), len(asked))
-
-
-def _content(text: Words) -> set[str]:
-    return {word.lemma for word in text.tokens if word.is_content}

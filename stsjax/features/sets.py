@@ -4,7 +4,8 @@
 that differ from the resources at hand. A new set is a subclass of `Recipe` and an entry in `SETS`.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +14,7 @@ import polars as pl
 from stsjax import tasks
 from stsjax.data.pairs import MAX_CHARACTERS, check_lengths
 from stsjax.errors import InputError, check_choice
-from stsjax.features.cache import cached_rows
+from stsjax.features.batches import Extractor
 from stsjax.features.encoder import Contextual
 from stsjax.features.exact import Exact
 from stsjax.features.language import notify_of_other_languages
@@ -33,6 +34,7 @@ __all__ = [
     "Row",
     "check_lengths",
     "extract",
+    "extracting_ahead",
     "fingerprint",
     "likeness",
     "mismatches",
@@ -64,22 +66,28 @@ def extract(pairs: pl.DataFrame, feature_set: FeatureSet) -> Features:
 
     Pairs that the cache holds are not computed again. Several threads and processes may call this at once.
     """
-    if "prompt" not in pairs.columns:
-        pairs = pairs.with_columns(prompt=pl.lit(""))
     check_lengths(pairs)
-    recipe, store = recipe_of(feature_set), Store("features", fingerprint(feature_set))
     # With no rows, a blank pair tells the columns' names and the embedding's size.
-    wanted = [Pair(*row) for row in pairs.select(Pair._fields).iter_rows()] or [_BLANK]
-    rows = cached_rows(wanted, store, lambda missing: recipe.compute(missing, feature_set))
+    rows, signs = _extractor(feature_set).run(_as_pairs(pairs) or [_BLANK])
     notify_of_other_languages(row.review for row in rows)
     count, first = pairs.height, rows[0]
-    evidence = pl.DataFrame(recipe.signs(wanted, rows), Sign._fields, orient="row")[:count]
+    evidence = pl.DataFrame(signs, Sign._fields, orient="row")[:count]
     return Features(
         columns=pl.DataFrame({name: [row.columns[name] for row in rows] for name in first.columns})[:count],
         embedding=None if first.embedding is None else np.array([row.embedding for row in rows])[:count],
         review=evidence.select(review=pl.when(_SPEAKS_FOR).then(pl.lit("")).otherwise("reason"))["review"],
         evidence=evidence,
     )
+
+
+@contextmanager
+def extracting_ahead(pairs: pl.DataFrame, feature_sets: Sequence[FeatureSet]) -> Iterator[None]:
+    """For a block that will `extract` these pairs bit by bit, in order. The other cores start on the last."""
+    with ExitStack() as stack:
+        for feature_set in feature_sets:
+            if recipe_of(feature_set).is_single_core:
+                stack.enter_context(_extractor(feature_set).helped(_as_pairs(pairs)))
+        yield
 
 
 def recipe_of(feature_set: FeatureSet) -> Recipe:
@@ -125,3 +133,13 @@ def likeness(columns: pl.DataFrame, feature_sets: Sequence[FeatureSet]) -> pl.Se
     names = {name for feature_set in feature_sets for name in recipe_of(feature_set).likeness}
     chosen = columns.select(name for name in columns.columns if name in names)
     return chosen.sum_horizontal() if chosen.width else pl.zeros(columns.height, eager=True)
+
+
+def _extractor(feature_set: FeatureSet) -> Extractor:
+    return Extractor(recipe_of(feature_set), feature_set, Store("features", fingerprint(feature_set)))
+
+
+def _as_pairs(pairs: pl.DataFrame) -> list[Pair]:
+    if "prompt" not in pairs.columns:
+        pairs = pairs.with_columns(prompt=pl.lit(""))
+    return list(map(Pair._make, pairs.select(Pair._fields).iter_rows()))

@@ -59,6 +59,7 @@ def respell(answer: str, reference: str) -> str:
     return answer
 
 
+@lru_cache(maxsize=1 << 12)
 def conflict(answer: str, reference: str, prompt: str = "") -> str:
     """How the answer lacks a term of the reference and has another in its place, or "" if it does not."""
     wanted = terms_of(reference)

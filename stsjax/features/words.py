@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float, Int
 
-from stsjax.text.tokens import Sentence, find_words, token
+from stsjax.text.tokens import Sentence, find_words, words_of
 from stsjax.text.vectors import Vectors
 
 MAX_WORDS = 2000  # Matching costs the product of two lengths, so a longer text keeps its heaviest words.
@@ -22,12 +22,23 @@ _NUMBERS = {name: str(value) for value, name in enumerate(_NUMBER_NAMES.split())
 class Words(NamedTuple):
     text: str  # in normal form
     tokens: Sentence
-    spans: Int[np.ndarray, "word 2"]  # where each word starts and ends in `text`
+    kept: slice | Int[np.ndarray, " word"]  # which of the text's words those are
     weights: Float[np.ndarray, " word"]  # about 0.1 for "the", and 1 for a rare word
     lemmas: tuple[str, ...]
+    lemma_keys: Int[np.ndarray, " word"]  # their hashes, which NumPy compares faster
     bigrams: frozenset[tuple[str, str]]  # of lemmas, with "" before the first and after the last
     character_grams: frozenset[str]
     numbers: frozenset[str]
+
+    @property
+    def content(self) -> set[str]:
+        """The lemmas of the content words."""
+        return {word.lemma for word in self.tokens if word.is_content}
+
+    @property
+    def spans(self) -> Int[np.ndarray, "word 2"]:
+        """Where each word starts and ends in `text`."""
+        return np.array(find_words(self.text)[1], np.int32).reshape(-1, 2)[self.kept]
 
 
 def split(text: str, wordllama: Vectors) -> Words:
@@ -36,28 +47,42 @@ def split(text: str, wordllama: Vectors) -> Words:
     A word's weight is the length of its wordllama vector, which training has made short for words that
     say little. Unlike a document frequency, it depends on no other row.
     """
-    text, spans = find_words(text)
-    tokens = [token(text[start:end]) for start, end in spans]
-    lengths = np.linalg.norm(wordllama.embed(word.word for word in tokens), axis=1)
-    kept = np.sort(np.argsort(-lengths, kind="stable")[:MAX_WORDS])
-    chain = ["", *(word.lemma for word in tokens), ""] if tokens else []
-    return Words(
+    text, tokens = words_of(text)
+    spelled, lemmas = [word.word for word in tokens], tuple([word.lemma for word in tokens])
+    lengths = np.fromiter(map(wordllama.length, spelled), np.float32, len(spelled))
+    words = Words(
         text=text,
-        tokens=tuple(tokens[i] for i in kept),
-        spans=np.array([spans[i] for i in kept], np.int32).reshape(-1, 2),
-        weights=np.clip(lengths[kept] / HEAVIEST, LEAST_WEIGHT, 1),
-        lemmas=tuple(tokens[i].lemma for i in kept),
-        bigrams=frozenset(pairwise(chain)),
-        character_grams=_character_grams([word.word for word in tokens]),
+        tokens=tokens,
+        kept=slice(None),
+        weights=np.minimum(np.maximum(lengths / HEAVIEST, LEAST_WEIGHT), 1),
+        lemmas=lemmas,
+        lemma_keys=np.fromiter(map(hash, lemmas), np.int64, len(lemmas)),
+        bigrams=frozenset(pairwise(("", *lemmas, "") if tokens else ())),
+        character_grams=_character_grams(spelled),
         numbers=frozenset(
             _NUMBERS.get(word.word, word.lemma)
             for word in tokens
             if word.word[0].isdigit() or word.word in _NUMBERS
         ),
     )
+    return (
+        words
+        if len(tokens) <= MAX_WORDS
+        else _only(words, np.sort(np.argsort(-lengths, kind="stable")[:MAX_WORDS]))
+    )
+
+
+def _only(words: Words, kept: Int[np.ndarray, " word"]) -> Words:
+    return words._replace(
+        tokens=tuple(words.tokens[at] for at in kept),
+        kept=kept,
+        weights=words.weights[kept],
+        lemmas=tuple(words.lemmas[at] for at in kept),
+        lemma_keys=words.lemma_keys[kept],
+    )
 
 
 def _character_grams(words: list[str]) -> frozenset[str]:
     line = f" {' '.join(words)} "
     starts = range(max(1, len(line) - CHARACTER_GRAM + 1)) if words else ()
-    return frozenset(line[i : i + CHARACTER_GRAM] for i in starts)
+    return frozenset([line[i : i + CHARACTER_GRAM] for i in starts])

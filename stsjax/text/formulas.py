@@ -10,6 +10,7 @@ from fractions import Fraction
 from itertools import accumulate
 from typing import NamedTuple
 
+from stsjax.text.chunks import any_chunk
 from stsjax.text.numbers import SUPERSCRIPTS, exponent
 from stsjax.text.stop_words import STOP_WORDS
 
@@ -56,6 +57,15 @@ _TOKEN = re.compile(
 )
 _FUNCTIONS = frozenset({"log", "ln", "lg", "sin", "cos", "tan", "exp", "sqrt"})
 _PRODUCTS = frozenset({"at", "by", "am"})  # as in v = u + at
+# Every formula has an operator, a bracket, a function or a word of a phrase. A hyphen within a word is none.
+_may_hold_formula = any_chunk(
+    re.compile(
+        rf"""[<>=≤≥≠+−–*×·⋅/÷^&|({SUPERSCRIPTS}] | (?<![a-zA-Z]{{2}})- | -(?![a-zA-Z]{{2}})
+        | ^(?=.*-).*(?:{"|".join(sorted(_FUNCTIONS))})
+        | than|least|most|exceeds|above|below|equal|plus|minus|times|multiplied|divided|squared|cubed""",
+        re.VERBOSE,
+    ).search
+)
 
 
 class _Token(NamedTuple):
@@ -83,7 +93,7 @@ class _Token(NamedTuple):
 def find_formulas(text: str) -> list[Formula]:
     """In order. A hyphen or a slash between words makes none, and nor does a fraction or a signed number."""
     found = []
-    for run in _runs(list(_tokens(text))):
+    for run in _runs(list(_tokens(text))) if _may_hold_formula(text) else ():
         if _is_formula(run):
             operands = frozenset(token.text.lower() for token in run if token.is_operand)
             found.append(Formula(run[0].start, run[-1].end, _form([token.text for token in run]), operands))

@@ -8,11 +8,12 @@ from typing import Any
 from tokenizers import Tokenizer
 
 from stsjax.text.stop_words import STOP_WORDS
-from stsjax.text.tokens import find_words, is_english
+from stsjax.text.tokens import find_words, is_english, words_of
 
 OTHER_SCRIPT = 0.3  # the share of a text's words that are not in Latin letters, if it is foreign
 GREEK_SYMBOL = 3  # letters: a run of Greek that is no longer is taken for a formula
 FEWEST_WORDS = 3  # from which the identifier is asked
+SENTENCE = 5  # words: so many English ones are no chance, even with no stop word
 ENGLISH_GRAMMAR = 0.3  # a text with this share of English stop words is English, whatever else it has
 SAMPLE_CHARACTERS = 1000
 # The identifier's probabilities. Of its 140 languages, it often spreads them over several that are akin.
@@ -29,6 +30,8 @@ _GREEK = re.compile(r"[\u0370-\u03ff]+")
 @lru_cache(maxsize=1 << 12)
 def is_foreign(text: str) -> bool:
     """Whether a text is plainly in another language. Names, code, misspellings and gibberish are not."""
+    if is_plain_english(text):
+        return False
     text, spans = find_words(text[:SAMPLE_CHARACTERS])
     words = [text[start:end] for start, end in spans if text[start].isalpha()]
     if words and sum(map(_is_in_other_script, words)) >= OTHER_SCRIPT * len(words):
@@ -46,6 +49,21 @@ def is_foreign(text: str) -> bool:
         return False
     common = (word.lower() for word in words if word.islower() or text.isupper())  # the rest may be names
     return probability >= (SURE if all(map(is_english, common)) else LIKELY)
+
+
+@lru_cache(maxsize=1 << 12)
+def is_plain_english(text: str) -> bool:
+    """A quick test that most English passes: names aside, it has a few words, all in the dictionary."""
+    if not text.isascii():
+        return False
+    words = [word for word in words_of(text)[1] if word.text.isalpha() and len(word.text) > 1]
+    common = [word.word for word in words if word.text.islower()]
+    if len(common) < FEWEST_WORDS:
+        common = [word.word for word in words]
+    is_sentence = len(common) >= SENTENCE or (
+        len(common) >= FEWEST_WORDS and not STOP_WORDS.isdisjoint(common)
+    )
+    return is_sentence and all(map(is_english, common))
 
 
 @lru_cache(maxsize=4)

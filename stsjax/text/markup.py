@@ -11,6 +11,7 @@ _INLINE = "span b i u s em strong font a code tt kbd sub sup mark small big ins 
 _VOID = "br hr img meta col"
 BLOCKS, INLINE, VOID = (frozenset(names.split()) for names in (_BLOCKS, _INLINE, _VOID))
 
+_MARK = re.compile(r"[<&*`$\\]")  # all markup has one of these
 _TAG = re.compile(
     r"""<(?P<closes>/?) (?P<name>[a-z][a-z0-9:]{0,12})
         (?P<attributes>(?:\s+[\w:-]+ \s*=\s* (?:"[^"]*" | '[^']*' | [^\s"'<>]+))*) \s*/?>""",
@@ -56,7 +57,7 @@ def plain(text: str, *, about_markup: bool = False) -> str:
         text: A cell's text.
         about_markup: Whether markup is the subject. It then stays, unless an editor plainly added it.
     """
-    if about_markup and not _FROM_EDITOR.search(text):
+    if not _MARK.search(text) or (about_markup and not _FROM_EDITOR.search(text)):
         return text
     cleaned = _without_tags(text) if "<" in text else text
     cleaned = _ENTITY.sub(lambda entity: html.unescape(entity[0]), cleaned)

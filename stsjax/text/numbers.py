@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from fractions import Fraction
 from typing import NamedTuple
 
+from stsjax.text.chunks import any_chunk
+
 
 class Number(NamedTuple):
     start: int
@@ -81,11 +83,14 @@ _NUMBER = re.compile(
     re.VERBOSE | re.IGNORECASE,
 )
 _VAGUE = re.compile(rf"one|half(?: an?)?|an? {_PART}", re.IGNORECASE)
+_may_hold_number = any_chunk(
+    re.compile(rf"[\d{_VULGAR}]|\b(?:{_TEEN}|{_TEN}|{_SCALE}|{_PART})", re.IGNORECASE).search
+)
 
 
 def find_numbers(text: str) -> Iterator[Number]:
     """In order. Dates, times and versions, such as 1/2/2020, 3:30 and 1.2.3, are none."""
-    for match in _NUMBER.finditer(text):
+    for match in _NUMBER.finditer(text) if _may_hold_number(text) else ():
         if match.end() == match.start():
             continue
         value, place, otherwise = _in_digits(match) if match["digits"] else (_exact(match), Fraction(0), None)

@@ -2,9 +2,12 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 from enum import Enum, auto
+from functools import lru_cache
 from typing import NamedTuple
 
+from stsjax.text.chunks import REMEMBERED, any_chunk
 from stsjax.text.stop_words import STOP_WORDS
 
 
@@ -56,15 +59,16 @@ _ARTICLE = re.compile(r"[aA] (?!(?:and|or|is|has|only)\b)[^\W\d_]{2}|[iI] [^\W\d
 
 def find_tokens(text: str) -> list[Symbol]:
     """All that could be a symbol: each word, with any charge or the like, and each lone operator."""
-    found = (match for match in _CANDIDATE.finditer(text) if not _is_article(match, text))
-    return [Symbol(*match.span(), unicodedata.normalize("NFKC", match[0])) for match in found]
+    return _as_symbols(_CANDIDATE.finditer(text), text)
 
 
 def find_symbols(text: str) -> list[Symbol]:
     """The tokens that are no plain words. Capitals show nothing in a text that is all in capitals."""
+    if not _may_hold_symbol(text):
+        return []
     is_shouted = text.isupper() and bool(_SHOUTED.search(text))
-    tokens = find_tokens(text)
-    return [each for each in tokens if _is_symbol(each.name) and not (is_shouted and each.name.isalpha())]
+    found = _as_symbols((match for match in _CANDIDATE.finditer(text) if _is_symbol(match[0])), text)
+    return [each for each in found if not (is_shouted and each.name.isalpha())]
 
 
 def change_of_case(symbol: str, written: str) -> Case:
@@ -76,7 +80,14 @@ def change_of_case(symbol: str, written: str) -> Case:
     return Case.NOTHING if is_acronym else Case.UNCLEAR
 
 
-def _is_symbol(name: str) -> bool:
+def _as_symbols(matches: Iterable[re.Match[str]], text: str) -> list[Symbol]:
+    found = (match for match in matches if not _is_article(match, text))
+    return [Symbol(*match.span(), unicodedata.normalize("NFKC", match[0])) for match in found]
+
+
+@lru_cache(REMEMBERED)
+def _is_symbol(written: str) -> bool:
+    name = unicodedata.normalize("NFKC", written)
     if name[0].isdigit():
         return False
     if not name.isalpha():
@@ -85,6 +96,11 @@ def _is_symbol(name: str) -> bool:
         is_word = name.lower() in _SHORT_WORDS and len(name) > 1 and not name.isupper()
         return not is_word and name.lower() != name.upper()  # some scripts have no case, and short words
     return name[1:] != name[1:].lower() or bool(_GENOTYPE.fullmatch(name.lower()))
+
+
+@any_chunk
+def _may_hold_symbol(chunk: str) -> bool:
+    return any(map(_is_symbol, _CANDIDATE.findall(chunk)))
 
 
 def _is_article(match: re.Match[str], text: str) -> bool:

@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Callable, Iterable
 from functools import lru_cache
 from importlib.metadata import version
+from itertools import chain
 from typing import NamedTuple
 
 from stsjax.text import stanza_parser
@@ -65,6 +66,18 @@ def find_words(text: str) -> tuple[str, list[tuple[int, int]]]:
     text = " ".join(_normalize(text).split())
     found = list(_WORD.finditer(text)) or list(re.finditer(r"\S", text))
     return text, [match.span() for match in found]
+
+
+def words_of(text: str) -> tuple[str, Sentence]:
+    """As `find_words`, with tokens for their places. No word spans a space, so chunks are split only once."""
+    chunks = _normalize(text).split()
+    words = tuple(chain.from_iterable(map(_words_in, chunks)))
+    return " ".join(chunks), words or tuple(map(token, "".join(chunks)))
+
+
+@lru_cache(maxsize=1 << 16)
+def _words_in(chunk: str) -> Sentence:
+    return tuple(map(token, _WORD.findall(chunk)))
 
 
 @lru_cache(maxsize=1 << 16)

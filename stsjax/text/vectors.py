@@ -1,7 +1,7 @@
 """Static word vectors: wordllama's table, or a file of the user's."""
 
 from collections.abc import Callable, Iterable
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 from importlib.metadata import distribution
 from pathlib import Path
 
@@ -21,6 +21,7 @@ class Vectors:
     def __init__(self, table: np.ndarray, rows: Callable[[str], list[int]]) -> None:
         self.dim: int = table.shape[1]
         self._vector = lru_cache(maxsize=1 << 15)(lambda word: table[rows(word)].sum(0, dtype=np.float32))
+        self.length = lru_cache(maxsize=1 << 16)(lambda word: np.linalg.norm(self._vector(word), axis=0))
 
     def embed(self, words: Iterable[str]) -> np.ndarray:
         """The words' vectors, float32 of shape (word, dim). Their lengths weight the words in a sum."""
@@ -43,12 +44,16 @@ def vectors_checksum(path: str | None = None) -> str:
 
 def _files(path: str | None) -> list[Path]:
     if path is None:
-        folder = Path(str(distribution("wordllama").locate_file("wordllama")))
-        return [folder / name for name in WORDLLAMA_FILES]
+        return [_wordllama_folder() / name for name in WORDLLAMA_FILES]
     file = Path(path).expanduser()
     if not file.is_file():
         raise InputError(f"There is no file of word vectors at {path}. Name a word2vec or GloVe file.")
     return [file]
+
+
+@cache
+def _wordllama_folder() -> Path:
+    return Path(str(distribution("wordllama").locate_file("wordllama")))
 
 
 @lru_cache(maxsize=2)

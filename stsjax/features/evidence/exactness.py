@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from functools import lru_cache
 
 from stsjax.features import terms
 from stsjax.features.evidence.answer import COPY, Answer, likely_right, likely_wrong, right, suspect, wrong
@@ -9,7 +10,7 @@ from stsjax.features.polarity import NEGATIONS
 from stsjax.features.recipe import Sign
 from stsjax.text.quantities import Quantity
 from stsjax.text.symbols import Case
-from stsjax.text.tokens import find_words, token
+from stsjax.text.tokens import token, words_of
 
 SAME = right("same as the reference")
 EQUAL = right("equal to the reference")
@@ -36,8 +37,10 @@ def same_text(answer: Answer) -> Sign | None:
 
 def yes_or_no(answer: Answer) -> Sign | None:
     """Against a reference that is only "yes", "no", "true" or "false", the answer's first word decides."""
+    if len(answer.reference.words.tokens) != 1:
+        return None
     reference, words = ([word.word for word in text.words.tokens] for text in (answer.reference, answer.text))
-    if len(reference) != 1 or reference[0] not in _POLAR_REFERENCES or not words or words[0] not in _POLES:
+    if reference[0] not in _POLAR_REFERENCES or words[0] not in _POLES:
         return None
     if terms.terms_of(answer.pair.text_a).symbols and reference == ["no"] == words:  # NO is a gas too
         return None
@@ -56,7 +59,7 @@ def differing_term(answer: Answer) -> Sign | None:
         return None
     if reason == terms.SYMBOL_DIFFERS and _singulars(reference) <= _singulars(text):  # "Xs" and "X"
         return None
-    if len(_own_words(reference, answer)) <= FEW_WORDS and answer.makes_one_claim:
+    if len(_own_words(reference, prompt)) <= FEW_WORDS and answer.makes_one_claim:
         return wrong(reason)
     if answer.recall < SAME_SENTENCE - _share_of_terms(reference):
         return None
@@ -65,19 +68,21 @@ def differing_term(answer: Answer) -> Sign | None:
 
 def same_term(answer: Answer) -> Sign | None:
     """Where the reference adds just one term to the prompt, so may the answer: "15 cm", or "Group A"."""
-    reference, text = answer.pair.text_a, answer.pair.text_b
+    _, reference, text, prompt = answer.pair
+    if not any(terms.terms_of(reference)):
+        return None
     if bool(_ASSIGNMENT.match(reference)) != bool(_ASSIGNMENT.match(text)):  # "x = 5" and "5"
         reference, text = _ASSIGNMENT.sub("", reference), _ASSIGNMENT.sub("", text)
-    wanted, given = _new_terms(reference, answer), _new_terms(text, answer)
-    if len(wanted) != 1 or _own_words(reference, answer):
+    if _own_words(reference, prompt) or len(wanted := _new_terms(reference, prompt)) != 1:
         return None
+    given = _new_terms(text, prompt)
     [(name, term)] = wanted.items()
     if name not in given:
         return _unclear_term(term, list(given.values()))
     if any(type(other) is type(term) for other in given.values() if other is not given[name]):
         return suspect("gives more than one answer")
-    is_asked = name in _spellings(answer.pair.prompt)
-    if len(given) > 1 or _own_words(text, answer) or (is_asked and len(answer.text.words.tokens) > FRAME):
+    is_asked = name in _spellings(prompt)
+    if len(given) > 1 or _own_words(text, prompt) or (is_asked and len(answer.text.words.tokens) > FRAME):
         return None
     is_bare = _bare(reference) == _bare(name)
     return _unless_case_matters(answer, EQUAL if is_bare else likely_right(EQUAL.reason))
@@ -85,12 +90,14 @@ def same_term(answer: Answer) -> Sign | None:
 
 def unclear_case(answer: Answer) -> Sign | None:
     """A symbol in another case, where symbols are the reference's point."""
-    is_terse = len(_own_words(answer.pair.text_a, answer)) <= FEW_WORDS
-    asked = {symbol.name for symbol in terms.terms_of(answer.pair.prompt).symbols}
+    _, reference, text, prompt = answer.pair
+    if not terms.terms_of(reference).symbols or len(_own_words(reference, prompt)) > FEW_WORDS:
+        return None
+    asked = {symbol.name for symbol in terms.terms_of(prompt).symbols}
     is_alone = len(answer.reference.words.tokens) == 1
-    changes = terms.changes_of_case(answer.pair.text_b, answer.pair.text_a)
+    changes = terms.changes_of_case(text, reference)
     unclear = [name for name, case in changes.items() if case is Case.UNCLEAR]
-    if is_terse and any(is_alone or name not in asked for name in unclear):
+    if any(is_alone or name not in asked for name in unclear):
         return suspect(terms.CASE_DIFFERS)
     return None
 
@@ -121,6 +128,7 @@ def _unclear_term(wanted: terms.Term, given: list[terms.Term]) -> Sign | None:
     return None
 
 
+@lru_cache(maxsize=1 << 10)
 def _bare(text: str) -> str:
     text = unicodedata.normalize("NFKC", re.sub("([⁰¹²³⁴-⁹]+)", r"^\1", text)).replace("\u2019", "'")
     # Spaces go, but for those between digits.
@@ -135,19 +143,18 @@ def _spellings(text: str) -> dict[str, terms.Term]:
     return {text[term.start : term.end].lower(): term for term in terms.terms_of(text).outermost()}
 
 
-def _new_terms(text: str, answer: Answer) -> dict[str, terms.Term]:
+def _new_terms(text: str, prompt: str) -> dict[str, terms.Term]:
     """A text's terms by their spelling, less the prompt's, unless it has no others."""
-    own, asked = _spellings(text), _spellings(answer.pair.prompt)
+    own, asked = _spellings(text), _spellings(prompt)
     return {name: term for name, term in own.items() if name not in asked} or own
 
 
-def _own_words(text: str, answer: Answer) -> set[str]:
+@lru_cache(maxsize=1 << 10)
+def _own_words(text: str, prompt: str) -> set[str]:
     """The lemmas of what a text says beyond its terms and the prompt."""
     for term in terms.terms_of(text).outermost():
         text = text[: term.start] + " " * (term.end - term.start) + text[term.end :]
-    text, spans = find_words(text)
-    words = (token(text[start:end]) for start, end in spans)
-    asked = {*answer.prompt.words.lemmas, "answer"}
+    words, asked = words_of(text)[1], {"answer", *(word.lemma for word in words_of(prompt)[1])}
     return {
         word.lemma
         for word in words

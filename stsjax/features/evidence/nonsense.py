@@ -63,13 +63,18 @@ def refusal(answer: Answer) -> Sign | None:
 
 def gibberish(answer: Answer) -> Sign | None:
     """Most of its own words are in no dictionary, though the question's are. None misspells one of those."""
+    if (
+        answer.row.columns["cosine"] >= SYNONYM
+        or _known([word.word for word in answer.text.words.tokens]) > KNOWN
+    ):
+        return None
     asked = [*answer.prompt.words.tokens, *answer.reference.words.tokens]
     given, words = {word.lemma for word in asked}, answer.text.words.tokens
     own = [word.word for word in words if word.lemma not in given and not word.word[0].isdigit()]
     unknown = [word for word in own if not is_english(word)]
-    if len(unknown) <= KNOWN * len(own) or len(unknown) < KNOWN * len(words):
+    if len(unknown) <= KNOWN * len(own):
         return None
-    if _known([word.word for word in asked]) <= KNOWN or answer.row.columns["cosine"] >= SYNONYM:
+    if _known([word.word for word in asked]) <= KNOWN:
         return None
     is_misspelt = any(get_close_matches(word, given, 1, MISSPELT) for word in unknown[:LIST_WORDS])
     if is_misspelt or _new_recall(answer) >= KNOWN:

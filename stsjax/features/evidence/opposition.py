@@ -24,7 +24,7 @@ CONTRADICTION = 2.0
 NO_CONTRADICTION = -2.0
 
 SAME_WORDS = 0.6  # the share of both texts that is matched, in texts that differ by little
-SOME_WORDS = 0.4  # the share of the reference below which an answer scores low anyway
+SOME_WORDS = 0.5  # the share of the reference below which an answer scores low anyway
 RECALLED = 0.7  # the `recall` from which an answer may score high
 KEPT = 0.65  # the share of the reference's words that an edited copy has in their order
 EDITS = 2  # the most in a copy
@@ -58,6 +58,8 @@ def reversed_roles(answer: Answer) -> Sign | None:
     """Two things change places, around one verb or after two prepositions."""
     if max(len(answer.reference.words.tokens), len(answer.text.words.tokens)) > 2 * CLAUSE:
         return None
+    if len(answer.reference.words.content & answer.text.words.content) < 2:
+        return None
     first, second = _active(answer.reference.words), _active(answer.text.words)
     places_a, places_b = _places(first), _places(second)
     shared = [lemma for lemma in places_a if lemma in places_b]
@@ -88,14 +90,12 @@ def own_review(answer: Answer) -> Sign | None:
 def opposite_word(answer: Answer) -> Sign | None:
     """A word of the reference gives way to one that lies across a known pair of opposites from it."""
     reference, text = answer.reference.words, answer.text.words
-    if len(text.tokens) > CLAUSE or _agrees(answer):
+    if len(text.tokens) > CLAUSE or _agrees(answer) or answer.recall < SOME_WORDS:
         return None
     lost, gained = (
         own.static_vectors[[word.is_content and word.lemma not in other.lemmas for word in own.words.tokens]]
         for own, other in ((answer.reference, text), (answer.text, reference))
     )
-    if answer.recall < SOME_WORDS:
-        return None
     sides = [_sides(vectors) for vectors in (lost, gained)]
     return suspect(OPPOSED) if (sides[0] & sides[1][::-1]).any() else None
 
@@ -107,17 +107,25 @@ def unsupported_copy(answer: Answer) -> Sign | None:
     """
     entailment = answer.log_odds("entailment")
     hedges = "or" in answer.text.words.lemmas and "or" not in answer.reference.words.lemmas
-    if answer.recall < SOME_WORDS or (entailment is not None and entailment > 0 and not hedges):
+    if entailment is not None and entailment > 0 and not hedges:
         return None
     first, second = _active(answer.reference.words), _active(answer.text.words)
-    if len(second) > len(first) + EDITS * EDIT:
+    given = set(answer.text.words.lemmas)
+    if len(second) > len(first) + EDITS * EDIT or sum(word.lemma in given for word in first) < KEPT * len(
+        first
+    ):
         return None
     steps = SequenceMatcher(None, _lemmas(first), _lemmas(second), autojunk=False).get_opcodes()
     kept = sum(end - start for kind, start, end, _, _ in steps if kind == "equal")
     edits = [
         (first[a:b], second[c:d], a == len(first)) for kind, a, b, c, d in steps if kind != "equal" and c < d
     ]
-    if kept < KEPT * len(first) or len(edits) > EDITS or any(len(new) > 2 * EDIT for _, new, _ in edits):
+    if (
+        not kept
+        or kept < KEPT * len(first)
+        or len(edits) > EDITS
+        or any(len(new) > 2 * EDIT for _, new, _ in edits)
+    ):
         return None
     is_changed = any(
         _takes_back(new) if is_after else _changes_meaning(old, new, answer) for old, new, is_after in edits
@@ -167,7 +175,7 @@ def _lemmas(tokens: list[Token]) -> list[str]:
 def _active(words: Words) -> list[Token]:
     """The words less the articles, with a passive turned round: "B is caused by A" gives "A caused B"."""
     tokens = [word for word in words.tokens if word.word not in _ARTICLES]
-    lemmas = [word.lemma for word in tokens]
+    lemmas = _lemmas(tokens) if "by" in words.lemmas else []
     for by in (place for place, lemma in enumerate(lemmas) if lemma == "by"):
         for be in range(by - 2, max(by - 2 - EDIT, 0), -1):
             if lemmas[be] in ("be", "get") and tokens[be + 1].word != tokens[be + 1].lemma:
