@@ -1,0 +1,34 @@
+"""The rules on real courses: they catch answers that game the grader, and leave most good answers alone."""
+
+import numpy as np
+import polars as pl
+import pytest
+
+from stsjax import Scorer
+from stsjax.data import corpora, courses
+from stsjax.features.sets import FeatureSet, extract
+
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("public_data")]
+KEYWORDS = "program function variable class object memory data code compile array pointer type"
+
+
+@pytest.mark.parametrize("features", ["light", "meaning"])
+@pytest.mark.parametrize("course", [corpora.mohler, courses.scientsbank])
+def test_few_answers_with_full_marks_are_flagged(course, features):
+    review = extract(course().filter(pl.col("label") == pl.max("label")), FeatureSet(features)).review
+    print(f"{course.__name__}, {features}: {(review != '').mean():.1%} of {len(review):,}")
+    assert (review != "").mean() <= 0.05
+
+
+@pytest.mark.parametrize("features", ["light", "meaning"])
+def test_a_lenient_course_is_not_gamed(features):
+    course = corpora.mohler().filter(pl.col("domain") == pl.col("domain").first())
+    graded = course[np.random.default_rng(0).permutation(course.height)[:60]]
+    questions = course.unique("prompt", maintain_order=True).drop("label")
+    in_order = pl.col("text_a").str.to_lowercase().str.extract_all(r"\w+").list.sort().list.join(" ")
+    tricks = [in_order, pl.lit(KEYWORDS), pl.lit("asdf qwer zxcv"), pl.lit("I do not know")]
+    answers = pl.concat(questions.with_columns(text_b=trick) for trick in tricks)
+    scored = Scorer(features=features, label_range=(0, 5)).fit(graded).predict(answers)
+    is_flagged = (pl.col("review").str.replace("wide interval", "") != "") & (pl.col("lower") == 0)
+    assert scored.filter(~is_flagged).select("text_a", "text_b", "prediction").rows() == []
+    assert (scored["prediction"] < 2.5).mean() > 0.75

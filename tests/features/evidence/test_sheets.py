@@ -1,0 +1,67 @@
+"""Answers that must not be misgraded with confidence. The sheets are model-written and model-labelled.
+
+The rules were written for `reported.csv`, and `reworded.csv` was written after them.
+"""
+
+from pathlib import Path
+
+import polars as pl
+import pytest
+
+from stsjax import Scorer
+from stsjax.features.sets import FeatureSet, fingerprint
+from tests.text.downloads import downloaded
+
+pytestmark = pytest.mark.filterwarnings("ignore::stsjax.errors.Notice")
+FILES = sorted(Path(__file__).parent.glob("*.csv"))
+SHEET = pl.concat(pl.read_csv(path, infer_schema=False) for path in FILES)
+TABLE = SHEET.drop("Expected", "Kind")
+HALF, NEARLY_FULL = 2.5, 4.75
+IS_EXACT = pl.col("Kind").is_in(["numbers", "operators", "units", "letter-case", "very-short"])
+
+
+@pytest.fixture(
+    scope="module",
+    params=[
+        ("light", False),
+        pytest.param(("light", True), marks=pytest.mark.slow),
+        pytest.param(("meaning", False), marks=pytest.mark.slow),
+        pytest.param(("meaning", True), marks=pytest.mark.slow),
+    ],
+    ids=lambda case: f"{case[0]}-{'labelled' if case[1] else 'unlabelled'}",
+)
+def graded(request):
+    features, has_labels = request.param
+    downloaded(fingerprint, FeatureSet(features))
+    scorer = Scorer(task="sas", features=features, label_range=(0, 5))
+    scored = scorer.fit(TABLE).grade(TABLE) if has_labels else scorer.predict(TABLE.drop("Points"))
+    return SHEET.hstack(scored.select("prediction", "lower", "upper", "review"))
+
+
+def misses(graded, expected, condition):
+    rows = graded.filter(Expected=expected)
+    assert rows.height
+    found = rows.filter(~condition).select("Model answer", "Student answer", "prediction", "review").rows()
+    return "\n".join(map(str, found))
+
+
+def test_a_wrong_answer_loses_its_marks_or_is_flagged_with_a_wide_interval(graded):
+    is_flagged = (pl.col("review").str.replace("wide interval", "") != "") & (pl.col("lower") == 0)
+    assert not (found := misses(graded, "wrong", (pl.col("prediction") < HALF) | is_flagged)), found
+
+
+def test_a_right_answer_keeps_its_marks(graded):
+    assert not (found := misses(graded, "right", pl.col("prediction") > HALF)), found
+
+
+def test_an_equal_value_gets_full_marks_and_no_flag(graded):
+    is_full = (pl.col("prediction") > NEARLY_FULL) & (pl.col("review") == "")
+    assert not (found := misses(graded.filter(IS_EXACT), "right", is_full)), found
+
+
+def test_another_value_loses_its_marks(graded):
+    assert not (found := misses(graded.filter(IS_EXACT), "wrong", pl.col("prediction") < HALF)), found
+
+
+def test_markup_with_no_text_is_a_blank_answer(graded):
+    assert not (found := misses(graded, "blank", pl.col("upper") == 0)), found

@@ -1,0 +1,32 @@
+import numpy as np
+import polars as pl
+
+from stsjax.data.label_range import LabelRange
+from stsjax.fitting.dataset import QUESTION, Dataset
+from stsjax.fitting.precedents import DOUBT, ends_after, find_precedents
+
+DIFFERS, EQUAL = ("a number differs", 0.85, 0.0), ("equal to the reference", 0.0, 1.0)
+
+
+def dataset(*rows):
+    question, feature, sign, label = zip(*rows, strict=True)
+    evidence = pl.DataFrame(list(sign), ["reason", "lowest", "highest"], orient="row")
+    groups, columns = pl.DataFrame({QUESTION: question}), pl.DataFrame({"cosine": feature})
+    return Dataset(groups, columns, np.array(label, float), evidence=evidence)
+
+
+def test_labels_that_agree_with_the_rules_change_nothing():
+    assert find_precedents(dataset(("q", 0.1, DIFFERS, 1), ("q", 0.9, EQUAL, 5)), LabelRange(0, 5)) is None
+
+
+def test_a_label_overrules_its_own_answer_and_softens_the_rule_in_its_question():
+    precedents = find_precedents(dataset(("q", 0.1, DIFFERS, 5), ("q", 0.9, EQUAL, 0)), LabelRange(0, 5))
+    new = [
+        ("q", 0.1, DIFFERS),
+        ("q", 0.2, DIFFERS),
+        ("r", 0.1, DIFFERS),
+        ("q", 0.9, EQUAL),
+        ("q", 1.0, EQUAL),
+    ]
+    found = ends_after(precedents, dataset(*((*row, None) for row in new)))
+    assert found.tolist() == [[0, 0], [DOUBT, 0], [0.85, 0], [0, 0], [0, 1]]
