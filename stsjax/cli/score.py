@@ -1,6 +1,7 @@
 """`stsjax score`: predict every row, a chunk at a time."""
 
 import argparse
+import gc
 from collections.abc import Generator, Iterator
 from contextlib import closing
 from contextvars import Context
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from stsjax.sheets.sheet import Sheet
 
 ROWS_PER_CHUNK = 2000
+OBJECTS_PER_COLLECTION = 200_000  # at Python's own threshold, looking for garbage takes a tenth of the time
 CHUNKS_AHEAD = 50  # whose features the other cores may work on
 
 
@@ -44,6 +46,7 @@ def _score(args: argparse.Namespace) -> None:
         raise InputError(
             f"A saved model is applied as it is. Add labels with `stsjax fit --update {args.model}`."
         )
+    gc.set_threshold(OBJECTS_PER_COLLECTION)
     output.check(args)
     import polars as pl
 

@@ -4,14 +4,20 @@ The caller goes through its pairs from the front. Helper processes go from the b
 the cache, where the caller finds them. So it never waits for a helper, and needs none to finish.
 """
 
+import gc
 import multiprocessing
+import threading
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from concurrent.futures import BrokenExecutor
+from contextlib import ExitStack, contextmanager
 from contextvars import Context
 from typing import NamedTuple
 
+from tqdm import tqdm
+
 from stsjax import progress
+from stsjax.errors import notify
 from stsjax.features.cache import cached_rows, is_cached
 from stsjax.features.recipe import FeatureSet, Pair, Recipe, Row, Sign
 from stsjax.store import Store
@@ -51,20 +57,18 @@ class Extractor(NamedTuple):
         is_long = self.recipe.is_single_core and len(pairs) >= 2 * PAIRS_PER_CORE
         batches = _batches(pairs) if is_long and multiprocessing.parent_process() is None else []
         batches = [batch for batch in batches if not is_cached(batch[-1], self.store)]
-        if (helpers := _helpers(sum(map(len, batches)))) < 1:
-            yield
-            return
-        from loky import ProcessPoolExecutor  # unlike Python's own, it does not run the user's script again
+        with ExitStack() as stack:
+            if (helpers := _helpers(sum(map(len, batches)))) > 0:
+                from loky import ProcessPoolExecutor  # unlike Python's own, it does not run the script again
 
-        pool = ProcessPoolExecutor(
-            helpers, env=ONE_THREAD, initializer=warnings.simplefilter, initargs=["ignore"]
-        )
-        try:
-            for batch in reversed(batches):
-                pool.submit(self._help, batch)
+                try:
+                    pool = ProcessPoolExecutor(helpers, initializer=_set_up_helper, env=ONE_THREAD)
+                    stack.callback(pool.shutdown, kill_workers=True)
+                    for batch in reversed(batches):
+                        pool.submit(self._help, batch)
+                except (OSError, BrokenExecutor) as error:
+                    notify(f"The features use one core, since no further process can be started ({error}).")
             yield
-        finally:
-            pool.shutdown(kill_workers=True)
 
     def _batch(self, pairs: Sequence[Pair]) -> tuple[list[Row], list[Sign]]:
         rows = cached_rows(pairs, self.store, lambda new: self.recipe.compute(new, self.feature_set))
@@ -81,6 +85,12 @@ def _helpers(pairs: int) -> int:
     from loky import cpu_count
 
     return min(cpu_count(), pairs // PAIRS_PER_CORE) - 1
+
+
+def _set_up_helper() -> None:
+    warnings.simplefilter("ignore")  # the caller gives the same notices
+    tqdm.set_lock(threading.RLock())  # its own lock is a semaphore, which a killed process would leave behind
+    gc.disable()  # the features make no cycles
 
 
 def _batches(pairs: Sequence[Pair]) -> list[Sequence[Pair]]:

@@ -66,6 +66,8 @@ def extract(pairs: pl.DataFrame, feature_set: FeatureSet) -> Features:
 
     Pairs that the cache holds are not computed again. Several threads and processes may call this at once.
     """
+    if "prompt" not in pairs.columns:
+        pairs = pairs.with_columns(prompt=pl.lit(""))
     check_lengths(pairs)
     # With no rows, a blank pair tells the columns' names and the embedding's size.
     rows, signs = _extractor(feature_set).run(_as_pairs(pairs) or [_BLANK])
@@ -140,6 +142,4 @@ def _extractor(feature_set: FeatureSet) -> Extractor:
 
 
 def _as_pairs(pairs: pl.DataFrame) -> list[Pair]:
-    if "prompt" not in pairs.columns:
-        pairs = pairs.with_columns(prompt=pl.lit(""))
     return list(map(Pair._make, pairs.select(Pair._fields).iter_rows()))

@@ -1,5 +1,7 @@
 """A rule gives way to the instructor, where the instructor's labels have gone against it."""
 
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 from jaxtyping import Float
@@ -12,19 +14,19 @@ DOUBT = 0.06  # what an overruled sign keeps: enough that a 90% interval reaches
 
 
 def find_precedents(labelled: Dataset, label_range: LabelRange) -> Dataset | None:
-    """The rows whose labels go against their evidence, if there are any."""
+    """The rows whose labels go against their evidence, if there are any, with labels from 0 to 1."""
     lowest, highest = labelled.ends.T
     unit = label_range.to_unit(labelled.label)
-    against = np.where(highest > lowest, unit < highest, (lowest > DOUBT) & (unit > 1 - lowest))
-    return labelled[against] if against.any() else None
+    against = np.where(highest > lowest, unit < 1, (lowest > DOUBT) & (unit > 0))
+    return replace(labelled, label=unit)[against] if against.any() else None
 
 
 def ends_after(precedents: Dataset | None, dataset: Dataset) -> Float[np.ndarray, "pair 2"]:
     """The dataset's `ends`, less what the precedents overrule.
 
     A precedent bears on the answers to its question that have its reason. It takes all evidence from those
-    that have its features too, since a model holds no text to know the same answer by. The others no longer
-    lose their marks by rule, but stay in doubt.
+    that have its features too, since a model holds no text to know the same answer by. If it got half marks
+    or more, the others no longer lose theirs by rule, but stay in doubt.
     """
     ends = dataset.ends
     if precedents is None:
@@ -36,6 +38,7 @@ def ends_after(precedents: Dataset | None, dataset: Dataset) -> Float[np.ndarray
     linked: pl.DataFrame = keys[0].join(keys[1], [QUESTION, "reason"])
     new, old = linked.select("new", "old").to_numpy().T
     features = dataset.columns[new].to_numpy(), precedents.columns[old].to_numpy()
-    ends[new, 0] = np.minimum(ends[new, 0], DOUBT)
+    spared = new[precedents.label[old] >= 0.5]
+    ends[spared, 0] = np.minimum(ends[spared, 0], DOUBT)
     ends[new[np.isclose(*features, rtol=0, atol=SAME_FEATURES, equal_nan=True).all(axis=1)]] = 0.0
     return ends

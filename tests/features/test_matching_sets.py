@@ -151,7 +151,7 @@ def test_the_opposite_never_passes_as_the_same(feature_set):
         ("An integer takes 4 bytes", "An integer takes four bytes", ""),
         ("push and pop", "pop and push", ""),
         ("It has no children", "It does not have children", ""),
-        ("Plants make sugar from light", "I do not know", ""),
+        ("Plants make sugar from light", "I do not know", "gives no answer"),
     ],
 )
 def test_review_names_what_a_high_overlap_hides(feature_set, reference, answer, reason):

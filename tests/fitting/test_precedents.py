@@ -16,7 +16,7 @@ def dataset(*rows):
 
 
 def test_labels_that_agree_with_the_rules_change_nothing():
-    assert find_precedents(dataset(("q", 0.1, DIFFERS, 1), ("q", 0.9, EQUAL, 5)), LabelRange(0, 5)) is None
+    assert find_precedents(dataset(("q", 0.1, DIFFERS, 0), ("q", 0.9, EQUAL, 5)), LabelRange(0, 5)) is None
 
 
 def test_a_label_overrules_its_own_answer_and_softens_the_rule_in_its_question():
@@ -30,3 +30,9 @@ def test_a_label_overrules_its_own_answer_and_softens_the_rule_in_its_question()
     ]
     found = ends_after(precedents, dataset(*((*row, None) for row in new)))
     assert found.tolist() == [[0, 0], [DOUBT, 0], [0.85, 0], [0, 0], [0, 1]]
+
+
+def test_a_few_marks_overrule_only_their_own_answer():
+    precedents = find_precedents(dataset(("q", 0.1, DIFFERS, 1)), LabelRange(0, 5))
+    found = ends_after(precedents, dataset(("q", 0.1, DIFFERS, None), ("q", 0.2, DIFFERS, None)))
+    assert found.tolist() == [[0, 0], [0.85, 0]]

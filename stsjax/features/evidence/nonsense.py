@@ -122,8 +122,7 @@ def keywords(answer: Answer) -> Sign | None:
         return None
     if _known([word.word for word in words.tokens]) <= KNOWN or answer.in_order >= KNOWN:
         return None
-    listed = _longest_run(reference)
-    if run <= 2 * listed and (_is_list(reference) or listed >= LIST_WORDS):
+    if _is_list(reference) and run <= 2 * _longest_run(reference):
         return None
     reason = "a list of keywords"
     if run >= LIST_WORDS:

@@ -110,10 +110,8 @@ def unsupported_copy(answer: Answer) -> Sign | None:
     if entailment is not None and entailment > 0 and not hedges:
         return None
     first, second = _active(answer.reference.words), _active(answer.text.words)
-    given = set(answer.text.words.lemmas)
-    if len(second) > len(first) + EDITS * EDIT or sum(word.lemma in given for word in first) < KEPT * len(
-        first
-    ):
+    given, least = set(answer.text.words.lemmas), max(min(KEPT * len(first), len(first) - 1), 1)
+    if len(second) > len(first) + EDITS * EDIT or sum(word.lemma in given for word in first) < least:
         return None
     steps = SequenceMatcher(None, _lemmas(first), _lemmas(second), autojunk=False).get_opcodes()
     kept = sum(end - start for kind, start, end, _, _ in steps if kind == "equal")
