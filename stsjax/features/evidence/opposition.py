@@ -118,12 +118,7 @@ def unsupported_copy(answer: Answer) -> Sign | None:
     edits = [
         (first[a:b], second[c:d], a == len(first)) for kind, a, b, c, d in steps if kind != "equal" and c < d
     ]
-    if (
-        not kept
-        or kept < KEPT * len(first)
-        or len(edits) > EDITS
-        or any(len(new) > 2 * EDIT for _, new, _ in edits)
-    ):
+    if kept < least or len(edits) > EDITS or any(len(new) > 2 * EDIT for _, new, _ in edits):
         return None
     is_changed = any(
         _takes_back(new) if is_after else _changes_meaning(old, new, answer) for old, new, is_after in edits
@@ -148,6 +143,7 @@ def _changes_meaning(old: list[Token], new: list[Token], answer: Answer) -> bool
         return True
     replaces = any(word.is_content for word in old)
     given = {*answer.reference.words.lemmas, *(() if replaces else answer.prompt.words.lemmas)}
+    given |= set() if NEGATIONS.isdisjoint(answer.reference.words.lemmas) else NEGATIONS
     return any(
         word.is_content and word.word not in PRONOUNS and word.lemma not in given and is_english(word.word)
         for word in new
