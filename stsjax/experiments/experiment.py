@@ -103,11 +103,9 @@ class Experiment:
             return self._corpus
 
     def download(self) -> None:
-        """Fetch the data and the models that `prepare` needs, by preparing one pair of each task."""
-        public = [datasets.load(DataSettings("corpora"), self._inputs)] if self._holds_out else []
-        for data in (self._data, *public):
-            has_texts = (pl.col("text_a") != "") & (pl.col("text_b") != "")
-            data.only(pl.struct("task", has_texts).is_first_distinct()).corpus(self._inputs)
+        """Fetch the models that `prepare` needs, by preparing one pair of each task."""
+        has_texts = (pl.col("text_a") != "") & (pl.col("text_b") != "")
+        self._data.only(pl.struct("task", has_texts).is_first_distinct()).corpus(self._inputs)
 
     def run(self) -> Results:
         settings, device = self.settings, find_device(self.settings.device)
