@@ -6,23 +6,24 @@ from functools import lru_cache
 import polars as pl
 
 from stsjax.data import key_points
-from stsjax.features.exact import cleaned
 from stsjax.features.polarity import NEGATIONS
+from stsjax.features.preparation import cleaned
 from stsjax.features.sets import FeatureSet, Pair, extract, likeness, recipe_of
 from stsjax.text import parts
 from stsjax.text.tokens import tokenize
 
 ANSWERS_PER_BATCH = 256
-# The log odds that a part makes a point, by feature set. docs/keys.md says where the weights come from.
+# The log odds that a part makes a point, by feature set. scripts/tune_key_points.py fits these weights.
 # Saved models rely on them, as they do on a set's columns.
-_BY_JUDGEMENT = {"number_mismatch": -12.0}
 WEIGHTS = {
-    "light": {"bias": -4.5, "recall": 8.7, "negated": -6.8, "behind": -6.2, "other_term": -3.7},
-    "encoder": {"bias": -6.1, "recall": 3.8, "negated": -6.8, "behind": -7.8, "other_term": -3.9}
-    | {"related_words": 6.4},
-    "meaning": {"bias": -4.6, "recall": 4.1, "negated": -3.4, "behind": -6.1, "other_term": -4.1}
-    | {"related_words": 3.7, "entailment": 1.8, "contradiction": -2.6},
+    "light": {"bias": -2.7, "recall": 5.5, "missing": -1.8, "behind": -5.5, "other_term": -1.8},
+    "encoder": {"bias": -4.3, "recall": 3.4, "missing": -2.2, "behind": -6.0, "other_term": -2.4}
+    | {"related_words": 3.9},
+    "meaning": {"bias": -2.4, "recall": 3.0, "missing": -2.1, "behind": -5.1, "other_term": -2.8}
+    | {"related_words": 2.0, "entailment": 2.1, "contradiction": -1.5},
 }
+# Too rare to fit. Each is enough to lose a point that is otherwise made word for word.
+BY_JUDGEMENT = {"number_mismatch": -12.0, "negation_mismatch": -7.0}
 _CANDIDATES = {
     "row": pl.UInt32,
     "number": pl.UInt32,
@@ -34,22 +35,29 @@ _CANDIDATES = {
 def match(pairs: pl.DataFrame, feature_set: FeatureSet) -> pl.DataFrame:
     """A pair for each key point of each answer: the point is `text_a`, and its part of the answer `text_b`.
 
-    Each also has its answer's `row`, its `share` of full marks, and the `probability` that it is made.
+    Each also has its answer's `row`, its `share` of full marks, the `probability` that it is made, and
+    whether a rule of the evidence finds it `suspect`.
     """
+    weights = WEIGHTS[feature_set.name] | BY_JUDGEMENT
+    odds = pl.sum_horizontal(pl.col(name) * weight for name, weight in weights.items())
+    lowest, highest = pl.col("lowest"), pl.col("highest")
+    probability = highest + (1 - lowest - highest) / (1 + (-odds).exp())
+    return compared(pairs, feature_set).select(
+        "row", "share", *Pair._fields, probability=probability, suspect=lowest > 0
+    )
+
+
+def compared(pairs: pl.DataFrame, feature_set: FeatureSet) -> pl.DataFrame:
+    """The pairs of `match`, with their evidence and all the columns that `WEIGHTS` name."""
     numbered = pairs.with_row_index("(row)")
     batches = numbered.iter_slices(ANSWERS_PER_BATCH) if pairs.height else [numbered]
     best = pl.concat(_best_parts(_candidates(batch), feature_set) for batch in batches)
-    terms = extract(best, feature_set).columns.with_columns(
-        best["behind"],
+    features = extract(best, feature_set)
+    return best.with_columns(*features.columns, *features.evidence).with_columns(
         bias=pl.lit(1.0),
-        negated=pl.col("negation_mismatch") > 0,
         # Like terms have like vectors, as nitrogen and hydrogen do. So a short point needs its letters too.
-        other_term=(1 - pl.col("character_grams")) / best["text_a"].str.count_matches(r"\S+"),
+        other_term=(1 - pl.col("character_grams")) / pl.col("text_a").str.count_matches(r"\S+"),
     )
-    weights = WEIGHTS[feature_set.name] | _BY_JUDGEMENT
-    odds = terms.select(pl.sum_horizontal(pl.col(name) * each for name, each in weights.items())).to_series()
-    probability = pl.when(pl.col("text_b") != "").then(1 / (1 + (-odds).exp())).otherwise(0.0)
-    return best.select("row", "share", *Pair._fields, probability=probability)
 
 
 def _candidates(pairs: pl.DataFrame) -> pl.DataFrame:

@@ -19,7 +19,7 @@ def with_prior_scores(
 ) -> Float[np.ndarray, "pair column"]:
     """The dataset's standardised columns, such that the pretrained weights give these scores:
 
-    no reference:  bias + length_weight * length
+    no reference:  bias + length_weight * length + typicality_weight * typicality
     key points:    1/2 + coverage_weight * (coverage - 1/2)
     """
     rows = np.flatnonzero(dataset.unreferenced | ~np.isnan(dataset.coverage))
@@ -28,11 +28,9 @@ def with_prior_scores(
     names, coverage = dataset.columns.columns, dataset.coverage[rows]
     bias, weights = pretrained["mean"][0], np.zeros(len(names))
     weights[[names.index(name) for name in pretrained["columns"]]] = pretrained["mean"][1:]
-    due = np.where(
-        np.isnan(coverage),
-        bias + prior.length_weight * standard[rows, names.index("length")],
-        MIDDLE + prior.coverage_weight * (coverage - MIDDLE),
-    )
+    own = {"length": prior.length_weight, "typicality": prior.typicality_weight}
+    alone = bias + standard[rows] @ np.array([own.get(name, 0.0) for name in names])
+    due = np.where(np.isnan(coverage), alone, MIDDLE + prior.coverage_weight * (coverage - MIDDLE))
     moved = standard.copy()
     moved[rows] += np.outer(due - bias - standard[rows] @ weights, weights / (weights @ weights))
     return moved

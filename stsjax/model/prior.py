@@ -82,8 +82,9 @@ class Prior:
     extrapolation: float = 0.35
 
     # With no reference, or with key points: see `fitting.prior_scores`.
-    no_reference_deviation: float = 0.3  # a further one, which fades as the question gets labels
+    no_reference_deviation: float = 0.35  # a further one, which fades as the question gets labels
     length_weight: float = 0.08
+    typicality_weight: float = 0.14
     coverage_weight: float = 1.3
 
     # With several graders.
@@ -189,7 +190,14 @@ KEYS = [key for key in _TYPES if key not in ("name", "pretrained")]
 _SHARED: tuple[str, ...] = ("standardize", "question_level", "outlier_chance", "outlier_widening")
 _SHARED += ("severity", "grader_noise", "grader_noise_log_sd")
 _UNIFORM = ("max_scale", "max_noise")
-_WITH_PRETRAINED = ("length_weight", "coverage_weight", "pretrained_widening", "pretrained_log_sd", "peers")
+_WITH_PRETRAINED = (
+    "length_weight",
+    "typicality_weight",
+    "coverage_weight",
+    "pretrained_widening",
+    "pretrained_log_sd",
+    "peers",
+)
 _PRETRAINED = [key for key in KEYS if _TYPES[key] == float | None and key not in _UNIFORM]
 
 

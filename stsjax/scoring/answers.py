@@ -10,12 +10,14 @@ from stsjax.data import key_points
 from stsjax.errors import notify
 from stsjax.features.key_points import match
 from stsjax.features.sets import Features, FeatureSet, extract, recipe_of
+from stsjax.fitting.dataset import NO_EVIDENCE
 from stsjax.tasks import having
 
 FOUND = 0.5  # the probability from which a key point counts as found
 SURE = 0.7  # a person should look, unless each key point is found or missed with this probability
 IN_DOUBT = "a key point is in doubt"
 
+_IS_FOUND = pl.col("probability") >= FOUND
 _UNREFERENCED = pl.col("task").is_in(having("has_prompt")) & (pl.col("text_a").str.strip_chars() == "")
 
 
@@ -32,17 +34,13 @@ def read(
         return [_features(pairs, feature_set) for feature_set in sets], coverage
     by_row = matches.group_by("row", maintain_order=True).agg(
         coverage=pl.col("share").dot("probability").clip(upper_bound=1),
-        in_doubt=pl.col("probability").is_between(1 - SURE, SURE).any(),
+        any_found=_IS_FOUND.any(),
+        in_doubt=(pl.col("probability").is_between(1 - SURE, SURE) | (_IS_FOUND & pl.col("suspect"))).any(),
     )
-    rows = by_row["row"]
-    coverage[rows] = by_row["coverage"]
-    alone = pairs.with_columns(pairs["text_a"].clone().scatter(rows, ""))
+    coverage[by_row["row"]] = by_row["coverage"]
+    alone = pairs.with_columns(pairs["text_a"].clone().scatter(by_row["row"], ""))
     first, *others = (_with_means(_features(alone, each), matches, each) for each in sets)
-    doubted = rows.filter(by_row["in_doubt"] & (first.review[rows] == ""))
-    # Under any prior the labels can then weigh the coverage, as the share of the key that is recalled.
-    columns = first.columns.with_columns(first.columns["recall"].clone().scatter(rows, by_row["coverage"]))
-    first = first._replace(columns=columns, review=first.review.clone().scatter(doubted, IN_DOUBT))
-    return [first, *others], coverage
+    return [_judged_by_points(first, by_row), *others], coverage
 
 
 def found_and_missed(pairs: pl.DataFrame, sets: Sequence[FeatureSet]) -> pl.Series | None:
@@ -53,13 +51,12 @@ def found_and_missed(pairs: pl.DataFrame, sets: Sequence[FeatureSet]) -> pl.Seri
     """
     if (matches := _matches(pairs, sets)) is None:
         return None
-    found = pl.col("probability") >= FOUND
     point = pl.struct(
         pl.col("text_a").alias("text"),
         "share",
         pl.col("text_b").alias("part"),
         "probability",
-        found.alias("found"),
+        _IS_FOUND.alias("found"),
     )
     by_row = matches.group_by("row").agg(matches=point)
     rows = pairs.select(row=pl.int_range(pl.len(), dtype=pl.UInt32))
@@ -98,3 +95,16 @@ def _with_means(features: Features, matches: pl.DataFrame, feature_set: FeatureS
         features.columns[name].clone().scatter(means["(row)"], means[name]) for name in compared.columns
     )
     return features._replace(columns=features.columns.with_columns(filled))
+
+
+def _judged_by_points(features: Features, by_row: pl.DataFrame) -> Features:
+    """A point that is made keeps its marks, so evidence on the whole answer counts only where none is."""
+    rows, made = by_row["row"], by_row.filter("any_found")["row"]
+    evidence = pl.DataFrame(
+        [features.evidence[name].clone().scatter(made, none) for name, none in NO_EVIDENCE.items()]
+    )
+    review = features.review.clone().scatter(made, "")
+    review.scatter(rows.filter(by_row["in_doubt"] & (review[rows] == "")), IN_DOUBT)
+    # Under any prior the labels can then weigh the coverage, as the share of the key that is recalled.
+    recall = features.columns["recall"].clone().scatter(rows, by_row["coverage"])
+    return features._replace(columns=features.columns.with_columns(recall), review=review, evidence=evidence)

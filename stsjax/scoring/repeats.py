@@ -27,9 +27,12 @@ def sameness(pairs: pl.DataFrame, levels: Sequence[str]) -> pl.Series:
     pairs = pairs.with_columns(text_b=pl.Series(seen, dtype=pl.String))
     reference = QUESTION if QUESTION in pairs.columns else "text_a"
     texts = (_spaced(name).str.to_lowercase() for name in ["task", *levels, "prompt", "text_b", reference])
+    # With no prompt and no reference, only their ids tell two questions apart.
+    question_id = pl.col("question_id") if "question_id" in pairs.columns else pl.lit("")
+    asked = pl.when(_spaced("prompt") + _spaced(reference) == "").then(question_id)
     # Blank answers stay apart, and so do rows that have numeric features and no text.
     apart = pl.when(_spaced("text_b") == "").then(pl.int_range(pl.len()))
-    named = pairs.select(_spaced("text_b"), name=_joined(*texts, apart))
+    named = pairs.select(_spaced("text_b"), name=_joined(*texts, asked, apart))
     spellings = named.group_by("name").agg(pl.col("text_b").unique().sort())
     cased = [name for name, each in spellings.filter(pl.col("text_b").list.len() > 1).rows() if _differ(each)]
     return named.select(_joined("name", pl.when(pl.col("name").is_in(cased)).then("text_b")).alias(SAME))[

@@ -83,3 +83,12 @@ def test_key_points_stand_beside_references_in_a_fit_and_in_its_file(answers, tm
     assert explained["prediction"][[3, 6]].to_numpy() == pytest.approx(3.4, abs=0.6)
     assert explained["matches"].list.len().to_list() == [3] * 8 + [0] * 36
     assert b"tilted" not in (tmp_path / "model.stsjax").read_bytes()
+
+
+def test_evidence_costs_only_its_own_point():
+    answers = [f"I do not know, sorry. I have no idea. {TILT}", "I do not know, sorry."]
+    [features], coverage = answer_features.read(
+        load_pairs(sheet(answers), task="sas").pairs, [FeatureSet("light")]
+    )
+    assert coverage == pytest.approx([1 / 3, 0], abs=0.1)
+    assert features.evidence["reason"].to_list() == ["", "gives no answer"]

@@ -8,6 +8,8 @@ import stsjax
 from stsjax import Scorer
 from stsjax.errors import Notice
 from stsjax.fitting.standardizer import Standardizer
+from stsjax.scoring.repeats import sameness
+from stsjax.sheets.load import load_pairs
 
 pytestmark = pytest.mark.filterwarnings("ignore::stsjax.errors.Notice")
 UNGUIDED = "no reference and no labels"
@@ -61,3 +63,9 @@ def test_a_saved_model_gives_the_same_grades(scorer, mixed, tmp_path):
 def test_a_column_that_a_row_lacks_is_taken_at_the_mean_of_the_others():
     columns = pl.DataFrame({"some": [1.0, np.nan, 3.0], "none": [np.nan] * 3})
     assert Standardizer.fit(columns)(columns).tolist() == [[-1, 0], [0, 0], [1, 0]]
+
+
+def test_one_answer_to_two_questions_that_have_only_ids_is_not_the_same():
+    table = pl.DataFrame({"question id": ["Q1", "Q2", "Q1"], "answer": "It rises"})
+    first, second, third = sameness(load_pairs(table, task="sas").pairs, [])
+    assert first == third != second
