@@ -1,6 +1,7 @@
 # docker build -t stsjax .                          for the CPU
 # docker build -t stsjax --build-arg EXTRA=cuda .   for an NVIDIA GPU; CUDA's libraries come as wheels
-FROM python:3.13-slim AS build
+# The full image has the C++ compiler that wordllama needs on arm64, where it has no wheel.
+FROM python:3.13 AS build
 ARG EXTRA=""
 WORKDIR /source
 COPY pyproject.toml requirements.lock README.md LICENSE ./
