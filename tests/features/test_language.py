@@ -5,12 +5,13 @@ import warnings
 import polars as pl
 import pytest
 
+from stsjax import Scorer
 from stsjax.config import Settings
 from stsjax.errors import Notice
 from stsjax.features import default
 from stsjax.features.language import OTHER_LANGUAGE, UNKNOWN_CHARACTERS
 from stsjax.features.sets import FeatureSet, extract, fingerprint
-from stsjax.text.encoder import ModelDownloadError
+from stsjax.text.encoder import ModelDownloadError, load_encoder
 from stsjax.text.encoders.checkpoint import ENTAILMENT_MODEL, MULTILINGUAL_ENCODER, RERANKER
 from stsjax.text.language import is_foreign
 from tests.text.downloads import downloaded
@@ -118,3 +119,21 @@ def test_what_the_user_named_never_gives_way(asked):
 def test_an_encoder_that_is_not_english_gets_no_english_cross_encoder(asked, tmp_path):
     assert Settings(encoder=save_model(tmp_path)).for_tasks(["sts"]).features == "encoder"
     assert asked == []
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore::stsjax.Notice")
+def test_the_multilingual_encoder_scores_other_languages_with_no_labels():
+    encoder = downloaded(load_encoder, MULTILINGUAL_ENCODER)
+    assert encoder._compute_identity() == encoder.identity
+    unrelated = [FOREIGN[0], *FOREIGN[2:], *MORE_FOREIGN[:2]]
+    alike = [
+        ("Le chat dort sur le canapé", "Un chat est endormi sur le sofa"),
+        ("Кошка спит на диване", "На диване дремлет кот"),
+        ("股票跌得很惨", "股市大幅下跌"),
+        ("พรุ่งนี้ฝนจะตกหนัก", "วันพรุ่งนี้จะมีฝนตกหนัก"),
+    ]
+    table = pl.DataFrame(unrelated + alike, ["text_a", "text_b"], orient="row")
+    scored = Scorer(encoder=MULTILINGUAL_ENCODER, label_range=(0, 5)).predict(table)
+    assert (scored["prediction"] > 2.5).to_list() == [False] * len(unrelated) + [True] * len(alike)
+    assert not scored["review"].str.contains(OTHER_LANGUAGE).any()

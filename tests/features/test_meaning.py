@@ -82,7 +82,7 @@ def test_a_ranked_pair_is_read_with_the_prompts_of_a_query_and_a_document(tmp_pa
 @pytest.mark.parametrize("name", [ENTAILMENT_MODEL, RERANKER])
 def test_the_default_cross_encoders_are_the_pinned_ones(name):
     model = downloaded(load_cross_encoder, name)
-    assert (model.checkpoint.checksum, model.identity) == PINS[name][1:]
+    assert (model.checkpoint.checksum, model._compute_identity()) == PINS[name][1:]
 
 
 def test_version_1_keeps_its_values():

@@ -152,7 +152,7 @@ def test_a_format_1_fingerprint_fits_its_own_folder_and_no_other_model(folder):
 def test_the_default_encoder_is_the_pinned_one():
     encoder = downloaded(load_encoder, DEFAULT_ENCODER)
     assert encoder.checkpoint.checksum == PINS[DEFAULT_ENCODER].checksum == RELEASED_CHECKSUM
-    assert encoder.identity == PINS[DEFAULT_ENCODER].identity
+    assert encoder._compute_identity() == encoder.identity == PINS[DEFAULT_ENCODER].identity
 
 
 def test_a_format_1_fingerprint_of_the_default_fits_any_copy_with_its_identity(tmp_path):

@@ -10,7 +10,14 @@ from jaxtyping import Float, Int
 from tokenizers import Tokenizer
 
 from stsjax.store import remembered
-from stsjax.text.encoders.checkpoint import PINS, Checkpoint
+from stsjax.text.encoders.checkpoint import (
+    DEFAULT_ENCODER,
+    ENTAILMENT_MODEL,
+    MULTILINGUAL_ENCODER,
+    PINS,
+    RERANKER,
+    Checkpoint,
+)
 from stsjax.text.encoders.settings import read_activation, read_labels, read_prompts
 from stsjax.text.encoders.windows import Window
 
@@ -34,6 +41,8 @@ class Encoded(NamedTuple):
 class Pretrained(ABC):
     """Making one reads its settings, and refuses what cannot be run. Its weights are read on first use."""
 
+    pinned: tuple[str, ...]  # the models of this kind that `PINS` has
+
     def __init__(self, checkpoint: Checkpoint) -> None:
         self.checkpoint = checkpoint
 
@@ -49,8 +58,9 @@ class Pretrained(ABC):
     @cached_property
     def identity(self) -> str:
         """A SHA-256 of the weights, the tokeniser and the settings that change results, however saved."""
+        known = {PINS[name].checksum: PINS[name].identity for name in self.pinned}
         state = f"{type(self).__name__} {self.checkpoint.checksum}"
-        return remembered("identities", state, self._compute_identity)
+        return known.get(self.checkpoint.checksum) or remembered("identities", state, self._compute_identity)
 
     @abstractmethod
     def _compute_identity(self) -> str: ...
@@ -64,6 +74,8 @@ class Pretrained(ABC):
 
 class Encoder(Pretrained):
     """Turns a text into a vector."""
+
+    pinned = (DEFAULT_ENCODER, MULTILINGUAL_ENCODER)
 
     def __init__(self, checkpoint: Checkpoint) -> None:
         super().__init__(checkpoint)
@@ -85,6 +97,8 @@ class Encoder(Pretrained):
 
 class CrossEncoder(Pretrained):
     """Reads two texts together, and gives a logit for each of its labels."""
+
+    pinned = (ENTAILMENT_MODEL, RERANKER)
 
     def __init__(self, checkpoint: Checkpoint) -> None:
         super().__init__(checkpoint)
