@@ -5,7 +5,7 @@ from fnmatch import fnmatch
 
 import pytest
 from huggingface_hub import constants
-from huggingface_hub.errors import RemoteEntryNotFoundError, RepositoryNotFoundError
+from huggingface_hub.errors import LocalEntryNotFoundError, RemoteEntryNotFoundError, RepositoryNotFoundError
 from huggingface_hub.utils import validate_repo_id
 
 from stsjax.errors import InputError
@@ -82,6 +82,17 @@ def test_a_download_shows_a_bar_and_then_needs_no_network(hub, capsys):
     load_encoder("someone/tiny")
     assert "Downloading someone/tiny: 100%" in capsys.readouterr().err
     hub.is_online = False
+    assert load_encoder("someone/tiny").identity == load_encoder(served).identity
+
+
+def test_a_hub_that_will_not_say_whether_it_has_an_optional_file_stops_nothing(hub, monkeypatch):
+    def download(name, file, **options):
+        if file == "modules.json":
+            raise LocalEntryNotFoundError("no answer")
+        hub.hf_hub_download(name, file, **options)
+
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", download)
+    served = hub.publish("someone/tiny")
     assert load_encoder("someone/tiny").identity == load_encoder(served).identity
 
 

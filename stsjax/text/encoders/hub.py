@@ -1,6 +1,7 @@
 """Find a pretrained model's files: in a folder, in the hub's local cache, or else on the Hugging Face hub."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -92,6 +93,8 @@ def _without_weights(checkpoint: Checkpoint) -> Module | None:
 
 def _download(name: str, check: Callable[[Checkpoint], object], needs: tuple[str, ...]) -> Path:
     """The weights come last, so that a refusal is quick, and half a download never passes for a whole one."""
+    from huggingface_hub.errors import LocalEntryNotFoundError
+
     checkpoint = _download_settings(name, PINS[name].revision if name in PINS else "main", FIRST_FILES)
     commit = checkpoint.folder.name
     if reason := unknown_to_jax(checkpoint):
@@ -100,7 +103,8 @@ def _download(name: str, check: Callable[[Checkpoint], object], needs: tuple[str
     check(checkpoint)
     for file in needs:
         if not (checkpoint.folder / file).exists():
-            _download_file(name, commit, file)  # so that the hub's cache notes that there is none
+            with suppress(LocalEntryNotFoundError):  # with no answer, the hub is asked again next time
+                _download_file(name, commit, file)  # so that its cache notes that there is none
     for module in checkpoint.modules:
         prefix = f"{module.path}/" if module.path not in ("", ".") else ""
         if module.has_weights and not _download_file(name, commit, f"{prefix}model.safetensors"):
