@@ -6,13 +6,13 @@
 """
 
 import argparse
-import time
 import warnings
 from dataclasses import replace
 
 import jax
 import numpy as np
 import polars as pl
+from clock import cpu_seconds
 from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
@@ -37,7 +37,8 @@ from stsjax.scoring.inputs import Inputs
 INPUTS = Inputs.of(Settings())
 MARKS, PASS_FAIL = LabelRange(0.0, 5.0), LabelRange(0.0, 1.0)
 SHORT = Sampler(chains=2, warmup=100, draws=300)
-TIMED_NUTS = Sampler("nuts", chains=2, warmup=200, draws=400)
+# One long chain spends least on warm-up, and the longest steps that NUTS can take here are the fastest.
+TIMED_NUTS = Sampler("nuts", chains=1, warmup=300, draws=1000, target_accept=0.8)
 PER_QUESTION, SIZES, TIMED_ROWS, SEED = 10, (20, 75, 175), 600, 2016
 BINS = 10  # of equal width, for the expected calibration error
 STRENGTHS = (0.3, 1, 3, 10, 30, 100)  # the head's C
@@ -167,18 +168,9 @@ def speed(seeds: int, sampler: Sampler) -> None:
 
 
 def rate(design: Design, sampler: Sampler) -> float:
-    """The clock starts when the last compilation ends. A fit that is repeated pays for every try."""
-    compiling = []
-
-    def listen(event: str, duration: float, **_: object) -> None:
-        if "/compile/" in event:
-            compiling.append(time.process_time())
-
-    start = time.process_time()
-    jax.monitoring.register_event_duration_secs_listener(listen)
-    [(_, posterior)] = sample([Fit(design.spec, design.data, (SEED,))], sampler)
-    jax.monitoring.unregister_event_duration_listener(listen)
-    seconds = time.process_time() - max([start, *compiling])
+    """A fit that is carried on pays for all its sweeps."""
+    fit = Fit(design.spec, design.data, (SEED,))
+    [(_, posterior)], seconds = cpu_seconds(lambda: list(sample([fit], sampler)))
     print(f"  {sampler.name}: {posterior.diagnostics} in {seconds:.1f} CPU seconds", flush=True)
     return posterior.diagnostics.min_ess_bulk / seconds
 

@@ -1,10 +1,13 @@
 """ESS per second of the fast kernel and its peers, on the STS domains with 75 labels each.
 
-    python scripts/bench_samplers.py [--features 3 12] [--samplers gibbs nuts ...] [--fits 20]
+    python scripts/bench_samplers.py [--features 3 12] [--samplers gibbs nuts ...] [--fits 20] [--quick]
 
 Each measurement is a new process on one core, with empty compilation caches. ESS is the smallest bulk ESS
 over all posterior variables, summed over the fits. Warm time includes warm-up. nutpie and PyMC come with
 the `peers` extra. Linux only.
+
+`--quick` compares only the batch, with each peer in its best variant and on a few of the fits, which it runs
+one after the other anyway. The default model is in `bench_likelihoods.py speed`.
 """
 
 import argparse
@@ -23,7 +26,9 @@ from contenders import CONTENDERS, Data
 
 SIZE, SEED = 75, 2016
 REPEAT_UNDER, REPEATS = 15.0, 3  # a run of fewer seconds is repeated, which leaves out any lazy compilation
+QUICK_FITS, BEST_VARIANT = 3, "non-centred"
 BATCH_PEERS = ("nuts_sufficient", "nutpie")  # the others are several times slower, and gain nothing
+HEADER = f"{'sampler':16} {'variant':28} fits      ESS  R-hat   warm s  cold s     MB       ESS/s"
 
 
 def real_data(features: int, fits: int) -> Data:
@@ -35,7 +40,7 @@ def real_data(features: int, fits: int) -> Data:
     from stsjax.scoring.inputs import Inputs
 
     inputs = Inputs((FeatureSet("paper" if features == 3 else "encoder"),), ())
-    pairs, examples, scale = datasets.load(DataSettings("sts_domains"), inputs).corpus(inputs)
+    pairs, examples, scale, _ = datasets.load(DataSettings("sts_domains"), inputs).corpus(inputs)
     columns = examples.columns.to_numpy()
     x = np.column_stack([np.ones(len(columns)), columns[:, columns.std(axis=0) > 0]])[:, :features]
     rows = np.array([np.flatnonzero(train_mask(pairs, SIZE, SEED, split)) for split in range(fits)])
@@ -81,7 +86,7 @@ def measure(file: Path, sampler: str, variant: str, fits: int, **options: bool) 
 
 
 def compare(file: Path, samplers: list[str], fits: int, features: int) -> None:
-    print(f"{'sampler':16} {'variant':28} fits      ESS  R-hat   warm s  cold s     MB       ESS/s")
+    print(HEADER)
     single, batch = {}, {}
     for sampler in samplers:
         rates = {variant: measure(file, sampler, variant, 1) for variant in CONTENDERS[sampler]}
@@ -97,11 +102,20 @@ def compare(file: Path, samplers: list[str], fits: int, features: int) -> None:
             print(f"{name}: gibbs is {rates['gibbs'] / rates[peer]:,.0f} times {peer}")
 
 
+def compare_quickly(file: Path, samplers: list[str], fits: int) -> None:
+    print(HEADER)
+    ours = measure(file, "gibbs", "collapsed", fits)
+    for peer in (peer for peer in samplers if peer in BATCH_PEERS):
+        theirs = measure(file, peer, BEST_VARIANT, min(fits, QUICK_FITS))
+        print(f"{fits} fits: gibbs is {ours / theirs:,.0f} times {peer}")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--features", type=int, nargs="+", default=[3, 12])
     parser.add_argument("--samplers", nargs="+", choices=CONTENDERS, default=list(CONTENDERS))
     parser.add_argument("--fits", type=int, default=20)
+    parser.add_argument("--quick", action="store_true")
     parser.add_argument("--work", help=argparse.SUPPRESS)
     args = parser.parse_args()
     if args.work:
@@ -115,7 +129,10 @@ def main() -> None:
             np.savez(file := Path(folder) / "data.npz", **real_data(features, args.fits)._asdict())
             print(f"\n{features} features, JAX {version('jax')}")
             names = [name for name in args.samplers if features == 3 or name != "pymc_metropolis"]
-            compare(file, names, args.fits, features)
+            if args.quick:
+                compare_quickly(file, names, args.fits)
+            else:
+                compare(file, names, args.fits, features)
 
 
 if __name__ == "__main__":

@@ -54,8 +54,9 @@ def sweep_microseconds(pairs: int) -> float:
 
     [fit] = as_fits(simulate(1, 9, pairs))
     layout, stats = problem.reduce(fit.spec, fit.data)
-    options = {"device": jax.devices("cpu")[0], "width": 1, "warmup": 0, "draws": 1000, "thin": 50}
-    return _warm(lambda: batch.run(fit.spec, layout, [stats], [fit.keys(4)], **options)) / 200_000 * 1e6
+    schedule, cpu = batch.Schedule(warmup=0, draws=1000, thin=50), jax.devices("cpu")[0]
+    seconds = _warm(lambda: batch.run(layout, [stats], [fit.keys(4)], schedule, device=cpu, width=1))
+    return seconds / 200_000 * 1e6
 
 
 def batch_seconds(cores: int) -> float:

@@ -61,10 +61,10 @@ def gibbs(data: Data) -> Run:
         layouts, stats = zip(*(problem.reduce(fit.spec, fit.data) for fit in fits), strict=True)
         keys = [fit.keys(CHAINS) for fit in fits]
         width = batch.best_width(layouts[0], stats[0], len(fits), CHAINS, draws, device)
-        options = {"device": device, "width": width, "warmup": warmup, "draws": draws, "thin": 1}
+        options = {"schedule": batch.Schedule(warmup, draws), "device": device, "width": width}
         chunks = [slice(at, at + width) for at in range(0, len(fits), width)]
-        runs = (batch.run(fits[0].spec, layouts[0], stats[own], keys[own], **options) for own in chunks)
-        return [sites for results in runs for sites, _ in results]
+        runs = [batch.run(layouts[0], stats[own], keys[own], **options) for own in chunks]
+        return [runs[n // width].of_fit(n % width, CHAINS).sites(fits[0].spec) for n in range(len(fits))]
 
     return run
 

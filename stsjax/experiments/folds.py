@@ -16,7 +16,7 @@ from stsjax.errors import notify
 from stsjax.fitting.choice import Choice
 from stsjax.fitting.dataset import Dataset
 from stsjax.fitting.design import Design, ModelConfig, build_design
-from stsjax.fitting.fitted import FittedModel
+from stsjax.fitting.fitted import FittedModel, needs_draws
 from stsjax.fitting.quantiles import predictive_quantiles
 from stsjax.inference.diagnostics import Diagnostics
 from stsjax.inference.samplers import Sampler
@@ -100,7 +100,10 @@ def run_folds(
                     else:
                         outcomes[number] = _baseline_outcome(fold, fold.method)
                         bar.update()
-                fits = [Fit(design.spec, design.data, (seed, *folds[n][:4])) for n, design in designs.items()]
+                fits = [
+                    Fit(each.spec, each.data, (seed, *folds[n][:4]), folds[n] is shown or needs_draws(each))
+                    for n, each in designs.items()
+                ]
                 for index, posterior in sample(fits, sampler, device):
                     number = list(designs)[index]
                     model = FittedModel(designs[number], posterior)

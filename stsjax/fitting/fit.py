@@ -1,5 +1,6 @@
 """Sample a design's posterior, or its prior where a task has no labels."""
 
+import math
 import pickle
 from dataclasses import replace
 from threading import Lock
@@ -18,6 +19,9 @@ from stsjax.inference.posterior import Posterior
 from stsjax.inference.samplers import Sampler
 from stsjax.inference.sampling import Fit, sample
 from stsjax.tasks import Task
+
+# A large model keeps only some of its draws, unless the user has said how many to take.
+MAX_KEPT_NUMBERS, MIN_KEPT_DRAWS = 5_000_000, 200
 
 
 def fit_model(design: Design, sampler: Sampler, seed: int, device: str) -> FittedModel:
@@ -56,7 +60,10 @@ def _prior_draws(design: Design, seed: int, device: str) -> FittedModel:
 def _posterior(fit: Fit, sampler: Sampler, device: str) -> Posterior:
     def draw() -> Posterior:
         [(_, posterior)] = sample([fit], sampler, where)
-        return posterior
+        if sampler.name != "gibbs" or sampler.draws is not None:
+            return posterior
+        every = math.ceil(sum(value.size for value in posterior.draws.values()) / MAX_KEPT_NUMBERS)
+        return posterior.thinned(min(every, max(posterior.size // MIN_KEPT_DRAWS, 1)))
 
     where = find_device(device)
     if not recent.is_on():

@@ -200,11 +200,14 @@ class FittedModel:
         """A path that ends above the leaves gets the variance of the levels that it lacks."""
         levels, node = self.design.tree.levels, lineage[-1]
         name = f"w_{levels[len(lineage) - 1]}"
-        mean, w = self.posterior.means[name][node], self.posterior.flat(name)[:, node].astype(float)
-        if self._has_text_effect(lineage):
-            return self._with_text_effect(lineage, w - w.mean(axis=0) + mean)
+        mean = self.posterior.means[name][node]
         below = sum(self.variance(depth, lineage) for depth in range(len(lineage), len(levels)))
         within = np.eye(len(mean)) * below
+        if self.posterior.covariances is not None:
+            return Moments(mean, self.posterior.covariances[name][node] + within, within, within[:0])
+        w = self.posterior.flat(name)[:, node].astype(float)
+        if self._has_text_effect(lineage):
+            return self._with_text_effect(lineage, w - w.mean(axis=0) + mean)
         return Moments(mean, np.cov(w.T) + within, within, _some(w))
 
     def _with_text_effect(self, lineage: Lineage, w: Float[np.ndarray, "draw feature"]) -> Moments:
@@ -222,6 +225,11 @@ class FittedModel:
         coefficients, within = leaf.coefficients()
         draws, within = np.hstack([w, coefficients]), np.pad(within, (w.shape[1], 0))
         return Moments(draws.mean(axis=0), np.cov(draws.T) + within, within, _some(draws))
+
+
+def needs_draws(design: Design) -> bool:
+    """Whether predictions need more of the weights than their means and covariances."""
+    return bool(design.bases) or any(isinstance(each, Censored | Ordinal) for each in design.spec.likelihoods)
 
 
 def grade_probabilities(

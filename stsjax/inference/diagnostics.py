@@ -4,7 +4,7 @@ ArviZ gives the same numbers one variable at a time, which would take longer tha
 """
 
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Float
@@ -54,7 +54,7 @@ def rhat_and_ess(chains: Chains) -> tuple[np.ndarray, np.ndarray]:
     bulk, median = _normal_scores(split)
     tail, _ = _normal_scores(np.abs(split - median[:, None, None]))
     with np.errstate(divide="ignore", invalid="ignore"):  # a chain that never moved
-        rhat, ess = np.maximum(_rhat(bulk), _rhat(tail)), _ess(bulk)
+        rhat, ess = np.maximum(split_rhat(bulk), split_rhat(tail)), _ess(bulk)
     return np.where(np.isnan(rhat), np.inf, rhat), np.nan_to_num(ess)
 
 
@@ -69,7 +69,7 @@ def _normal_scores(chains: Chains) -> tuple[Chains, np.ndarray]:
     low = (1 << size.bit_length()) - 1
     tagged = np.sort((flat.view(np.int64) & ~low | np.arange(size)).view(float), axis=1).view(np.int64)
     order = (tagged & low) + size * np.arange(len(flat))[:, None]
-    values, scores, quantiles = flat.ravel(), np.empty(flat.size), _quantiles(size)
+    values, scores, quantiles = flat.ravel(), np.empty(flat.size), blom_scores(size)
     scores[order] = quantiles[::2]
     tied = np.diff(values[order]).min(axis=1) <= 0  # also true where the tags upset the order
     places = order[tied]
@@ -81,15 +81,16 @@ def _normal_scores(chains: Chains) -> tuple[Chains, np.ndarray]:
 
 
 @cache
-def _quantiles(size: int) -> np.ndarray:
+def blom_scores(size: int) -> np.ndarray:
     """Blom's scores for the ranks 1, 1.5, 2, ..., size."""
     return ndtri((np.arange(2, 2 * size + 1) / 2 - 3 / 8) / (size + 1 / 4))
 
 
-def _rhat(chains: Chains) -> np.ndarray:
-    draws = chains.shape[2]
-    between, within = chains.mean(axis=2).var(axis=1, ddof=1), chains.var(axis=2, ddof=1).mean(axis=1)
-    return np.sqrt(between / within + (draws - 1) / draws)
+def split_rhat(chains: Float[Any, "... chain draw"]) -> Any:
+    """Of chains that are split already, in NumPy or in JAX."""
+    draws = chains.shape[-1]
+    between, within = chains.mean(axis=-1).var(axis=-1, ddof=1), chains.var(axis=-1, ddof=1).mean(axis=-1)
+    return (between / within + (draws - 1) / draws) ** 0.5
 
 
 def _ess(chains: Chains) -> np.ndarray:

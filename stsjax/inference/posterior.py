@@ -3,7 +3,7 @@
 import io
 import json
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -24,6 +24,8 @@ class Posterior:
     means: dict[str, np.ndarray]
     diagnostics: Diagnostics
     diverging: np.ndarray | None = None
+    # By node, in place of the weights' draws, if those were left on a GPU.
+    covariances: dict[str, np.ndarray] | None = None
 
     @property
     def size(self) -> int:
@@ -56,6 +58,12 @@ class Posterior:
         )
         diagnostics = Diagnostics(*json.loads(arrays["diagnostics"].item()))
         return cls(spec, draws, means, diagnostics, arrays.get("diverging"))
+
+    def thinned(self, every: int) -> "Posterior":
+        """With fewer draws. The means and the diagnostics are still those of all."""
+        draws = {name: value[:, ::every] for name, value in self.draws.items()}
+        diverging = None if self.diverging is None else self.diverging[:, ::every]
+        return replace(self, draws=draws, diverging=diverging)
 
     def log_likelihood(self, data: ModelData) -> np.ndarray:
         """log p(label | draw, the other labels) for each draw and row, which is what leave-one-out needs.

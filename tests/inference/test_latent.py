@@ -82,7 +82,7 @@ def test_one_large_leaf_does_not_pad_the_small_ones():
     sizes = {"large": 400} | {f"small {number}": 3 for number in range(99)}
     built = build_design(latent_cases.dataset(sizes=sizes), latent_cases.config("censored"))
     blocks = problem.reduce(built.spec, built.data)[0].leaves.halves["latent"].blocks
-    assert sum(block.features[..., 0].size for block in blocks) < 2 * sum(sizes.values())
+    assert sum(block.features.plain[..., 0].size for block in blocks) < 2 * sum(sizes.values())
 
 
 @pytest.mark.slow
@@ -96,3 +96,12 @@ def test_every_sampler_has_the_fast_kernels_posterior(sampler, likelihood):
     length = 10_000 if sampler == "metropolis" else 1500
     other = cases.posterior_of(spec, data, name=sampler, chains=2, warmup=length // 3, draws=length)
     assert max(z_scores(fast.draws[site], other.draws[site]).max() for site in fast.draws) < 4.5
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("likelihood", ["gaussian", "censored"])
+def test_many_small_domains_have_the_posterior_of_nuts(likelihood):
+    labelled = latent_cases.dataset(sizes={f"domain {number}": 3 for number in range(18)})
+    label = np.clip(np.random.default_rng(0).normal(3 + labelled.columns["x"].to_numpy()), 0, 4)
+    built = build_design(replace(labelled, label=label), latent_cases.config(likelihood))
+    assert disagreements(built.spec, built.data) == {}

@@ -1,10 +1,15 @@
+from unittest.mock import Mock
+
 import jax
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+from stsjax import progress
 from stsjax.errors import InputError
-from stsjax.inference.gibbs import problem
+from stsjax.inference import sampling
+from stsjax.inference.diagnostics import Diagnostics
+from stsjax.inference.gibbs import batch, problem
 from stsjax.inference.samplers import Sampler
 from stsjax.inference.sampling import Fit, sample
 from stsjax.model.prior import Prior
@@ -63,6 +68,31 @@ def test_a_fit_alone_and_in_a_batch_differ_by_rounding_at_most():
     batched = dict(sample([Fit(spec, rows, (seed,)) for seed in (2, 1, 0)], Sampler()))[2]
     for site in spec.sites:
         assert_allclose(batched.draws[site], alone.draws[site], rtol=0, atol=1e-10)
+
+
+def test_a_fit_that_falls_short_is_carried_on_and_no_sweep_is_run_twice(monkeypatch):
+    spec, rows = cases.labelled("better mixed")
+    fit, schedule = Fit(spec, rows, (0,)), batch.Schedule(warmup=20, draws=501, thin=4)
+    layout, stats = problem.reduce(spec, rows)
+    whole = batch.run(layout, [stats], [fit.keys(4)], schedule, device=jax.devices("cpu")[0], width=1)
+
+    verdicts, bar = [Diagnostics(1.02, 500), Diagnostics(1.0, 300), Diagnostics(1.0, 500)], Mock(total=0)
+    monkeypatch.setattr(sampling, "diagnose", Mock(side_effect=verdicts))
+    monkeypatch.setattr(progress, "bar", lambda *label, **options: bar)
+    monkeypatch.setattr(batch, "STRIDE_BYTES", 2**22)
+    [(_, carried)] = sample([fit], Sampler(warmup=schedule.warmup, draws=schedule.draws))
+    ticks = [call.args[0] for call in bar.update.call_args_list]
+    assert sum(ticks) == schedule.sweeps and len(ticks) > len(verdicts)
+    assert carried.diagnostics == verdicts[-1]
+    for site, draws in whole.sites(spec).items():
+        assert_array_equal(carried.draws[site], draws)
+    for site, mean in whole.means(spec, schedule.warmup).items():
+        assert_array_equal(carried.means[site], mean)
+
+
+def test_a_gpu_that_does_not_report_its_memory_still_gets_a_batch():
+    card = Mock(platform="gpu", memory_stats=lambda: None)
+    assert batch.best_width(*problem.reduce(*cases.labelled("depth 2")), 12, 4, 1000, card) == 12
 
 
 def stats_size(spec, count):

@@ -5,10 +5,9 @@ from typing import Any, NamedTuple
 import jax.numpy as jnp
 from jaxtyping import Array
 
-from stsjax.inference.gibbs import streams
+from stsjax.inference.gibbs import logarithm, streams
 
 START = 0.1  # how far beyond its one bound a latent score starts
-FRESH = 0.25  # the share of steps that draw anew. The others mirror, which alone would not reach every value.
 SOFTNESS = 0.5  # k in `Bounds.free`: with it, a standard normal comes to about a truncated one
 MIN_DISTANCE = 1e-100  # from a bound, in standard deviations: its inverse can still be squared
 
@@ -16,14 +15,14 @@ MIN_DISTANCE = 1e-100  # from a bound, in standard deviations: its inverse can s
 class Chances(NamedTuple):
     """The random numbers of `Bounds.step`, which are cheaper to make for all rows at once."""
 
+    normal: Array
     depth: Array  # of the slice below the density, as a squared distance: chi-squared with two degrees
-    choice: Array
     place: Array
 
     @classmethod
     def draw(cls, key: streams.Key, shape: tuple[int, ...]) -> "Chances":
-        depth, choice, place = streams.uniform(key, (3, *shape))
-        return cls(-2 * jnp.log(depth), choice, place)
+        depth, place = streams.uniform(streams.fold(key, 0), (2, *shape))
+        return cls(streams.normal(streams.fold(key, 1), shape), -2 * logarithm.log(depth), place)
 
 
 class Bounds(NamedTuple):
@@ -46,16 +45,17 @@ class Bounds(NamedTuple):
         return jnp.where(self.side == 0, (self.lower + self.upper) / 2, self.end + START * self.side)
 
     def step(self, z: Array, centre: Array, variance: Array, chances: Chances) -> Array:
-        """A slice-sampling step under N(centre, variance) within the bounds (Neal 2003).
+        """A step under N(centre, variance) within the bounds.
 
-        A normal's slice is an interval that one square root gives, however far out in the tail. Going to z's
-        mirror image in that interval makes successive values anticorrelated, which about halves the number
-        of sweeps that the weights need.
+        A draw that falls within them is exact. The chance of that does not depend on z, so any other exact
+        step may stand in for a miss. That is a slice sampler's (Neal 2003): a normal's slice is an interval
+        that one square root gives, however far out in the tail.
         """
+        drawn = centre + jnp.sqrt(variance) * chances.normal
         radius = jnp.sqrt((z - centre) ** 2 + variance * chances.depth)
         low, high = jnp.maximum(self.lower, centre - radius), jnp.minimum(self.upper, centre + radius)
-        new = jnp.where(chances.choice < FRESH, low + chances.place * (high - low), low + high - z)
-        return jnp.clip(new, self.lower, self.upper)
+        sliced = jnp.clip(low + chances.place * (high - low), self.lower, self.upper)
+        return jnp.where((self.lower < drawn) & (drawn < self.upper), drawn, sliced)
 
     def free(self, z: Array, mean: Array, deviation: Array) -> Array:
         """An unbounded coordinate, which is near N(0, 1) if z is N(mean, deviation**2) beyond one bound.
@@ -81,4 +81,6 @@ class Bounds(NamedTuple):
         larger = (jnp.abs(x) + root) / 2  # of the two roots' sizes, whose product is k
         distance = deviation * jnp.where(x > 0, larger, SOFTNESS / larger)
         moved = self.end + self.side * distance
-        return jnp.where(self.side == 0, z, moved), jnp.where(self.side == 0, 0.0, jnp.log(distance / root))
+        return jnp.where(self.side == 0, z, moved), jnp.where(
+            self.side == 0, 0.0, logarithm.log(distance / root)
+        )

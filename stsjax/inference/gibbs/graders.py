@@ -13,10 +13,10 @@ from jaxtyping import Array, Float, Int
 
 from stsjax.inference.gibbs import interweaving, rows, streams, trials
 from stsjax.inference.gibbs.bounded import Bounds, Chances
-from stsjax.inference.gibbs.gaussian import Bands
 from stsjax.inference.gibbs.hamiltonian import Position
-from stsjax.inference.gibbs.interweaving import Coordinates, Shift
+from stsjax.inference.gibbs.interweaving import Coordinates
 from stsjax.inference.gibbs.messages import Message, Vectors, gather
+from stsjax.inference.gibbs.products import by_lane
 from stsjax.inference.gibbs.residual import Squares, Variance
 from stsjax.inference.gibbs.rows import ByRow
 from stsjax.model.likelihoods import Graded, Likelihood
@@ -34,7 +34,6 @@ class Layout(NamedTuple):
 
 
 class Stats(NamedTuple):
-    bands: Bands
     bounds: tuple[Bounds, ...]  # of each block: row, slot, leaf, lane. Empty slots are held at zero.
     information: Float[Any, "leaf lane"]
     by_grader: Float[Any, "grader lane"]  # the same, of each grader's labels
@@ -61,12 +60,11 @@ def reduce(likelihood: Likelihood, spec: ModelSpec, data: ModelData) -> tuple[La
     _, first, sizes = np.unique(data.answer[order], return_index=True, return_counts=True)
     slots = np.arange(sizes.max())
     labels = np.where(slots < sizes[:, None], order.take(first[:, None] + slots, mode="clip"), -1)
-    layout, bands, places = rows.reduce(spec, data.take(order[first]))
+    layout, places = rows.reduce(spec, data.take(order[first]))
     places = [np.vstack([labels, np.full(len(slots), -1)])[place].swapaxes(1, 2) for place in places]
     lower, upper = likelihood.with_step(data.step).bounds(data.label)
     grader = tuple(np.append(data.grader, count)[place] for place in places)
     return Layout(layout, grader, spec.graders.severity, spec.graders.noise), Stats(
-        bands,
         tuple(Bounds(rows.placed(lower, place), rows.placed(upper, place)) for place in places),
         interweaving.information(lower, upper, data.leaf, len(layout.position)),
         interweaving.information(lower, upper, data.grader, count),
@@ -84,7 +82,7 @@ def init(key: streams.Key, layout: Layout, stats: Stats) -> State:
 
 
 def message(layout: Layout, stats: Stats, latent: State, variance: Variance) -> Message:
-    return rows.message(layout.rows, stats.bands, latent.answers, variance)
+    return rows.message(layout.rows, latent.answers, variance)
 
 
 def update(
@@ -99,9 +97,7 @@ def update(
         new = rows.scan(block, variance, means[number], old, _draw_answer, inputs)
         answers.append(new[0])
         labels.append(new[1])
-    return latent._replace(answers=answers, labels=labels), rows.squares(
-        layout.rows, stats.bands, answers, means
-    )
+    return latent._replace(answers=answers, labels=labels), rows.squares(layout.rows, answers, means)
 
 
 def hold(layout: Layout, stats: Stats, latent: State, variance: Variance, w: Vectors) -> Coordinates:
@@ -111,9 +107,9 @@ def hold(layout: Layout, stats: Stats, latent: State, variance: Variance, w: Vec
         spreads = interweaving.spreads(layout.rows, variance)
         return list(map(_Frame, stats.bounds, _slots(layout, graders), means, spreads))
 
-    def move(variance: Variance, shift: Shift, position: Position) -> tuple[Float[Array, " lane"], State]:
+    def move(variance: Variance, w: Vectors, position: Position) -> tuple[Float[Array, " lane"], State]:
         moved, graders = (
-            rows.shifted(layout.rows, means, shift),
+            rows.means(layout.rows, w),
             {name: position[name] for name in latent.graders},
         )
         answers, labels, densities = zip(
@@ -121,22 +117,20 @@ def hold(layout: Layout, stats: Stats, latent: State, variance: Variance, w: Vec
         )
         priors = trials.log_prior(layout.noise, graders["grader_noise"])
         priors -= 0.5 * (graders["severity"] / layout.severity) ** 2
-        density = rows.log_density(layout.rows, stats.bands, answers, moved, variance)
-        return density + sum(map(rows.by_lane, (*densities, priors))), State(
-            list(answers), list(labels), graders
-        )
+        density = rows.log_density(layout.rows, answers, moved, variance)
+        return density + sum(map(by_lane, (*densities, priors))), State(list(answers), list(labels), graders)
 
     means = rows.means(layout.rows, w)
     start = frames(variance, means, latent.graders)
     free = list(map(_Frame.free, start, latent.answers, latent.labels))
-    inertia = 1 - sum(map(rows.by_lane, map(_Frame.slack, start, latent.labels))) / stats.labels.sum(axis=0)
+    inertia = 1 - sum(map(by_lane, map(_Frame.slack, start, latent.labels))) / stats.labels.sum(axis=0)
     information = {
         "grader_noise": layout.noise.scale**-2 + stats.by_grader,
         "severity": layout.severity**-2
         + stats.by_grader / (interweaving.FIXED_INFORMATION * jnp.exp(2 * layout.noise.loc)),
     }
     others = {name: (latent.graders[name], own) for name, own in information.items()}
-    return Coordinates(move, others, stats.information, inertia, LEAPFROGS)
+    return Coordinates(move, others, layout.rows, stats.information, inertia, LEAPFROGS)
 
 
 def site_values(graders: Position) -> list[Array]:

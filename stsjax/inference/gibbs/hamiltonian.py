@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float
 
-Position = dict[str, Float[Array, "variable lane"]]
+Position = dict[str, Float[Array, "... lane"]]
 
 
 def step(
@@ -30,7 +30,9 @@ def step(
     """
 
     def energy(position: Position, momenta: Position) -> Float[Array, " lane"]:
-        return 0.5 * sum(jnp.sum(part**2, axis=0) for part in momenta.values()) - log_density(position)
+        return 0.5 * sum(
+            jnp.sum(part**2, axis=tuple(range(part.ndim - 1))) for part in momenta.values()
+        ) - log_density(position)
 
     def leapfrog(_: int, state: tuple[Position, Position]) -> tuple[Position, Position]:
         position, momenta = state

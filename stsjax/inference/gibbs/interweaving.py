@@ -4,21 +4,22 @@ Latent scores pin the noise, the amplitude and the weights down far more tightly
 all where most labels sit at one end. So updates that hold the scores fixed take tiny steps. This one holds
 fixed the scores' `Bounds.free` coordinates, and the two kinds together mix well (Yu and Meng 2011).
 
-It is one Hamiltonian step on the noise, the amplitude, the graders and one shift of all the weights. So it
+It is one Hamiltonian step on the noise, the amplitude, the graders and the weights (see `motion`). So it
 can raise all scores together, or stretch them together with their noise.
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
-from jax.scipy.linalg import solve_triangular
+from jax import lax
 from jaxtyping import Array, Float
 
 from stsjax.inference.gibbs import hamiltonian, residual, rows, streams
 from stsjax.inference.gibbs.hamiltonian import Position
-from stsjax.inference.gibbs.messages import collect
+from stsjax.inference.gibbs.messages import Vectors
 from stsjax.inference.gibbs.residual import Variance
 from stsjax.model.spec import Pooled
 
@@ -27,38 +28,34 @@ EFFECT_SHARE = 0.6  # of the text effect's variance: about what sets a row apart
 FIXED_INFORMATION, MOVING_INFORMATION = 2.0, 0.5
 JITTER = 0.35  # a step size is varied by up to this share, so that no trajectory is periodic
 ACCEPTANCE, ADAPTATION = 0.8, 2.0  # warm-up's aim, and how fast it moves the step size's logarithm
-Shift = Float[Array, "feature lane"]
-Square = Float[Array, "feature feature lane"]
+# The steps of an array with more entries than this shrink by the fourth root, as their errors add up.
+FEW_VARIABLES = 36
+Variables = dict[str, tuple[Array, Array]]  # each one's value, and the information on it. Infinite: it stays.
 
 
-class Tuning(NamedTuple):
-    """What warm-up learns."""
-
-    log_size: Float[Array, " lane"]  # of the steps, in standard deviations as the information gives them
-    information: Square  # of the labels on the shift
+class Weights(NamedTuple):
+    by_level: tuple[Vectors, ...]
+    log_scale: Float[Array, "feature group lane"]  # of the leaves
 
 
-class ShiftTerms(NamedTuple):
-    """The shift s has the log prior slope's - s' precision s / 2."""
+class Motion(NamedTuple):
+    """The variables by which the weights move."""
 
-    slope: Shift
-    precision: Square
-    information: Square  # that the latent scores have on it, if they stay where they are
+    variables: Variables
+    move: Callable[[Position], tuple[Float[Array, " lane"], Weights]]  # gives their log prior too
 
 
 class Coordinates(NamedTuple):
     """A half's latent variables, held by their free coordinates."""
 
-    # From the variances, the shift and `others`: the log density with its Jacobian, and the new variables.
-    move: Callable[[Variance, Shift, Position], tuple[Float[Array, " lane"], Any]]
-    others: dict[str, tuple[Array, Array]]  # the half's own variables to update: value and information
-    information: Float[Array, "leaf lane"]  # of each leaf's rows, on the noise and the amplitude
-    inertia: Float[Array, " lane"]  # the share of the scores' information on a shift that remains
+    # From the variances, the leaves' weights and `variables`: the log density with its Jacobian, and the
+    # new latent variables.
+    move: Callable[[Variance, Vectors, Position], tuple[Float[Array, " lane"], Any]]
+    variables: Variables  # the half's own
+    layout: rows.Layout
+    information: Float[Array, "leaf lane"]  # of each leaf's rows, on the logarithm of their spread
+    inertia: Float[Array, " lane"]  # the share of the scores' information on the weights that remains
     leapfrogs: int
-
-
-def init(features: int, lanes: int) -> Tuning:
-    return Tuning(jnp.zeros(lanes), jnp.zeros((features, features, lanes)))
 
 
 def spreads(layout: rows.Layout, variance: Variance) -> list[Float[Array, "leaf lane"]]:
@@ -78,53 +75,44 @@ def update(
     key: streams.Key,
     layout: residual.Layout,
     state: residual.State,
-    tuning: Tuning,
+    log_size: Float[Array, " lane"],
     held: Coordinates,
-    terms: ShiftTerms,
+    motion: Motion,
     rate: Array,
-) -> tuple[residual.State, Tuning, Shift, Any]:
-    """The residual's new state, the tuning, the weights' shift and the half's latent variables."""
-    known = tuning.information + rate * (held.inertia * terms.information - tuning.information)
-    whitening = _whitening(terms.precision + known)
+) -> tuple[residual.State, Array, Weights, Any]:
+    """The residual's new state, the new `log_size`, the weights and the half's latent variables.
 
-    def moved(position: Position) -> tuple[Float[Array, " lane"], Shift, Any]:
-        logs, shift = (
-            {name: position[name] for name in state.logs},
-            jnp.sum(whitening * position["shift"], axis=1),
-        )
-        density, latent = held.move(
-            lambda values: residual.band_variance(layout, logs, values), shift, position
-        )
-        prior = jnp.sum(shift * (terms.slope - jnp.sum(terms.precision * shift, axis=1) / 2), axis=0)
-        return density + prior + residual.log_prior(layout, logs), shift, latent
+    Warm-up adapts the step size, which is in standard deviations as the information gives them.
+    """
 
-    variables = _deviations(layout, state, held.information) | held.others
-    variables["shift"] = jnp.zeros_like(terms.slope), jnp.ones_like(terms.slope)
+    def moved(position: Position) -> tuple[Float[Array, " lane"], Weights, Any]:
+        logs, (prior, weights) = {name: position[name] for name in state.logs}, motion.move(position)
+        variance = partial(residual.band_variance, layout, logs)
+        density, latent = held.move(variance, weights.by_level[-1], position)
+        return density + prior + residual.log_prior(layout, logs), weights, latent
+
+    variables = _deviations(layout, state, held) | held.variables | motion.variables
     jitter, u = streams.uniform(streams.fold(key, 0), (2, len(key)))
-    size, position, sizes, momenta = jnp.exp(tuning.log_size) * (1 + JITTER * (2 * jitter - 1)), {}, {}, {}
+    size, position, sizes, momenta = jnp.exp(log_size) * (1 + JITTER * (2 * jitter - 1)), {}, {}, {}
     for number, (name, (value, own)) in enumerate(variables.items(), start=2):
-        position[name], sizes[name] = value, size * own**-0.5
+        crowding = max(value[..., 0].size / FEW_VARIABLES, 1) ** 0.25
+        position[name], sizes[name] = value, size / crowding * lax.rsqrt(own)
         momenta[name] = streams.normal(streams.fold(key, number), value.shape)
     position, gain = hamiltonian.step(lambda at: moved(at)[0], position, momenta, sizes, held.leapfrogs, u)
     chance = jnp.exp(jnp.minimum(jnp.nan_to_num(gain, nan=-jnp.inf), 0.0))
-    tuning = Tuning(jnp.minimum(tuning.log_size + ADAPTATION * rate * (chance - ACCEPTANCE), 0.0), known)
-    return residual.moved(streams.fold(key, 1), layout, state, position), tuning, *moved(position)[1:]
+    log_size = jnp.minimum(log_size + ADAPTATION * rate * (chance - ACCEPTANCE), 0.0)
+    return residual.moved(streams.fold(key, 1), layout, state, position), log_size, *moved(position)[1:]
 
 
-def _deviations(
-    layout: residual.Layout, state: residual.State, by_leaf: Array
-) -> dict[str, tuple[Array, Array]]:
-    """The logarithms of the noise and the amplitude, with their information."""
-    by_group, found = collect(by_leaf, layout.group, len(state.logs["noise"])), {}
+def _deviations(layout: residual.Layout, state: residual.State, held: Coordinates) -> Variables:
+    """The logarithms of the noise and the amplitude. Scores that follow them say less than fixed ones."""
+    size, found = held.layout.size, {}
+    share = jnp.minimum(held.information / (FIXED_INFORMATION * jnp.maximum(size.sum(axis=0), 1)), 1.0)
+    by_group = residual.information(layout, state, share * size, held.layout.eigenvalue)
     for name, prior in sorted(layout.priors.items()):
         # A group with no rows stays put. Under a uniform prior it would often run into the upper end.
-        known = prior.scatter**-2 if isinstance(prior, Pooled) else jnp.where(by_group > 0, 1.0, jnp.inf)
-        found[name] = state.logs[name], known + by_group
+        known = (
+            prior.scatter**-2 if isinstance(prior, Pooled) else jnp.where(by_group[name] > 0, 1.0, jnp.inf)
+        )
+        found[name] = state.logs[name], known + by_group[name]
     return found
-
-
-def _whitening(precision: Square) -> Square:
-    """W such that W W' is the inverse, or zero where there is none, as when no node may shift."""
-    factor = jnp.linalg.cholesky(jnp.moveaxis(precision, -1, 0))
-    inverse = solve_triangular(factor, jnp.broadcast_to(jnp.eye(len(precision)), factor.shape), lower=True)
-    return jnp.where(jnp.isfinite(inverse).all(axis=(1, 2)), inverse.T, 0.0)

@@ -14,8 +14,8 @@ import jax.numpy as jnp
 from jaxtyping import Array
 
 from stsjax.errors import InputError
-from stsjax.inference.gibbs import gaussian, graders, interweaving, latent, logistic, residual, streams
-from stsjax.inference.gibbs.interweaving import Coordinates, Shift, ShiftTerms, Tuning
+from stsjax.inference.gibbs import gaussian, graders, latent, logistic, residual, streams
+from stsjax.inference.gibbs.interweaving import Coordinates
 from stsjax.inference.gibbs.messages import Message, Vectors, add
 from stsjax.inference.gibbs.residual import Squares, Variance
 from stsjax.model.likelihoods import Likelihood
@@ -102,27 +102,15 @@ def update(
     if not parts:
         return State(state.residual, variables)
     squares = jax.tree.map(lambda *bands: jnp.concatenate(bands), *parts)
-    return State(residual.update(key, layout.residual, state.residual, squares, rate), variables)
+    shared = residual.update(key, layout.residual, state.residual, squares, rate, bool(stats.keys() & HOLD))
+    return State(shared, variables)
 
 
-def interweave(
-    key: streams.Key,
-    layout: Layout,
-    stats: SufficientStats,
-    state: State,
-    tuning: Tuning,
-    w: Vectors,
-    terms: ShiftTerms,
-    rate: Array,
-) -> tuple[State, Tuning, Shift]:
-    """The update of `interweaving`. The caller applies the shift to the weights."""
+def hold(layout: Layout, stats: SufficientStats, state: State, w: Vectors) -> tuple[str, Coordinates]:
+    """The half that takes part in interweaving, and its coordinates given the leaves' weights."""
     [name] = stats.keys() & HOLD.keys()
     variance = partial(residual.band_variance, layout.residual, state.residual.logs)
-    held = HOLD[name](layout.halves[name], stats[name], state.latent[name], variance, w)
-    shared, tuning, shift, variables = interweaving.update(
-        key, layout.residual, state.residual, tuning, held, terms, rate
-    )
-    return State(shared, state.latent | {name: variables}), tuning, shift
+    return name, HOLD[name](layout.halves[name], stats[name], state.latent[name], variance, w)
 
 
 def site_values(layout: Layout, state: State) -> list[Array]:

@@ -14,7 +14,7 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Float, Int
 
-from stsjax.inference.gibbs import pooled, streams, trials
+from stsjax.inference.gibbs import logarithm, pooled, streams, trials
 from stsjax.inference.gibbs.messages import add, collect, gather
 from stsjax.inference.gibbs.padding import pad, padded
 from stsjax.inference.gibbs.pooled import Logs
@@ -24,6 +24,7 @@ ByBand = Float[Array, "band leaf lane"]
 Variance = Callable[[ByBand], ByBand]  # from the bands' eigenvalues to their variances
 # Counters of the update's random streams. The first and the last are each followed by one more.
 METROPOLIS_STREAM, HMC_STREAM, TYPICAL_STREAM = 1, 3, 4
+LEAPFROGS, LATENT_LEAPFROGS = 24, 12  # in the joint step
 
 
 class Layout(NamedTuple):
@@ -64,8 +65,14 @@ def init(key: streams.Key, layout: Layout) -> State:
     return State(adaptive, typical)
 
 
-def update(key: streams.Key, layout: Layout, state: State, squares: Squares, rate: Array) -> State:
-    """Metropolis steps on each variable. If they are pooled: then a joint step, and the typical values."""
+def update(
+    key: streams.Key, layout: Layout, state: State, squares: Squares, rate: Array, latent: bool
+) -> State:
+    """Metropolis steps on each variable. If they are pooled: then a joint step, and the typical values.
+
+    With `latent` scores the noise is often far below the amplitude, and the rows say much less of it than
+    their number suggests. So the joint step then goes by their `information`, and is shorter.
+    """
     log_likelihood = partial(_log_likelihood, layout, squares)
     logs, priors = state.logs, sorted(layout.priors.items())
     for number, (name, prior) in enumerate(priors, start=METROPOLIS_STREAM):
@@ -73,8 +80,13 @@ def update(key: streams.Key, layout: Layout, state: State, squares: Squares, rat
         tried = trials.propose(streams.fold(key, number), state.adaptive[name], given)
         logs[name] = trials.choose(tried, log_likelihood(logs | {name: tried.log}))
     if pooled_priors := {name: prior for name, prior in priors if isinstance(prior, Pooled)}:
-        count = collect(squares.size.sum(axis=0), layout.group, len(logs["noise"]))
-        logs = pooled.hmc_step(streams.fold(key, HMC_STREAM), pooled_priors, logs, count, log_likelihood)
+        if latent:
+            known, leapfrogs = information(layout, state, squares.size, squares.eigenvalue), LATENT_LEAPFROGS
+        else:
+            count = collect(squares.size.sum(axis=0), layout.group, len(logs["noise"]))
+            known, leapfrogs = pooled.most_information(count), LEAPFROGS
+        stream = streams.fold(key, HMC_STREAM)
+        logs = pooled.hmc_step(stream, pooled_priors, logs, known, log_likelihood, leapfrogs)
     adaptive = {name: trials.learn(old, logs[name], rate) for name, old in state.adaptive.items()}
     return moved(key, layout, State(adaptive, {}), logs)
 
@@ -120,6 +132,21 @@ def band_variance(layout: Layout, logs: Logs, eigenvalue: ByBand) -> Float[Array
     return by_leaf["noise"]
 
 
+def information(layout: Layout, state: State, size: ByBand, eigenvalue: ByBand) -> Logs:
+    """The Fisher information of each group's bands on each logarithm, where that is on the high side.
+
+    It goes by the running moments of warm-up, since a step's size must not depend on where it starts.
+    """
+    found = {}
+    for name, own in state.adaptive.items():
+        logs = {other: each.centre for other, each in state.adaptive.items()}
+        logs[name] = own.centre + own.deviation
+        change = gather(2 * _value(layout.priors[name], logs[name]) * jnp.exp(logs[name]), layout.group)
+        slope = change * (eigenvalue if name == "amplitude" else 1) / band_variance(layout, logs, eigenvalue)
+        found[name] = collect(add(size * slope**2) / 2, layout.group, len(own.log))
+    return found
+
+
 def _log_likelihood(layout: Layout, squares: Squares, logs: Logs) -> Float[Array, "... group lane"]:
     """Of each group's residuals, up to a constant."""
     groups = logs["noise"].shape[-2]
@@ -127,9 +154,9 @@ def _log_likelihood(layout: Layout, squares: Squares, logs: Logs) -> Float[Array
         variance = _value(layout.priors["noise"], logs["noise"]) ** 2
         total = collect(squares.total.sum(axis=0), layout.group, groups)
         count = collect(squares.size.sum(axis=0), layout.group, groups)
-        return -0.5 * (total / variance + count * jnp.log(variance))
+        return -0.5 * (total / variance + count * logarithm.log(variance))
     variance = band_variance(layout, logs, squares.eigenvalue)
-    deviance = jnp.sum(squares.total / variance + squares.size * jnp.log(variance), axis=-3)
+    deviance = jnp.sum(squares.total / variance + squares.size * logarithm.log(variance), axis=-3)
     return -0.5 * collect(deviance, layout.group, groups)
 
 

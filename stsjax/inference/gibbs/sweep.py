@@ -7,14 +7,13 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float
 
-from stsjax.inference.gibbs import interweaving, leaves, streams, trials
+from stsjax.inference.gibbs import interweaving, leaves, logarithm, motion, streams, trials
 from stsjax.inference.gibbs.leaves import SufficientStats
 from stsjax.inference.gibbs.messages import (
     FEW_NODES,
     Message,
     Pivot,
     Vectors,
-    add,
     add_variance,
     at,
     cells,
@@ -27,13 +26,20 @@ from stsjax.inference.gibbs.messages import (
 from stsjax.inference.gibbs.problem import Layout, Tier
 
 
+class Tuning(NamedTuple):
+    """What warm-up learns for interweaving."""
+
+    log_size: Float[Array, " lane"]  # of the steps
+    information: motion.Information
+
+
 class State(NamedTuple):
     number: Array  # of sweeps so far
     scales: tuple[trials.AdaptiveState, ...]  # by level: feature, group, lane
     weights: tuple[Vectors, ...]
     means: tuple[Vectors, ...]  # of the weights, given everything else
     leaves: leaves.State
-    tuning: interweaving.Tuning | None
+    tuning: Tuning | None
 
 
 def init(key: streams.Key, layout: Layout, stats: SufficientStats) -> State:
@@ -44,7 +50,9 @@ def init(key: streams.Key, layout: Layout, stats: SufficientStats) -> State:
         scales.append(trials.init(streams.fold(key, depth), tier.prior, (features, groups, len(key))))
         weights.append(jnp.zeros((features, len(tier.parent), len(key))))
     below = leaves.init(streams.fold(key, len(scales)), layout.leaves, stats)
-    tuning = None if layout.shifting is None else interweaving.init(features, len(key))
+    tuning = None
+    if layout.shifting is not None:
+        tuning = Tuning(jnp.zeros(len(key)), motion.Information.zero(*weights[-1].shape))
     return State(jnp.zeros((), int), tuple(scales), tuple(weights), tuple(weights), below, tuning)
 
 
@@ -89,30 +97,24 @@ def sweep(
 def _interweave(
     key: streams.Key, layout: Layout, stats: SufficientStats, state: State, from_labels: Message, rate: Array
 ) -> State:
-    """A node and its parent that both shift keep their distance, so few terms of the prior change."""
-    assert layout.shifting is not None and state.tuning is not None
-    pull, diagonal, anchors = [], [], jnp.zeros_like(from_labels[:, :-1, 0])
-    above, above_shifts = jnp.zeros_like(state.weights[0][:, :1]), jnp.zeros((1, 1))
-    for tier, shifts, w, scale in zip(
-        layout.tiers, layout.shifting, state.weights, state.scales, strict=True
-    ):
-        precision = (shifts - gather(above_shifts, tier.parent)) * gather(jnp.exp(-2 * scale.log), tier.group)
-        pull.append(jnp.sum(precision * (gather(above, tier.parent) - w), axis=1))
-        diagonal.append(precision.sum(axis=1))
-        if tier.anchor is not None:
-            anchor = shifts * jnp.sum(tier.anchor[:, :-1, None] * tier.anchor[:, None], axis=0)
-            pull.append(jnp.sum(anchor[:, -1] - jnp.sum(anchor[:, :-1] * w, axis=1), axis=1))
-            anchors += anchor[:, :-1].sum(axis=2)
-        above, above_shifts = w, shifts
-    precision = anchors + jnp.eye(len(anchors))[..., None] * sum(diagonal)
-    terms = interweaving.ShiftTerms(add(pull), precision, jnp.sum(above_shifts * from_labels[:, :-1], axis=2))
-    below, tuning, shift = leaves.interweave(
-        key, layout.leaves, stats, state.leaves, state.tuning, above, terms, rate
+    assert state.tuning is not None
+    logs = tuple(scale.log for scale in state.scales)
+    name, held = leaves.hold(layout.leaves, stats, state.leaves, state.weights[-1])
+    known = jax.tree.map(
+        lambda old, new: old + rate * (held.inertia * new - old),
+        state.tuning.information,
+        motion.Information.of(layout, logs, from_labels),
     )
-    weights = tuple(
-        w + shifts * shift[:, None] for w, shifts in zip(state.weights, layout.shifting, strict=True)
+    moving = motion.motion(layout, state.weights, logs, known)
+    residual, log_size, weights, latent = interweaving.update(
+        key, layout.leaves.residual, state.leaves.residual, state.tuning.log_size, held, moving, rate
     )
-    return state._replace(weights=weights, leaves=below, tuning=tuning)
+    return state._replace(
+        scales=(*state.scales[:-1], state.scales[-1]._replace(log=weights.log_scale)),
+        weights=weights.by_level,
+        leaves=leaves.State(residual, state.leaves.latent | {name: latent}),
+        tuning=Tuning(log_size, known),
+    )
 
 
 def update_scales(
@@ -143,5 +145,5 @@ def update_scales(
 def _log_sum(d: Float[Array, "trial node lane"], group: Array, size: int) -> Array:
     """Each group's sum of log d. For a few nodes, the log of the product is faster and cannot overflow."""
     if size == 1 and len(group) <= FEW_NODES:
-        return jnp.log(jnp.prod(jnp.where(d > 0, d, jnp.nan), axis=1, keepdims=True))
-    return collect(jnp.log(d), group, size)
+        return logarithm.log(jnp.prod(jnp.where(d > 0, d, jnp.nan), axis=1, keepdims=True))
+    return collect(logarithm.log(d), group, size)

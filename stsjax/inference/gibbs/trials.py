@@ -9,7 +9,7 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from stsjax.inference.gibbs import streams
+from stsjax.inference.gibbs import logarithm, streams
 from stsjax.model.spec import LogNormal, Uniform
 
 JUMPS = 2  # independence steps in one update
@@ -67,8 +67,8 @@ def propose(key: streams.Key, adaptive: AdaptiveState, prior: Uniform | LogNorma
     jump = adaptive.centre + width * u * jnp.sqrt(2 / (1 - u**2))  # the t's inverse CDF at (1 + u) / 2
     walk = adaptive.log + WALK_WIDTH * adaptive.deviation * u
     log = jnp.where(trial == 0, adaptive.log, jnp.where(trial == 1, walk, jump))
-    proposal = -1.5 * jnp.log(2 + ((log - adaptive.centre) / width) ** 2)  # the t's log density
-    log_u = jnp.log(streams.uniform(streams.fold(key, 1), shape))
+    proposal = -1.5 * logarithm.log(2 + ((log - adaptive.centre) / width) ** 2)  # the t's log density
+    log_u = logarithm.log(streams.uniform(streams.fold(key, 1), shape))
     return Trials(log, log_prior(prior, log), proposal, log_u)
 
 
