@@ -16,7 +16,7 @@ from jaxtyping import Float
 from stsjax.data.label_range import LabelRange
 from stsjax.fitting import peers
 from stsjax.fitting.dataset import QUESTION, Dataset
-from stsjax.fitting.pretraining import common_scale, evenly, fit_prior, mixed, rescaled
+from stsjax.fitting.pretraining import common_scale, evenly, fit_prior, mixed
 from stsjax.inference.samplers import Sampler
 from stsjax.model.prior import PRIORS, PretrainedPrior
 
@@ -26,7 +26,8 @@ OTHER_KIND_SAY = 0.2  # in the level and the steepness: two courses of each kind
 # Four courses show too little scatter. These standard deviations are added to it.
 LEVEL_SD = 0.1  # of the label range
 STEEPNESS_SD = 0.25  # of the steepness
-DIRECTION_SD = 0.06  # of the steepness, for each weight
+DIRECTION_SD = 0.04  # of the steepness, for each weight
+TRUE_TASTE = 0.4  # the share of the scatter of the courses' directions that is not their fits' own error
 
 
 class Course(TypedDict):
@@ -37,7 +38,7 @@ class Course(TypedDict):
 
 
 class Weights(NamedTuple):
-    """Of each course, on the common scale of the columns."""
+    """Of each course, on its own standardised columns."""
 
     level: Float[np.ndarray, " course"]  # the score of an average answer
     steepness: Float[np.ndarray, " course"]  # the standard deviation of the scores
@@ -75,24 +76,20 @@ def _say(chosen: np.ndarray, share: float) -> Float[np.ndarray, " course"]:
 
 
 def _for_kind(courses: Sequence[Course], alike: np.ndarray) -> PretrainedPrior:
-    fits, covariance = (
-        [each["fit"] for each in courses],
-        np.mean([c["column_covariance"] for c in courses], 0),
-    )
-    prior = _pooled(fits, covariance, alike)
-    prior["latent"] = _pooled([each.get("latent", each) for each in fits], covariance, alike)
+    fits, covariances = [each["fit"] for each in courses], np.array([c["column_covariance"] for c in courses])
+    prior = _pooled(fits, covariances, alike)
+    prior["latent"] = _pooled([each.get("latent", each) for each in fits], covariances, alike)
     return prior
 
 
 def _pooled(
-    fits: Sequence[PretrainedPrior], column_covariance: np.ndarray, alike: np.ndarray
+    fits: Sequence[PretrainedPrior], column_covariances: np.ndarray, alike: np.ndarray
 ) -> PretrainedPrior:
     """`alike` marks the courses of the new one's kind. They alone teach the scales within a course."""
     say, own_say = _say(alike, 1 - OTHER_KIND_SAY), _say(alike, 1.0)
     centre, width = common_scale(fits)
-    fits = [rescaled(each, centre, width) for each in fits]
-    varies = np.diag(column_covariance) > 0
-    courses = _taken_apart(fits, varies, column_covariance / np.outer(width, width))
+    column_covariance = np.mean(column_covariances, axis=0)
+    courses = _taken_apart(fits, column_covariances)
     level, steepness, direction = say @ courses.level, say @ courses.steepness, courses.direction.mean(axis=0)
 
     # Each row is one way in which a new course's weights may differ, by one standard deviation.
@@ -101,7 +98,7 @@ def _pooled(
     ways = np.vstack(
         [
             np.sqrt(say)[:, None] * graders,
-            tastes / np.sqrt(len(fits)),
+            np.sqrt(TRUE_TASTE / len(fits)) * tastes,
             np.append(0.0, STEEPNESS_SD * steepness * direction),
             np.diag(np.append(LEVEL_SD, np.full(len(direction), DIRECTION_SD * steepness))),
         ]
@@ -122,8 +119,9 @@ def _pooled(
     )
 
 
-def _taken_apart(fits: Sequence[PretrainedPrior], varies: np.ndarray, correlation: np.ndarray) -> Weights:
-    means = np.array([each["mean"] for each in fits])
-    slopes = means[:, 1:] * varies
-    steepness = np.sqrt(np.vecdot(slopes @ correlation, slopes))
+def _taken_apart(fits: Sequence[PretrainedPrior], column_covariances: np.ndarray) -> Weights:
+    """Each course stays on its own scale: its line says nothing of answers that are far from its own."""
+    means, widths = np.array([each["mean"] for each in fits]), np.array([each["width"] for each in fits])
+    slopes = means[:, 1:] * (np.diagonal(column_covariances, axis1=1, axis2=2) > 0)
+    steepness = np.sqrt(np.einsum("ci,cij,cj->c", slopes / widths, column_covariances, slopes / widths))
     return Weights(means[:, 0], steepness, slopes / steepness[:, None])
