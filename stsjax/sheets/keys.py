@@ -33,8 +33,9 @@ _NUMBERED = re.compile(
 
 
 def question_slug(name: str) -> str:
-    """What `Question 1`, `Q01` and `1` have in common."""
-    return re.sub(r"^(question|q)?0*(?=\d)", "", slug(name)) or tidy(name)
+    """What `Question 1`, `Q01`, `1.0` and `1` have in common."""
+    bare = re.sub(r"^(question|q)?0*(?=\d)", "", slug(name))
+    return re.sub(r"^(\d+)\.0+$", r"\1", bare) or tidy(name)
 
 
 @dataclass

@@ -149,3 +149,14 @@ def test_a_long_sheet_may_lack_references(save, text):
 def test_a_merged_reference_is_not_taken_for_none(save, last):
     with pytest.raises(InputError, match="line 3, column 'Reference': no reference answer"):
         read_pairs(save(f"Question,Reference,Response\nWhy?,because,a\n{last}\n"))
+
+
+def test_ids_that_were_saved_as_floats_are_still_the_questions(save, answers):
+    key = save("Q#,Answer\n1.0,LIFO\n2.0,FIFO\n", "key.csv")
+    assert read_pairs(answers, key=key)["text_a"].to_list() == ["LIFO", "FIFO"]
+
+
+def test_a_header_with_a_number_and_a_text_finds_a_question_that_has_only_the_number(save):
+    sheet = save("Name,1. What is a stack?,Q1 points (out of 5),Q2: What is a queue?\nAl,a pile,4,a line\n")
+    pairs = read_pairs(sheet, key=save("Q#,Answer\n1,LIFO\n2,FIFO\n", "key.csv"))
+    assert pairs.select("text_a", "text_b").rows() == [("LIFO", "a pile"), ("FIFO", "a line")]

@@ -9,7 +9,7 @@ from stsjax.errors import InputError, notify
 from stsjax.io.cells import tidy
 from stsjax.io.table import Table
 from stsjax.sheets import names
-from stsjax.sheets.keys import Key, question_slug
+from stsjax.sheets.keys import LONGEST_ID, Key, question_slug
 from stsjax.sheets.layouts.keyed import Keyed, key_for
 from stsjax.sheets.names import slug
 from stsjax.sheets.numbered_headers import Role, check_holds_answers, numbered_headers, split_maximum
@@ -70,6 +70,10 @@ def _answer_columns(table: Table, key: Key) -> dict[str, str]:
     }
     found = _by_question(table.source, headers, _spellings(key), {"", "answer", *names.RESPONSE})
     found = _numbered(table, key, "answer") | found
+    for column, header in headers.items():  # as `2. Why do we have seasons?`, where the key has only the 2
+        is_text = len(header.split()) > LONGEST_ID + 1 and column not in found.values()
+        if is_text and len(meant := key.find(header)) == 1:
+            found.setdefault(meant[0].name, column)
     return dict(sorted(found.items(), key=lambda each: table.cells.columns.index(each[1])))
 
 
