@@ -11,15 +11,19 @@ from typing import Any, BinaryIO
 
 import openpyxl
 from openpyxl.cell import WriteOnlyCell
+from openpyxl.utils import get_column_letter
 
 from stsjax.errors import InputError
 from stsjax.io.base import InputFile, TableFormat
 from stsjax.io.cells import spell
 from stsjax.io.header import SEARCHED_ROWS, find_header, name_columns
 from stsjax.io.table import Dialect, Highlight, Original, Row, Table, build_tables
-from stsjax.io.workbook_cells import put, storable
+from stsjax.io.workbook_cells import MAX_COLUMNS, put, storable
 from stsjax.io.workbook_edits import edited
 from stsjax.io.worksheet import load_worksheet
+
+_NARROWEST, _WIDEST = 12, 70  # a new column's width, in characters
+_MEASURED_ROWS = 200
 
 Cell = tuple[Any, Highlight | None]
 
@@ -54,21 +58,29 @@ class Workbook(TableFormat):
         if first.original:
             edited(first.original, [first, *rest]).save(packed)
         else:
-            _save_new(chain([first], rest), dialect.sheet or "Sheet1", packed)
+            _save_new(first, rest, dialect.sheet or "Sheet1", packed)
         output.write(packed.getbuffer())
 
 
-def _save_new(tables: Iterable[Table], name: str, output: BinaryIO) -> None:
+def _save_new(first: Table, rest: Iterable[Table], name: str, output: BinaryIO) -> None:
     book = openpyxl.Workbook(write_only=True)
     sheet = book.create_sheet(name)
+    for number, column in enumerate(first.cells.columns[:MAX_COLUMNS], 1):
+        sheet.column_dimensions[get_column_letter(number)].width = _width(first, column)
     try:
-        for row, cells in enumerate(_rows(tables), 1):
+        for row, cells in enumerate(_rows(chain([first], rest)), 1):
             sheet.append([_new_cell(sheet, cell, row, column) for column, cell in enumerate(cells, 1)])
         book.save(output)
     finally:
         if not sheet.closed:
             with suppress(OSError, StopIteration):
                 sheet.close()
+
+
+def _width(table: Table, column: str) -> int:
+    """Enough for the column's first cells to be read."""
+    longest = max((len(spell(value)) for value in table.cells[column].head(_MEASURED_ROWS)), default=0)
+    return min(max(longest + 1, _NARROWEST), _WIDEST)
 
 
 def _new_cell(sheet: Any, cell: Cell, row: int, column: int) -> Any:
