@@ -13,6 +13,7 @@ from stsjax.io import cells
 from stsjax.io.cells import Shown
 
 MAX_CELL_LENGTH = 100_000
+_NAMED = 5  # the most columns that a notice lists
 
 Place = Literal["line", "row"]
 Highlight = Literal["filled", "flagged"]
@@ -138,7 +139,12 @@ class Table:
     def with_results(self, results: pl.DataFrame) -> Self:
         """Add columns at the end. One that has the name of an existing column takes its place."""
         if replaced := [name for name in results.columns if name in self.cells.columns]:
-            notify(f"The output replaces these columns of {self.source}: {', '.join(replaced)}.")
+            named = (
+                ", ".join(replaced)
+                if len(replaced) <= _NAMED
+                else f"{replaced[0]}, and {len(replaced) - 1} more"
+            )
+            notify(f"The output replaces these columns of {self.source}: {named}.")
         return replace(
             self,
             cells=self.cells.with_columns(results.get_columns()),
