@@ -1,102 +1,98 @@
-"""Find a sentence's paraphrase among all of its set, on the paper's STS domains, and time one query.
+"""Time and memory of ranking a list and of `duplicates`, on texts of Banking77 and CLINC150.
 
-stsjax data fetch && python scripts/bench_retrieval.py [--features light] [--only quality|time]
+python scripts/bench_retrieval.py query [--features light] [--peer PYTHON]    one query over 10,000 entries
+python scripts/bench_retrieval.py fit [--entries 150]                        20 labels for each entry
+python scripts/bench_retrieval.py list|duplicates [--entries 20000]
+
+The peer is a Python with sentence-transformers, which encodes, searches and reranks a shortlist of ten.
+`fit`, `list` and `duplicates` start from an empty cache, so they include reading the texts.
 """
 
 import argparse
+import json
 import os
+import resource
+import subprocess
 import time
-from collections.abc import Iterator
 from tempfile import TemporaryDirectory
 
-import jax
 import numpy as np
 import polars as pl
 
 from stsjax import Scorer
 from stsjax.cli.runtime import set_up_jax
-from stsjax.config import Settings
-from stsjax.data import corpora
-from stsjax.evaluation.metrics import reciprocal_rank
-from stsjax.experiments.retrieval import paraphrases, pretrain_retrieval
-from stsjax.features.lookup import sentence_vectors
-from stsjax.scoring import retrieval
-from stsjax.scoring.inputs import Inputs
-from stsjax.scoring.result import FitResult
-from stsjax.sheets.ranking import to_ranking
+from stsjax.data.intents import INTENTS, clinc150
+from stsjax.experiments.retrieval import intent_trial, shuffled
+from stsjax.text.encoders.checkpoint import DEFAULT_ENCODER, RERANKER
 
-QUERIES = 150  # at most, from each set
-LABELLED = 30
-SEEDS = 5
-TOP = 10
-ENTRIES = 300
-
-
-def quality(features: str) -> None:
-    """The prior learns only from sets that are not among these domains, in any year."""
-    settings, tested = Settings(features=features), corpora.sts_domains()
-    unrelated = corpora.sts().filter(~pl.col("family").is_in(tested["family"].unique().to_list()))
-    pretrained = pretrain_retrieval(unrelated, Inputs.of(settings), jax.devices("cpu")[0])
-    prior_only = retrieval.empty(settings, settings.prior_value.resolved({"retrieval": pretrained}))
-    results = pl.DataFrame(
-        {"domain": domain, **row}
-        for (domain,), pairs in tested.group_by("domain", maintain_order=True)
-        for row in splits(prior_only, pairs)
-    )
-    by_seed = results.drop("domain", "candidates").group_by("seed").mean().drop("seed")
-    with pl.Config(tbl_rows=-1, tbl_cols=-1, tbl_width_chars=200, float_precision=3):
-        print(results.drop("seed").group_by("domain", maintain_order=True).mean())
-        print(by_seed.describe(percentiles=None).filter(pl.col("statistic").is_in(["mean", "min", "max"])))
-    for name in ("mrr_none", "mrr_labelled"):
-        gain = (by_seed[name] - by_seed["mrr_cosine"]).to_numpy()
-        print(f"{name} less the cosine's, over {SEEDS} seeds: {gain.min():+.3f} to {gain.max():+.3f}")
+QUERIES, WARM_UP, LABELS = 100, 30, 20
+ENTRIES = {"query": 10_000, "fit": 150, "list": 10_000, "duplicates": 20_000}
+# The entries' vectors are random, since their values change no time.
+PEER = """
+import json, sys, time, torch
+from sentence_transformers import CrossEncoder, SentenceTransformer
+names, entries, queries = json.load(sys.stdin)
+encoder, reranker = SentenceTransformer(names[0], device="cpu"), CrossEncoder(names[1], device="cpu")
+vectors, seconds = torch.randn(len(entries), len(encoder.encode("width"))), []
+for query in queries:
+    start = time.perf_counter()
+    nearest = (vectors @ encoder.encode(query, convert_to_tensor=True)).topk(10).indices.tolist()
+    reranker.predict([(query, entries[row]) for row in nearest])
+    seconds.append(time.perf_counter() - start)
+print(json.dumps(seconds))
+"""
 
 
-def splits(prior_only: FitResult, pairs: pl.DataFrame) -> Iterator[dict[str, float]]:
-    """For each seed: the MRRs on the unlabelled queries, and their right entries, found and expected."""
-    queries, candidates = paraphrases(pairs)
-    queries, feature_set = queries[:QUERIES], prior_only.inputs.sets[0]
-    for seed in range(SEEDS):
-        order = np.random.default_rng(seed).permutation(queries.height)
-        labelled, test = queries[order[:LABELLED]], queries[order[LABELLED:]]
-        fitted = retrieval.learn(prior_only, to_ranking(labelled, candidates))
-        row: dict[str, float] = {"seed": seed, "candidates": len(candidates)}
-        for name, result in (("none", prior_only), ("labelled", fitted)):
-            ranked = retrieval.rank(result, to_ranking(test["text"], candidates), TOP)
-            query = ranked["query_id"].cast(int).to_numpy() - 1
-            right = (ranked["candidate"] == test["label"][query]).to_numpy().astype(float)
-            row[f"mrr_{name}"] = reciprocal_rank(right, ranked["prediction"].to_numpy(), query).mean()
-            row[f"expected_{name}"] = ranked["prediction"].to_numpy().sum() / test.height
-        asked, offered = (sentence_vectors(ranked[s].to_list(), feature_set) for s in ("query", "candidate"))
-        row["mrr_cosine"] = reciprocal_rank(right, np.vecdot(asked, offered), query).mean()
-        yield row | {"found": right.sum() / test.height}
+def texts() -> list[str]:
+    every = pl.concat(read() for read in INTENTS.values()).select("text").unique().sort("text")
+    return shuffled(every, 0)["text"].to_list()
 
 
-def latency(features: str) -> None:
+def one_query(scorer: Scorer, count: int, peer: str | None) -> None:
     """Every query is new to the process and to the cache, as in a service."""
-    pairs = corpora.sts().filter(domain="2014/headlines")
-    entries = pairs["text_b"].unique(maintain_order=True)[:ENTRIES].to_list()
-    scorer, seconds = Scorer(features=features), []
-    with TemporaryDirectory() as empty:
-        os.environ["STSJAX_CACHE"] = empty
-        for query in pairs["text_a"].unique(maintain_order=True)[:101]:
+    every, seconds = texts(), []
+    entries, queries = pl.DataFrame({"text": every[:count]}).with_row_index("id"), every[-QUERIES - WARM_UP :]
+    scorer.rank([], entries)
+    with TemporaryDirectory() as os.environ["STSJAX_CACHE"]:
+        for query in queries:
             start = time.perf_counter()
-            scorer.rank([query], entries, TOP)
+            scorer.rank([query], entries)
             seconds.append(time.perf_counter() - start)
-    median, slow = 1000 * np.quantile(seconds[1:], [0.5, 0.9])
-    print(
-        f"One query over {ENTRIES} entries: {median:.0f} ms (median), {slow:.0f} ms (90th percentile). "
-        f"The first, which reads the entries: {seconds[0]:.1f} s."
-    )
+    times = {"stsjax": seconds}
+    if peer:
+        job = json.dumps([(DEFAULT_ENCODER, RERANKER), every[:count], queries])
+        done = subprocess.run([peer, "-c", PEER], input=job, text=True, stdout=subprocess.PIPE, check=True)
+        times["sentence-transformers"] = json.loads(done.stdout.splitlines()[-1])
+    for name, each in times.items():
+        median, slow = 1000 * np.quantile(each[WARM_UP:], [0.5, 0.9])
+        print(f"{name}, one query over {count:,} entries: {median:.0f} ms (median), {slow:.0f} ms (90%)")
+
+
+def whole(scorer: Scorer, job: str, count: int) -> None:
+    every, trial = texts(), intent_trial(clinc150(), LABELS, "dev", 0)
+    entries = trial.entries[:count]
+    with TemporaryDirectory() as os.environ["STSJAX_CACHE"]:
+        start, cpu = time.perf_counter(), time.process_time()
+        if job == "fit":
+            scorer.fit(trial.labelled.filter(pl.col("label").is_in(entries["id"].implode())), entries)
+        elif job == "list":
+            scorer.rank(every[-QUERIES:], every[:count])
+        else:
+            scorer.duplicates(every[:count])
+        seconds, cpu = time.perf_counter() - start, time.process_time() - cpu
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+    print(f"{job}, {count:,} entries: {seconds:.0f} s, {cpu:.0f} s of CPU, {peak:.2f} GB at the peak")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("job", choices=ENTRIES)
+    parser.add_argument("--entries", type=int)
     parser.add_argument("--features", choices=("encoder", "light"), default="encoder")
-    parser.add_argument("--only", choices=("quality", "time"))
+    parser.add_argument("--peer", metavar="PYTHON")
     args = parser.parse_args()
     set_up_jax("cpu")
-    if args.only != "time":
-        quality(args.features)
-    if args.only != "quality":
-        latency(args.features)
+    if args.job == "query":
+        one_query(Scorer(features=args.features), args.entries or ENTRIES[args.job], args.peer)
+    else:
+        whole(Scorer(features=args.features), args.job, args.entries or ENTRIES[args.job])

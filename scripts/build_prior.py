@@ -24,6 +24,8 @@ def build(name: str, tasks: list[str]) -> None:
     feature_set = FeatureSet(name)
     if recipe_of(feature_set).for_likeness(feature_set).name == name:
         write(FOLDER / name / "gauge.json", json.dumps(shipped.gauge(feature_set)))
+    else:  # a list is ranked with that cheaper set
+        tasks = [task for task in tasks if not TASKS[task].of_lists]
     for task in tasks:
         content = shipped_prior(task, Inputs((feature_set,), ()), jax.devices("cpu")[0])
         write(FOLDER / name / f"{task}.json", content)

@@ -36,6 +36,7 @@ def add_parser(subparsers: argparse._SubParsersAction) -> None:
         "Without --model it cross-validates, so that no label helps to predict itself.",
     )
     flags.add_pairs(parser, "PAIRS", "two texts a row, with labels")
+    flags.add_candidates(parser)
     parser.add_argument("--model", help="measure this model from `stsjax fit`, as it is")
     parser.add_argument(
         "--json", action="store_true", help="print JSON, and nothing else, on standard output"
@@ -51,6 +52,11 @@ def add_parser(subparsers: argparse._SubParsersAction) -> None:
 
 
 def _evaluate(args: argparse.Namespace) -> None:
+    if args.candidates:
+        from stsjax.cli import lists
+
+        lists.evaluate(args)
+        return
     from stsjax.cli import fairness
     from stsjax.cli.source import read
     from stsjax.data import splits

@@ -168,7 +168,7 @@ def add_learning(parser: argparse.ArgumentParser) -> None:
 def add_interval(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--interval",
-        type=_number(0, 1, "a share between 0 and 1, such as 0.9"),
+        type=share,
         default=0.9,
         metavar="SHARE",
         help="the probability between `lower` and `upper` (default: 0.9)",
@@ -177,6 +177,19 @@ def add_interval(parser: argparse.ArgumentParser) -> None:
 
 def add_step(parser: argparse._ActionsContainer, about: str) -> None:
     parser.add_argument("--step", type=_number(0, math.inf, "a number above 0, such as 0.5"), help=about)
+
+
+def add_candidates(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "candidates",
+        nargs="?",
+        metavar="CANDIDATES",
+        help="a list of entries: the first file then holds queries",
+    )
+
+
+def share(text: str) -> float:
+    return _number(0, 1, "a share between 0 and 1, such as 0.9")(text)
 
 
 def count(text: str) -> int:

@@ -52,7 +52,7 @@ def _facts(scorer: Scorer, model: FittedModel) -> dict[str, str]:
     result = scorer.result_
     facts = {
         "Task": ", ".join(scorer.tasks_),
-        "Labels": f"{len(result.labelled):,}",
+        "Labels": f"{len(result.queries or result.labelled):,}",
         "Scale": "{:g} to {:g}".format(*scorer.label_range_) if len(result.labelled.graded()) else "",
         "Levels": ", ".join(scorer.levels_),
         "Features": ", ".join(scorer.feature_names),

@@ -48,4 +48,5 @@ def name(args: argparse.Namespace, path: str | None = None) -> str:
 
 
 def _inputs(args: argparse.Namespace) -> list[str]:
-    return [path for path in (args.input, args.key, getattr(args, "model", None), *args.labels) if path]
+    files = (getattr(args, name, None) for name in ("input", "candidates", "key", "model"))
+    return [path for path in (*files, *args.labels) if path]

@@ -1,10 +1,9 @@
 """`stsjax rank`: the best candidates for each query."""
 
 import argparse
-from dataclasses import replace
 from pathlib import Path
 
-from stsjax.cli import flags, terminal
+from stsjax.cli import flags, output
 from stsjax.errors import InputError
 from stsjax.io.model_file import check_replaceable
 
@@ -22,16 +21,39 @@ def add_parser(subparsers: argparse._SubParsersAction) -> None:
         "An output that ends in .trec or .run is a TREC run.",
     )
     parser.add_argument(
-        "queries",
+        "input",
         metavar="QUERIES",
-        help=f"{flags.FORMATS}, with a column `query`, and optionally `id` and `right entry`",
+        help=f"{flags.FORMATS}, with a column `query`, and optionally `id` and `right entry` (or `none`)",
     )
     parser.add_argument(
-        "candidates", metavar="CANDIDATES", help="a column `text` or `question`, and optionally `id`"
+        "candidates",
+        metavar="CANDIDATES",
+        help="a column `text` or `question`, and optionally `id` and `answer`",
     )
     flags.add_output(parser)
     parser.add_argument(
         "--top", type=flags.count, default=10, metavar="K", help="candidates for each query (default: 10)"
+    )
+    parser.add_argument(
+        "--precision",
+        type=flags.share,
+        metavar="SHARE",
+        help="add `accepted`, by the threshold from which this share of the first candidates is right",
+    )
+    parser.add_argument("--no-answer", action="store_true", help="add `no_answer`, the probability of that")
+    parser.add_argument(
+        "--keep",
+        type=flags.names,
+        default=[],
+        metavar="A,B",
+        help="columns of the candidates to pass through",
+    )
+    parser.add_argument(
+        "--labels",
+        action="append",
+        default=[],
+        metavar="FILE",
+        help="queries from `stsjax suggest` with their right entries filled in; repeat it for several files",
     )
     flags.add_interval(parser)
     parser.add_argument("--model", metavar="MODEL", help="start from a model that --save wrote")
@@ -41,45 +63,38 @@ def add_parser(subparsers: argparse._SubParsersAction) -> None:
 
 
 def _rank(args: argparse.Namespace) -> None:
-    from stsjax.io.table import Table
-    from stsjax.io.write import check_output, write_table
+    from stsjax.io.write import check_output
     from stsjax.sheets import trec
-    from stsjax.sheets.files import read_table
-    from stsjax.sheets.ranking import to_ranking
 
-    files, is_run = [args.queries, args.candidates], Path(args.output).suffix.lower() in RUN_SUFFIXES
-    inputs = [*files, args.model] if args.model else files
-    _check_names(args)
-    check_output(args.output, inputs, table=not is_run)
+    is_run = Path(args.output).suffix.lower() in RUN_SUFFIXES
+    if is_run and (args.keep or args.precision or args.no_answer):
+        raise InputError("A TREC run has no place for more columns. Write another format, such as .csv.")
+    output.check(args, table=not is_run)
     if args.save:
-        check_output(args.save, files, table=False)
+        if args.save == "-" or Path(args.save).resolve() == Path(args.output).resolve():
+            raise InputError(f"The model cannot go to {args.save}. Give --save a file of its own.")
+        check_output(args.save, [args.input, args.candidates, *args.labels], table=False)
         check_replaceable(args.save)
-    asked, offered = (read_table(file, encoding=args.encoding, sheet=args.sheet) for file in files)
-    scorer = flags.load_scorer(args.model, args) if args.model else flags.new_scorer(args)
-    from stsjax.features.sets import MAX_CHARACTERS
+    from stsjax.cli import lists
+    from stsjax.scoring import retrieval, storage
 
-    ranking = to_ranking(asked, offered, overrides=args.columns, max_characters=MAX_CHARACTERS)
-    queries, candidates = ranking.frames()
-    terminal.say(
-        f"Read {queries.height:,} queries, {queries['label'].count():,} with a right entry, and "
-        f"{candidates.height:,} candidates: {ranking}."
-    )
+    state, ranking = lists.read(args)
+    ranking.kept(args.keep, taken=retrieval.RESULTS)  # so that a wrong name is refused before the fit
     if is_run:
         trec.check_ids(ranking)
+    result = retrieval.fit(state, ranking) if args.save else retrieval.learn(retrieval.start(state), ranking)
     if args.save:
-        scorer.update(queries, candidates).save(args.save)
-        queries = queries.drop("label")
-    ranked = scorer.rank(queries, candidates, args.top, args.interval)
+        storage.write(result, Path(args.save).expanduser())
+    more = {"keep": args.keep, "precision": args.precision, "no_answer": args.no_answer}
+    ranked = retrieval.rank(result, ranking, args.top, args.interval, **more)
     if is_run:
         trec.write_run(ranked, Path(args.output).expanduser())
     else:
-        dialect = replace(asked.dialect, quoted=True, titles=())
-        table = Table(ranked, range(ranked.height), asked.source, dialect)
-        write_table(table, args.output, inputs=inputs)
-
-
-def _check_names(args: argparse.Namespace) -> None:
-    if args.queries == args.candidates == "-":
-        raise InputError("Standard input can hold the queries or the candidates, not both. Name a file.")
-    if args.save and (args.save == "-" or Path(args.save).resolve() == Path(args.output).resolve()):
-        raise InputError(f"The model cannot go to {args.save}. Give --save a file of its own.")
+        lists.write(args, ranked, ranking.asked)
+    if args.precision:
+        output.tell(
+            args,
+            f"For a precision of {args.precision:g}, the threshold on `prediction` is "
+            f"{retrieval.threshold(result, args.precision):.3f}. It accepts an entry for "
+            f"{ranked['accepted'].sum():,} of {ranked['query_id'].n_unique():,} queries.",
+        )

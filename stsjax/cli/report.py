@@ -35,6 +35,11 @@ def add_parser(subparsers: argparse._SubParsersAction) -> None:
     flags.add_step(group, "the step between two grades (default: the model's, or that of its labels)")
     acceptance.add_tolerance(group)
     group.add_argument("--encoder", metavar="NAME", help="where the model's encoder is now, if it has moved")
+    group.add_argument(
+        "--candidates",
+        metavar="FILE",
+        help="for a model of a list: its entries, which the page then names. --answers are labelled queries.",
+    )
     flags.add_reading(parser)
     parser.set_defaults(task=None, label_range=None, device=None)
 
@@ -60,10 +65,17 @@ def _report(args: argparse.Namespace) -> None:
 def _report_model(args: argparse.Namespace) -> None:
     args.model, args.output = args.source, args.output or Path(f"{args.source}.html")
     output.check(args, table=False)
+    from stsjax.cli import list_report
     from stsjax.cli.model_report import view
     from stsjax.report.model import write_model_report
+    from stsjax.scoring import storage
 
-    print(f"Wrote {write_model_report(view(args), args.output)}")
+    if (queries := storage.read(args.source).queries) is not None:
+        print(f"Wrote {list_report.write(args, queries)}")
+    elif args.candidates:
+        raise InputError(f"--candidates is for a model of a list, and {args.source} scores single pairs.")
+    else:
+        print(f"Wrote {write_model_report(view(args), args.output)}")
 
 
 def _report_run(args: argparse.Namespace) -> None:

@@ -20,6 +20,7 @@ def add_parser(subparsers: argparse._SubParsersAction) -> None:
         "The best come first. Fill in their labels, in any order, and pass the file back with --labels.",
     )
     flags.add_pairs(parser, "PAIRS", "two texts a row, or a sheet of answers")
+    flags.add_candidates(parser)
     flags.add_output(parser)
     parser.add_argument("-n", type=flags.count, default=20, help="how many rows (default: 20)")
     parser.add_argument("--model", help="also count the labels that this saved model holds")
@@ -30,6 +31,11 @@ def add_parser(subparsers: argparse._SubParsersAction) -> None:
 
 def _suggest(args: argparse.Namespace) -> None:
     output.check(args)
+    if args.candidates:
+        from stsjax.cli import lists
+
+        lists.suggest(args)
+        return
     acceptance.check(args)
     from stsjax.cli.source import read
     from stsjax.scoring.grading import Grading

@@ -86,6 +86,20 @@ SOURCES = {
             _files("trecqa"),
         ),
         Source(
+            "banking77",
+            "Banking77: customers' queries, with 77 close intents",
+            "CC BY 4.0.",
+            "Casanueva et al., NLP4ConvAI 2020",
+            _files("banking77"),
+        ),
+        Source(
+            "clinc150",
+            "CLINC150: queries to an assistant, with 150 intents or none",
+            "CC BY 3.0.",
+            "Larson et al., EMNLP 2019",
+            _files("clinc150"),
+        ),
+        Source(
             "ppdb",
             "Word paraphrases from PPDB 1.0",
             "CC BY 3.0.",

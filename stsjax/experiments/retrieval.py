@@ -1,25 +1,67 @@
-"""Retrieval tasks made from STS sets: find a sentence's paraphrase among all of its set."""
+"""Lists made from public data, and the shipped prior that they give.
 
+An intent's first training query is its entry, and further ones are its labels. In an STS set the task is to
+find a sentence's paraphrase.
+"""
+
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import reduce
+from itertools import product
 from operator import add
+from typing import NamedTuple
 
 import jax
 import numpy as np
 import polars as pl
 
+from stsjax.data.intents import INTENTS
 from stsjax.data.label_range import LabelRange
+from stsjax.features.lookup import stored_vectors
+from stsjax.fitting.dataset import Dataset
+from stsjax.fitting.entries import NONE
 from stsjax.fitting.pretraining import fit_prior
+from stsjax.fitting.steps import HAS_ANSWER, MARGIN, outcomes, steps_of
+from stsjax.inference.samplers import Sampler
 from stsjax.model.prior import PretrainedPrior
+from stsjax.scoring.catalogue import catalogue_of
 from stsjax.scoring.inputs import Inputs
-from stsjax.scoring.retrieval import contenders
-from stsjax.sheets.ranking import Ranking, to_ranking
+from stsjax.scoring.labelled_queries import LabelledQueries
+from stsjax.scoring.list_fit import with_labels
+from stsjax.scoring.retrieval import lists
+from stsjax.scoring.search import Search, are_right, pair_features
+from stsjax.sheets import ranking
 
-# The lists that each STS set gives the shipped prior: (the most candidates, the number of queries).
-LISTS = ((20, 20), (300, 40))
+# Each set of intents gives the prior a list for each number of entries and of labels for each entry.
+ENTRIES, LABELS = (6, 20, 60), (0, 0, 1, 5)
+QUERIES = 80  # that have an answer, for each of those lists
+STS_ENTRIES, STS_QUERIES = 150, 24  # for the one list of each STS set
+UNANSWERED = 4  # one further query has no answer for each so many that have one
 LOOSE = 3.0  # "roughly equivalent": people's queries are seldom closer to their entry than that
-# A user's queries may be much looser still, and a few labels must be enough to show it.
-LOOSENESS = 1.5  # a further standard deviation on the bias, in logits
+MARGIN_SD = 1.0  # logits for each unit of a feature
+SAMPLER = Sampler(chains=2, warmup=100, draws=400)
+RATE_SD = 1.5  # a further standard deviation, in logits, on how many of a user's queries have an answer
+
+
+class Trial(NamedTuple):
+    """A list, some labelled queries to know it by, and others to ask. Labels are ids, or `none`."""
+
+    entries: pl.DataFrame  # id, text
+    labelled: pl.DataFrame  # text, label
+    asked: pl.DataFrame  # text, label
+
+
+def intent_trial(queries: pl.DataFrame, labels: int, part: str, seed: int) -> Trial:
+    """One wording and so many `labels` for each intent, from the training part. All of `part` is asked."""
+    queries = queries.select("text", "part", label=pl.col("intent").fill_null(ranking.NONE))
+    train = shuffled(queries.filter(pl.col("label") != ranking.NONE, part="train").drop("part"), seed)
+    place = pl.int_range(pl.len()).over("label")
+    entries = train.filter(place == 0).select(id="label", text="text")
+    return Trial(entries, train.filter(place.is_between(1, labels)), queries.filter(part=part).drop("part"))
+
+
+def shuffled(table: pl.DataFrame, seed: int) -> pl.DataFrame:
+    return table[np.random.default_rng(seed).permutation(table.height)]
 
 
 def paraphrases(pairs: pl.DataFrame) -> tuple[pl.DataFrame, list[str]]:
@@ -36,29 +78,93 @@ def paraphrases(pairs: pl.DataFrame) -> tuple[pl.DataFrame, list[str]]:
         .unique("text", keep="none")
         .sort("text")
     )
-    return queries[np.random.default_rng(0).permutation(queries.height)], candidates
+    return shuffled(queries, 0), candidates
 
 
-def pretrain_retrieval(sts: pl.DataFrame, inputs: Inputs, device: jax.Device) -> PretrainedPrior:
-    """The prior that these STS sets give for ranking a list. Each list is one domain."""
-    parts, sets = [], set()
-    for (domain,), pairs in sts.group_by("domain", maintain_order=True):
-        for ranking in _training_lists(pairs):
-            dataset = contenders(ranking, inputs)
-            name = pl.lit(f"{domain} {ranking.candidates.height}").alias("list")
-            parts.append(replace(dataset, groups=dataset.groups.with_columns(name)))
-            sets.add(domain)
-    pretrained = fit_prior(reduce(add, parts), LabelRange(0.0, 1.0), sorted(sets), device)
-    pretrained["covariance"][0][0] += LOOSENESS**2
-    return pretrained
+def pretrain_retrieval(
+    sts: pl.DataFrame, inputs: Inputs, device: jax.Device, without: str | None = None
+) -> PretrainedPrior:
+    """The prior that these STS sets and the intents give, `without` one set of those. A list is a domain."""
+    trials = {domain: list(_sts_trials(pairs)) for (domain,), pairs in sts.group_by("domain")}
+    strays = sts.select(text="text_a").unique().sort("text")
+    trials |= {
+        name: list(_intent_trials(read(), strays)) for name, read in INTENTS.items() if name != without
+    }
+    parts = []
+    for name in sorted(trials):
+        for number, trial in enumerate(trials[name]):
+            dataset = _steps(trial, inputs)
+            parts.append(
+                replace(dataset, groups=dataset.groups.with_columns(list=pl.lit(f"{name} {number}")))
+            )
+    taught_by = sorted(name for name in trials if trials[name])
+    pretrained = fit_prior(reduce(add, parts), LabelRange(0.0, 1.0), taught_by, device, SAMPLER)
+    return _with_open_rate(_with_small_margins(pretrained))
 
 
-def _training_lists(pairs: pl.DataFrame) -> list[Ranking]:
-    """A short list and a long one from one set, each with queries of its own, if the set has enough."""
+def _with_small_margins(prior: PretrainedPrior) -> PretrainedPrior:
+    """Give the pairs' weights a tight prior too, as if each had been seen to be 0, within `MARGIN_SD`.
+
+    Their columns are mostly zero, so standardising leaves them free enough to spoil the order of close rivals.
+    """
+    is_margin = np.array([False, *(name.endswith(MARGIN) for name in prior["columns"])])
+    deviation, precision = MARGIN_SD * np.array([1.0, *prior["width"]]), np.linalg.inv(prior["covariance"])
+    covariance = np.linalg.inv(precision + np.diag(is_margin / deviation**2))
+    spread = np.where(is_margin, np.minimum(prior["spread"][0], np.log(deviation)), prior["spread"][0])
+    return prior | {
+        "mean": (covariance @ precision @ prior["mean"]).tolist(),
+        "covariance": covariance.tolist(),
+        "spread": [spread.tolist(), prior["spread"][1]],
+    }
+
+
+def _with_open_rate(prior: PretrainedPrior) -> PretrainedPrior:
+    """`rate` has the standardised weights that add 1 to the first step's logit, and nothing to the others'."""
+    column, rate = prior["columns"].index(HAS_ANSWER), np.zeros(len(prior["mean"]))
+    rate[[0, 1 + column]] = prior["centre"][column], prior["width"][column]
+    return prior | {"covariance": (prior["covariance"] + RATE_SD**2 * np.outer(rate, rate)).tolist()}
+
+
+def _steps(trial: Trial, inputs: Inputs) -> Dataset:
+    """The steps that the asked queries take."""
+    labelled, tested = (lists(queries, trial.entries) for queries in (trial.labelled, trial.asked))
+    catalogue = catalogue_of(labelled, inputs.sets[0])
+    search = Search(catalogue, with_labels(LabelledQueries.none(), labelled, catalogue, inputs)[0])
+    texts, rows = tested.queries["text"], tested.queries["right"].to_numpy()
+    asked = search.ask(stored_vectors(texts.to_list(), inputs.sets[0], are_queries=True))
+    columns, _ = pair_features(texts[asked.contenders["query"]], asked.contenders["text_b"], inputs)
+    steps = steps_of(asked.shortlists, asked.spread(columns), columns.columns)
+    right = np.where(rows == ranking.NO_ANSWER, NONE, catalogue.rows["entry"].to_numpy()[rows])
+    return steps.dataset(*outcomes(steps, right != NONE, are_right(asked.entries, right[:, None].tolist())))
+
+
+def _intent_trials(queries: pl.DataFrame, strays: pl.DataFrame) -> Iterator[Trial]:
+    """Half of the queries with no answer have an intent that is off the list, and half have none at all."""
+    out_of_scope = queries.filter(pl.col("intent").is_null(), pl.col("part") != "test").select("text")
+    for seed, (size, labels) in enumerate(product(ENTRIES, LABELS)):
+        whole = intent_trial(queries, labels, "dev", seed)
+        entries, asked = whole.entries[:size], shuffled(whole.asked, seed)
+        listed = pl.col("label").is_in(entries["id"].implode())
+        labelled, answered = whole.labelled.filter(listed), asked.filter(listed)[:QUERIES]
+        known, new = labelled.height // UNANSWERED // 2 * (seed % 2), answered.height // UNANSWERED // 2
+        near = asked.filter(~listed, pl.col("label") != ranking.NONE)
+        far = shuffled(out_of_scope if out_of_scope.height else strays, seed)
+        near, far = (each.select("text", label=pl.lit(ranking.NONE)) for each in (near, far))
+        yield Trial(
+            entries,
+            pl.concat([labelled, near[new : new + known], far[new : new + known]]),
+            pl.concat([answered, near[:new], far[:new]]),
+        )
+
+
+def _sts_trials(pairs: pl.DataFrame) -> Iterator[Trial]:
+    """One list with no labels, if the set has enough queries. Some of their entries are off the list."""
     queries, candidates = paraphrases(pairs)
-    others, lists = np.random.default_rng(0).permutation(candidates).tolist(), []
-    for size, count in LISTS:
-        own, queries = queries[:count], queries[count:]
-        if own.height == count:
-            lists.append(to_ranking(own, list(dict.fromkeys([*own["label"], *others]))[:size]))
-    return lists
+    count = STS_QUERIES + STS_QUERIES // UNANSWERED
+    if queries.height >= count:
+        answered, others = queries[:STS_QUERIES]["label"], np.random.default_rng(0).permutation(candidates)
+        hidden = set(queries[STS_QUERIES:count]["label"]) - set(answered)
+        texts = [text for text in dict.fromkeys([*answered, *others.tolist()]) if text not in hidden]
+        label = pl.when(pl.col("label").is_in(hidden)).then(pl.lit(ranking.NONE)).otherwise("label")
+        asked = queries[:count].with_columns(label=label)
+        yield Trial(pl.DataFrame({"text": texts[:STS_ENTRIES]}), asked.clear(), asked)

@@ -23,6 +23,7 @@ from stsjax.text.vectors import load_vectors, vectors_checksum
 # A word's vector joins its states in the last layer, which mostly reflect the sentence's topic, and at this
 # share of the encoder's depth, where they reflect more of the word itself.
 EARLIER_DEPTH = 2 / 3
+TOPIC_SHARES = (0.1, 0.25, 0.65)  # of a topic's cosine: the sentence's, the earlier layer's and the last's
 
 # Sentences with nothing in common, which show how alike an encoder makes unrelated words.
 _UNRELATED = (
@@ -79,6 +80,18 @@ class Contextual(Recipe):
     def query_vectors(self, texts: Sequence[str], feature_set: FeatureSet) -> Float[np.ndarray, "text dim"]:
         encoder = self._encoder(feature_set)
         return _reader(encoder, encoder.prompts.query).vectors(texts)
+
+    def topic_vectors(
+        self, texts: Sequence[str], feature_set: FeatureSet, are_queries: bool
+    ) -> Float[np.ndarray, "text width"]:
+        read = self.words(texts, feature_set, are_queries)
+        return np.array([_topic(read[text]) for text in texts])
+
+    def words(self, texts: Sequence[str], feature_set: FeatureSet, are_queries: bool) -> dict[str, Text]:
+        encoder = self._encoder(feature_set)
+        return _reader(encoder, encoder.prompts.query if are_queries else encoder.prompts.document).read(
+            texts
+        )
 
     def _encoder(self, feature_set: FeatureSet) -> Encoder:
         return load_encoder(feature_set.encoder, self.as_released)
@@ -140,6 +153,12 @@ def _in_context(text: Text, encoded: Encoded) -> Text:
         vector=unit(encoded.vector) if text.words.tokens else np.zeros_like(encoded.vector),
         word_vectors=unit(by_depth.reshape(-1, depths * hidden)),
     )
+
+
+def _topic(text: Text) -> np.ndarray:
+    """The sentence vector, and the words' weighted sum at each depth, where phrasing counts for less."""
+    parts = text.vector, *np.split(np.sqrt(text.words.weights) @ text.word_vectors, 2)
+    return np.concatenate([share**0.5 * unit(part) for share, part in zip(TOPIC_SHARES, parts, strict=True)])
 
 
 def _centre(text: Text, weights: np.ndarray) -> np.ndarray:

@@ -15,6 +15,7 @@ from stsjax.features.evidence import find_signs
 from stsjax.features.evidence.answer import unreadable
 from stsjax.features.language import UNREAD
 from stsjax.features.preparation import cleaned, prepared
+from stsjax.features.reader import Text
 from stsjax.features.recipe import FeatureSet, Pair, Recipe, Row, Sign
 from stsjax.features.review import review_alone
 from stsjax.features.words import Words, split
@@ -68,6 +69,15 @@ class Exact(Recipe):
 
     def query_vectors(self, texts: Sequence[str], feature_set: FeatureSet) -> Float[np.ndarray, "text dim"]:
         return self.inner.query_vectors([plain(text) for text in texts], feature_set)
+
+    def topic_vectors(
+        self, texts: Sequence[str], feature_set: FeatureSet, are_queries: bool
+    ) -> Float[np.ndarray, "text width"]:
+        return self.inner.topic_vectors([plain(text) for text in texts], feature_set, are_queries)
+
+    def words(self, texts: Sequence[str], feature_set: FeatureSet, are_queries: bool) -> dict[str, Text]:
+        found = self.inner.words([plain(text) for text in texts], feature_set, are_queries)
+        return {text: found[plain(text)] for text in texts if found}
 
 
 def _of_texts(pair: Pair, row: Row) -> Sign:

@@ -44,6 +44,9 @@ class Light(Recipe):
     ) -> Float[np.ndarray, "text dim"]:
         return reader(feature_set).vectors(texts)
 
+    def words(self, texts: Sequence[str], feature_set: FeatureSet, are_queries: bool) -> dict[str, Text]:
+        return reader(feature_set).read(texts)
+
 
 def reader(feature_set: FeatureSet) -> Reader:
     return _reader(load_vectors(feature_set.vectors), load_vectors())

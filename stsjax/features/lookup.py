@@ -1,6 +1,6 @@
 """What the feature sets know of single texts and words, for shortlists and reports."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from jaxtyping import Float
@@ -9,8 +9,10 @@ from stsjax import progress, tasks
 from stsjax.errors import InputError
 from stsjax.features import light
 from stsjax.features.comparison import Comparison
+from stsjax.features.reader import Text, unit
 from stsjax.features.recipe import FeatureSet, Pair
-from stsjax.features.sets import MAX_CHARACTERS, recipe_of
+from stsjax.features.sets import MAX_CHARACTERS, fingerprint, recipe_of
+from stsjax.store import Store
 
 TEXTS_PER_BATCH = 1024
 MATCHED = 0.8  # the match, from 0 to 1, above which a word is shown as found
@@ -25,6 +27,53 @@ def sentence_vectors(
     """
     recipe = recipe_of(feature_set)
     read = recipe.query_vectors if are_queries else recipe.sentence_vectors
+    return _in_batches(texts, lambda batch: read(batch, feature_set))
+
+
+def topic_vectors(
+    texts: Sequence[str], feature_set: FeatureSet, *, are_queries: bool = False
+) -> Float[np.ndarray, "text width"]:
+    """The unit vectors by which the entries of a list know their queries, or zeros for a blank text."""
+    return _in_batches(
+        texts, lambda batch: recipe_of(feature_set).topic_vectors(batch, feature_set, are_queries)
+    )
+
+
+def stored_vectors(
+    texts: Sequence[str], feature_set: FeatureSet, *, are_queries: bool = False, whole: bool = True
+) -> Float[np.ndarray, "text width"]:
+    """`topic_vectors` or, if not `whole`, `sentence_vectors`, through the cache on disk."""
+    compute, kind = (topic_vectors, "topics") if whole else (sentence_vectors, "vectors")
+    store = Store(kind, fingerprint(feature_set) | ({"role": "query"} if are_queries else {}))
+    vectors = np.empty((len(texts), compute([], feature_set).shape[1]), np.float32)
+    with progress.bar("Reading texts", len(texts), unit=" texts") as bar:
+        for start in range(0, len(texts), TEXTS_PER_BATCH):
+            batch = texts[start : start + TEXTS_PER_BATCH]
+            stored = store.read(batch)
+            if missing := [text for text in batch if text not in stored]:
+                computed = compute(missing, feature_set, are_queries=are_queries).astype("<f4")
+                new = {text: vector.tobytes() for text, vector in zip(missing, computed, strict=True)}
+                store.write(new)
+                stored |= new
+            vectors[start : start + len(batch)] = [np.frombuffer(stored[text], "<f4") for text in batch]
+            bar.update(len(batch))
+    return vectors
+
+
+def sentence_part(
+    topics: Float[np.ndarray, "text width"], feature_set: FeatureSet
+) -> Float[np.ndarray, "text dim"]:
+    """The sentence vectors that these topic vectors start with."""
+    return unit(topics[:, : sentence_vectors([], feature_set).shape[1]])
+
+
+def read_words(
+    texts: Sequence[str], feature_set: FeatureSet, *, are_queries: bool = False
+) -> dict[str, Text]:
+    return recipe_of(feature_set).words(texts, feature_set, are_queries)
+
+
+def _in_batches(texts: Sequence[str], read: Callable[[list[str]], np.ndarray]) -> np.ndarray:
     for row, text in enumerate(texts, 1):
         if len(text) > MAX_CHARACTERS:
             raise InputError(f"Text {row} has {len(text):,} characters. Shorten it to {MAX_CHARACTERS:,}.")
@@ -33,7 +82,7 @@ def sentence_vectors(
     with progress.bar("Reading texts", len(distinct), unit=" texts") as bar:
         for start in range(0, len(distinct), TEXTS_PER_BATCH):
             batch = distinct[start : start + TEXTS_PER_BATCH]
-            vectors.update(zip(batch, read(batch, feature_set), strict=True))
+            vectors.update(zip(batch, read(batch), strict=True))
             bar.update(len(batch))
     return np.array([vectors[text] for text in texts], np.float32).reshape(-1, len(vectors[distinct[0]]))
 

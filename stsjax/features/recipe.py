@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from jaxtyping import Float
@@ -12,6 +12,9 @@ from stsjax.errors import InputError
 from stsjax.tasks import TASKS, Task
 from stsjax.text.encoders.checkpoint import DEFAULT_ENCODER
 from stsjax.text.tokens import Sentence
+
+if TYPE_CHECKING:
+    from stsjax.features.reader import Text
 
 DEFAULT_SET = "encoder"
 
@@ -113,6 +116,16 @@ class Recipe(ABC):
     def query_vectors(self, texts: Sequence[str], feature_set: FeatureSet) -> Float[np.ndarray, "text dim"]:
         """`sentence_vectors` for queries, which some encoders read in another way than a list's entries."""
         return self.sentence_vectors(texts, feature_set)
+
+    def topic_vectors(
+        self, texts: Sequence[str], feature_set: FeatureSet, are_queries: bool
+    ) -> Float[np.ndarray, "text width"]:
+        """Unit vectors that tell what a text asks for. Each starts with a multiple of its sentence vector."""
+        return (self.query_vectors if are_queries else self.sentence_vectors)(texts, feature_set)
+
+    def words(self, texts: Sequence[str], feature_set: FeatureSet, are_queries: bool) -> dict[str, "Text"]:
+        """Each text's words with their vectors, or nothing if the set has none."""
+        return {}
 
 
 def review_reason(pair: Pair, a: Sentence, b: Sentence) -> str:

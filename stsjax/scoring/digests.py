@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable, Sequence
+from unicodedata import normalize
 
 import numpy as np
 import polars as pl
@@ -11,6 +12,7 @@ from stsjax.data.pairs import graders, row_keys
 from stsjax.data.splits import unit_names
 from stsjax.fitting.dataset import QUESTION, QUESTION_ID
 from stsjax.fitting.grouping import names_question
+from stsjax.io.cells import tidy
 from stsjax.tasks import having
 
 LONGEST_NAME = 20  # characters: a short name that a text happens to repeat, such as "sports", is still a name
@@ -75,6 +77,13 @@ def sha256(text: str) -> str:
 def as_numbers(digests: Iterable[str]) -> UInt64[np.ndarray, " pair"]:
     """The first 64 bits of each hexadecimal digest."""
     return np.array([int(digest[:16], 16) for digest in digests], np.uint64)
+
+
+def of_texts(texts: Iterable[str], *, exact: bool = False) -> UInt64[np.ndarray, " text"]:
+    """A number for each text. Unless it is `exact`, case and spacing do not count."""
+    return as_numbers(
+        sha256(normalize("NFC", text) if exact else " ".join(tidy(text).split())) for text in texts
+    )
 
 
 def _short_digests(texts: pl.Series) -> pl.Series:

@@ -13,6 +13,7 @@ from stsjax.fitting.fitted import FittedModel
 from stsjax.fitting.labels import warn_if_narrow
 from stsjax.fitting.leave_one_out import HeldOut, leave_one_out
 from stsjax.scoring.inputs import Inputs
+from stsjax.scoring.labelled_queries import LabelledQueries
 from stsjax.tasks import Task
 
 
@@ -28,6 +29,7 @@ class FitResult:
     label_header: str = "label"  # the column that the first fit found its labels in
     # Format 1's models knew a DataFrame's columns by their exact names alone, and go on doing so.
     exact_names: bool = False
+    queries: LabelledQueries | None = None  # for a model of a list, unless it scores each pair on its own
 
     @classmethod
     def empty(cls, settings: Settings, none: Dataset) -> "FitResult":

@@ -1,153 +1,245 @@
-"""Ranking one list of candidates for many queries, and learning from queries that name their right entry.
+"""Ranking one list of entries for many queries: the calls that `Scorer` and the commands share."""
 
-The model is a logistic one on each query's shortlist, with the pair's features and the candidate's `lead`.
-Shortlists depend on the texts alone, so their pairs need no correction for how they were drawn.
-"""
-
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
+import numpy as np
 import polars as pl
+from jaxtyping import Bool, Float
 
+from stsjax import progress
 from stsjax.config import Settings
 from stsjax.errors import InputError, notify
-from stsjax.features.sets import MAX_CHARACTERS
-from stsjax.fitting.dataset import Dataset
+from stsjax.features.lookup import topic_vectors
+from stsjax.features.sets import MAX_CHARACTERS, SETS, FeatureSet, recipe_of
+from stsjax.fitting.entries import NONE
+from stsjax.fitting.steps import HAS_ANSWER, Steps, chances, column_names, steps_of
 from stsjax.inference.devices import find_device
-from stsjax.model.prior import Prior
-from stsjax.scoring.digests import as_numbers, sha256
+from stsjax.scoring import list_fit, pairwise
+from stsjax.scoring.catalogue import catalogue_of
+from stsjax.scoring.digests import as_numbers
 from stsjax.scoring.inputs import Inputs
+from stsjax.scoring.labelled_queries import LabelledQueries
 from stsjax.scoring.result import FitResult
-from stsjax.scoring.review import RANK, joined, reviewed
-from stsjax.scoring.shortlist import PAIRS, Query, shortlists
-from stsjax.sheets.ranking import Ranking, to_ranking
-from stsjax.tasks import RETRIEVAL, Task
+from stsjax.scoring.review import NUMBERS, RANK, UNANSWERED, USUAL_INTERVAL, WIDE, joined
+from stsjax.scoring.search import SHORTLIST, Asked, Search, pair_features, search_of
+from stsjax.sheets.ranking import NO_ANSWER, Ranking, to_ranking
+from stsjax.tasks import RETRIEVAL
 
-SHORTLIST = 10
-# Past the nearest two, a candidate with a lower lead is all but never right. Its row would teach little,
-# and slow the sampler down.
-HOPELESS = -0.2
-# Labels name right entries only. One labelled query in this many is shown again with its entry off the list.
-UNANSWERED = 5
-NO_ANSWER = 0.1  # the total probability of a query's shortlist, below which `review` says so
+RESULTS = ("query_id", "query", "candidate_id", "candidate", *NUMBERS, "review", "rank")
+OTHER_SUBJECT = "other subject"
+DOUBT = 0.5  # what is left of the entries' probabilities, for a query that may have another subject
+ROWS_PER_BATCH = 2560  # queries times the length of their shortlists
+CAUTION = 5  # a threshold must hold with this many more queries whose probability is the threshold itself
 
-
-def lists(queries: Any, candidates: Any) -> Ranking:
-    return to_ranking(queries, candidates, max_characters=MAX_CHARACTERS)
+State = FitResult | Settings  # settings stand for a model that has seen no label
 
 
-def labelled(queries: Any, candidates: Any) -> Ranking:
-    """`lists`, where some query must name its right entry."""
-    ranking = lists(queries, candidates)
-    if not ranking.queries["right"].count():
+class Scored(NamedTuple):
+    """A batch of queries."""
+
+    texts: Sequence[str]
+    asked: Asked
+    draws: Float[np.ndarray, "query step draw"]  # as `steps.chances` gives them
+    other_subject: Bool[np.ndarray, " query"]
+    flags: pl.Series  # the features' reasons to review each of `asked.contenders`
+
+
+def lists(queries: Any, candidates: Any, overrides: Mapping[str, str] | None = None) -> Ranking:
+    return to_ranking(queries, candidates, overrides=overrides, max_characters=MAX_CHARACTERS)
+
+
+def fit(state: State, ranking: Ranking) -> FitResult:
+    """The model with these labels too, of which there must be some."""
+    if not (ranking.queries["right"].count() or ranking.unknown):
         raise InputError(
             "No query names its right entry, so there is nothing to learn. Add a column `right entry` with "
             "the id or the text of a candidate."
         )
-    return ranking
+    return learn(state if isinstance(state, FitResult) and len(state.labelled) else start(state), ranking)
 
 
-def empty(settings: Settings, prior: Prior | None = None) -> FitResult:
-    """A model of lists that has seen no query. A scorer that is fitted already keeps to its own `prior`."""
-    settings = settings.for_tasks([RETRIEVAL.name])
-    none, _ = _read(pl.DataFrame(schema=PAIRS).with_columns(label=0.0), Inputs.of(settings), RETRIEVAL, [])
-    result = FitResult.empty(settings, replace(none, key=as_numbers([]), unit=as_numbers([])))
-    return result if prior is None else replace(result, config=replace(result.config, prior=prior))
+def start(state: State) -> FitResult:
+    """The model that ranks for this state: its own if it has ranking labels, and else an empty one."""
+    if isinstance(state, Settings):
+        return empty(state)
+    if state.queries is not None or any(task.ranked for task in state.labelled.tasks):
+        return state
+    if len(state.labelled):
+        notify("The model has no ranking labels, so its other labels play no part in the ranking.")
+    own = state.config.prior
+    return empty(state.settings.snapshot(prior=own) if RETRIEVAL.name in own.pretrained else state.settings)
+
+
+def empty(settings: Settings) -> FitResult:
+    """A model of lists that has seen no query. It reads no pair with a cross-encoder unless one is named."""
+    settings = without_cross_encoders(settings)
+    inputs = Inputs.of(settings)
+    pairwise.check_text_only(inputs)
+    blank = pl.Series(dtype=pl.String)
+    columns = column_names(pair_features(blank, blank, inputs)[0].columns)
+    nothing = Steps(columns, np.empty((0, 0, len(columns))), np.empty((0, 0), bool))
+    none = replace(nothing.dataset(nothing.is_last), key=as_numbers([]), unit=as_numbers([]))
+    result = FitResult.empty(settings, none)
+    pretrained = result.config.prior.pretrained.get(RETRIEVAL.name)
+    if pretrained and HAS_ANSWER not in pretrained["columns"]:  # it is from a model of stsjax 0.1
+        return pairwise.empty(result)
+    return replace(result, queries=LabelledQueries.none())
+
+
+def without_cross_encoders(settings: Settings) -> Settings:
+    """The settings with the cheapest form of each feature set."""
+    settings = settings.for_tasks([])
+    sets = [FeatureSet(name) for name in settings.feature_values if isinstance(name, str) and name in SETS]
+    cheap: dict[Any, str] = {each.name: recipe_of(each).for_likeness(each).name for each in sets}
+    features = list(dict.fromkeys(cheap.get(each, each) for each in settings.feature_values))
+    return settings if features == settings.feature_values else settings.snapshot(features=features)
 
 
 def learn(result: FitResult, ranking: Ranking) -> FitResult:
-    """Add the labelled queries to a model of lists. One that was labelled before takes its new label."""
+    """Add the labelled queries, if there are any."""
+    ranking.check_unknown(may_be_retired=result.of_lists)
     if not ranking.queries["right"].count():
         return result
-    if len(result.labelled) and not result.of_lists:
-        raise InputError(
-            "The model was fitted on labelled pairs, and cannot also learn from queries that name their "
-            "right entry. Leave out the right entries, or start from no model."
-        )
     with jax.default_device(find_device(result.settings.device)):
-        dataset = result.labelled.updated(contenders(ranking, result.inputs))
-    if not dataset.label.any():
-        notify(
-            "No labelled query has its right entry among its nearest candidates, so every probability "
-            "will be low. Check that the labels and the candidates' texts belong together."
-        )
-    return result.refitted(dataset)
+        return (pairwise if result.queries is None else list_fit).learn(result, ranking)
 
 
-def contenders(ranking: Ranking, inputs: Inputs) -> Dataset:
-    """The labelled queries, each with the candidates that come near it. A row's key names its query."""
-    answers = (
-        ranking.queries.drop_nulls("right")
-        .select(text_a="text", text_b=pl.lit(ranking.candidates["text"]).gather(pl.col("right")), label=1.0)
-        .unique()
-    )
-    right = dict(answers.group_by("text_a").agg("text_b").sort("text_a").iter_rows())
-    queries = [Query(text) for text in right]
-    queries += [Query(text, right[text]) for text in right if int(sha256(text)[:32], 16) % UNANSWERED == 0]
-    pairs = pl.concat(shortlists(queries, ranking.candidates["text"], inputs.sets[0], SHORTLIST))
-    pairs = pairs.filter((pl.col("place") < 2) | (pl.col("lead") > HOPELESS))
-    pairs = pairs.join(answers, on=["text_a", "text_b"], how="left", maintain_order="left").fill_null(0.0)
-    keys = as_numbers(map(sha256, pairs["text_a"]))
-    return replace(_read(pairs, inputs, RETRIEVAL, [])[0], key=keys, unit=keys)
-
-
-def rank(result: FitResult, ranking: Ranking, top: int, interval: float = 0.9) -> pl.DataFrame:
+def rank(
+    result: FitResult,
+    ranking: Ranking,
+    top: int,
+    interval: float = USUAL_INTERVAL,
+    *,
+    keep: Sequence[str] = (),
+    precision: float | None = None,
+    no_answer: bool = False,
+) -> pl.DataFrame:
     """Each query's `top` candidates, the likeliest first. Equal ones share a rank, and go by text and id."""
+    shown = [*RESULTS, *(["no_answer"] if no_answer else []), *(["accepted"] if precision else [])]
+    kept = ranking.kept(keep, taken=shown)
+    score = pairwise.score if result.queries is None else _score
+    with jax.default_device(find_device(result.settings.device)):
+        scored = pl.concat(score(result, ranking, max(top, SHORTLIST), interval))
+    queries = ranking.queries.select(query_id="id", query="text").unique(maintain_order=True)
+    place = pl.int_range(pl.len()).over("row")
+    ranked = (
+        queries.with_row_index("row")
+        .join(scored, on="query")
+        .sort("row", -pl.col("prediction"), "candidate", "candidate_id")
+        .with_columns(rank=RANK.over("row"))
+        .filter(place < top)
+    )
+    if precision:
+        is_doubted = pl.col("review").str.contains_any([UNANSWERED, OTHER_SUBJECT])
+        is_likely = pl.col("prediction") >= threshold(result, precision)
+        ranked = ranked.with_columns(accepted=(place == 0) & is_likely & ~is_doubted)
+    ranked = ranked.select(shown)
+    return ranked.join(kept, "candidate_id", how="left", maintain_order="left") if keep else ranked
+
+
+def threshold(result: FitResult, precision: float) -> float:
+    """The lowest probability from which first entries are right with this precision.
+
+    The labelled queries, each held out, must bear it out, by their outcomes and by their probabilities.
+    With none, each accepted entry has to be that likely on its own.
+    """
+    if result.queries is None or not len(result.queries):
+        return precision
+    held_out = result.queries.held_out.sort("score", descending=True)
+    score, hits = held_out["score"].to_numpy(), (held_out["place"] == 1).to_numpy()
+    right = np.minimum(np.cumsum(score), np.cumsum(hits)) + CAUTION * score
+    holds = right / (np.arange(1, len(score) + 1) + CAUTION) >= precision
+    return float(score[holds].min(initial=max(precision, 0.0 if holds.any() else score[0])))
+
+
+def judged(result: FitResult, ranking: Ranking) -> pl.DataFrame:
+    """How the model fares on these labelled queries, which it does not learn from: see `Search.judged`."""
+    search = searched(result, ranking)
+    entry = search.catalogue.rows["entry"].gather(ranking.queries["right"].clip(0))
+    labels = ranking.queries.select(
+        "text", entry=pl.when(pl.col("right") == NO_ANSWER).then(NONE).otherwise(entry)
+    )
+    labels = labels.drop_nulls().group_by("text").agg(pl.col("entry").sort(descending=True)).sort("text")
+    right = dict(labels.iter_rows())
+    return pl.concat(
+        search.judged(
+            each.asked, each.draws.mean(axis=2), [right[t] for t in each.texts], result.inputs.sets[0]
+        )
+        for each in scored_batches(result, search, list(right), SHORTLIST)
+    )
+
+
+def searched(result: FitResult, ranking: Ranking) -> Search:
+    """The list, with the model's labels."""
+    if result.queries is None:
+        raise InputError(
+            "The model scores each pair on its own, as it was fitted on pairs or by stsjax 0.1, and only "
+            "`rank` can use it on a list. Fit a new one on the labelled queries."
+        )
     if result.model is None and RETRIEVAL.name not in result.config.prior.pretrained:
         raise InputError(
             "No query names its right entry, and only the shipped prior, with the features `light` or the "
             "default encoder, ranks without labels. Label some queries, or use those."
         )
-    with jax.default_device(find_device(result.settings.device)):
-        scored = pl.concat(_score(result, ranking, max(top, SHORTLIST), interval))
-    queries = (
-        ranking.queries.select(query_id="id", query="text").unique(maintain_order=True).with_row_index("row")
-    )
-    candidates = ranking.candidates.select(candidate_id="id", candidate="text")
-    return (
-        queries.join(scored, on="query")
-        .join(candidates, on="candidate")
-        .sort("row", -pl.col("prediction"), "candidate", "candidate_id")
-        .with_columns(rank=RANK.over("row"))
-        .filter(pl.int_range(pl.len()).over("row") < top)
-        .select("query_id", "query", *candidates.columns, "prediction", "lower", "upper", "review", "rank")
-    )
+    return search_of(catalogue_of(ranking, result.inputs.sets[0]), result.queries)
+
+
+def scored_batches(result: FitResult, search: Search, texts: Sequence[str], size: int) -> Iterator[Scored]:
+    model, inputs = result.model_of(RETRIEVAL), result.inputs
+    count = max(ROWS_PER_BATCH // min(size, max(search.entries.count, SHORTLIST)), 1)
+    with progress.bar("Ranking", len(texts), unit=" queries") as bar:
+        for at in range(0, len(texts), count):
+            batch = texts[at : at + count]
+            asked = search.ask(topic_vectors(batch, inputs.sets[0], are_queries=True), size)
+            text_a = pl.Series(batch)[asked.contenders["query"]]
+            columns, flags = pair_features(text_a, asked.contenders["text_b"], inputs)
+            draws = chances(model, steps_of(asked.shortlists, asked.spread(columns), columns.columns))
+            doubted = search.other_subjects(batch, asked, inputs.sets[0])
+            draws[doubted] *= DOUBT
+            draws[doubted, 0] += 1 - DOUBT
+            yield Scored(batch, asked, draws, doubted, flags)
+            bar.update(len(batch))
 
 
 def _score(result: FitResult, ranking: Ranking, size: int, interval: float) -> Iterator[pl.DataFrame]:
-    """A model that was fitted on ranked pairs scores the shortlists as such pairs."""
-    task = next((task for task in result.labelled.tasks if task.ranked), RETRIEVAL)
-    queries = [Query(text) for text in ranking.queries["text"].unique().sort()]
-    _check_text_only(result.inputs)
-    for pairs in shortlists(queries, ranking.candidates["text"], result.inputs.sets[0], size):
-        dataset, flags = _read(pairs.with_columns(label=float("nan")), result.inputs, task, result.levels)
-        pairs = pairs.with_columns(reviewed(result, dataset, flags, interval))
-        total = pl.col("prediction").filter(pl.col("place") < SHORTLIST).sum().over("text_a")
-        unanswered = pairs.select(pl.when(total < NO_ANSWER).then(pl.lit("no answer"))).to_series()
-        pairs = pairs.with_columns(joined([unanswered, pairs["review"]]))
-        yield pairs.rename({"text_a": "query", "text_b": "candidate"})
+    """`RESULTS` but for the query's id and the rank, and `no_answer`, for each query's shortlist."""
+    search = searched(result, ranking)
+    # With no queries, a blank one gives the columns.
+    for batch in scored_batches(
+        result, search, ranking.queries["text"].unique().sort().to_list() or [""], size
+    ):
+        scored = _table(batch, interval).join(search.catalogue.members, "entry")
+        yield scored.with_columns(pl.col(NUMBERS) * pl.col("share"))
 
 
-def _read(
-    pairs: pl.DataFrame, inputs: Inputs, task: Task, levels: Sequence[str]
-) -> tuple[Dataset, pl.Series]:
-    """If the model has levels, the list is a new node in each."""
-    _check_text_only(inputs)
-    blank = {name: pl.lit("") for name in ("prompt", *levels)}
-    dataset, flags = inputs.read(pairs.with_columns(task=pl.lit(task.name), **blank), levels)
-    if not task.of_lists:
-        return dataset, flags
-    # There is no text effect here, so the embedding would only swell the model's file.
-    return replace(dataset, columns=dataset.columns.with_columns(pairs["lead"]), embedding=None), flags
-
-
-def _check_text_only(inputs: Inputs) -> None:
-    if not inputs.sets and not inputs.own:
-        raise InputError("A shortlist needs sentence vectors. Add encoder, light or paper to the features.")
-    if inputs.own:
-        raise InputError(
-            f"Ranking makes its own pairs, which have no column {inputs.own[0]!r}. "
-            "Use only the features encoder, light or paper."
-        )
+def _table(batch: Scored, interval: float) -> pl.DataFrame:
+    entries, draws = batch.asked.entries, batch.draws[:, 1:]
+    query, mean, unanswered = (
+        np.indices(entries.shape)[0].ravel(),
+        draws.mean(axis=2),
+        batch.draws[:, 0].mean(1),
+    )
+    levels = [(1 + side * share) / 2 for share in (interval, USUAL_INTERVAL) for side in (-1, 1)]
+    lower, upper, usual_lower, usual_upper = np.quantile(draws, levels, axis=2)
+    contenders = batch.asked.contenders["query"] * entries.shape[1] + batch.asked.contenders["place"]
+    reasons = {
+        UNANSWERED: ((unanswered > 1 - unanswered) & ~batch.other_subject)[query],
+        OTHER_SUBJECT: batch.other_subject[query],
+        "wide interval": (usual_upper - usual_lower > WIDE).ravel(),
+    }
+    reviews = [pl.Series(np.where(applies, reason, "")) for reason, applies in reasons.items()]
+    reviews.insert(-1, pl.repeat("", entries.size, eager=True).scatter(contenders, batch.flags))
+    return pl.DataFrame(
+        {
+            "query": pl.Series(batch.texts)[query],
+            "entry": entries.ravel(),
+            "prediction": mean.ravel(),
+            "lower": np.minimum(lower, mean).ravel(),
+            "upper": np.maximum(upper, mean).ravel(),
+            "review": joined(reviews),
+            "no_answer": unanswered[query],
+        }
+    )

@@ -11,6 +11,7 @@ from stsjax.tasks import Task
 
 NUMBERS = ("prediction", "lower", "upper")
 RANK = pl.col("prediction").rank("min", descending=True)  # to be taken over each list; ties share a place
+UNANSWERED = "no answer"
 USUAL_INTERVAL = 0.9
 WIDE = 0.7  # of the label range, for the usual interval
 WIDE_INTERVAL = "wide interval"

@@ -22,11 +22,15 @@ from stsjax.inference.groups import for_arviz, to_tree
 from stsjax.inference.samplers import TUNING, Kernel
 from stsjax.model.likelihoods import Bernoulli
 from stsjax.model.prior import Prior
-from stsjax.scoring import retrieval, storage, tables
+from stsjax.scoring import list_suggest, retrieval, storage, tables
 from stsjax.scoring.acceptance import Acceptance, checked_target
+from stsjax.scoring.duplicates import duplicates
 from stsjax.scoring.grading import Grading
 from stsjax.scoring.result import FitResult
 from stsjax.scoring.totals import totals_by
+from stsjax.sheets.duplicates import labelled_pairs
+from stsjax.sheets.frames import Frame
+from stsjax.sheets.ranking import Ranking
 
 Table = Any  # a Polars or pandas DataFrame
 Texts = Any  # such a table with one text a row, or a list of strings
@@ -87,7 +91,7 @@ class Scorer(Settings):
         if candidates is None:
             self._result = tables.fit(settings, table)
         else:
-            self._result = retrieval.learn(retrieval.empty(settings), retrieval.labelled(table, candidates))
+            self._result = retrieval.fit(settings, retrieval.lists(table, candidates))
         return self
 
     def update(self, table: Table, candidates: Texts | None = None) -> Self:
@@ -95,8 +99,7 @@ class Scorer(Settings):
         if (old := self._result) is None:
             return self.fit(table, candidates)
         if candidates is not None:
-            start = old if len(old.labelled) else retrieval.empty(old.settings, old.config.prior)
-            self._result = retrieval.learn(start, retrieval.labelled(table, candidates))
+            self._result = retrieval.fit(old, retrieval.lists(table, candidates))
         else:
             self._result = tables.update(old, table)
         return self
@@ -110,7 +113,7 @@ class Scorer(Settings):
             table: Pairs. Their labels are never read.
             interval: The probability between `lower` and `upper`: of the label, or in ranking of its chance.
         """
-        _check_interval(interval)
+        _check_share(interval, "interval")
         return _with_results(table, tables.results(self._read(table), interval))
 
     def grade(
@@ -124,7 +127,7 @@ class Scorer(Settings):
             accept: The share of accepted grades that may be wrong. It adds `risk` and `accepted`.
             tolerance: A grade is wrong if it is off by more than this many points.
         """
-        _check_interval(interval)
+        _check_share(interval, "interval")
         target = None if accept is None else checked_target(accept, tolerance, self.step)
         grading = Grading.of(self._result or self.snapshot(), table, self.step, interval)
         return _with_results(
@@ -139,7 +142,7 @@ class Scorer(Settings):
             by: The column that says who wrote each.
             interval: The probability that the total of your own grades lies between the bounds.
         """
-        _check_interval(interval)
+        _check_share(interval, "interval")
         writers = to_polars(table).hstack(index_columns(table))
         check_choice("column", by, writers.columns)
         return totals_by(Grading.of(self._result or self.snapshot(), table, self.step, interval), writers[by])
@@ -161,9 +164,15 @@ class Scorer(Settings):
         table = tables.of_texts(text_a, text_b, self._result or self)
         return self.predict(table)["prediction"].to_numpy(writable=True)
 
-    def suggest(self, table: Table, n: int = 20) -> pl.DataFrame:
-        """The `n` unlabelled rows whose labels would cut the error on the rest most, the best first."""
+    def suggest(self, table: Table, n: int = 20, *, candidates: Texts | None = None) -> pl.DataFrame:
+        """The `n` unlabelled rows whose labels would cut the error on the rest most, the best first.
+
+        With `candidates`, the table has queries. Each comes with an empty `right entry` and some choices.
+        """
         _check_count(n, "rows")
+        if candidates is not None:
+            lists = retrieval.lists(table, candidates)
+            return list_suggest.suggest(self._for_list(lists), lists, n)
         result, pairs, dataset, _ = self._read(table, read_labels=True)
         wanted = pairs["label"].is_null().to_numpy() & ~result.inputs.blank(pairs)
         if result.inputs.sets and dataset.embedding is None:  # only the texts can tell repeats then
@@ -175,22 +184,59 @@ class Scorer(Settings):
             notify(f"Only {len(chosen)} distinct rows are left to label.")
         return to_polars(table).hstack(index_columns(table, always=True))[rows[chosen]]
 
-    def rank(self, queries: Texts, candidates: Texts, top: int = 10, interval: float = 0.9) -> pl.DataFrame:
+    def rank(
+        self,
+        queries: Texts,
+        candidates: Texts,
+        top: int = 10,
+        interval: float = 0.9,
+        *,
+        keep: Sequence[str] = (),
+        precision: float | None = None,
+        no_answer: bool = False,
+    ) -> pl.DataFrame:
         """Each query's `top` candidates, with the probability that each is the right one.
 
-        Tables have a text, perhaps an id, and for queries perhaps the id or the text of the right entry.
-        Such labels are learned from for this call alone: `fit(queries, candidates)` keeps them.
+        Args:
+            queries: Texts, perhaps with an id, and with the id or the text of the right entry, or `none`.
+                Such labels are learned from for this call alone: `fit(queries, candidates)` keeps them.
+            candidates: Texts, perhaps with an id and an answer. Rows with one id are wordings of one entry.
+            top: How many candidates each query gets.
+            interval: The probability that the true probability lies between `lower` and `upper`.
+            keep: Columns of `candidates` to pass through.
+            precision: Adds `accepted`, for first candidates that reach `threshold(precision)`.
+            no_answer: Adds `no_answer`, the probability that no candidate is right.
         """
         _check_count(top, "candidates")
-        _check_interval(interval)
-        lists, result = retrieval.lists(queries, candidates), self._result
-        if result is None:
-            result = retrieval.empty(self.snapshot())
-        elif not any(task.ranked for task in result.labelled.tasks):
-            if len(result.labelled):
-                notify("The model has no ranking labels, so its other labels play no part in the ranking.")
-            result = retrieval.empty(result.settings, result.config.prior)
-        return retrieval.rank(retrieval.learn(result, lists), lists, top, interval)
+        _check_share(interval, "interval")
+        if precision is not None:
+            _check_share(precision, "precision")
+        lists = retrieval.lists(queries, candidates)
+        keep = [keep] if isinstance(keep, str) else keep
+        return retrieval.rank(
+            self._for_list(lists), lists, top, interval, keep=keep, precision=precision, no_answer=no_answer
+        )
+
+    def threshold(self, precision: float) -> float:
+        """The probability from which `rank`'s first candidates are right in this share of cases, or more."""
+        _check_share(precision, "precision")
+        return precision if self._result is None else retrieval.threshold(self._result, precision)
+
+    def duplicates(
+        self, texts: Texts, labelled: Table | None = None, *, threshold: float | None = None
+    ) -> pl.DataFrame:
+        """The pairs within one list that mean the same: `id_a`, `id_b`, `text_a`, `text_b` and `prediction`.
+
+        That is a probability or, for a scorer that was fitted on a scale of similarity, on that scale.
+
+        Args:
+            texts: The list, perhaps with ids.
+            labelled: Pairs, by their texts or ids, with a `label` of 1 or 0. They teach this call alone.
+            threshold: The lowest prediction that is listed. By default 0.5, or four fifths of the scale.
+        """
+        listed = retrieval.lists([], texts)
+        pairs = None if labelled is None else labelled_pairs(Frame.of(labelled, "`labelled`"), listed)
+        return duplicates(self._result or self.snapshot(), listed, pairs, threshold)
 
     def explain(self, table: Table) -> tuple[pl.DataFrame, list[dict[str, float]]]:
         """The pairs with their best references and their results, and the parts of each prediction.
@@ -289,7 +335,7 @@ class Scorer(Settings):
         return self.to_arviz()
 
     def __repr__(self) -> str:
-        labels = len(self._result.labelled) if self._result else 0
+        labels = len(self._result.queries or self._result.labelled) if self._result else 0
         features = "+".join((self._result.settings if self._result else self).feature_names)
         return f"<Scorer: {self.model}, {self.prior_value.name} prior, {features}, {labels} labels>"
 
@@ -300,6 +346,9 @@ class Scorer(Settings):
         if self._result is None or self._result.model is None:
             raise InputError("The scorer has no rows to model yet. Call `fit` on some with a label.")
         return self._result.model
+
+    def _for_list(self, lists: Ranking) -> FitResult:
+        return retrieval.learn(retrieval.start(self._result or self.snapshot()), lists)
 
     def _read(self, table: Table, read_labels: bool = False) -> tables.Reading:
         return tables.read(self._result or self.snapshot(), table, read_labels)
@@ -353,9 +402,9 @@ def _with_results(table: Table, results: pl.DataFrame) -> pl.DataFrame:
     return table.with_columns(results)
 
 
-def _check_interval(interval: object) -> None:
-    if not isinstance(interval, Real) or not 0 < float(interval) < 1:
-        raise InputError(f"The interval is a share between 0 and 1, such as 0.9, and not {interval!r}.")
+def _check_share(share: object, name: str) -> None:
+    if not isinstance(share, Real) or not 0 < float(share) < 1:
+        raise InputError(f"The {name} is a share between 0 and 1, such as 0.9, and not {share!r}.")
 
 
 def _check_count(count: object, things: str) -> None:

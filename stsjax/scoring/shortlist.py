@@ -9,9 +9,8 @@ import polars as pl
 from jaxtyping import Float
 
 from stsjax import progress
-from stsjax.features.lookup import sentence_vectors
+from stsjax.features.lookup import sentence_vectors, stored_vectors
 from stsjax.features.sets import FeatureSet, fingerprint
-from stsjax.store import Store
 
 SOFTNESS = 0.05  # of the maximum over a candidate's rivals, in units of cosine
 NONE_OF_THESE = 0.3  # the cosine of one more rival, which wins when the whole list is far from the query
@@ -62,11 +61,4 @@ def _vectors(
     texts: tuple[str, ...], feature_set: FeatureSet, settings: tuple[tuple[str, str], ...]
 ) -> Float[np.ndarray, "candidate dim"]:
     """A list's vectors stay in memory for the next call, and each text's on disk for the next process."""
-    store = Store("vectors", dict(settings))
-    stored = store.read(texts)
-    if missing := [text for text in texts if text not in stored]:
-        vectors = sentence_vectors(missing, feature_set).astype("<f4")
-        new = {text: vector.tobytes() for text, vector in zip(missing, vectors, strict=True)}
-        store.write(new)
-        stored |= new
-    return np.frombuffer(b"".join(stored[text] for text in texts), "<f4").reshape(len(texts), -1)
+    return stored_vectors(texts, feature_set, whole=False)

@@ -1,36 +1,73 @@
 """Tables with one text a row: the queries and the candidates of a ranking."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 from unicodedata import normalize
 
 import polars as pl
 
 from stsjax.data.frames import to_polars
-from stsjax.errors import InputError, check_choice
+from stsjax.errors import InputError, check_choice, notify
 from stsjax.io.cells import tidy
 from stsjax.io.table import MAX_CELL_LENGTH, Table
 from stsjax.sheets import names
 from stsjax.sheets.columns import Chooser, describe
 from stsjax.sheets.frames import Frame
 
+NONE = "none"  # the label of a query that no entry answers
+NO_ANSWER = -1  # and its row
+LABEL = (names.RIGHT_ENTRY, names.ENTRY_ID, names.slugs("intent"))
+ANSWER = ("answer", "answertext", "response", "reply")
+ANSWER_CHARACTERS = 1000  # the start of an answer says what it is about
+
 
 @dataclass(frozen=True, eq=False)
 class Ranking:
     """Queries and candidates, row for row as in their tables. `str` describes the columns chosen."""
 
-    queries: pl.DataFrame  # id, text, right (the row of the right candidate, or null)
-    candidates: pl.DataFrame  # id, text
+    queries: pl.DataFrame  # id, text, right (the row of the right candidate, `NO_ANSWER`, or null)
+    candidates: pl.DataFrame  # id, text. Rows that share an id are wordings of one entry.
+    answers: pl.Series  # each candidate's, or ""
     roles: Mapping[str, str]
+    asked: Table
+    offered: Table
+    unknown: Sequence[int]  # the rows of the queries whose label names no entry, and so is left out
 
     def __str__(self) -> str:
         return describe(self.roles)
 
-    def frames(self) -> tuple[pl.DataFrame, pl.DataFrame]:
-        """Both tables under the usual column names, from which `to_ranking` finds the same again."""
-        label = self.candidates["id"].gather(self.queries["right"])
-        return self.queries.select("id", "text", label=label), self.candidates
+    @property
+    def has_ids(self) -> bool:
+        return "candidate_id" in self.roles
+
+    def with_queries(self, queries: pl.DataFrame) -> "Ranking":
+        return replace(self, queries=queries, unknown=())
+
+    def check_unknown(self, may_be_retired: bool) -> None:
+        """Tell of the labels that name no entry. If most do, the files are more likely the wrong ones."""
+        if not self.unknown:
+            return
+        row, column = self.unknown[0], self.roles["label"]
+        fault = (
+            f"{self.asked.where(row, column)}: {self.asked.texts(column)[row].strip()[:60]!r} is not the id "
+            f"or the text of an entry of {self.offered.source}."
+        )
+        if not may_be_retired and len(self.unknown) >= self.queries["right"].count():
+            raise InputError(f"{fault} Correct it, write `{NONE}` for no answer, or leave the cell empty.")
+        notify(f"{fault} Dropped {len(self.unknown):,} such labels, as those of retired entries.")
+
+    def kept(self, headers: Sequence[str], taken: Collection[str]) -> pl.DataFrame:
+        """`candidate_id`, and each entry's first value in these columns, whose names must not be `taken`."""
+        if not headers:
+            return pl.DataFrame()
+        columns = list(dict.fromkeys(map(Chooser(self.offered, {}).find, headers)))
+        if clashes := [column for column in columns if column in taken]:
+            raise InputError(
+                f"The results have a column {clashes[0]!r} of their own. Rename the list's to keep it."
+            )
+        table = self.offered.cells.select(columns).with_columns(candidate_id=self.candidates["id"])
+        return table.group_by("candidate_id").agg(pl.all().drop_nulls().first())
 
 
 def to_ranking(
@@ -43,34 +80,41 @@ def to_ranking(
     """Find each table's text and id, and each query's right entry, named by a candidate's id or text.
 
     Either may be a `Table`, a Polars or pandas DataFrame, or strings. The roles are text_a, query_id and
-    label for the queries, and text_b and candidate_id for the candidates. With no id column, rows are
-    numbered from 1.
+    label for the queries, and text_b, candidate_id and answer for the candidates. With no id column, rows
+    are numbered from 1.
     """
     queries, candidates = _table(queries, "`queries`"), _table(candidates, "`candidates`")
     if not candidates.cells.height:
         raise InputError("There are no candidates to rank. Give at least one.")
     overrides = overrides or {}
-    query_roles, candidate_roles = ("text_a", "query_id", "label"), ("text_b", "candidate_id")
+    query_roles, candidate_roles = ("text_a", "query_id", "label"), ("text_b", "candidate_id", "answer")
     for role in overrides:
         check_choice("role in --column:", role, query_roles + candidate_roles)
     asks = Chooser(queries, {role: overrides[role] for role in query_roles if role in overrides})
     asks.choose("text_a", {"texta"}, names.QUERY, {"text"}, {"question"}, {"sentence"})
     asks.choose("query_id", {"queryid", "qid"}, {"id"})
-    asks.choose("label", names.RIGHT_ENTRY, names.ENTRY_ID)
+    asks.choose("label", *LABEL)
     offers = Chooser(candidates, {role: overrides[role] for role in candidate_roles if role in overrides})
     offers.choose("text_b", {"textb"}, names.CANDIDATE, {"text"}, {"question"}, {"answer", "sentence"})
-    offers.choose("candidate_id", names.ENTRY_ID, {"id"})
+    offers.choose("candidate_id", names.ENTRY_ID, {"id"}, {"intent"})
+    offers.choose("answer", *({name} for name in ANSWER))
     for chooser, role, header in ((asks, "text_a", "query"), (offers, "text_b", "candidate")):
         advice = f', or call it "{header}"'
         chooser.require(role, f"the {header}", advice, advice)
     asked = _texts(queries, asks.roles["text_a"], max_characters)
-    asked = asked.insert_column(0, _ids(queries, asks.roles.get("query_id"), asked["text"]).alias("id"))
     offered = _texts(candidates, offers.roles["text_b"], max_characters)
-    offered = offered.insert_column(0, _ids(candidates, offers.roles.get("candidate_id")).alias("id"))
-    right = [None] * asked.height if "label" not in asks.roles else _right(asks, offers, offered)
-    return Ranking(
-        asked.with_columns(right=pl.Series(right, dtype=pl.Int64)), offered, asks.roles | offers.roles
-    )
+    entries = pl.DataFrame({"id": _ids(candidates, offers.roles.get("candidate_id")), "text": offered})
+    answers = pl.repeat("", len(offered), eager=True)
+    if "answer" in offers.roles:
+        answers = _strings(candidates, offers.roles["answer"]).str.head(ANSWER_CHARACTERS)
+    right, unknown = _right(asks, offers, entries) if "label" in asks.roles else ([None] * len(asked), [])
+    ids = _ids(queries, asks.roles.get("query_id"), asked)
+    found = pl.DataFrame({"id": ids, "text": asked, "right": pl.Series(right, dtype=pl.Int64)})
+    return Ranking(found, entries, answers, asks.roles | offers.roles, queries, candidates, unknown)
+
+
+def label_column(queries: Table) -> str | None:
+    return Chooser(queries, {}).choose("label", *LABEL)
 
 
 def _table(given: Any, source: str) -> Table:
@@ -89,51 +133,55 @@ def _table(given: Any, source: str) -> Table:
     return Frame.of(cells, source)
 
 
-def _texts(table: Table, text: str, max_characters: int) -> pl.DataFrame:
-    texts = pl.Series(table.texts(text), dtype=pl.String)
-    for row in (texts.str.len_chars() > max_characters).arg_true():
+def _strings(table: Table, column: str) -> pl.Series:
+    cells = table.cells[column]
+    if cells.dtype == pl.String or cells.dtype.is_integer():
+        return cells.cast(pl.String).fill_null("")
+    return pl.Series(table.texts(column), dtype=pl.String)
+
+
+def _texts(table: Table, column: str, max_characters: int) -> pl.Series:
+    texts = _strings(table, column)
+    if len(long := (texts.str.len_chars() > max_characters).arg_true()):
         raise InputError(
-            f"{table.where(row, text)}: over {max_characters:,} characters, the limit for a text. "
+            f"{table.where(long[0], column)}: over {max_characters:,} characters, the limit for a text. "
             "Shorten it, or split it over several rows."
         )
-    return pl.DataFrame({"text": texts})
+    return texts
 
 
 def _ids(table: Table, column: str | None, texts: pl.Series | None = None) -> pl.Series:
     """Whole numbers keep their type, so that the results join with the user's table.
 
-    With `texts`, rows that have the same text may share an id.
+    With `texts`, only rows that have the same text may share an id.
     """
     if column is None:
         return pl.int_range(1, table.cells.height + 1, eager=True).cast(pl.String)
-    ids = [name.strip() for name in table.texts(column)]
-    firsts: dict[str, int] = {}
-    for row, name in enumerate(ids):
-        first = firsts.setdefault(normalize("NFC", name), row)
-        if not name or (first != row and (texts is None or texts[first] != texts[row])):
-            cause = f"the id {name!r} stands twice" if name else "no id"
-            raise InputError(f"{table.where(row, column)}: {cause}. Give each row an id of its own.")
-    return table.cells[column] if table.cells[column].dtype.is_integer() else pl.Series(ids, dtype=pl.String)
+    ids = _strings(table, column).str.strip_chars()
+    if len(blank := (ids == "").arg_true()):
+        raise InputError(f"{table.where(blank[0], column)}: no id. Give each row one.")
+    rows, same = pl.DataFrame({"id": ids, "text": texts}), pl.col("id").str.normalize("NFC")
+    if len(twice := rows.select(pl.col("text") != pl.first("text").over(same))["text"].arg_true()):
+        raise InputError(
+            f"{table.where(twice[0], column)}: the id {ids[twice[0]]!r} stands twice. "
+            "Give each row an id of its own."
+        )
+    if table.cells[column].dtype.is_integer():
+        return table.cells[column]
+    return rows.select(pl.first("id").over(same)).to_series()
 
 
-def _right(asks: Chooser, offers: Chooser, offered: pl.DataFrame) -> list[int | None]:
-    rows = {tidy(text): row for row, text in reversed(list(enumerate(offered["text"])))}
+def _right(asks: Chooser, offers: Chooser, offered: pl.DataFrame) -> tuple[list[int | None], list[int]]:
+    """Each query's right row, and the queries whose label names none."""
+    rows = {NONE: NO_ANSWER} | {tidy(text): row for row, text in reversed(list(enumerate(offered["text"])))}
     # Row numbers name no entry: the user's might start at 0, or count the header.
-    ids = (
-        {normalize("NFC", str(name)): row for row, name in enumerate(offered["id"])}
-        if "candidate_id" in offers.roles
-        else {}
-    )
-    column = asks.roles["label"]
-    right = []
-    for row, written in enumerate(asks.table.texts(column)):
-        name = normalize("NFC", written.strip())
-        # A column of whole numbers with gaps often comes back from pandas as 7.0.
-        found = ids.get(name, ids.get(name.removesuffix(".0"), rows.get(tidy(name)))) if name else None
-        if name and found is None:
-            raise InputError(
-                f"{asks.table.where(row, column)}: {name[:60]!r} is not the id or the text of an entry of "
-                f"{offers.table.source}. Correct it, or leave the cell empty."
-            )
-        right.append(found)
-    return right
+    named = offered.with_row_index().sort("text", descending=True) if "candidate_id" in offers.roles else None
+    ids = {} if named is None else {normalize("NFC", str(name)): row for row, name, _ in named.iter_rows()}
+    rows[NONE] = next((row for name, row in ids.items() if tidy(name) == NONE), rows[NONE])
+    written = [normalize("NFC", label.strip()) for label in asks.table.texts(asks.roles["label"])]
+    # A column of whole numbers with gaps often comes back from pandas as 7.0.
+    right = [
+        ids.get(name, ids.get(name.removesuffix(".0"), rows.get(tidy(name)))) if name else None
+        for name in written
+    ]
+    return right, [row for row, name in enumerate(written) if name and right[row] is None]

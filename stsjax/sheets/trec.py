@@ -1,5 +1,6 @@
 """Ranked candidates as a TREC run, the format that trec_eval reads."""
 
+import math
 from pathlib import Path
 
 import polars as pl
@@ -7,6 +8,8 @@ import polars as pl
 from stsjax.errors import InputError
 from stsjax.files import atomic
 from stsjax.sheets.ranking import Ranking
+
+RELATIVE_GAP, LEAST_GAP = 2.0**-22, 1e-30  # two numbers this far apart stay apart in single precision
 
 
 def check_ids(ranking: Ranking) -> None:
@@ -20,6 +23,11 @@ def check_ids(ranking: Ranking) -> None:
 
 
 def write_run(ranked: pl.DataFrame, path: Path) -> None:
-    rows = ranked.select("query_id", "candidate_id", "rank", "prediction").iter_rows()
+    """trec_eval sorts by score alone, in single precision. So each score is put below the one before it."""
     with atomic(path) as draft, draft.open("w", encoding="utf-8", newline="\n") as file:
-        file.writelines(f"{query} Q0 {entry} {rank} {score!r} stsjax\n" for query, entry, rank, score in rows)
+        for (query,), own in ranked.group_by("query_id", maintain_order=True):
+            ceiling = math.inf
+            for place, (entry, score) in enumerate(own.select("candidate_id", "prediction").iter_rows(), 1):
+                written = min(score, ceiling)
+                file.write(f"{query} Q0 {entry} {place} {written!r} stsjax\n")
+                ceiling = written - max(abs(written) * RELATIVE_GAP, LEAST_GAP)

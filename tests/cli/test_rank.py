@@ -1,3 +1,4 @@
+import json
 import re
 import shutil
 from pathlib import Path
@@ -8,6 +9,7 @@ import pytrec_eval
 from polars.testing import assert_frame_equal
 
 import stsjax
+from stsjax.sheets import trec
 
 TESTS = Path(__file__).parents[1]
 GUIDE = (TESTS.parent / "docs" / "ranking.md").read_text(encoding="utf-8")
@@ -25,11 +27,17 @@ def rank(command):
 def test_the_engineers_guide_works_as_written(command):
     for name, text in re.findall(r"`(\S+)`\n\n```csv\n(.*?)```", GUIDE, re.DOTALL):
         Path(name).write_text(text, encoding="utf-8")
-    for line in re.findall(r"^stsjax (rank .*)", GUIDE, re.MULTILINE):
-        command(line)
-    best = pl.read_csv("answers.csv").filter(rank=1)
+    said = ""
+    for line in re.findall(r"^stsjax (.* .*)", GUIDE.partition("## How it works")[0], re.MULTILINE):
+        said += command(line).out
+    assert set(pl.read_csv("todo.csv")["query"]) < set(pl.read_csv("log.csv")["query"])
+    assert "no better than the plain cosine" in said
+    assert "the threshold on `prediction` is 0." in said
+    assert "no better than the plain cosine" in Path("faq.html").read_text(encoding="utf-8")
+    best = pl.read_csv("answers.csv")
     assert best["candidate_id"][:2].to_list() == ["abroad", "refund"]
-    assert best["review"][2] == "no answer"
+    assert best["answer"][0].startswith("Yes")
+    assert (best["review"][2], best["accepted"][2]) == ("no answer", False)
     names = {}
     for code in re.findall(r"```python\n(.*?)```", GUIDE, re.DOTALL):
         exec(code.replace("Scorer()", 'Scorer(features="light")'), names)
@@ -57,6 +65,33 @@ def test_trec_eval_reads_the_run(rank):
     assert sum(scores["recip_rank"] for scores in judge.evaluate(run).values()) > 18
 
 
+def test_trec_eval_keeps_our_order_of_tied_entries(tmp_path):
+    scores = [0.5, 0.5, 0.5 - 1e-12, 1e-60, 0.0, 0.0]
+    trec.write_run(
+        pl.DataFrame({"query_id": "q", "candidate_id": [*"abcdef"], "prediction": scores}), tmp_path / "run"
+    )
+    run = pytrec_eval.parse_run((tmp_path / "run").read_text().splitlines())
+    for place, entry in enumerate("abcdef", 1):
+        judge = pytrec_eval.RelevanceEvaluator({"q": {entry: 1}}, {"recip_rank"})
+        assert judge.evaluate(run)["q"]["recip_rank"] == pytest.approx(1 / place)
+
+
+def test_evaluate_and_the_report_agree_with_what_rank_gives(rank, command):
+    shutil.copy(TESTS / "faq" / "new.csv", "new.csv")
+    rank("labelled.csv faq.csv --save faq.model -o first.csv")
+    rank("asked.csv faq.csv --model faq.model --top 1 -o out.csv")
+    top1 = (pl.read_csv("out.csv")["candidate_id"] == pl.read_csv("new.csv")["right entry"]).mean()
+    found = json.loads(command("evaluate new.csv faq.csv --model faq.model --json").out)["list"]
+    assert (found["n"], found["model"]["top1"]) == (20, top1)
+    assert "has learned from 20 of these" in command("evaluate labelled.csv faq.csv --model faq.model").err
+    command("report faq.model --answers new.csv --candidates faq.csv -o page.html")
+    assert f"{top1:.3f}" in Path("page.html").read_text(encoding="utf-8")
+
+
+def test_suggest_overwrites_no_labels(rank, command):
+    assert "would overwrite the labels" in command("suggest asked.csv faq.csv -o labelled.csv", 2).err
+
+
 def test_the_output_keeps_the_dialect_of_the_queries(rank):
     Path("own.csv").write_text("Nr;Frage\nq1;my refund, please\n")
     out = rank("own.csv faq.csv --column text_a=Frage --column query_id=Nr --top 1 -o -").out
@@ -72,6 +107,8 @@ def test_the_output_keeps_the_dialect_of_the_queries(rank):
         ("labelled.csv faq.csv -o out.csv --save faq.csv", "would overwrite the input"),
         ("labelled.csv faq.csv -o out.csv --save out.csv", "a file of its own"),
         ("asked.csv faq.csv -o out.csv --save out.model", "nothing to learn"),
+        ("asked.csv faq.csv -o out.csv --keep url", "Unknown column of faq.csv: 'url'"),
+        ("asked.csv faq.csv -o out.run --precision 0.9", "no place for more columns"),
         ("- - -o out.csv", "not both"),
     ],
 )

@@ -1,3 +1,4 @@
+from copy import copy
 from pathlib import Path
 
 import numpy as np
@@ -95,6 +96,94 @@ def test_a_query_gets_the_same_numbers_alone_and_for_any_top(taught):
     assert_frame_equal(taught.rank(QUERIES[3], FAQ, top=2).drop("query_id"), among[:2].drop("query_id"))
 
 
+def test_the_entries_and_no_answer_share_all_the_probability(taught):
+    ranked = taught.rank(
+        QUERIES, pl.concat([FAQ, FAQ[:1].with_columns(id=pl.lit("twin"))]), 30, no_answer=True
+    )
+    totals = ranked.group_by("query").agg(pl.sum("prediction") + pl.first("no_answer"))
+    assert totals["prediction"].to_numpy() == pytest.approx(1.0)
+
+
+@pytest.fixture(scope="module")
+def with_jargon():
+    """Three labels in words that no entry has, and six of no answer."""
+    jargon = ["my zorbo token expired", "zorbo token is locked", "need a fresh zorbo token"]
+    strays = [
+        f"is {thing} on sale in the cinema" for thing in ("popcorn", "beer", "ice", "wine", "candy", "tea")
+    ]
+    more = pl.DataFrame({"query": jargon + strays, "right entry": ["password"] * 3 + ["none"] * 6})
+    return stsjax.Scorer(features="light").fit(pl.concat([LABELLED[:11], more]), FAQ)
+
+
+def best_of(scorer, query, faq=FAQ, **options):
+    return scorer.rank(query, faq, top=1, **options).row(0, named=True)
+
+
+def test_an_entry_learns_its_queries_and_keeps_them_when_reworded_or_renamed(with_jargon, taught):
+    reworded = FAQ.with_columns(pl.col("question").replace(FAQ["question"][0], "Help with signing in"))
+    renumbered = FAQ.with_columns(pl.col("id").shift(1, fill_value=FAQ["id"][-1]))
+    assert best_of(taught, "lost my zorbo token")["prediction"] < 0.3
+    for faq in (FAQ, reworded, renumbered, FAQ.drop("id")):
+        best = best_of(with_jargon, "lost my zorbo token", faq)
+        assert (best["candidate"], best["prediction"] > 0.5) == (faq["question"][0], True)
+
+
+def test_none_is_learned_and_gives_way_to_a_new_entry(with_jargon, taught):
+    query = "is chocolate on sale in the cinema"
+    assert best_of(with_jargon, query, no_answer=True)["no_answer"] > 0.9
+    longer = pl.concat(
+        [FAQ, pl.DataFrame({"id": ["snacks"], "question": ["What is on sale in the cinema?"]})]
+    )
+    best = best_of(with_jargon, query, longer)
+    assert (best["candidate_id"], best["prediction"] > 0.5) == ("snacks", True)
+
+
+def test_wordings_share_an_id_and_their_columns_come_through(taught):
+    faq = pl.concat([FAQ, pl.DataFrame({"id": ["refund"], "question": ["Zorbo voucher balance"]})])
+    faq = faq.with_columns(URL=pl.when(pl.col("id").is_first_distinct()).then("/" + pl.col("id")))
+    ranked = taught.rank("zorbo voucher", faq, top=30, keep=["url"])
+    assert ranked["candidate_id"].sort().equals(FAQ["id"].sort())
+    assert ranked.select("candidate", "URL").row(0) == ("When will I get my refund?", "/refund")
+
+
+def test_an_answers_words_help_to_find_its_entry(untaught):
+    faq = FAQ.with_columns(answer=pl.when(id="hours").then(pl.lit("Closed at Christmas and Easter.")))
+    plain, helped = (
+        untaught.rank("what about Easter", each, top=20).filter(candidate_id="hours") for each in (FAQ, faq)
+    )
+    assert helped["rank"].item() == 1
+    assert helped["prediction"].item() > 2 * plain["prediction"].item()
+
+
+def test_a_retired_entrys_labels_are_dropped_with_a_notice(taught):
+    shorter = FAQ.filter(pl.col("id") != "password")
+    with pytest.warns(Notice) as notices:
+        updated = copy(taught).update(LABELLED[:2], shorter)
+    assert "'password' is not the id" in str(notices[0].message)
+    assert "Dropped 1 labels of entries that are no longer on the list" in str(notices[1].message)
+    assert "19 labels" in repr(updated)
+
+
+def test_the_threshold_rises_with_the_precision_and_decides_what_is_accepted(taught, untaught):
+    assert untaught.threshold(0.8) == 0.8
+    assert taught.threshold(0.6) <= taught.threshold(0.9) < taught.threshold(0.999)
+    ranked = taught.rank(QUERIES, FAQ, top=2, precision=0.9)
+    accepted = ranked.filter("accepted").join(NEW, "query")
+    assert accepted["rank"].to_list() == [1] * accepted.height
+    assert accepted["prediction"].min() >= taught.threshold(0.9)
+    assert 10 < 0.9 * accepted.height <= (accepted["candidate_id"] == accepted["right entry"]).sum()
+
+
+def test_suggestions_skip_labelled_queries_and_repeats(taught):
+    pool = [*LABELLED["query"].str.to_uppercase(), "", "my refund", "My  refund", "where is my parcel"]
+    with pytest.warns(Notice, match="Only 2 distinct"):
+        chosen = taught.suggest(pool, 5, candidates=FAQ).sort("query")
+    assert chosen.select("query", "right entry", "choice 1 id").rows() == [
+        ("my refund", None, "refund"),
+        ("where is my parcel", None, "track"),
+    ]
+
+
 def test_each_text_is_read_once(taught, monkeypatch):
     read, original = [], light.read
     monkeypatch.setattr(light, "read", lambda text, *rest: read.append(text) or original(text, *rest))
@@ -106,11 +195,11 @@ def test_each_text_is_read_once(taught, monkeypatch):
 
 def test_pandas_goes_in_unchanged_and_whole_ids_keep_their_type(taught):
     faq = pd.DataFrame({"ID": [7, 8], "Text": ["How do I cancel an order?", "Can I pay by card?"]})
-    copy = faq.copy()
+    before = faq.copy()
     ranked = taught.rank(pd.Series(["card payment"]), faq, top=1)
     assert ranked.row(0)[:4] == ("1", "card payment", 8, "Can I pay by card?")
     assert ranked.columns[4:] == ["prediction", "lower", "upper", "review", "rank"]
-    pd.testing.assert_frame_equal(faq, copy)
+    pd.testing.assert_frame_equal(faq, before)
 
 
 def test_odd_lists_get_finite_answers(taught):

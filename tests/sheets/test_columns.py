@@ -138,14 +138,20 @@ def test_a_query_names_its_right_entry_by_id_or_text(load):
     assert ranking.candidates["text"].to_list() == ["Nine to five", "Free"]
 
 
+def test_none_means_no_answer_unless_an_entry_has_that_id(load):
+    queries = load("query,label\ncost,None\n")
+    for faq, right in (("id,text\n1,a\n", -1), ("id,text\n1,a\nnone,b\n", 1)):
+        assert to_ranking(queries, load(faq, "faq.csv")).queries["right"].item() == right
+
+
 @pytest.mark.parametrize(
     ("queries", "candidates", "message"),
     [
         ("query,label\ncost,9\n", "id,text\n1,a\n", "line 2, column 'label': '9' is not the id"),
-        ("query\ncost\n", "id,text\n1,a\n1,b\n", "line 3, column 'id': the id '1' stands twice"),
+        ("query\ncost\n", "id,text\n1,a\n,b\n", "line 3, column 'id': no id"),
         ("How much is it?\nWhen?\n", "text\na\n", "add a header"),
     ],
 )
 def test_a_doubtful_ranking_is_refused(load, queries, candidates, message):
     with pytest.raises(InputError, match=message):
-        to_ranking(load(queries), load(candidates, "faq.csv"))
+        to_ranking(load(queries), load(candidates, "faq.csv")).check_unknown(may_be_retired=False)

@@ -29,6 +29,7 @@ from stsjax.model.likelihoods import LIKELIHOODS, Likelihood
 from stsjax.model.prior import Prior
 from stsjax.model.text_effect import Basis
 from stsjax.model.tree import Tree
+from stsjax.scoring.labelled_queries import LabelledQueries
 from stsjax.scoring.result import FitResult
 
 Arrays = dict[str, np.ndarray]
@@ -38,7 +39,7 @@ RECORDS: dict[str, type] = {
         *(FitResult, Settings, ModelConfig, Prior, LabelRange, Dataset, NamedFunction),
         *(FittedModel, Design, TaskDesign, Standardizer, Grouping, Tree, Basis, Posterior, Diagnostics),
         *(spec.ModelSpec, spec.ModelData, spec.Level, spec.Plate, spec.Residual, spec.Outliers),
-        *(spec.Uniform, spec.LogNormal, spec.Pooled, spec.Graders, Choice, Peers),
+        *(spec.Uniform, spec.LogNormal, spec.Pooled, spec.Graders, Choice, Peers, LabelledQueries),
     )
 }
 

@@ -1,0 +1,101 @@
+"""A query's choice among a list's entries, as a run of yes-or-no steps for the logistic model.
+
+Step 0 asks whether the list has an answer. Each later step asks whether the next entry of the shortlist is
+the right one, given that no earlier one was (stick-breaking; Linderman, Johnson and Adams, 2015). So
+
+    P(no answer) = 1 - p[0],    P(entry j) = p[0] (1 - p[1]) ... (1 - p[j - 1]) p[j],
+
+which sum to one over the list, and a label's likelihood is exactly that of its steps. The two kinds of step
+have columns of their own, which are zero in the other kind.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+from jaxtyping import Bool, Float
+from scipy.special import expit
+
+from stsjax.fitting.dataset import QUESTION, QUESTION_ID, Dataset
+from stsjax.fitting.entries import CLOSENESS, Shortlist
+from stsjax.fitting.fitted import FittedModel
+from stsjax.tasks import RETRIEVAL
+
+HAS_ANSWER = "has_answer"  # the column that is 1 in step 0, whose weight sets the rate of answers
+MARGIN = "_margin"  # ends the name of a pair's feature, less that of the later contenders
+MAX_LEAD = 12.0  # logits
+# Only entries that could win are compared with the query word by word.
+CONTENDERS = 4
+CONTENDER_GAP = 3.0  # the most logits by which one trails the first
+
+
+class Steps(NamedTuple):
+    names: list[str]
+    values: Float[np.ndarray, "query step column"]
+    is_last: Bool[np.ndarray, "query step"]  # the list's last entry, which is right if it is reached
+
+    def part(self, queries: slice) -> "Steps":
+        return Steps(self.names, self.values[queries], self.is_last[queries])
+
+    def dataset(self, taken: Bool[np.ndarray, "query step"], label: np.ndarray | None = None) -> Dataset:
+        """The rows of the steps that are `taken`. `label` has the same shape."""
+        count = int(taken.sum())
+        groups = {"task": RETRIEVAL.name, QUESTION: "", QUESTION_ID: ""}
+        return Dataset(
+            pl.DataFrame({name: pl.repeat(value, count, eager=True) for name, value in groups.items()}),
+            pl.DataFrame(self.values[taken], self.names, orient="row"),
+            np.full(count, np.nan) if label is None else label[taken].astype(float),
+        )
+
+
+def contenders(shortlist: Shortlist) -> int:
+    """How many of the first entries need their pair's features."""
+    return int(np.sum(shortlist.affinity[:CONTENDERS] >= shortlist.affinity[0] - CONTENDER_GAP))
+
+
+def steps_of(
+    shortlists: Sequence[Shortlist], pairs: Float[np.ndarray, "query contender feature"], names: Sequence[str]
+) -> Steps:
+    """Shortlists of one length as steps. `pairs` has features of these `names`, or NaN for no contender."""
+    affinity, rest, examples = (
+        np.array([getattr(each, part) for each in shortlists]) for part in ("affinity", "rest", "examples")
+    )
+    count, length = affinity.shape
+    first = np.column_stack([np.ones(count), [each.closeness for each in shortlists]])
+    later = np.zeros((count, length, 1 + len(names)))
+    # With a weight of 1 on the lead alone, the steps give the softmax of the affinities.
+    later[..., 0] = np.minimum(affinity - rest, MAX_LEAD)
+    for place in range(min(CONTENDERS, length)):
+        for rival in range(place + 1, min(CONTENDERS, length)):
+            # The wordings count for less, the more examples the two entries have.
+            share = (
+                np.exp(affinity[:, rival] - rest[:, place]) * (examples[:, [place, rival]].prod(1)) ** -0.25
+            )
+            later[:, place, 1:] += share[:, None] * np.nan_to_num(pairs[:, place] - pairs[:, rival])
+    values = np.zeros((count, 1 + length, first.shape[1] + later.shape[2]))
+    values[:, 0, : first.shape[1]], values[:, 1:, first.shape[1] :] = first, later
+    return Steps(column_names(names), values, np.pad(np.isinf(rest), ((0, 0), (1, 0))))
+
+
+def column_names(pair_names: Sequence[str]) -> list[str]:
+    return [HAS_ANSWER, *CLOSENESS, "lead", *(name + MARGIN for name in pair_names)]
+
+
+def outcomes(
+    steps: Steps, answered: Bool[np.ndarray, " query"], right: Bool[np.ndarray, "query place"]
+) -> tuple[Bool[np.ndarray, "query step"], Bool[np.ndarray, "query step"]]:
+    """Which steps each labelled query takes, and whether each is a yes. It stops at its first right entry."""
+    reached = answered[:, None] & (np.cumsum(right, axis=1) == right)
+    taken = np.column_stack([np.ones(len(answered), bool), reached]) & ~steps.is_last
+    return taken, np.column_stack([answered, right])
+
+
+def chances(model: FittedModel, steps: Steps) -> Float[np.ndarray, "query step draw"]:
+    """Draws of the probability of no answer, and then of each entry's."""
+    [node] = model.by_node(steps.dataset(np.ones_like(steps.is_last)))
+    weights = model.moments(node.lineage)
+    yes = expit(node.x @ (weights.mean + weights.draws).T).reshape(*steps.is_last.shape, -1)
+    yes[steps.is_last] = 1
+    goes_on = np.concatenate([yes[:, :1], 1 - yes[:, 1:-1]], axis=1)
+    return np.concatenate([1 - yes[:, :1], np.cumprod(goes_on, axis=1) * yes[:, 1:]], axis=1)
