@@ -105,7 +105,7 @@ def pretrain_retrieval(
 def _with_small_margins(prior: PretrainedPrior) -> PretrainedPrior:
     """Give the pairs' weights a tight prior too, as if each had been seen to be 0, within `MARGIN_SD`.
 
-    Their columns are mostly zero, so standardising leaves them free enough to spoil the order of close rivals.
+    Their columns are mostly zero, so standardising leaves them free to spoil the order of close rivals.
     """
     is_margin = np.array([False, *(name.endswith(MARGIN) for name in prior["columns"])])
     deviation, precision = MARGIN_SD * np.array([1.0, *prior["width"]]), np.linalg.inv(prior["covariance"])
@@ -119,7 +119,7 @@ def _with_small_margins(prior: PretrainedPrior) -> PretrainedPrior:
 
 
 def _with_open_rate(prior: PretrainedPrior) -> PretrainedPrior:
-    """`rate` has the standardised weights that add 1 to the first step's logit, and nothing to the others'."""
+    """`rate` has the standardised weights that add 1 to the first step's logit, and 0 to the others'."""
     column, rate = prior["columns"].index(HAS_ANSWER), np.zeros(len(prior["mean"]))
     rate[[0, 1 + column]] = prior["centre"][column], prior["width"][column]
     return prior | {"covariance": (prior["covariance"] + RATE_SD**2 * np.outer(rate, rate)).tolist()}

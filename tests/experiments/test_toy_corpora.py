@@ -178,7 +178,8 @@ def test_paper_base_fits_each_published_split_once():
 
 @pytest.mark.slow
 def test_a_built_prior_lets_a_scorer_predict_with_no_labels(monkeypatch):
-    monkeypatch.setattr(retrieval, "LISTS", ((8, 5),))
+    monkeypatch.setattr(retrieval, "STS_QUERIES", 8)
+    monkeypatch.setattr(retrieval, "INTENTS", {})
     monkeypatch.setattr(public_prior, "COURSES", {"mohler": public_prior.COURSES["mohler"]})
     seen = pl.col("domain") != "2015/answers-students"
     monkeypatch.setitem(datasets.PUBLIC, "corpora", {"toy": lambda: toy_corpora().filter(seen)})
