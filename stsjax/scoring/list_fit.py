@@ -8,7 +8,7 @@ import polars as pl
 from stsjax.errors import notify
 from stsjax.features.lookup import stored_vectors
 from stsjax.fitting.dataset import Dataset
-from stsjax.fitting.entries import NONE
+from stsjax.fitting.entries import CLOSENESS, NONE
 from stsjax.fitting.steps import Steps, chances, outcomes, steps_of
 from stsjax.scoring.catalogue import Catalogue, catalogue_of
 from stsjax.scoring.digests import of_texts
@@ -19,8 +19,20 @@ from stsjax.scoring.search import Asked, Search, are_right, nearest_cosines, pai
 from stsjax.sheets.ranking import NO_ANSWER, Ranking
 from stsjax.tasks import RETRIEVAL
 
-# Labels that never say `none` may just leave such queries out. So only this many count towards their rate.
+# Labels that never say `none` may just leave such queries out. So only this many of them count towards the
+# rate of answers, and beside them some queries that hardly any list is for.
 WITHOUT_NONE = 20
+STRAYS = (
+    "how tall do giraffes grow",
+    "which river runs through Vienna",
+    "explain the rules of cricket",
+    "when did the last ice age end",
+    "sing me a lullaby",
+    "why is Saturn surrounded by rings",
+    "a good rhyme for orange",
+    "my tulips keep wilting",
+)
+NEAREST = 2  # the places, by the cosine, among which some label should have its entry
 QUERIES_PER_BATCH = 256
 
 
@@ -39,10 +51,16 @@ def learn(result: FitResult, ranking: Ranking) -> FitResult:
         )
     asked = search.ask_labelled()
     known, steps = _with_pairs(known, search, asked, texts, inputs)
-    result = result.refitted(_dataset(search, asked, steps))
+    result = result.refitted(_dataset(search, asked, steps, inputs))
     model, batches = result.model_of(RETRIEVAL), range(0, len(known), QUERIES_PER_BATCH)
     means = [chances(model, steps.part(slice(at, at + QUERIES_PER_BATCH))).mean(axis=2) for at in batches]
     held_out = search.judged(asked, np.concatenate(means), search.labelled["entry"].to_list(), inputs.sets[0])
+    places = held_out.filter(pl.col("right") != 0)["cosine_place"]
+    if len(places) > 1 and not places.is_between(1, NEAREST).any():
+        notify(
+            "No labelled query has its right entry among its nearest candidates. "
+            "Check that the labels and the candidates' texts belong together."
+        )
     return replace(result, queries=replace(known, held_out=held_out))
 
 
@@ -86,7 +104,7 @@ def _with_pairs(
     return replace(known, pairs=pairs), steps_of(asked.shortlists, asked.spread(found), found.columns)
 
 
-def _dataset(search: Search, asked: Asked, steps: Steps) -> Dataset:
+def _dataset(search: Search, asked: Asked, steps: Steps, inputs: Inputs) -> Dataset:
     right = search.labelled["entry"].to_list()
     firsts = np.array([own[0] for own in right])
     answered, hits = firsts != NONE, are_right(asked.entries, right)
@@ -96,13 +114,18 @@ def _dataset(search: Search, asked: Asked, steps: Steps) -> Dataset:
     taken[:, 1:] &= (counts[asked.entries] > 0) | (counts[firsts] == 1)[:, None]
     if answered.all():
         taken[WITHOUT_NONE:, 0] = False
-    if answered.any() and not hits.any():
-        notify(
-            "No labelled query has its right entry among its nearest candidates, so every probability "
-            "will be low. Check that the labels and the candidates' texts belong together."
-        )
     keys = search.labelled["query"].to_numpy()[np.nonzero(taken)[0]]
-    return replace(steps.dataset(taken, label), key=keys, unit=keys)
+    dataset = replace(steps.dataset(taken, label), key=keys, unit=keys)
+    return dataset + _strays(search, steps, inputs) if answered.all() else dataset
+
+
+def _strays(search: Search, like: Steps, inputs: Inputs) -> Dataset:
+    """The first step of each of `STRAYS`, as a no."""
+    shortlists = search.entries.shortlists(stored_vectors(STRAYS, inputs.sets[0], are_queries=True), 1)
+    first = np.zeros((len(STRAYS), 1, len(like.names)))
+    first[:, 0, : 1 + len(CLOSENESS)] = [(1, *each.closeness) for each in shortlists]
+    no, keys = np.zeros((len(STRAYS), 1), bool), of_texts(STRAYS)
+    return replace(Steps(like.names, first, no).dataset(~no, no), key=keys, unit=keys)
 
 
 def _tell_of_dropped(search: Search) -> None:

@@ -198,8 +198,9 @@ def scored_batches(result: FitResult, search: Search, texts: Sequence[str], size
             columns, flags = pair_features(text_a, asked.contenders["text_b"], inputs)
             draws = chances(model, steps_of(asked.shortlists, asked.spread(columns), columns.columns))
             doubted = search.other_subjects(batch, asked, inputs.sets[0])
-            draws[doubted] *= DOUBT
-            draws[doubted, 0] += 1 - DOUBT
+            left = np.where(doubted, DOUBT, asked.vectors.any(axis=1))  # a blank query has no answer
+            draws *= left[:, None, None]
+            draws[:, 0] += 1 - left[:, None]
             yield Scored(batch, asked, draws, doubted, flags)
             bar.update(len(batch))
 
