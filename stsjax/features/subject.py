@@ -11,7 +11,7 @@ import numpy as np
 
 from stsjax.features.reader import Text
 
-SAME_FRAME = 0.6  # the share of a query's words that the wording must have too
+SAME_FRAME = 0.6  # the share of the shorter text's words that the two must have in common
 FRAME_WORDS = 3  # and their least number
 SUBJECT_WEIGHT = 0.45  # a lighter word names no subject
 RELATED = 0.4  # the cosine from which two words' vectors are of one subject
@@ -24,7 +24,7 @@ def changes_subject(query: Text, wording: Text, others: Sequence[Text] = ()) -> 
     `others` are the entry's further wordings and its answer.
     """
     shared = np.isin(query.words.lemmas, wording.words.lemmas)
-    if shared.sum() < max(FRAME_WORDS, SAME_FRAME * len(shared)):
+    if shared.sum() < max(FRAME_WORDS, SAME_FRAME * min(len(shared), len(wording.words.lemmas))):
         return False
     gained = query.words.weights * ~shared
     lost = wording.words.weights * ~np.isin(wording.words.lemmas, query.words.lemmas)

@@ -20,7 +20,7 @@ BATCH = 128  # queries
 SHARPNESS = 1.5  # the kernel is exp(SHARPNESS * (cosine - 1)) - exp(-SHARPNESS)
 NOISE = 0.07  # the variance of an example whose weight is 1
 # What the examples have in common tells no entry from another, so their mean is taken off every vector.
-SHRINKAGE = 5  # that mean is shrunk as if there were this many more examples, all zero
+SHRINKAGE = 30  # that mean is shrunk as if there were this many more examples, all zero
 
 # An entry's affinity, in logits, is (EFFECT * effect + CENTRE * centre) * (1 + HANDICAP / sqrt(examples)).
 # Its centre is the query's cosine to the sum of its examples.

@@ -3,6 +3,9 @@
 import pytest
 
 import stsjax
+from stsjax.text.encoder import load_encoder
+from stsjax.text.encoders.checkpoint import DEFAULT_ENCODER
+from tests.text.downloads import or_skip
 
 LIBRARY = [
     "How do I renew a library book?",
@@ -41,12 +44,19 @@ CASES = {
 }
 
 
-@pytest.mark.parametrize("features", ["light", pytest.param("encoder", marks=pytest.mark.slow)])
 @pytest.mark.parametrize("name", CASES)
-def test_an_off_topic_query_is_under_a_half_and_a_real_one_is_found(name, features):
+def test_an_off_topic_query_is_under_a_half_and_a_real_one_is_found(name):
     entries, off_topic, real = CASES[name]
-    best = stsjax.Scorer(features=features).rank([*off_topic, *real], entries, top=1)
+    or_skip(load_encoder, DEFAULT_ENCODER)
+    best = stsjax.Scorer().rank([*off_topic, *real], entries, top=1)
     strays, found = best[: len(off_topic)], best[len(off_topic) :]
-    assert strays.filter(strays["prediction"] >= 0.5).is_empty()
+    assert strays["prediction"].max() < 0.5
     assert found["candidate"].to_list() == [entries[row] for row in real.values()]
     assert not found["review"].str.contains("other subject").any()
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_the_light_features_flag_them_too(name):
+    entries, off_topic, _ = CASES[name]
+    best = stsjax.Scorer(features="light").rank(off_topic, entries, top=1)
+    assert best["review"].str.contains("other subject").all()

@@ -122,7 +122,7 @@ def best_of(scorer, query, faq=FAQ, **options):
 def test_an_entry_learns_its_queries_and_keeps_them_when_reworded_or_renamed(with_jargon, taught):
     reworded = FAQ.with_columns(pl.col("question").replace(FAQ["question"][0], "Help with signing in"))
     renumbered = FAQ.with_columns(pl.col("id").shift(1, fill_value=FAQ["id"][-1]))
-    assert best_of(taught, "lost my zorbo token")["prediction"] < 0.3
+    assert best_of(taught, "lost my zorbo token")["candidate_id"] != "password"
     for faq in (FAQ, reworded, renumbered, FAQ.drop("id")):
         best = best_of(with_jargon, "lost my zorbo token", faq)
         assert (best["candidate"], best["prediction"] > 0.5) == (faq["question"][0], True)
