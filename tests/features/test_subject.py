@@ -5,7 +5,7 @@ import pytest
 import stsjax
 from stsjax.text.encoder import load_encoder
 from stsjax.text.encoders.checkpoint import DEFAULT_ENCODER
-from tests.text.downloads import or_skip
+from tests.text.downloads import downloaded
 
 LIBRARY = [
     "How do I renew a library book?",
@@ -47,7 +47,7 @@ CASES = {
 @pytest.mark.parametrize("name", CASES)
 def test_an_off_topic_query_is_under_a_half_and_a_real_one_is_found(name):
     entries, off_topic, real = CASES[name]
-    or_skip(load_encoder, DEFAULT_ENCODER)
+    downloaded(load_encoder, DEFAULT_ENCODER)
     best = stsjax.Scorer().rank([*off_topic, *real], entries, top=1)
     strays, found = best[: len(off_topic)], best[len(off_topic) :]
     assert strays["prediction"].max() < 0.5
