@@ -1,0 +1,226 @@
+"""Whether the risk of accepted grades holds, and whether the totals' intervals do.
+
+    python scripts/bench_accept.py [PART ...] [--seeds 20] [--courses beetle mohler] [--features encoder]
+
+Each seed hides all but some of a course's grades. The prior has not learned from the course. The parts are:
+
+random     10 random grades a question. On Beetle it also measures the students' totals.
+rival      The same passes and fails, for a logistic head on the vectors whose probabilities are believed.
+suggested  One module of the course, less a random third. It gets 5 suggested grades a question, and 5 more.
+few        Three questions, with 4, 8 or 12 random grades each.
+simulated  Totals in simulated classes, where a student's ability does and does not show in the feature.
+"""
+
+import argparse
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import product
+
+import jax
+import numpy as np
+import polars as pl
+
+from stsjax import Notice, Prior, Scorer
+from stsjax.config import Settings
+from stsjax.evaluation import baselines
+from stsjax.experiments import datasets
+from stsjax.experiments.public_prior import pretrain_without
+from stsjax.fitting.dataset import Dataset
+from stsjax.fitting.risk import Target, is_wrong, largest_set
+from stsjax.scoring import tables
+from stsjax.scoring.acceptance import Acceptance
+from stsjax.scoring.grading import Grading
+from stsjax.scoring.inputs import Inputs
+from stsjax.scoring.tables import Reading
+from stsjax.scoring.totals import totals_by
+
+RISK, LABELS, FEW = 0.05, 10, (4, 8, 12)
+SHORT_CHAINS = {"chains": 1, "warmup": 100, "draws": 200}
+# Each course's data, its part, its step and its tolerance. Settings are chosen on `development` alone.
+COURSES = {
+    "scientsbank": ("scientsbank", "unseen_domains", 1.0, 0.0),
+    "beetle": ("beetle", None, 1.0, 0.0),
+    "mohler": ("mohler_domains", None, 0.5, 1.0),
+    "development": ("scientsbank", "training", 1.0, 0.0),
+}
+Row = dict[str, object]
+
+
+@dataclass(frozen=True)
+class Course:
+    name: str
+    answers: pl.DataFrame  # with each one's `truth`
+    scorer: Scorer
+    target: Target
+
+    @classmethod
+    def of(cls, name: str, features: str) -> "Course":
+        data, part, step, tolerance = COURSES[name]
+        loaded, inputs = datasets.public(data), Inputs.of(Settings(features=features))
+        loaded = loaded.only(pl.col("part") == part) if part else loaded
+        unseen = datasets.public("corpora").pairs.filter(task="sas") if name == "mohler" else loaded.pairs
+        prior = Prior(pretrained={"sas": pretrain_without("sas", unseen, inputs, jax.devices("cpu")[0])})
+        scorer = Scorer(
+            task="sas",
+            features=features,
+            prior=prior,
+            label_range=loaded.label_range[:2],
+            step=step,
+            **SHORT_CHAINS,
+        )
+        best = inputs.with_best_references(loaded.pairs)
+        answers = best.select(
+            "domain", "prompt", "text_a", "text_b", "^student$", asked="question", truth="label"
+        )
+        return cls(name, answers, scorer, Target(RISK, tolerance, step))
+
+    def accept(self, table: pl.DataFrame) -> Acceptance:
+        return Acceptance(Grading.of(self.scorer.fit(table).result_, table, self.target.step), self.target)
+
+    @cached_property
+    def whole(self) -> tuple[Reading, Dataset]:
+        """The course as read with no labels, and its rows as a fit would learn from them."""
+        result = self.scorer.fit(with_labels(self.answers, 0, 0)).result_
+        reading = tables.read(result, with_labels(self.answers, self.answers.height, 0), read_labels=True)
+        return reading, result.inputs.read_labelled(reading.pairs, result.levels)
+
+    def accept_whole(self, table: pl.DataFrame) -> Acceptance:
+        """As `accept` on all of the course's answers, whose features are read only once."""
+        (result, pairs, dataset, flags), rows = self.whole
+        result = result.refitted(rows[table["label"].is_not_null().to_numpy()[~result.inputs.blank(pairs)]])
+        dataset = replace(dataset, label=table["label"].to_numpy())
+        reading = Reading(result, pairs.with_columns(table["label"]), dataset, flags)
+        return Acceptance(Grading(reading, self.target.step), self.target)
+
+
+def with_labels(answers: pl.DataFrame, count: int, seed: int) -> pl.DataFrame:
+    drawn = answers.with_columns(lot=np.random.default_rng(seed).permutation(answers.height))
+    return drawn.with_columns(label=pl.when(pl.col("lot").rank().over("asked") <= count).then("truth"))
+
+
+def judged(acceptance: Acceptance, table: pl.DataFrame) -> Row:
+    grading, accepted = acceptance.grading, acceptance.accepted
+    wrong = is_wrong(grading.grades, table["truth"].to_numpy(), acceptance.target.tolerance)
+    return {
+        "ungraded": grading.ungraded.sum(),
+        "accepted": accepted.sum(),
+        "wrong": wrong[accepted].sum(),
+        "expected": acceptance.risk[accepted].sum(),
+        "check_failed": acceptance.check.failed,
+    }
+
+
+def covered(grading: Grading, table: pl.DataFrame) -> Row:
+    totals = totals_by(grading, table["student"])
+    sums = table.group_by("student").agg(pl.sum("truth"), open=pl.col("label").is_null().any())
+    both = totals.join(sums, "student").filter("open")
+    return {"students": both.height, "covered": both["truth"].is_between(both["lower"], both["upper"]).sum()}
+
+
+def random(course: Course, seed: int) -> Iterator[Row]:
+    table = with_labels(course.answers, LABELS, seed)
+    acceptance = course.accept_whole(table)
+    totals = covered(acceptance.grading, table) if course.name == "beetle" else {}
+    yield {"case": "random"} | judged(acceptance, table) | totals
+
+
+def rival(course: Course, seed: int) -> Iterator[Row]:
+    if course.target.tolerance:
+        return
+    label = with_labels(course.answers, LABELS, seed)["label"].to_numpy()
+    dataset, ungraded = replace(course.whole[0].dataset, label=label), np.isnan(label)
+    passes = baselines.by_question(baselines.logistic_head)(dataset[~ungraded], dataset[ungraded])
+    accepted = largest_set(np.minimum(passes, 1 - passes), np.ones(len(passes), bool), RISK)
+    wrong = (passes >= 0.5) != course.answers["truth"].to_numpy()[ungraded]
+    yield {
+        "case": "rival",
+        "ungraded": len(passes),
+        "accepted": accepted.sum(),
+        "wrong": wrong[accepted].sum(),
+    }
+
+
+def suggested(course: Course, seed: int) -> Iterator[Row]:
+    modules = course.answers["domain"].unique().sort()
+    table = course.answers.filter(domain=modules[seed % len(modules)]).sample(fraction=2 / 3, seed=seed)
+    table = table.with_row_index("number").with_columns(label=pl.lit(None, pl.Float64))
+    for _ in range(2):
+        chosen = course.scorer.fit(table).suggest(table, LABELS // 2 * table["asked"].n_unique())["number"]
+        table = table.with_columns(
+            label=pl.when(pl.col("number").is_in(chosen.to_list())).then("truth").otherwise("label")
+        )
+    yield {"case": "suggested"} | judged(course.accept(table), table)
+
+
+def few(course: Course, seed: int) -> Iterator[Row]:
+    questions = course.answers["asked"].unique().sort().sample(3, seed=seed).to_list()
+    answers = course.answers.filter(pl.col("asked").is_in(questions)).drop("domain")
+    for count in FEW:
+        table = with_labels(answers, count, seed)
+        yield {"case": f"{count * len(questions)} grades"} | judged(course.accept(table), table)
+
+
+def simulated(seed: int, students: int = 100, questions: int = 8) -> Iterator[Row]:
+    for top, hidden in product((1, 5), (0.0, 0.5)):  # the share of the noise that is the student's own
+        rng = np.random.default_rng([seed, top, int(hidden > 0)])
+        student, asked = np.divmod(np.arange(students * questions), questions)
+        shown, own = rng.normal(size=(2, students))[:, student]
+        feature, noise = 0.6 * shown + 0.8 * rng.normal(size=len(student)), rng.normal(size=len(student))
+        level, slope = rng.normal([0.6, 0.3], [0.1, 0.05], (questions, 2))[asked].T
+        score = level + slope * feature + 0.2 * (hidden**0.5 * own + (1 - hidden) ** 0.5 * noise)
+        truth = (top * score.clip(0, 1)).round()
+        answers = pl.DataFrame({"student": student, "asked": asked.astype(str), "x": feature, "truth": truth})
+        table = with_labels(answers, 2 * LABELS, seed)
+        scorer = Scorer(
+            features=["x"], levels=["asked"], prior="weak", label_range=(0, top), step=1, **SHORT_CHAINS
+        )
+        grading = Grading.of(scorer.fit(table).result_, table, 1.0)
+        yield {"course": "simulated", "case": f"0 to {top}, hidden {hidden:g}"} | covered(grading, table)
+
+
+def summary(rows: list[Row]) -> pl.DataFrame:
+    """Shares are pooled over the seeds."""
+    counts = ("ungraded", "accepted", "wrong", "expected", "check_failed", "students", "covered")
+    table = pl.DataFrame(
+        rows, {"course": pl.String, "case": pl.String} | dict.fromkeys(counts, pl.Float64), strict=False
+    )
+
+    def percent(part: str, whole: str) -> pl.Expr:
+        return pl.when(pl.col(part).count() > 0).then(100 * pl.sum(part) / pl.sum(whole)).round(1)
+
+    return table.group_by("course", "case", maintain_order=True).agg(
+        seeds=pl.len(),
+        accepted=percent("accepted", "ungraded"),
+        wrong=percent("wrong", "accepted"),
+        expected=percent("expected", "accepted"),
+        worst_seed=(100 * pl.col("wrong") / pl.col("accepted")).fill_nan(None).max().round(1),
+        checks_failed=pl.sum("check_failed"),
+        covered=percent("covered", "students"),
+    )
+
+
+def main() -> None:
+    parts = {each.__name__: each for each in (random, rival, suggested, few)}
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("parts", nargs="*", default=[*parts, "simulated"], metavar="PART")
+    parser.add_argument("--seeds", type=int, default=20)
+    parser.add_argument("--courses", nargs="+", choices=COURSES, default=list(COURSES)[:-1])
+    parser.add_argument("--features", default="meaning")
+    args = parser.parse_args()
+    warnings.simplefilter("ignore", Notice)
+    pl.Config(tbl_rows=-1, tbl_cols=-1, tbl_width_chars=140, tbl_formatting="ASCII_MARKDOWN")
+    seeds, chosen = range(args.seeds), [parts[name] for name in args.parts if name != "simulated"]
+    for name in args.courses if chosen else ():
+        course = Course.of(name, args.features)
+        for part in chosen:
+            print(
+                summary([{"course": name} | row for seed in seeds for row in part(course, seed)]), flush=True
+            )
+    if "simulated" in args.parts:
+        print(summary([row for seed in seeds for row in simulated(seed)]))
+
+
+if __name__ == "__main__":
+    main()
