@@ -2,7 +2,6 @@
 
 import argparse
 from collections.abc import Sequence
-from textwrap import shorten
 
 import numpy as np
 import polars as pl
@@ -12,6 +11,7 @@ from stsjax.evaluation.held_out import usual_step
 from stsjax.features.lookup import explain_words
 from stsjax.fitting.fitted import GRADE_DECIMALS, Probabilities
 from stsjax.fitting.risk import TrackRecord, with_risk
+from stsjax.model.likelihoods import Bernoulli
 from stsjax.report.answers import ExplainedAnswer, GradedAnswer, KeyPoint
 from stsjax.scoring import tables
 from stsjax.scoring.acceptance import risks
@@ -20,6 +20,7 @@ from stsjax.scoring.grading import Grading
 from stsjax.scoring.neighbours import similar_graded
 from stsjax.scoring.result import FitResult
 from stsjax.scoring.review import NUMBERS, WIDE_INTERVAL
+from stsjax.sheets.manner import Manner
 from stsjax.sheets.sheet import Sheet
 from stsjax.sheets.students import writers
 from stsjax.tasks import having
@@ -31,12 +32,13 @@ LONGEST_NAME = 60  # characters of a question's text, where that names it
 
 def explain(result: FitResult, sheet: Sheet, args: argparse.Namespace) -> tuple[list[ExplainedAnswer], str]:
     """The answers, with those that most need a look first, and a note on how to read them."""
-    pairs = sheet.pairs.with_columns(pl.Series("(writer)", writers(sheet), pl.String))
-    pairs = pairs.filter(~pl.col("task").is_in(having("ranked")))
+    graded = ~sheet.pairs["task"].is_in(having("ranked"))
+    pairs = sheet.pairs.filter(graded)
     if pairs.is_empty():
         raise InputError("--answers explains grades and similarities, and these rows are for ranking.")
     scale, step, tolerance = result.config.label_range, args.step or _step(result), args.tolerance or 0.0
-    grading = Grading.of(result, pairs.drop("(writer)"), step)
+    pass_or_fail = Manner(sheet).pass_or_fail()[graded.to_numpy()] | _has_two_grades(result)
+    grading = Grading.of(result, pairs, step, pass_or_fail=pass_or_fail)
     scored, parts = tables.explained(grading.reading)
     rows = scored.select(
         *NUMBERS,
@@ -47,7 +49,7 @@ def explain(result: FitResult, sheet: Sheet, args: argparse.Namespace) -> tuple[
         given=pl.col("label").is_not_null(),
         grade=grading.results["prediction"],
         review=grading.results["review"].str.replace(f"(; )?{WIDE_INTERVAL}", "").str.strip_prefix("; "),
-        student=pairs["(writer)"],
+        student=pl.Series(writers(sheet), dtype=pl.String).filter(graded),
         question=_question_names(pairs, result.levels),
         risk=pl.lit(None, pl.Float64),
     )
@@ -93,6 +95,10 @@ def explain(result: FitResult, sheet: Sheet, args: argparse.Namespace) -> tuple[
     return [explained(number, *own) for number, own in zip(first, words, strict=True)], " ".join(notes)
 
 
+def _has_two_grades(result: FitResult) -> bool:
+    return result.model is not None and result.model.design.choice.name == Bernoulli.name
+
+
 def _step(result: FitResult) -> float:
     """The model's own, or else the one that its labels lie on."""
     assert result.model is not None
@@ -109,5 +115,11 @@ def _question_names(pairs: pl.DataFrame, levels: Sequence[str]) -> pl.Series:
     if not {"question", "question_id"} & set(named):
         text = pl.when(pl.col("prompt") != "").then("prompt").otherwise("text_a")
         texts = pairs.select(pl.when(pl.col("task").is_in(having("has_prompt"))).then(text)).to_series()
-        columns.append(pl.Series([each and shorten(each, LONGEST_NAME, placeholder="…") for each in texts]))
+        # The number keeps apart questions that start alike.
+        distinct = enumerate(texts.drop_nulls().unique(maintain_order=True), 1)
+        columns.append(texts.replace({text: f"{number}. {_start(text)}" for number, text in distinct}))
     return pl.Series([" / ".join(dict.fromkeys(filter(None, row))) for row in zip(*columns, strict=True)])
+
+
+def _start(text: str) -> str:
+    return text if len(text) <= LONGEST_NAME else f"{text[:LONGEST_NAME].rstrip()}…"

@@ -40,7 +40,6 @@ def _grade(args: argparse.Namespace) -> None:
     output.check(args)
     if args.totals is not None:
         output.check_second(args, "--totals", args.totals)
-    acceptance.check(args)
     from stsjax.cli.source import read
     from stsjax.scoring.grading import Grading
     from stsjax.scoring.totals import totals
@@ -50,6 +49,7 @@ def _grade(args: argparse.Namespace) -> None:
     source = read(args, flags.load_scorer(args.model, args) if args.model else None, default_task=SAS.name)
     source.check_gradable()
     args.step = args.step or source.implied_step
+    acceptance.check(args)
     sheet, given = source.sheet, source.summary.labelled
     students = None if args.totals is None else find_students(sheet)
     scorer = source.learn(sheet.pairs)

@@ -36,11 +36,11 @@ def _suggest(args: argparse.Namespace) -> None:
 
         lists.suggest(args)
         return
-    acceptance.check(args)
     from stsjax.cli.source import read
     from stsjax.scoring.grading import Grading
     from stsjax.scoring.repeats import in_one_spelling
     from stsjax.sheets.labelling import to_label
+    from stsjax.sheets.manner import Manner
 
     source = read(args, flags.load_scorer(args.model, args) if args.model else None)
     sheet, spent = (
@@ -52,6 +52,8 @@ def _suggest(args: argparse.Namespace) -> None:
     _protect_labels(args, sheet)
     if args.accept is not None:
         source.check_gradable()
+        args.step = args.step or source.implied_step
+    acceptance.check(args)
     scorer = source.learn(sheet.pairs)
     pool = in_one_spelling(sheet.pairs, scorer.levels_).with_row_index("(pair)")
     chosen = scorer.suggest(pool, args.n)["(pair)"].to_list()
@@ -59,7 +61,9 @@ def _suggest(args: argparse.Namespace) -> None:
         raise InputError(spent)
     output.write(args, to_label(sheet, chosen))
     if args.accept is not None:
-        grading = Grading.of(scorer.result_, sheet.pairs, args.step)
+        grading = Grading.of(
+            scorer.result_, sheet.pairs, args.step, pass_or_fail=Manner(sheet).pass_or_fail()
+        )
         output.tell(args, acceptance.forecast(acceptance.of(grading, args)))
     output.tell(
         args,

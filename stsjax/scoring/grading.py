@@ -104,6 +104,12 @@ class Grading:
         grades, names = np.array(list(found)), list(map(str, found))
         table = pl.DataFrame(dict(zip(names, found.values(), strict=True))).with_columns(self.answers[SAME])
         chances = table.select(pl.col(names).mean().over(SAME)).to_numpy(writable=True)
+        if self.pass_or_fail is not None:
+            low, rows = grades[0], np.flatnonzero(self.pass_or_fail)
+            passes = np.sum(chances[rows] * (grades - low >= spans[rows, None] / 2), axis=1, keepdims=True)
+            chances[rows] = (1 - passes) * (grades == low) + passes * np.isclose(
+                grades, low + spans[rows, None]
+            )
         repeats = self.answers["precedent"].is_not_null().arg_true().to_numpy()
         chances[repeats] *= AFRESH
         chances[repeats, np.abs(grades - self.grades[repeats, None]).argmin(axis=1)] += 1 - AFRESH

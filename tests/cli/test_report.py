@@ -6,6 +6,7 @@ import pytest
 from stsjax import load
 from stsjax.cli.main import parser
 from stsjax.cli.model_report import view
+from tests.cli.sheets import QUEUE, STACK
 
 
 def view_of(line):
@@ -41,6 +42,11 @@ def test_key_points_are_shown_as_found_and_missed(command):
     answers = {a.answer: a for a in view_of("report my.model --answers wide.csv --key key.csv").answers}
     assert [point.found for point in answers["A pile of plates"].key_points] == [False, True]
     assert answers["A list"].key_points == [("The first item is removed first", False)]
+
+
+def test_questions_with_no_names_are_told_apart_by_number(command, long_model):
+    answers = view_of(f"report {long_model} --answers long.csv").answers
+    assert {answer.question for answer in answers} == {f"1. {STACK}", f"2. {QUEUE}"}
 
 
 def test_a_model_alone_shows_its_error_and_no_text(long_model):

@@ -5,6 +5,8 @@ import polars as pl
 import pytest
 
 from stsjax import InputError, Scorer
+from stsjax.fitting.totals import LOADINGS, StudentEffects
+from stsjax.scoring.grading import Grading
 
 pytestmark = pytest.mark.filterwarnings("ignore::stsjax.Notice")
 STUDENTS, QUESTIONS = 130, 8
@@ -58,6 +60,7 @@ def test_a_total_is_the_sum_of_the_grades(scorer, course):
     assert (totals["lower"] == totals["upper"])[:30].all()
 
 
+@pytest.mark.slow
 def test_the_totals_intervals_allow_for_what_a_students_answers_share():
     covered = []
     for course in map(simulate, range(10)):
@@ -67,6 +70,23 @@ def test_the_totals_intervals_allow_for_what_a_students_answers_share():
         )
         covered += sums["truth"].is_between(totals["lower"], totals["upper"])[30:].to_list()
     assert 0.85 < np.mean(covered) < 0.95
+
+
+def test_the_students_share_of_the_noise_is_learned_from_their_labels(scorer, course):
+    student = course["student"].to_numpy()[:240]
+    shuffled = np.random.default_rng(0).permutation(student)
+    own, unrelated = (StudentEffects.of(scorer.result_.held_out, each, 30) for each in (student, shuffled))
+    assert own.loading @ LOADINGS**2 == pytest.approx(0.5, abs=0.25)
+    assert unrelated.loading @ LOADINGS**2 < 0.15
+
+
+def test_a_question_that_is_passed_or_failed_has_only_those_grades(scorer, course):
+    table, two_grades = course[-16:], np.arange(16) % 2 == 0
+    stepped = Grading.of(scorer.result_, table, 1.0).probabilities
+    mixed = Grading.of(scorer.result_, table, 1.0, pass_or_fail=two_grades).probabilities
+    assert mixed[4] == pytest.approx(stepped[4] + two_grades * (stepped[2] + stepped[3]))
+    assert mixed[0] == pytest.approx(stepped[0] + two_grades * stepped[1])
+    assert sum(mixed.values()) == pytest.approx(1)
 
 
 def test_bad_arguments_are_named(scorer, course):
