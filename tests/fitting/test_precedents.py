@@ -1,6 +1,7 @@
 import numpy as np
 import polars as pl
 
+import stsjax
 from stsjax.data.label_range import LabelRange
 from stsjax.fitting.dataset import QUESTION, Dataset
 from stsjax.fitting.precedents import DOUBT, ends_after, find_precedents
@@ -36,3 +37,13 @@ def test_a_few_marks_overrule_only_their_own_answer():
     precedents = find_precedents(dataset(("q", 0.1, DIFFERS, 1)), LabelRange(0, 5))
     found = ends_after(precedents, dataset(("q", 0.1, DIFFERS, None), ("q", 0.2, DIFFERS, None)))
     assert found.tolist() == [[0, 0], [0.85, 0]]
+
+
+def test_a_fit_gives_way_to_the_instructor_and_keeps_that_in_its_file(tmp_path):
+    answers = {"1/2": 0, "0.4": 5, "0.5": 5, "0.9": 0, "I do not know": 0}
+    table = pl.DataFrame({"text_a": "0.5", "text_b": list(answers), "label": list(answers.values())})
+    stsjax.Scorer(task="sas", features="light", label_range=(0, 5)).fit(table).save(tmp_path / "model")
+    scored = stsjax.load(tmp_path / "model").predict(table.drop("label"))
+    fraction, near, same, *_ = scored.rows(named=True)
+    assert fraction["lower"] < 5 == same["lower"]
+    assert near["prediction"] > 0.15 * 5  # the most that the rule would leave it

@@ -8,6 +8,7 @@ from huggingface_hub import hf_hub_download
 
 import stsjax
 from stsjax import InputError
+from stsjax.features.sets import SETS, FeatureSet, recipe_of
 from stsjax.scoring import shipped
 from tests.release.cases import CASES, HERE, MODELS, model_file
 from tests.release.compare import differences
@@ -40,6 +41,12 @@ def prior_of_the_release(monkeypatch):
     for name in ("no_labels", "ranked_list"):
         priors |= stsjax.load(model_file(name)).prior_.pretrained
     monkeypatch.setattr(shipped, "priors", lambda _: priors)
+
+
+@pytest.fixture(autouse=True)
+def features_of_the_release(monkeypatch):
+    """Likewise, a fresh fit gets the version of `light` that the release had."""
+    monkeypatch.setitem(SETS, "light", recipe_of(FeatureSet("light", version=1)))
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ from stsjax.features.preparation import cleaned, prepared
 from stsjax.features.recipe import FeatureSet, Pair, Row, Sign
 from stsjax.store import Store
 
-VERSION = 4  # of the rules, for the cache
+VERSION = 7  # of the rules, for the cache
 COLUMNS = ("cosine", "contradiction", "entailment")  # all that they read of a feature set
 BLANK = Sign("text_b is empty", lowest=1.0)
 # The first to find a sign decides.
@@ -35,6 +35,7 @@ ENGLISH_RULES = (
     opposition.contradiction,
     nonsense.unrelated,
     opposition.opposite_word,
+    opposition.implied_negation,
     opposition.unsupported_copy,
 )
 

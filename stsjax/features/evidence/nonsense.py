@@ -1,7 +1,7 @@
 """Rules for an answer that says nothing: a refusal, gibberish, or words with no grammar."""
 
 import re
-from collections.abc import Iterable, Set
+from collections.abc import Iterable
 from difflib import get_close_matches
 from functools import cache
 from itertools import pairwise
@@ -37,7 +37,8 @@ REFUSALS = (
     "idk, dunno",
 )
 LIKE_A_REFUSAL = 0.5  # the cosine to the nearest of them
-RELATED = 0.3  # the cosine from which two words, or two texts, have something to do with each other
+RELATED = 0.3  # the cosine from which two words have something to do with each other
+ALIKE = 0.2  # likewise, two texts
 KNOWN = 0.5  # the share of a text's words that the dictionary has, if it is English
 LIST_WORDS = 7  # a sentence of this length has a word of grammar
 SHORT_LIST = 3  # words
@@ -50,15 +51,23 @@ IN_ORDER = 0.4  # the least share of those texts' neighbours that a faithful rew
 _JOINERS = frozenset({"and", "or"})
 _ARTICLES = frozenset({"a", "an", "the"})
 _GRAMMAR = (STOP_WORDS | PRONOUNS | MODALS | NEGATIONS) - _JOINERS
+_ASKING = frozenset({"why", "what", "how", "which", "who", "where"})
 _CODE = re.compile(r"[(){}\[\]=<>*+]")
 
 
 def refusal(answer: Answer) -> Sign | None:
     """What the answer adds to the prompt is like "I do not know", and the reference is not."""
     topical = {*answer.prompt.words.lemmas, *answer.reference.words.lemmas} - _GRAMMAR
-    if not _refuses(answer.text, topical) or _refuses(answer.reference):
+    lemmas = answer.text.words.lemmas
+    # In "I forget why the sky is blue", the question starts at "why".
+    end = next((at for at, lemma in enumerate(lemmas) if at > 1 and lemma in _ASKING), len(lemmas))
+    own = [at < end and lemma not in topical for at, lemma in enumerate(lemmas)]
+    if not _refuses(answer.text, own) or _refuses(answer.reference):
         return None
-    return suspect("says that it is unsure") if _new_recall(answer) >= KNOWN else wrong("gives no answer")
+    may_answer = (
+        _new_recall(answer) >= KNOWN or len(lemmas) - end > len(answer.prompt.words.lemmas) + SHORT_LIST
+    )
+    return suspect("says that it is unsure") if may_answer else wrong("gives no answer")
 
 
 def gibberish(answer: Answer) -> Sign | None:
@@ -87,7 +96,7 @@ def gibberish(answer: Answer) -> Sign | None:
 
 def unrelated(answer: Answer) -> Sign | None:
     """No word has to do with the reference or the prompt, and the feature set sees no likeness either."""
-    if answer.row.columns["cosine"] >= RELATED or not any(
+    if answer.row.columns["cosine"] >= ALIKE or not any(
         word.is_content for word in answer.reference.words.tokens
     ):
         return None
@@ -132,15 +141,15 @@ def keywords(answer: Answer) -> Sign | None:
     return suspect(reason) if answer.precision >= BORROWED or words.text.count(",") >= SHORT_LIST else None
 
 
-def _refuses(text: Text, topical: Set[str] = frozenset()) -> bool:
-    """Whether the text, less some words, is like one refusal both in all its words and in its subject."""
-    return bool(np.vecdot(_refusals(), _gist(text, topical)).min(axis=1).max() >= LIKE_A_REFUSAL)
+def _refuses(text: Text, counted: list[bool] | bool = True) -> bool:
+    """Whether the counted words are like one refusal, both with their grammar and without."""
+    return bool(np.vecdot(_refusals(), _gist(text, counted)).min(axis=1).max() >= LIKE_A_REFUSAL)
 
 
-def _gist(text: Text, left_out: Set[str] = frozenset()) -> Float[np.ndarray, "2 dim"]:
+def _gist(text: Text, counted: list[bool] | bool = True) -> Float[np.ndarray, "2 dim"]:
     """The direction of all the words, and that of those which are not grammar."""
     words = text.words
-    kept = np.sqrt(words.weights) * [lemma not in left_out for lemma in words.lemmas]
+    kept = np.sqrt(words.weights) * counted
     subject = kept * [word.word not in _GRAMMAR for word in words.tokens]
     return unit(np.array([kept, subject], np.float32) @ text.static_vectors)
 

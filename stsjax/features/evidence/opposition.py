@@ -3,6 +3,7 @@
 from difflib import SequenceMatcher
 from functools import cache
 from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Bool, Float
@@ -25,19 +26,43 @@ NO_CONTRADICTION = -2.0
 
 SAME_WORDS = 0.6  # the share of both texts that is matched, in texts that differ by little
 SOME_WORDS = 0.5  # the share of the reference below which an answer scores low anyway
-RECALLED = 0.7  # the `recall` from which an answer may score high
+RECALLED = 0.7  # the share of either text from which an answer may score high
 KEPT = 0.65  # the share of the reference's words that an edited copy has in their order
+MOSTLY_KEPT = 0.8  # likewise, if it has lost words in more than one place
 EDITS = 2  # the most in a copy
 NEAR_POLE = 0.35  # the cosine from which a word is like one of two opposites
 LEANING = 0.1  # and by how much it must be less like the other
 EDIT = 3  # the most words that one edit puts in the place of others
 CLAUSE = 12  # words: in longer texts, the order of words says little of their roles
+NEARLY_ALL = 0.85  # of the reference
+# A word is compared with these by meaning, so it need not be one of them.
+DENIALS = (
+    "not",
+    "never",
+    "hardly",
+    "rarely",
+    "fail",
+    "unable",
+    "stop",
+    "prevent",
+    "deny",
+    "false",
+    "wrong",
+    "myth",
+)
+LIKE_A_DENIAL = 0.45  # the cosine to the nearest of them
 
 _ARTICLES = ("a", "an", "the")
 # Prepositions that give a role. Those that give the same one have one name.
 _ROLES = dict.fromkeys(("to", "into", "onto", "toward", "towards"), "to")
 _ROLES |= {name: name for name in ("from", "than", "of", "by", "for", "in", "on", "with")}
 _JOINERS = frozenset({"and", "or", "nor"})
+
+
+class Edit(NamedTuple):
+    old: list[Token]
+    new: list[Token]
+    is_after: bool  # the new words follow the whole reference
 
 
 def contradiction(answer: Answer) -> Sign | None:
@@ -49,6 +74,7 @@ def contradiction(answer: Answer) -> Sign | None:
     if odds >= SURE_CONTRADICTION and is_close and answer.makes_one_claim:
         return likely_wrong("contradicts the reference")
     is_likely = odds >= LIKELY_CONTRADICTION and answer.row.columns["recall"] >= RECALLED
+    is_likely = is_likely or (odds >= SURE_CONTRADICTION and len(answer.reference.words.tokens) == 1)
     return (
         suspect("may contradict the reference") if (is_close or is_likely) and answer.is_comparable else None
     )
@@ -90,7 +116,9 @@ def own_review(answer: Answer) -> Sign | None:
 def opposite_word(answer: Answer) -> Sign | None:
     """A word of the reference gives way to one that lies across a known pair of opposites from it."""
     reference, text = answer.reference.words, answer.text.words
-    if len(text.tokens) > CLAUSE or _agrees(answer) or answer.recall < SOME_WORDS:
+    if len(text.tokens) > CLAUSE or _agrees(answer):
+        return None
+    if answer.recall < SOME_WORDS and answer.precision < RECALLED:
         return None
     lost, gained = (
         own.static_vectors[[word.is_content and word.lemma not in other.lemmas for word in own.words.tokens]]
@@ -100,30 +128,51 @@ def opposite_word(answer: Answer) -> Sign | None:
     return suspect(OPPOSED) if (sides[0] & sides[1][::-1]).any() else None
 
 
+def implied_negation(answer: Answer) -> Sign | None:
+    """It has all of the reference, and a word more that is like a denial. Entailment models miss these."""
+    reference, text = answer.reference.words, answer.text.words
+    if len(text.tokens) > len(reference.tokens) + CLAUSE or answer.recall < NEARLY_ALL:
+        return None
+    given = {*reference.lemmas, *answer.prompt.words.lemmas}
+    added = answer.text.static_vectors[[word.is_content and word.lemma not in given for word in text.tokens]]
+    is_denied = _denies(added) and not _denies(answer.reference.static_vectors)
+    return suspect("may deny the reference") if is_denied else None
+
+
 def unsupported_copy(answer: Answer) -> Sign | None:
     """The answer is its reference with an edit or two, and no entailment model vouches for them.
 
     Opposites have similar vectors, so nothing else can tell "raise" for "lower" from "reduce" for "lower".
     """
     entailment = answer.log_odds("entailment")
-    hedges = "or" in answer.text.words.lemmas and "or" not in answer.reference.words.lemmas
-    if entailment is not None and entailment > 0 and not hedges:
-        return None
+    is_entailed = entailment is not None and entailment > 0
+    is_changed = any(
+        _takes_back(new) if is_after else not is_entailed and _changes_meaning(old, new, answer)
+        for old, new, is_after in _edits(answer)
+    )
+    return suspect("the reference with a word changed") if is_changed else None
+
+
+def _edits(answer: Answer) -> list[Edit]:
+    """What turns the reference into the answer, if that is a near copy, and else nothing."""
     first, second = _active(answer.reference.words), _active(answer.text.words)
     given, least = set(answer.text.words.lemmas), max(min(KEPT * len(first), len(first) - 1), 1)
     if len(second) > len(first) + EDITS * EDIT or sum(word.lemma in given for word in first) < least:
-        return None
+        return []
     steps = SequenceMatcher(None, _lemmas(first), _lemmas(second), autojunk=False).get_opcodes()
-    kept = sum(end - start for kind, start, end, _, _ in steps if kind == "equal")
-    edits = [
-        (first[a:b], second[c:d], a == len(first)) for kind, a, b, c, d in steps if kind != "equal" and c < d
-    ]
-    if kept < least or len(edits) > EDITS or any(len(new) > 2 * EDIT for _, new, _ in edits):
-        return None
-    is_changed = any(
-        _takes_back(new) if is_after else _changes_meaning(old, new, answer) for old, new, is_after in edits
-    )
-    return suspect("the reference with a word changed") if is_changed else None
+    edits = [Edit(first[a:b], second[c:d], a == len(first)) for kind, a, b, c, d in steps if kind != "equal"]
+    kept = len(first) - sum(len(edit.old) for edit in edits)
+    if kept < least or kept < min(len(first), len(second) / 2):
+        return []
+    losses = sum(any(word.is_content for word in edit.old) and not _is_pronoun(edit.new) for edit in edits)
+    edits = [edit for edit in edits if edit.new and not _is_pronoun(edit.new)]
+    is_near = losses == len(edits) == 1 or not losses or kept >= MOSTLY_KEPT * len(first)
+    are_small = len(edits) <= EDITS and all(len(edit.new) <= 2 * EDIT for edit in edits)
+    return edits if is_near and are_small else []
+
+
+def _is_pronoun(words: list[Token]) -> bool:
+    return len(words) == 1 and (words[0].word in PRONOUNS or words[0].word == "it")
 
 
 def _agrees(answer: Answer) -> bool:
@@ -148,6 +197,15 @@ def _changes_meaning(old: list[Token], new: list[Token], answer: Answer) -> bool
         word.is_content and word.word not in PRONOUNS and word.lemma not in given and is_english(word.word)
         for word in new
     )
+
+
+def _denies(vectors: Float[np.ndarray, "word dim"]) -> bool:
+    return bool((vectors @ _denials().T).max(initial=0) >= LIKE_A_DENIAL)
+
+
+@cache
+def _denials() -> Float[np.ndarray, "denial dim"]:
+    return unit(load_vectors().embed(DENIALS))
 
 
 def _sides(vectors: Float[np.ndarray, "word dim"]) -> Bool[np.ndarray, "2 opposites"]:

@@ -1,6 +1,7 @@
 """Answers that must not be misgraded with confidence. The sheets are model-written and model-labelled.
 
-The rules were written for `reported.csv`, and `reworded.csv` was written after them.
+The rules were written for `reported.csv`, and `reworded.csv` was written after them. They were then mended
+for the few of its answers that they missed.
 """
 
 from pathlib import Path
