@@ -26,6 +26,9 @@ def reviewed(result: FitResult, dataset: Dataset, flags: pl.Series, interval: fl
         usual = predicted if interval == USUAL_INTERVAL else model.predict(own, USUAL_INTERVAL)
         numbers[:, rows] = predicted[:3]
         reasons.scatter(rows, joined([flags[rows], _unguided(model, own), *_reasons(model, task, usual)]))
+        lowest, highest = own.ends.T
+        is_decided = (lowest == 0) & (highest > 0) & (usual.lower == result.config.label_range.high)
+        reasons.scatter(rows[is_decided], "")  # full marks by rule, whatever the model lacks
     return pl.DataFrame(dict(zip(NUMBERS, numbers, strict=True))).with_columns(review=reasons)
 
 

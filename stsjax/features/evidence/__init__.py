@@ -15,7 +15,7 @@ from stsjax.features.preparation import cleaned, prepared
 from stsjax.features.recipe import FeatureSet, Pair, Row, Sign
 from stsjax.store import Store
 
-VERSION = 7  # of the rules, for the cache
+VERSION = 8  # of the rules, for the cache
 COLUMNS = ("cosine", "contradiction", "entailment")  # all that they read of a feature set
 BLANK = Sign("text_b is empty", lowest=1.0)
 # The first to find a sign decides.
@@ -24,6 +24,7 @@ RULES = (
     exactness.yes_or_no,
     exactness.differing_term,
     exactness.same_term,
+    exactness.missing_word,
     exactness.unclear_case,
 )
 ENGLISH_RULES = (

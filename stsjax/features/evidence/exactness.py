@@ -88,6 +88,14 @@ def same_term(answer: Answer) -> Sign | None:
     return _unless_case_matters(answer, EQUAL if is_bare else likely_right(EQUAL.reason))
 
 
+def missing_word(answer: Answer) -> Sign | None:
+    """A reference that is one word of grammar, as the keyword "for" is, has no synonyms."""
+    wanted = answer.reference.words.tokens
+    if len(wanted) != 1 or not wanted[0].word.isalpha() or wanted[0].is_content:
+        return None
+    return None if wanted[0].lemma in answer.text.words.lemmas else likely_wrong("lacks the reference's word")
+
+
 def unclear_case(answer: Answer) -> Sign | None:
     """A symbol in another case, where symbols are the reference's point."""
     _, reference, text, prompt = answer.pair

@@ -29,6 +29,7 @@ SOME_WORDS = 0.5  # the share of the reference below which an answer scores low 
 RECALLED = 0.7  # the share of either text from which an answer may score high
 KEPT = 0.65  # the share of the reference's words that an edited copy has in their order
 MOSTLY_KEPT = 0.8  # likewise, if it has lost words in more than one place
+CLAIM = 3  # content words, from which a reference says something of something
 EDITS = 2  # the most in a copy
 NEAR_POLE = 0.35  # the cosine from which a word is like one of two opposites
 LEANING = 0.1  # and by how much it must be less like the other
@@ -131,7 +132,7 @@ def opposite_word(answer: Answer) -> Sign | None:
 def implied_negation(answer: Answer) -> Sign | None:
     """It has all of the reference, and a word more that is like a denial. Entailment models miss these."""
     reference, text = answer.reference.words, answer.text.words
-    if len(text.tokens) > len(reference.tokens) + CLAUSE or answer.recall < NEARLY_ALL:
+    if len(text.tokens) > len(reference.tokens) + EDITS * EDIT or answer.recall < NEARLY_ALL:
         return None
     given = {*reference.lemmas, *answer.prompt.words.lemmas}
     added = answer.text.static_vectors[[word.is_content and word.lemma not in given for word in text.tokens]]
@@ -182,7 +183,8 @@ def _agrees(answer: Answer) -> bool:
 
 def _takes_back(added: list[Token]) -> bool:
     """Whether words that follow the whole reference could deny it, as "is a myth" or "or not" do."""
-    return any(word.word in NEGATIONS or word.lemma in ("be", "or") for word in added)
+    is_verdict = "be" in _lemmas(added[-EDIT:])
+    return is_verdict or any(word.word in (*NEGATIONS, "or") for word in added)
 
 
 def _changes_meaning(old: list[Token], new: list[Token], answer: Answer) -> bool:
@@ -191,6 +193,8 @@ def _changes_meaning(old: list[Token], new: list[Token], answer: Answer) -> bool
     if all(roles) and roles[0] != roles[1]:
         return True
     replaces = any(word.is_content for word in old)
+    if not replaces and len(answer.reference.words.content) < CLAIM:  # a bare name takes any description
+        return False
     given = {*answer.reference.words.lemmas, *(() if replaces else answer.prompt.words.lemmas)}
     given |= set() if NEGATIONS.isdisjoint(answer.reference.words.lemmas) else NEGATIONS
     return any(
