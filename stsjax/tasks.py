@@ -65,6 +65,7 @@ RETRIEVAL = Task("retrieval", "Ranking a list", "logistic", ("map", "mrr"), rank
 
 TASKS = {task.name: task for task in (STS, SAS, ASR, RETRIEVAL)}
 DEFAULT = STS
+SHORTLIST = 10  # of a list's entries: those that the model weighs for one query
 
 
 def having(trait: Literal["symmetric", "has_prompt", "ranked"]) -> list[str]:

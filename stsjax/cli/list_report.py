@@ -6,7 +6,7 @@ from pathlib import Path
 from stsjax.cli import lists
 from stsjax.cli.model_report import view
 from stsjax.errors import InputError
-from stsjax.evaluation.lists import entry_names
+from stsjax.evaluation.held_out_queries import entry_names
 from stsjax.report.lists import assess_list, write_list_report
 from stsjax.scoring import retrieval
 from stsjax.scoring.labelled_queries import LabelledQueries

@@ -11,6 +11,7 @@ import polars as pl
 from stsjax.cli import flags, output, terminal
 from stsjax.errors import InputError, notify
 from stsjax.evaluation import lists as metrics
+from stsjax.evaluation.held_out_queries import cross_validate, entry_names
 from stsjax.io.table import Table
 from stsjax.scoring import list_suggest, retrieval
 from stsjax.scoring.digests import of_texts
@@ -94,14 +95,14 @@ def judge(args: argparse.Namespace) -> tuple[pl.DataFrame, dict[int, str]]:
             "or pass them with --labels."
         )
     if not args.model:
-        return metrics.cross_validate(result, ranking), metrics.entry_names(ranking)
+        return cross_validate(result, ranking), entry_names(ranking)
     known = retrieval.searched(result, ranking).labels["query"]
     if learned := pl.Series(of_texts(labelled["text"])).is_in(known.implode()).sum():
         notify(
             f"The model has learned from {learned:,} of these {labelled.height:,} queries, which flatters "
             "it. Use other queries."
         )
-    return retrieval.judged(result, ranking), metrics.entry_names(ranking)
+    return retrieval.judged(result, ranking), entry_names(ranking)
 
 
 def _with_labels(ranking: Ranking, table: Table, columns: dict[str, str]) -> Ranking:

@@ -9,14 +9,9 @@ from scipy.optimize import minimize
 from scipy.special import expit, log_expit
 from scipy.stats import binomtest, rankdata
 
-from stsjax.errors import InputError
 from stsjax.evaluation.calibration import reliability
 from stsjax.evaluation.metrics import Values
-from stsjax.scoring import retrieval
-from stsjax.scoring.digests import of_texts
-from stsjax.scoring.result import FitResult
-from stsjax.scoring.search import SHORTLIST
-from stsjax.sheets.ranking import Ranking
+from stsjax.tasks import SHORTLIST
 
 METHODS = {"model": "", "cosine": "cosine_"}  # and the prefixes of their columns in `Search.judged`
 NAMES = {
@@ -28,27 +23,8 @@ NAMES = {
 }
 SHARES = (0.25, 0.5, 0.75, 1.0)  # of the queries that are answered, the surest first
 CONFUSIONS = 5
-FOLDS = 5
 SIGNIFICANCE = 0.05
 SLOPE_SD = 50.0  # keeps the cosine's logistic curve finite where it parts right from wrong
-
-
-def cross_validate(start: FitResult, ranking: Ranking) -> pl.DataFrame:
-    """Each labelled query, judged by a fit on the other folds. A query's repeats stay in one fold."""
-    queries = ranking.queries.drop_nulls("right")
-    distinct, number = np.unique(of_texts(queries["text"]), return_inverse=True)
-    if len(distinct) < FOLDS:
-        raise InputError(
-            f"Cross-validation needs {FOLDS} labelled queries, and there are {len(distinct)}. Label more."
-        )
-    fold = np.random.default_rng(start.settings.seed % 2**32).permutation(len(distinct))[number] % FOLDS
-    return pl.concat(
-        retrieval.judged(
-            retrieval.learn(start, ranking.with_queries(queries.filter(fold != each))),
-            ranking.with_queries(queries.filter(fold == each)),
-        )
-        for each in range(FOLDS)
-    )
 
 
 def measure(judged: pl.DataFrame, names: Mapping[int, str] | None = None) -> dict[str, Any]:
@@ -152,9 +128,3 @@ def _confusions(answered: pl.DataFrame, names: Mapping[int, str]) -> list[dict[s
         name, pl.col("cosine").fill_null(0)
     )
     return both.sort(-pl.col("model").cast(int), "right", "chosen")[:CONFUSIONS].to_dicts()
-
-
-def entry_names(ranking: Ranking) -> dict[int, str]:
-    """For `measure`: an entry's id or, in a list with none, its text."""
-    shown = ranking.candidates["id" if ranking.has_ids else "text"].cast(pl.String)
-    return dict(zip(of_texts(ranking.candidates["text"]).tolist(), shown, strict=True))

@@ -24,9 +24,9 @@ from stsjax.scoring.inputs import Inputs
 from stsjax.scoring.labelled_queries import LabelledQueries
 from stsjax.scoring.result import FitResult
 from stsjax.scoring.review import NUMBERS, RANK, UNANSWERED, USUAL_INTERVAL, WIDE, joined
-from stsjax.scoring.search import SHORTLIST, Asked, Search, pair_features, search_of
+from stsjax.scoring.search import Asked, Search, pair_features, search_of
 from stsjax.sheets.ranking import NO_ANSWER, Ranking, to_ranking
-from stsjax.tasks import RETRIEVAL
+from stsjax.tasks import RETRIEVAL, SHORTLIST
 
 RESULTS = ("query_id", "query", "candidate_id", "candidate", *NUMBERS, "review", "rank")
 OTHER_SUBJECT = "other subject"

@@ -16,9 +16,8 @@ from stsjax.fitting.steps import CONTENDERS, contenders
 from stsjax.scoring.catalogue import LISTS_IN_MEMORY, Catalogue
 from stsjax.scoring.inputs import Inputs
 from stsjax.scoring.labelled_queries import LabelledQueries
-from stsjax.tasks import RETRIEVAL
+from stsjax.tasks import RETRIEVAL, SHORTLIST
 
-SHORTLIST = 10
 # A query that had no answer may have one now, if a new text of the list is this much nearer than any was.
 NEARER = 0.1
 
