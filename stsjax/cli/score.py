@@ -60,8 +60,9 @@ def _score(args: argparse.Namespace) -> None:
                 "better than others. `stsjax evaluate` measures fairly, and --column label= ignores "
                 "the labels."
             )
-        labelled = (sheet.pairs.drop_nulls("label") for sheet in source.sheets())
-        scorer = saved or source.learn(pl.concat(labelled) if source.summary.labelled else next(labelled))
+        # An answer teaches even with no label, as a peer of the others.
+        teaches = pl.col("label").is_not_null() | pl.col("task").is_in(having("has_prompt"))
+        scorer = saved or source.learn(pl.concat(sheet.pairs.filter(teaches) for sheet in source.sheets()))
         output.write(args, _scored(args, source, scorer))
     output.tell(args, f"Wrote {source.summary.pairs:,} scores to {output.name(args)}.")
 

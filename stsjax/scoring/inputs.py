@@ -23,6 +23,8 @@ from stsjax.scoring.digests import as_numbers, groups_of, keys_of, units_of
 from stsjax.sheets.names import slug
 from stsjax.tasks import having
 
+MAX_PEERS = 300  # from one table, for each question: more would hardly move their means
+
 
 class Inputs(NamedTuple):
     """Where a model's columns come from: feature sets (richest first), the table's numbers, functions."""
@@ -112,10 +114,13 @@ class Inputs(NamedTuple):
 
     def read_answers(self, pairs: pl.DataFrame, levels: Sequence[str]) -> Dataset:
         """The answers as each other's peers. For that the cheapest set with the same vectors will do."""
-        wanted = pairs["task"].is_in(having("has_prompt")).to_numpy() & ~self.blank(pairs)
+        pairs = pairs.filter(pairs["task"].is_in(having("has_prompt")).to_numpy() & ~self.blank(pairs))
+        keys = pl.Series("key", as_numbers(keys_of(pairs, levels, self.own)))
+        is_drawn = pl.col("key").rank("dense").over(QUESTION) <= MAX_PEERS  # whatever the rows' order
+        drawn = groups_of(pairs, []).with_columns(keys).select(is_drawn).to_series()
         cheap = Inputs((recipe_of(self.sets[0]).for_likeness(self.sets[0]),), ())
-        dataset, _ = cheap.read(pairs, levels, wanted)
-        return replace(dataset.unlabelled(), key=as_numbers(keys_of(pairs, levels, self.own).filter(wanted)))
+        dataset, _ = cheap.read(cheap.with_best_references(pairs.filter(drawn)), levels)
+        return replace(dataset.unlabelled(), key=keys.filter(drawn).to_numpy())
 
     def blank(self, pairs: pl.DataFrame) -> np.ndarray:
         """Which rows are blank answers. Those get the lowest grade by rule, and teach the model nothing."""

@@ -12,6 +12,7 @@ import polars as pl
 from stsjax.config import Settings, wrong_type
 from stsjax.data.frames import to_polars
 from stsjax.data.label_range import LabelRange
+from stsjax.data.pairs import check_lengths
 from stsjax.data.points import from_points, stretch, to_points
 from stsjax.errors import InputError, check_choice, notify
 from stsjax.fitting.choice import Labels, check_labels
@@ -225,7 +226,8 @@ def _with_peers(result: FitResult, loaded: LoadedPairs) -> FitResult:
     ):
         return result
     with jax.default_device(find_device(result.settings.device)):
-        answers = inputs.read_answers(inputs.with_best_references(loaded.pairs), loaded.levels)
+        check_lengths(loaded.pairs)  # here, where an error can name the true row
+        answers = inputs.read_answers(loaded.pairs, loaded.levels)
     return replace(result, config=config.with_answers(answers))
 
 

@@ -54,7 +54,8 @@ def test_with_no_labels_candidates_are_ranked_across_chunks(command, monkeypatch
 
 
 def test_an_update_needs_no_old_file_and_may_replace_its_model(command, long_model):
-    Path("first.csv").write_text(as_csv([HEADER, *GRADED[:3], [*GRADED[3][:3], "1"], *GRADED[4:]]))
+    first = [HEADER, *GRADED[:3], [*GRADED[3][:3], "1"], *GRADED[4:], *UNGRADED]
+    Path("first.csv").write_text(as_csv(first))
     command("fit first.csv --range 0 5 -o my.model")
     Path("first.csv").unlink()
     Path("more.csv").write_text(as_csv([HEADER, GRADED[3]]))
