@@ -2,7 +2,7 @@
 # The default model beside its baselines, on the same splits and labels.
 defaults:
   - override /data: corpora
-  - override /features: encoder
+  - override /features: meaning
   - override /model: adaptive
   - override /prior: shipped
   - override /sampler: gibbs

@@ -2,7 +2,7 @@
 # The benchmark on one course. The others are data=beetle and data=saf.
 defaults:
   - override /data: scientsbank
-  - override /features: encoder
+  - override /features: meaning
   - override /model: adaptive
   - override /prior: shipped
   - override /sampler: gibbs

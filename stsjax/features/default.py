@@ -18,7 +18,7 @@ def default_set(tasks: Iterable[Task], encoder: str, cross_encoder: str | None) 
 
     Those that the tasks need are downloaded here.
     """
-    if cross_encoder or DEFAULT_SET == ENCODER_ALONE:
+    if cross_encoder:
         return DEFAULT_SET
     model = load_encoder(encoder)
     if encoder != DEFAULT_ENCODER and not has_english_vocabulary(model.tokenizer):

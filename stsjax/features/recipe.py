@@ -16,7 +16,7 @@ from stsjax.text.tokens import Sentence
 if TYPE_CHECKING:
     from stsjax.features.reader import Text
 
-DEFAULT_SET = "encoder"
+DEFAULT_SET = "meaning"
 
 
 @dataclass(frozen=True)

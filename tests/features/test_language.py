@@ -98,7 +98,6 @@ def asked(monkeypatch):
             raise ModelDownloadError(name)
 
     downloaded(fingerprint, FeatureSet("encoder"))
-    monkeypatch.setattr(default, "DEFAULT_SET", "meaning")
     monkeypatch.setattr(default, "load_cross_encoder", load)
     return names
 
