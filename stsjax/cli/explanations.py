@@ -112,7 +112,7 @@ def _question_names(pairs: pl.DataFrame, levels: Sequence[str]) -> pl.Series:
     """The names of a row's levels and of its question, or else the start of the question's text."""
     named = [name for name in dict.fromkeys([*levels, "question", "question_id"]) if name in pairs.columns]
     columns = [pairs[name].cast(pl.String) for name in named]
-    if not {"question", "question_id"} & set(named):
+    if "question" not in named and (pairs["question_id"] == "").all():
         text = pl.when(pl.col("prompt") != "").then("prompt").otherwise("text_a")
         texts = pairs.select(pl.when(pl.col("task").is_in(having("has_prompt"))).then(text)).to_series()
         # The number keeps apart questions that start alike.

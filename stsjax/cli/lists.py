@@ -11,7 +11,7 @@ import polars as pl
 from stsjax.cli import flags, output, terminal
 from stsjax.errors import InputError, notify
 from stsjax.evaluation import lists as metrics
-from stsjax.evaluation.held_out_queries import cross_validate, entry_names
+from stsjax.evaluation.held_out_queries import FOLDS, cross_validate, entry_names
 from stsjax.io.table import Table
 from stsjax.scoring import list_suggest, retrieval
 from stsjax.scoring.digests import of_texts
@@ -71,7 +71,7 @@ def evaluate(args: argparse.Namespace) -> None:
     if args.json:
         print(json.dumps({"model": args.model, "list": found}, indent=2))
         return
-    method = args.model or f"{metrics.FOLDS}-fold cross-validation"
+    method = args.model or f"{FOLDS}-fold cross-validation"
     print(f"{found['n']:,} labelled queries, {found['none']:,} of them with no answer, predicted by {method}")
     rows = [("", *map(str.title, metrics.METHODS))]
     rows += [(name, *map(_number, values)) for name, *values in metrics.side_by_side(found)]

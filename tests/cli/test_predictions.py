@@ -115,7 +115,7 @@ def test_a_wide_sheets_pair_is_found_by_its_row_and_question():
         for question, grade in zip(pl.read_csv("key.csv", infer_schema=False)[:, 0], own, strict=True)
         if grade is not None
     ]
-    assert identity(DataSettings("file", "wide.csv", key="key.csv")).rows() == expected
+    assert identity(DataSettings("file", path="wide.csv", key="key.csv")).rows() == expected
 
 
 def test_the_examples_rows_are_known_by_their_numbers_alone():

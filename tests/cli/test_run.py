@@ -123,7 +123,7 @@ def test_every_option_composes(option):
     elif group == "model":
         assert settings.model.names == (MODELS if name == "all" else [name])
     else:
-        assert getattr(settings, group).name == name
+        assert getattr(settings, group).name == name.removesuffix("_course")
 
 
 def test_help_lists_the_groups_and_the_keys():

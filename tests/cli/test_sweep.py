@@ -121,7 +121,7 @@ def write_texts(last):
 def test_features_and_digests_follow_a_sentence_and_the_encoder(tmp_path):
     def prepared():
         features = FeatureSettings("encoder", encoder=str(tmp_path))
-        data = DataSettings("file", "texts.csv", label_range=[0, 5])
+        data = DataSettings("file", path="texts.csv", label_range=[0, 5])
         experiment = Experiment(RunSettings(data=data, features=features))
         return experiment.digest, experiment.prepare().dataset.columns.rows()
 

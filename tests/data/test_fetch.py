@@ -137,11 +137,13 @@ def test_the_default_fetch_shows_terms_and_leaves_out_the_licensed_set(server, c
         "/semeval2013",
         "/saf",
         "/trecqa",
+        "/banking77",
+        "/clinc150",
         "/ppdb",
         "/alignment",
         "/ud",
     ]
-    assert capsys.readouterr().out.count("Terms:") == 8
+    assert capsys.readouterr().out.count("Terms:") == len(server.asked)
     command("list")
     states = dict(line.split()[:2] for line in capsys.readouterr().out.splitlines()[1:])
     assert states == dict.fromkeys(SOURCES, "present") | {"msrvid": "absent"}

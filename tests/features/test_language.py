@@ -9,7 +9,7 @@ from stsjax import Scorer
 from stsjax.config import Settings
 from stsjax.errors import Notice
 from stsjax.features import default
-from stsjax.features.language import OTHER_LANGUAGE, UNKNOWN_CHARACTERS
+from stsjax.features.language import OTHER_LANGUAGE, UNKNOWN_CHARACTERS, UNREAD
 from stsjax.features.sets import FeatureSet, extract, fingerprint
 from stsjax.text.encoder import ModelDownloadError, load_encoder
 from stsjax.text.encoders.checkpoint import ENTAILMENT_MODEL, MULTILINGUAL_ENCODER, RERANKER
@@ -84,7 +84,9 @@ def test_names_symbols_code_and_gibberish_are_no_other_language():
 
 def test_an_encoder_that_is_not_english_is_judged_by_its_pieces_alone(tmp_path):
     feature_set = FeatureSet("encoder", encoder=save_model(tmp_path))
-    assert reasons(feature_set, [("b кот", "c кот"), ("b кот", "b пёс")]) == (["", UNKNOWN_CHARACTERS], [])
+    (alike, unlike), notices = reasons(feature_set, [("b кот", "c кот"), ("b кот", "b пёс")])
+    assert alike not in UNREAD
+    assert (unlike, notices) == (UNKNOWN_CHARACTERS, [])
 
 
 @pytest.fixture

@@ -84,7 +84,7 @@ def test_texts_with_nothing_to_compare_are_finite_and_flagged(ppdb):
 
 
 def test_no_rows_give_the_same_columns(ppdb):
-    columns, embedding, review = extract(table([]), PAPER)
+    columns, embedding, review, _ = extract(table([]), PAPER)
     assert columns.schema == {"alignment": pl.Float64, "cosine": pl.Float64}
     assert (columns.height, embedding, review.len(), review.dtype) == (0, None, 0, pl.String)
 

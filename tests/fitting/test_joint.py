@@ -14,6 +14,7 @@ def test_predictions_match_conditioning_the_dense_gaussian(answers):
     grader = Scorer(task="sas", features="light", label_range=(0, 5), likelihood="gaussian").fit(answers)
     fitted = grader.result_
     new = answers.filter(pl.col("label").is_null())
+    new = new.filter(~tables.read(fitted, new, False).dataset.ends.any(axis=1))  # no rule decides these
     examples, known = tables.read(fitted, new, False).dataset, len(fitted.labelled)
     joint, means, variances = Joint(fitted.model, fitted.labelled + examples), [], []
     for draw in range(0, 4000, 20):
@@ -46,7 +47,7 @@ def test_repeats_leave_together(answers, respell):
     once, again = (scorer.fit(rows).leave_one_out() for rows in (five, repeated))
     errors = [rmse(*left_out.select("label", "prediction").to_numpy().T) for left_out in (once, again)]
     assert errors[1] > 0.8 * errors[0]
-    others = repeated.filter(pl.int_range(20) % 5 != 2)
+    others = repeated.with_columns(label=pl.when(pl.int_range(20) % 5 != 2).then("label"))
     assert again["prediction"][2] == pytest.approx(
         scorer.fit(others).predict(five[2])["prediction"][0], abs=0.2
     )
