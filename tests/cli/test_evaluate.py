@@ -28,7 +28,7 @@ def test_a_model_is_measured_by_its_own_scores(command, long_model):
 def test_cross_validation_does_not_flatter_as_a_models_own_rows_do(command, long_model):
     own = command(f"evaluate long.csv --model {long_model} --json")
     assert "has learned from 8 of these 8 rows" in own.err
-    lines = command("evaluate long.csv --range 0 5").out.splitlines()
+    lines = command("evaluate long.csv --range 0 5 --likelihood gaussian").out.splitlines()
     assert lines[0] == "sas: 8 labels, on the scale 0 to 5, predicted by 5-fold cross-validation"
     found = dict(line.strip().rsplit(maxsplit=1) for line in lines[1:])
     assert json.loads(own.out)["tasks"]["sas"]["rmse"] < float(found["RMSE"])

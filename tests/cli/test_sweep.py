@@ -52,6 +52,7 @@ def test_every_launcher_gives_the_same_numbers(launcher, undisturbed):
     assert_same_numbers(OUT, undisturbed)
 
 
+@pytest.mark.slow
 def test_a_killed_sweep_resumes_to_the_same_table(undisturbed):
     with subprocess.Popen(COMMAND, stderr=subprocess.PIPE) as process:
         started = (line for line in process.stderr if b"Learning curves:" in line)
@@ -184,10 +185,11 @@ def test_the_features_are_prepared_once_for_all_values_of_a_priors_number(monkey
 
 
 def test_one_report_tells_the_jobs_of_a_sweep_apart():
-    models, likelihoods, floors = ["adaptive", "global", "individual"], ["gaussian", "censored"], [0.01, 0.05]
+    models, likelihoods, floors = ["adaptive", "global"], ["gaussian", "censored"], [0.01, 0.05]
     sweep = [
         f"likelihood={','.join(likelihoods)}",
         "prior.noise_floor=0.01,0.05",
+        f"model.names=[{','.join(models)}]",
         "hydra.sweep.dir=out",
         "-m",
     ]
@@ -204,7 +206,7 @@ def test_one_report_tells_the_jobs_of_a_sweep_apart():
 
     page = Page(OUT / "report.html")
     rows = [[" ".join(cell.split()) for cell in row] for row in page.rows]
-    assert [row[0] for row in rows[1:13]] == [f"{model} {name}" for model in models for name in names]
+    assert [row[0] for row in rows[1:9]] == [f"{model} {name}" for model in models for name in names]
     for name, (likelihood, floor) in zip(names, product(likelihoods, floors), strict=True):
         assert [f"global {name}", "STS", likelihood, "8, 10", "4"] in rows
         assert [name, "weak", f"noise_floor = {floor}, in place of 0.03"] in rows

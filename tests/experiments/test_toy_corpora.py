@@ -110,7 +110,7 @@ def test_the_benchmark_scores_every_method_and_no_prior_has_seen_a_test_row(monk
     monkeypatch.setattr(course_level, "fit_prior", course)
     monkeypatch.setattr(experiment, "run_folds", run)
     monkeypatch.setattr(benchmark, "FIRST_LABELS", (10,))
-    results = prepared("benchmark", "train_sizes=[16]", *FEW_SHAPES).run()
+    results = prepared("benchmark", "train_sizes=[16]", "likelihood=gaussian", *FEW_SHAPES).run()
 
     shared = {(model, 16) for model in ("adaptive", *BASELINES)}
     shared |= {("adaptive", 0), ("new_domain", 0), ("new_domain", 10)}

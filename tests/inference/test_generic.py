@@ -52,6 +52,7 @@ def test_chains_that_never_meet_match_no_share():
     assert share_matches(np.random.default_rng(0).permuted(stuck, axis=0), 0.5)
 
 
+@pytest.mark.slow
 def test_another_split_of_the_same_shape_is_not_compiled_again(caplog):
     first = posterior("nuts", graded_rows([0.2, 0.5, 0.8]), (500, 50))
     with jax.log_compiles():

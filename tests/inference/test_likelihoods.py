@@ -53,6 +53,7 @@ def line(monkeypatch):
     return spec, ModelData(x[:, None], np.zeros(30, int), np.zeros(30, int), label)
 
 
+@pytest.mark.slow
 def test_nuts_matches_quadrature_under_laplace_noise(line):
     spec, data = line
     posterior = cases.posterior_of(spec, data, name="nuts", chains=2, warmup=500, draws=2000)

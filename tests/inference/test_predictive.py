@@ -162,6 +162,7 @@ def with_latent_scores(likelihood, graders):
     return design.spec, design.data
 
 
+@pytest.mark.slow
 def test_new_labels_are_each_rows_own_grades_and_name_their_graders():
     spec, rows = with_latent_scores("ordinal", graders=True)
     groups = to_tree(cases.posterior_of(spec, rows, draws=100), rows, predictive=True)

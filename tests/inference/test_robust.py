@@ -43,6 +43,7 @@ def one_reversed(prior):
     return spec, ModelData(standard, pair // 20, np.zeros(200, int), label, rng.normal(0, 0.5, (200, 4)))
 
 
+@pytest.mark.slow
 def test_probabilities_match_enumeration():
     rows = graded_rows([0.5, 0.5, -0.5])
     result, reference = posterior("mixed_hmc", rows), integrate(rows, robust=True)

@@ -69,7 +69,7 @@ def test_a_pandas_index_survives(numeric, numbers):
         {"task": 1},
         {"levels": 3},
         {"levels": [None]},
-        {"features": None},
+        {"features": 1},
         {"features": [1.5]},
         {"encoder": None},
         {"cross_encoder": 1},

@@ -100,10 +100,12 @@ def test_threads_predict_what_one_does(grader, answers):
 
 
 @pytest.mark.filterwarnings("ignore::stsjax.Notice")
-def test_labels_improve_the_grades_which_stay_in_range(grader, answers):
+def test_labels_adapt_the_grades_to_a_strict_grader_and_they_stay_in_range(answers):
+    answers = answers.with_columns((pl.col("label", "truth") - 2).clip(0))
+    grader = Scorer(task="sas", features="light", label_range=(0, 5)).fit(answers)
     scored = grader.predict(answers).filter(pl.col("label").is_null())
     untaught = Scorer(task="sas", features="light", label_range=(0, 5)).predict(answers[1::2])
-    assert rmse(*scored.select("truth", "prediction").to_numpy().T) < rmse(
+    assert rmse(*scored.select("truth", "prediction").to_numpy().T) < 0.7 * rmse(
         *untaught.select("truth", "prediction").to_numpy().T
     )
     assert scored["lower"].min() >= 0 and scored["upper"].max() <= 5

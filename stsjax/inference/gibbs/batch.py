@@ -36,6 +36,8 @@ ROW_OPTIONS = CPU_OPTIONS | {
     "xla_disable_hlo_passes": "cpu-parallel-task-assigner,cse_barrier_expander,small-while-loop-hoisting",
     "xla_cpu_multi_thread_eigen": False,
 }
+# A small fit waits longer for its code than for its draws. This compiles a third sooner, and runs 13% slower.
+SMALL_FIT_OPTIONS = ROW_OPTIONS | {"xla_cpu_use_fusion_emitters": False}
 
 
 def site_values(layout: Layout, state: sweep.State) -> list[Array]:
@@ -124,7 +126,8 @@ def run(
         width: The batch is filled up to this many fits, to reuse compiled code.
         tick: Told now and then of the further sweeps that are done, summed over the fits.
     """
-    start, advance = _compiled(device.platform, stats[0].keys() != {"gaussian"})
+    is_small = width == 1 and lane_bytes(layout, stats[0]) < CPU_CACHE
+    start, advance = _compiled(device.platform, stats[0].keys() != {"gaussian"}, is_small)
     order = np.minimum(np.arange(width), len(starts) - 1)
     with jax.enable_x64(True), jax.default_device(device):
         joined = jax.tree.map(_side_by_side, *(starts[fit] for fit in order))
@@ -180,9 +183,9 @@ def _side_by_side(*parts: Any) -> Any:
 
 
 @cache
-def _compiled(platform: str, rows: bool) -> tuple[Callable, Callable]:
+def _compiled(platform: str, rows: bool, is_small: bool) -> tuple[Callable, Callable]:
     """`_start` and `_advance` under jit, with those of the CPU options that this version of XLA knows."""
-    options, wanted = {}, ROW_OPTIONS if rows else CPU_OPTIONS
+    options, wanted = {}, CPU_OPTIONS if not rows else SMALL_FIT_OPTIONS if is_small else ROW_OPTIONS
     for name, value in wanted.items() if platform == "cpu" else ():
         with suppress(jax.errors.JaxRuntimeError):
             jax.jit(lambda: None, compiler_options={name: value}).lower().compile()

@@ -17,7 +17,7 @@ from stsjax.model.spec import ModelData, ModelSpec, members
 BLOCK = 32  # rows
 START = 0.25  # the mean of ω at a logit of zero
 BlockLeaf = Int[Any, " block"]  # the layout: which leaf each block belongs to
-Omega = Float[Array, "row cell"]
+Omega = Float[Array, "row block lane"]
 
 
 class Blocks(NamedTuple):
@@ -40,13 +40,13 @@ def reduce(likelihood: Likelihood, spec: ModelSpec, data: ModelData) -> tuple[Bl
 
 
 def init(key: streams.Key, layout: BlockLeaf, stats: Blocks) -> Omega:
-    return jnp.full_like(cells(stats.features)[:, 0], START)
+    return jnp.full_like(stats.features[:, 0], START)
 
 
 def message(layout: BlockLeaf, stats: Blocks, latent: Omega, variance: Variance) -> Message:
     """[X' diag(ω) X | X'(y - 1/2)]."""
     x, (features, leaves, lanes) = cells(stats.features), stats.shift.shape
-    precision = add((omega * row)[:, None] * row for omega, row in zip(latent, x, strict=True))
+    precision = add((omega * row)[:, None] * row for omega, row in zip(cells(latent), x, strict=True))
     precision = collect(precision.reshape(features, features, -1, lanes), layout, leaves)
     return jnp.concatenate([precision, stats.shift[:, None]], axis=1)
 
@@ -57,4 +57,5 @@ def update(
     """Move each ω under its conditional, PG(1, logit)."""
     x, by_block = cells(stats.features), lax.optimization_barrier(cells(gather(w, layout)))
     logit = add(x[:, j] * by_block[j] for j in range(len(w)))
-    return polya_gamma.refresh(streams.split(key, len(layout)), latent, logit), None
+    omega = polya_gamma.refresh(streams.split(key, len(layout)), cells(latent), logit)
+    return omega.reshape(latent.shape), None
