@@ -2,11 +2,12 @@
 
 from dataclasses import replace
 
+import jax
 import numpy as np
 import pytest
 
 from stsjax.fitting.design import build_design
-from stsjax.inference.gibbs import problem, rows
+from stsjax.inference.gibbs import problem, rows, sweep
 from stsjax.model.likelihoods import Ordinal
 from tests.inference import cases, latent_cases
 from tests.inference.latent_cases import LATENT
@@ -105,3 +106,14 @@ def test_many_small_domains_have_the_posterior_of_nuts(likelihood):
     label = np.clip(np.random.default_rng(0).normal(3 + labelled.columns["x"].to_numpy()), 0, 4)
     built = build_design(replace(labelled, label=label), latent_cases.config(likelihood))
     assert disagreements(built.spec, built.data) == {}
+
+
+@pytest.mark.parametrize("name", ["ranked", "latent", "graders"])
+def test_every_part_of_a_chain_has_its_lanes_last(name):
+    """A fit is cut out of its batch along that axis, to be carried on."""
+    spec, data = cases.labelled("better mixed") if name == "ranked" else model("ordinal", name == "graders")
+    layout, stats = problem.reduce(spec, data)
+    with jax.enable_x64(True):
+        lanes = jax.tree.map(lambda part: part.repeat(7, -1), stats)
+        state = jax.eval_shape(sweep.init, np.arange(7, dtype=np.uint64), layout, lanes)
+    assert {part.shape[-1:] for part in jax.tree.leaves(state)} == {(), (7,)}
