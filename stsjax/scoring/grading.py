@@ -14,6 +14,7 @@ from stsjax.data.pairs import graders
 from stsjax.data.points import rounded, to_nearer_end
 from stsjax.errors import InputError
 from stsjax.fitting.fitted import Probabilities
+from stsjax.fitting.precedents import DOUBT
 from stsjax.scoring import tables
 from stsjax.scoring.repeats import SAME, sameness
 from stsjax.scoring.result import FitResult
@@ -83,14 +84,21 @@ class Grading:
             .then(pl.lit("the same answer was given different grades"))
             .when(pl.col("precedent").is_not_null())
             .then(pl.lit(""))
-            .otherwise(
-                pl.col("review").str.replace("text_a", "the reference").str.replace("text_b", "the answer")
-            ),
+            .otherwise("review"),
         )
         if self.pass_or_fail is not None:
             scored = to_nearer_end(scored, result.config.label_range, self.pass_or_fail)
         scored = rounded(scored, result.config.label_range, self.step or 10**-DECIMALS)
-        return scored.select(*(pl.coalesce(label, name).alias(name) for name in NUMBERS), "review")
+        review = self._open_reasons().str.replace_many({"text_a": "the reference", "text_b": "the answer"})
+        return scored.select(*(pl.coalesce(label, name).alias(name) for name in NUMBERS), review=review)
+
+    def _open_reasons(self) -> pl.Expr:
+        """`review`, less a suspicion that the answer deserves the lowest grade, where it gets that grade."""
+        lowest, highest = self.reading.dataset.ends.T
+        is_suspected = pl.Series((lowest > 0) & (lowest <= DOUBT) & (highest == 0))
+        is_lowest = pl.col("prediction") == self.reading.result.config.label_range.low
+        settled = pl.when(is_lowest & is_suspected).then(self.reading.dataset.evidence["reason"])
+        return pl.col("review").str.strip_prefix(settled.fill_null("")).str.strip_prefix("; ")
 
     @property
     def grades(self) -> np.ndarray:

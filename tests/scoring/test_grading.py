@@ -98,3 +98,24 @@ def test_bad_arguments_are_named(scorer, course):
         Scorer().grade(course, accept=0.05)
     with pytest.raises(InputError, match="student"):
         scorer.totals(course, by="students")
+
+
+@pytest.mark.filterwarnings("ignore::stsjax.Notice")
+def test_a_suspicion_stays_only_on_an_answer_that_gets_marks():
+    answers = pl.DataFrame(
+        {
+            "text_a": "Enzymes lower the activation energy of a reaction",
+            "text_b": [
+                "My uncle sold his bicycle last summer",
+                "Enzymes lower the thermal energy of a reaction",
+                "I do not know",
+            ],
+        }
+    )
+    scorer = Scorer(task="sas", features="light", label_range=(0, 1), step=1)
+    predicted, graded = scorer.predict(answers)["review"], scorer.grade(answers)
+    assert graded["prediction"].to_list() == [0, 1, 0]
+    assert predicted[0].startswith("unrelated to the question")
+    assert graded["review"][0] == predicted[0].partition("; ")[2]
+    assert graded["review"][1:].to_list() == predicted[1:].to_list()
+    assert "a word changed" in predicted[1] and "gives no answer" in predicted[2]
