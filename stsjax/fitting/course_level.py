@@ -79,6 +79,8 @@ def _for_kind(courses: Sequence[Course], alike: np.ndarray) -> PretrainedPrior:
     fits, covariances = [each["fit"] for each in courses], np.array([c["column_covariance"] for c in courses])
     prior = _pooled(fits, covariances, alike)
     prior["latent"] = _pooled([each.get("latent", each) for each in fits], covariances, alike)
+    # Repeats that all get an end grade, such as "not answered", look noiseless to the Gaussian fit alone.
+    prior["noise"] = max(prior["noise"], prior["latent"]["noise"])
     return prior
 
 
