@@ -5,6 +5,7 @@ from scripts.guide_figures import DOCS, run_guide
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.slow
 def test_the_researchers_guide_runs_and_shows_what_it_says(tmp_path):
     found = run_guide(tmp_path)
     assert {path.name for path in tmp_path.iterdir()} == {path.name for path in (DOCS / "figures").iterdir()}

@@ -81,6 +81,7 @@ def test_leave_one_out_is_what_a_refit_without_the_unit_predicts(likelihood, gra
 
 
 @pytest.mark.parametrize(("likelihood", "graders"), MODELS)
+@pytest.mark.slow
 def test_the_pointwise_log_likelihood_is_a_ratio_of_two_integrals(likelihood, graders):
     model, _ = fitted(likelihood, graders)
     data, flat, rng = model.design.data, model.posterior.flat, np.random.default_rng(0)

@@ -11,7 +11,7 @@ from stsjax.model.hierarchy import unnormalised
 from tests.inference import cases
 
 # The forest is left to calibration: NUTS is biased on a root with one row and a noise level of its own.
-SLOW = [pytest.param(name, marks=pytest.mark.slow) for name in (*cases.DEPTHS, "mixed")]
+MODELS = (*cases.DEPTHS, "mixed", "better mixed")
 
 
 def nuts(spec, rows, draws):
@@ -52,6 +52,7 @@ def disagreements(spec, rows, draws=5000, chains=4):
     return {what: z for what, z in worst.items() if not z < 4.5}
 
 
-@pytest.mark.parametrize("name", ["better mixed", *SLOW])
+@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.slow
 def test_means_and_deviations_match_nuts(name):
     assert disagreements(*cases.labelled(name)) == {}

@@ -48,6 +48,7 @@ def miscalibrated(spec, simulated):
     return {what: z for what, z in worst.items() if not z < 4}
 
 
+@pytest.mark.slow
 def test_ranks_are_uniform_on_a_mixed_tree():
     assert miscalibrated(cases.design("mixed")[0], simulations("mixed", QUICK)) == {}
 

@@ -22,6 +22,7 @@ from tests.inference.quadrature import (
 )
 
 
+@pytest.mark.slow
 def test_identical_domains_get_the_right_small_scale():
     rows = graded_rows([0.5, 0.5, 0.5])
     assert scale_matches(posterior("metropolis", rows), integrate(rows, robust=False))

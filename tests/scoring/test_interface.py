@@ -46,6 +46,7 @@ def test_predicting_changes_nothing(grader, answers):
         assert pickle.dumps(scorer) == before
 
 
+@pytest.mark.slow
 def test_an_unfitted_scorer_takes_each_tables_own_levels(answers):
     scorer = Scorer(task="sas", features="light", label_range=(0, 5))
     scorer.predict(answers)

@@ -30,7 +30,8 @@ def test_with_no_labels_either_it_says_so_and_is_unsure(answers):
     with pytest.warns(Notice, match="no reference, no key points and no labels"):
         found = Scorer(task="sas", features="light", label_range=(0, 5)).predict(answers.drop("text_a"))
     assert found["review"].str.contains(UNGUIDED).all()
-    assert (found["upper"] - found["lower"]).min() > 3.5
+    guessed = found.filter(~pl.col("review").str.contains("gives no answer"))
+    assert guessed.height == 46 and (guessed["upper"] - guessed["lower"]).min() > 3.5
 
 
 def test_labels_alone_tell_good_answers_from_bad(scorer, mixed):

@@ -160,6 +160,7 @@ def test_posterior_draws_go_through_predictive_and_log_likelihood(numeric, numbe
     assert_allclose(found["score"], posterior.log_likelihood(data), atol=1e-3)
 
 
+@pytest.mark.slow
 def test_one_more_term_is_learned_through_the_offset(numbers):
     extra = np.random.default_rng(1).normal(size=len(numbers))
     table = numbers.with_columns(label=numbers["label"] + 0.05 * extra)

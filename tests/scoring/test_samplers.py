@@ -32,6 +32,7 @@ def own(numbers):
     return scorer(sampler=partial(NUTS, max_tree_depth=6), chains=2, warmup=200, draws=200).fit(numbers)
 
 
+@pytest.mark.slow
 def test_a_users_kernel_gives_the_fast_kernels_predictions(own, numbers, reference):
     assert own.predict(numbers)["prediction"].to_numpy() == pytest.approx(reference, abs=0.005)
     assert own.posterior_["sample_stats"]["diverging"].shape == (2, 200)
@@ -69,6 +70,7 @@ def test_every_bound_is_a_float_as_numpyros_gibbs_kernels_need(name):
     assert any(bounds) and all(isinstance(bound, float) for bound in bounds)
 
 
+@pytest.mark.slow
 def test_a_saved_model_holds_only_the_kernels_name(own, numbers, tmp_path):
     own.save(tmp_path / "model")
     loaded = stsjax.load(tmp_path / "model")
