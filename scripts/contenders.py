@@ -4,6 +4,7 @@ Each takes the fits' arrays, compiles what it can, and returns a function that s
 are local, so that a cold start pays only for its own.
 """
 
+import inspect
 import logging
 from collections.abc import Callable
 from functools import partial
@@ -134,7 +135,10 @@ def nutpie_nuts(data: Data, *, centred: bool, low_rank: bool) -> Run:
         "progress_bar": False,
         "save_warmup": False,
     }
-    options["adaptation"] = "low_rank" if low_rank else "diag"
+    if "adaptation" in inspect.signature(nutpie.sample).parameters:
+        options["adaptation"] = "low_rank" if low_rank else "diag"
+    else:  # the newest nutpie for Python 3.11
+        options["low_rank_modified_mass_matrix"] = low_rank
     return lambda: [_sites(nutpie.sample(compiled.with_data(gram=gram), **options)) for gram in data.gram]
 
 
