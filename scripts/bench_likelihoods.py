@@ -37,8 +37,8 @@ from stsjax.scoring.inputs import Inputs
 INPUTS = Inputs.of(Settings())
 MARKS, PASS_FAIL = LabelRange(0.0, 5.0), LabelRange(0.0, 1.0)
 SHORT = Sampler(chains=2, warmup=100, draws=300)
-# One long chain spends least on warm-up, and the longest steps that NUTS can take here are the fastest.
-TIMED_NUTS = Sampler("nuts", chains=1, warmup=300, draws=1000, target_accept=0.8)
+# One long chain spends least on warm-up. Its ESS varies severalfold from run to run, so the best one counts.
+TIMED_NUTS = [Sampler("nuts", 1, 500, 3000, target_accept) for target_accept in (0.7, 0.8, 0.9)]
 PER_QUESTION, SIZES, TIMED_ROWS, SEED = 10, (20, 75, 175), 600, 2016
 BINS = 10  # of equal width, for the expected calibration error
 STRENGTHS = (0.3, 1, 3, 10, 30, 100)  # the head's C
@@ -163,8 +163,8 @@ def speed(seeds: int, sampler: Sampler) -> None:
         ("bernoulli", passes, PASS_FAIL),
     ]:
         design = build_design(dataset, shipped(label_range, name, step=0.5 if name == "ordinal" else None))
-        ours, theirs = (rate(design, each) for each in (Sampler(), TIMED_NUTS))
-        print(f"{name}: {ours / theirs:.0f} times NUTS", flush=True)
+        ours, theirs = rate(design, Sampler()), max(rate(design, each) for each in TIMED_NUTS)
+        print(f"{name}: {ours:.0f} against {theirs:.1f}, or {ours / theirs:.0f} times NUTS", flush=True)
 
 
 def rate(design: Design, sampler: Sampler) -> float:

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import jax
 import numpy as np
+import polars as pl
 import pytest
 
 from stsjax.fitting.design import build_design
@@ -105,6 +106,17 @@ def test_many_small_domains_have_the_posterior_of_nuts(likelihood):
     labelled = latent_cases.dataset(sizes={f"domain {number}": 3 for number in range(18)})
     label = np.clip(np.random.default_rng(0).normal(3 + labelled.columns["x"].to_numpy()), 0, 4)
     built = build_design(replace(labelled, label=label), latent_cases.config(likelihood))
+    assert disagreements(built.spec, built.data) == {}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("likelihood", "graders"), [("bernoulli", False), ("censored", True)])
+def test_a_sweep_that_visits_the_rows_twice_has_the_posterior_of_nuts(likelihood, graders):
+    labelled = latent_cases.labelled(likelihood, graders, "usual")
+    further = np.random.default_rng(0).normal(size=(len(labelled), 15))[labelled.unit]
+    wide = replace(labelled, columns=labelled.columns.hstack(pl.DataFrame(further)))
+    built = build_design(wide, latent_cases.config(likelihood))
+    assert sweep.visits(problem.reduce(built.spec, built.data)[0]) == 2
     assert disagreements(built.spec, built.data) == {}
 
 

@@ -22,6 +22,7 @@ Sites = dict[str, np.ndarray]
 HOSTS = ("cpu",)  # the platforms whose arrays NumPy reads without a copy
 CPU_CACHE = 2**20  # bytes: a sweep is fastest while its arrays stay in a core's own cache
 CPU_LANES = 40  # at most, in one batch
+SMALL_FIT = 2**18  # bytes in a lane: up to here, sooner code saves more time than slower sweeps lose
 MIN_BATCHED_FITS = 8  # fewer fits run one by one: a batch's own compilation would cost more than it saves
 UNREPORTED_MEMORY = 2**33  # bytes that a GPU is taken to have, if it does not say
 STRIDE_BYTES = 2**30  # read by the sweeps between two reports of progress: under a second's work
@@ -36,7 +37,8 @@ ROW_OPTIONS = CPU_OPTIONS | {
     "xla_disable_hlo_passes": "cpu-parallel-task-assigner,cse_barrier_expander,small-while-loop-hoisting",
     "xla_cpu_multi_thread_eigen": False,
 }
-# A small fit waits longer for its code than for its draws. This compiles a third sooner, and runs 13% slower.
+# A small fit waits longer for its code than for its draws. This compiles a fifth sooner, but sums over nodes
+# become loops, which nearly double a sweep's time at twenty leaves.
 SMALL_FIT_OPTIONS = ROW_OPTIONS | {"xla_cpu_use_fusion_emitters": False}
 
 
@@ -126,7 +128,7 @@ def run(
         width: The batch is filled up to this many fits, to reuse compiled code.
         tick: Told now and then of the further sweeps that are done, summed over the fits.
     """
-    is_small = width == 1 and lane_bytes(layout, stats[0]) < CPU_CACHE
+    is_small = width == 1 and lane_bytes(layout, stats[0]) < SMALL_FIT
     start, advance = _compiled(device.platform, stats[0].keys() != {"gaussian"}, is_small)
     order = np.minimum(np.arange(width), len(starts) - 1)
     with jax.enable_x64(True), jax.default_device(device):

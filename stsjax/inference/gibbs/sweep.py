@@ -62,7 +62,7 @@ def sweep(
     """Update every variable once. `key` is the chain's own, and the same at every sweep.
 
     Within a sweep, the leaves take the random stream 0, and level d takes 2d + 1 for its scales and 2d + 2
-    for its weights. Interweaving takes the stream -1.
+    for its weights. With latent scores, visit v takes the stream -1 - v for the leaves and for interweaving.
     """
     key, rate = streams.fold(key, state.number), trials.learning_rate(state.number, warmup)
     origin = jnp.zeros_like(state.weights[0][:, :1])
@@ -87,11 +87,31 @@ def sweep(
         weights.append(draw(steps, variance, gather(weights[-1], tier.parent), normals))
         centre = gather(means[-1], tier.parent)
         means.append(centre + variance * slope(outgoing, centre))
-    below = leaves.update(streams.fold(key, 0), layout.leaves, stats, state.leaves, weights[-1], rate)
-    state = State(state.number + 1, tuple(scales), tuple(weights[1:]), tuple(means[1:]), below, state.tuning)
+    state = state._replace(
+        number=state.number + 1, scales=tuple(scales), weights=tuple(weights[1:]), means=tuple(means[1:])
+    )
+
+    def update_leaves(key: streams.Key, state: State) -> State:
+        stream, w = streams.fold(key, 0), state.weights[-1]
+        return state._replace(leaves=leaves.update(stream, layout.leaves, stats, state.leaves, w, rate))
+
+    def visit_rows(number: Array, state: State) -> State:
+        own = streams.fold(key, -1 - number)
+        return _interweave(streams.fold(own, -1), layout, stats, update_leaves(own, state), from_labels, rate)
+
     if layout.shifting is None:
-        return state
-    return _interweave(streams.fold(key, -1), layout, stats, state, from_labels, rate)
+        return update_leaves(key, state)
+    return lax.fori_loop(0, visits(layout), visit_rows, state)
+
+
+def visits(layout: Layout) -> int:
+    """How often a sweep visits the latent scores.
+
+    The noise and the amplitude mix slowest, and move only then. So a second visit nearly doubles the least
+    ESS, and is made wherever the pass through the tree has more numbers to read.
+    """
+    features, count = len(layout.tiers[-1].prior[0]), len(layout.tiers[-1].parent)
+    return 2 if count * features**3 > sum(map(jnp.size, jax.tree.leaves(layout.leaves))) else 1
 
 
 def _interweave(
