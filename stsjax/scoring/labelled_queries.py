@@ -1,6 +1,7 @@
 """What a model of a list keeps of its labelled queries: vectors and digests, and none of their text."""
 
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Self
 
 import numpy as np
@@ -25,7 +26,9 @@ class LabelledQueries:
     held_out: pl.DataFrame  # as `search.judged` gives it, with each query left out in turn
 
     @classmethod
+    @cache
     def none(cls) -> Self:
+        """Always the same one, so that a list's `Search` is kept from one call to the next."""
         return cls(pl.DataFrame(schema=LABELS), np.empty((0, 0), np.float16), pl.DataFrame(), pl.DataFrame())
 
     def __len__(self) -> int:

@@ -11,6 +11,7 @@ import stsjax
 from stsjax.errors import InputError, Notice
 from stsjax.experiments.retrieval import paraphrases
 from stsjax.features import light
+from stsjax.scoring.search import search_of
 from stsjax.scoring.shortlist import NONE_OF_THESE, SOFTNESS, leads
 
 FAQ, LABELLED, NEW = (
@@ -33,6 +34,14 @@ def log_loss(scorer):
     ranked = scorer.rank(QUERIES, FAQ, top=20).join(NEW, on="query")
     right = ranked["candidate_id"].eq_missing(ranked["right entry"]).to_numpy()
     return -np.log(np.where(right, ranked["prediction"], 1 - ranked["prediction"])).sum()
+
+
+def test_a_list_is_indexed_once_with_labels_or_without(taught, untaught):
+    for scorer in (taught, untaught):
+        scorer.rank(QUERIES[:1], FAQ)
+        built = search_of.cache_info().misses
+        scorer.rank(QUERIES[1:2], FAQ)
+        assert search_of.cache_info().misses == built
 
 
 def test_probabilities_hold_for_the_real_base_rate(taught):
