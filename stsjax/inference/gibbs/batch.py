@@ -31,15 +31,16 @@ CPU_OPTIONS: dict[str, int | str] = {
     "xla_cpu_prefer_vector_width": 512,
     "xla_cpu_experimental_ynn_fusion_type": "",  # no calls to YNNPACK, so the loop is one function
 }
-# A sweep that reads the rows is many small steps, each over before a second thread has woken up. They
-# need their barriers, which JAX 0.10 would drop, and which it cannot compile within a loop that it hoists.
-ROW_OPTIONS = CPU_OPTIONS | {
+# For a sweep that reads the rows: its many small steps are each over before a second thread has woken up.
+# JAX 0.10 needs these for every sweep. It would drop the barriers, which halves the speed, and cannot compile
+# them within a loop that it hoists.
+STEPWISE_OPTIONS = CPU_OPTIONS | {
     "xla_disable_hlo_passes": "cpu-parallel-task-assigner,cse_barrier_expander,small-while-loop-hoisting",
     "xla_cpu_multi_thread_eigen": False,
 }
 # A small fit waits longer for its code than for its draws. This compiles a fifth sooner, but sums over nodes
 # become loops, which nearly double a sweep's time at twenty leaves.
-SMALL_FIT_OPTIONS = ROW_OPTIONS | {"xla_cpu_use_fusion_emitters": False}
+SMALL_FIT_OPTIONS = STEPWISE_OPTIONS | {"xla_cpu_use_fusion_emitters": False}
 
 
 def site_values(layout: Layout, state: sweep.State) -> list[Array]:
@@ -187,7 +188,9 @@ def _side_by_side(*parts: Any) -> Any:
 @cache
 def _compiled(platform: str, rows: bool, is_small: bool) -> tuple[Callable, Callable]:
     """`_start` and `_advance` under jit, with those of the CPU options that this version of XLA knows."""
-    options, wanted = {}, CPU_OPTIONS if not rows else SMALL_FIT_OPTIONS if is_small else ROW_OPTIONS
+    options, wanted = {}, STEPWISE_OPTIONS if rows or jax.__version_info__ < (0, 11) else CPU_OPTIONS
+    if rows and is_small:
+        wanted = SMALL_FIT_OPTIONS
     for name, value in wanted.items() if platform == "cpu" else ():
         with suppress(jax.errors.JaxRuntimeError):
             jax.jit(lambda: None, compiler_options={name: value}).lower().compile()
