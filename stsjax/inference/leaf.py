@@ -16,6 +16,8 @@ from stsjax.model.spec import ModelData, ModelSpec
 
 # Uncertain weights leave a label at least this share of its precision. Monte Carlo error could leave it none.
 MIN_SHARE = 0.02
+FEW_ROWS = 100  # up to here a leaf of several graders is solved anew for each draw, which costs rows**3
+DRAWS_AT_ONCE = 200
 
 
 class Errors(NamedTuple):
@@ -72,7 +74,8 @@ class Leaf:
 
     A grader's severity counts as one more weight here, on a feature that is -1 for that grader's rows. The
     stand-ins are fitted once, at the draws' mean noise. A draw with another noise scales all their variances
-    alike, which is exact for the Gaussian likelihood with one grader.
+    alike, which is exact for the Gaussian likelihood with one grader. Several graders' noises vary apart
+    where labels are few, so `held_out` gives each draw its own variances in a small leaf.
 
     Args:
         spec: The model.
@@ -130,6 +133,8 @@ class Leaf:
         scale, miss = self._variance_scale(), self._stand_ins.value - self._w @ self._x.T
         if not directions.size and not errors.shared.any():
             return self._w @ self._x.T, np.zeros_like(miss)
+        if errors.shared.any() and miss.shape[1] <= FEW_ROWS:
+            return self._held_out_by_draw(miss)
         gain = self._factors.gain(self._amplitude**2 / scale)
         slope = errors.solve(miss.T).T - (gain * (miss @ directions)) @ directions.T
         mean, variance = self._stand_ins.held_out(slope, errors.diagonal - gain @ directions.T**2)
@@ -144,6 +149,17 @@ class Leaf:
             score += miss - errors.solve(miss.T).T / errors.own
             score += np.sqrt(errors.shared * self._variance_scale()) * normals
         return score, np.zeros_like(score)
+
+    def _held_out_by_draw(self, miss: Draws) -> tuple[Draws, Draws]:
+        own = self._stand_ins.variance + self.noise**2 - np.mean(self.noise**2, axis=0)
+        same_answer, kernel = np.equal.outer(self._answer, self._answer), self._basis @ self._basis.T
+        slope, diagonal = np.empty((2, *miss.shape))
+        for start in range(0, len(miss), DRAWS_AT_ONCE):
+            at = slice(start, start + DRAWS_AT_ONCE)
+            covariance = self._shared[at, None] ** 2 * same_answer + self._amplitude[at, None] ** 2 * kernel
+            precision = np.linalg.inv(covariance + own[at, None] * np.eye(len(kernel)))
+            slope[at], diagonal[at] = np.vecdot(precision, miss[at, None]), np.linalg.diagonal(precision)
+        return StandIns(self._stand_ins.value, own).held_out(slope, diagonal)
 
     def _rotated(self) -> tuple[Float[np.ndarray, "draw basis"], Float[np.ndarray, "draw basis"]]:
         """The means and the variances of the rotated coefficients, which are independent within a draw."""

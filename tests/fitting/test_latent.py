@@ -19,7 +19,7 @@ from stsjax.inference.samplers import Sampler
 from stsjax.model import grades
 from tests.inference import latent_cases
 from tests.inference.latent_cases import LATENT, RANGE
-from tests.inference.test_against_nuts import nuts
+from tests.inference.test_against_nuts import CAREFUL, nuts
 
 MODELS = [*((name, False) for name in LATENT), pytest.param("ordinal", True, marks=pytest.mark.slow)]
 
@@ -50,7 +50,8 @@ def test_contributions_and_probabilities_are_those_of_nuts_draws_of_the_text_eff
     likelihood, graders, regime
 ):
     model, _ = fitted(likelihood, graders, regime)
-    draws = {name: value[0] for name, value in nuts(model.design.spec, model.design.data, 4000).items()}
+    sampled = nuts(model.design.spec, model.design.data, 4000, CAREFUL)
+    draws = {name: value[0] for name, value in sampled.items()}
     new = latent_cases.dataset(seed=5, sizes={"a": 30}).unlabelled()
     coordinates, unexplained = model.design.bases[0](new.embedding)
     amplitude, variance = draws["amplitude"][:, :1], draws["noise"][:, :1] ** 2

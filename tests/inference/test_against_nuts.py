@@ -12,11 +12,12 @@ from tests.inference import cases
 
 # The forest is left to calibration: NUTS is biased on a root with one row and a noise level of its own.
 MODELS = (*cases.DEPTHS, "mixed", "better mixed")
+CAREFUL = 0.98  # a `target_accept` for censored labels: at 0.9 a chain can stick, and diverge at every draw
 
 
-def nuts(spec, rows, draws):
+def nuts(spec, rows, draws, target_accept=0.9):
     model = reparam(unnormalised, {f"w_{level.nodes.name}": LocScaleReparam(0) for level in spec.levels})
-    kernel = NUTS(lambda: model(spec, rows), target_accept_prob=0.9)
+    kernel = NUTS(lambda: model(spec, rows), target_accept_prob=target_accept)
 
     @jax.jit  # as one program, or each operation of the set-up is compiled apart
     def run(key):

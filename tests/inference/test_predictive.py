@@ -19,7 +19,7 @@ from stsjax.model.hierarchy import hierarchy
 from stsjax.model.spec import ModelData
 from stsjax.model.tree import Tree
 from tests.inference import cases, dense, latent_cases
-from tests.inference.test_against_nuts import nuts, z_scores
+from tests.inference.test_against_nuts import CAREFUL, nuts, z_scores
 from tests.inference.test_posterior import made_up
 
 DRAWS = 20_000
@@ -178,8 +178,8 @@ def test_new_labels_are_each_rows_own_grades_and_name_their_graders():
 )
 def test_with_latent_scores_the_labels_are_those_of_nuts_and_the_function(likelihood, graders):
     spec, rows = with_latent_scores(likelihood, graders)
-    found = nuts(spec, rows, draws=4000)
-    draws = {site: found[site][0] for site in (*spec.sites, "smooth")}
+    found = nuts(spec, rows, 4000, CAREFUL)
+    draws = {site: found[site][0] for site in (*spec.sites, "smooth", "answer_noise") if site in found}
     with jax.enable_x64(True):
         theirs = np.asarray(Predictive(hierarchy, draws)(jax.random.key(0), spec, rows.unlabelled())["score"])
     ours = posterior_predictive(cases.posterior_of(spec, rows), rows)
