@@ -1,5 +1,7 @@
 """The dense Gaussian and the sampled posterior are two routes to one model, so each judges the other."""
 
+from functools import partial
+
 import numpy as np
 import polars as pl
 import pytest
@@ -29,14 +31,18 @@ def test_predictions_match_conditioning_the_dense_gaussian(answers):
     assert scored["lower"].to_numpy() == pytest.approx((mean - 1.645 * sd).clip(0, 5), abs=0.1)
 
 
-def test_leave_one_out_matches_refitting(grader, answers):
-    graded = answers.drop_nulls("label")
-    left_out = grader.leave_one_out()
+def test_leave_one_out_matches_refitting(answers):
+    """Row 0 is an outlier, whose weighted draws vary by 0.08 points between seeds. So seeds are averaged."""
+    scorer = partial(Scorer, task="sas", features="light", label_range=(0, 5))
+    left_out = pl.concat(
+        [scorer(seed=seed).fit(answers).leave_one_out().with_row_index() for seed in range(16)]
+    )
     for row in (0, 7, 14):
-        others = graded.filter(pl.int_range(pl.len()) != row)
-        refit = Scorer(task="sas", features="light", label_range=(0, 5)).fit(others).predict(graded[row])
-        assert left_out["prediction"][row] == pytest.approx(refit["prediction"][0], abs=0.1)
-        assert left_out["lower"][row] == pytest.approx(refit["lower"][0], abs=0.2)
+        place = answers["label"].is_not_null().arg_true()[row]
+        others = answers.with_columns(label=pl.when(pl.int_range(pl.len()) != place).then("label"))
+        refit, found = scorer().fit(others).predict(others[place]), left_out.filter(index=row).mean()
+        for column, bound in {"prediction": 0.1, "lower": 0.2, "upper": 0.2}.items():
+            assert found[column][0] == pytest.approx(refit[column][0], abs=bound)
 
 
 @pytest.mark.parametrize("respell", [pl.col("text_b"), pl.col("text_b").str.to_uppercase() + " "])
