@@ -50,6 +50,15 @@ def add_output(parser: argparse.ArgumentParser) -> None:
         metavar="OUT",
         help="the file to write, whose extension gives its format, or - for standard output",
     )
+    add_force(parser)
+
+
+def add_force(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--force",
+        action="store_true",
+        help="replace an output file even if a person has changed it; an input is never replaced",
+    )
 
 
 def add_pairs(parser: argparse.ArgumentParser, metavar: str, about: str) -> None:

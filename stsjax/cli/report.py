@@ -25,6 +25,7 @@ def add_parser(subparsers: argparse._SubParsersAction) -> None:
         type=Path,
         help="default: report.html in the folder, or MODEL.html",
     )
+    flags.add_force(parser)
     group = parser.add_argument_group("explaining a model's scores")
     group.add_argument(
         "--answers", dest="input", metavar="FILE", help="pairs to explain: a model holds no text"
