@@ -43,11 +43,15 @@ def destination(path: str | os.PathLike[str]) -> Path:
 
 
 @contextmanager
-def atomic(path: str | os.PathLike[str]) -> Iterator[Path]:
+def atomic(path: str | os.PathLike[str], *, private: bool = False) -> Iterator[Path]:
     """Yield a hidden draft to write to, which replaces the file at `path` only if the block succeeds.
 
     A replaced file keeps its mode, and a symbolic link stays a link. Drafts that killed runs left in the
     same folder are removed. An OSError, such as that of a full disk, becomes an InputError.
+
+    Args:
+        path: The file to write.
+        private: Whether only the file's owner may read it, whatever mode an earlier file had.
     """
     target = destination(path)
     draft = target.with_name(f".{secrets.token_hex(6)}-{_computer()}.part{Path(path).suffix}")
@@ -59,9 +63,10 @@ def atomic(path: str | os.PathLike[str]) -> Iterator[Path]:
         _remove_abandoned_drafts(target.parent)
         with _claimed(draft):
             try:
-                draft.touch(0o600 if earlier else 0o666)  # private, until it has the earlier file's mode
+                # A draft is private until it has been given the earlier file's mode.
+                draft.touch(0o600 if earlier or private else 0o666)
                 yield draft
-                if earlier:
+                if earlier and not private:
                     _copy_permissions(earlier, draft)
                 draft.replace(target)
             finally:

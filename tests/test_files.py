@@ -50,6 +50,17 @@ def test_a_replaced_file_keeps_its_mode_and_its_draft_is_private(tmp_path, mode)
     assert (path.read_text(), stat.S_IMODE(path.stat().st_mode)) == ("new", mode)
 
 
+@pytest.mark.parametrize("exists", [False, True])
+def test_a_private_file_is_its_owners_alone(tmp_path, exists):
+    path = tmp_path / "my.model"
+    if exists:
+        path.touch()
+        path.chmod(0o664)
+    with atomic(path, private=True) as draft:
+        draft.write_text("new")
+    assert (path.read_text(), stat.S_IMODE(path.stat().st_mode)) == ("new", 0o600)
+
+
 def test_a_new_file_has_the_usual_mode(tmp_path):
     write(tmp_path / "out.csv")
     (tmp_path / "plain").touch()
