@@ -1,4 +1,4 @@
-"""What is asked of the release by `record.py`, and of today's code by the tests.
+"""What is asked of release 0.1.0 by `record.py`, and of today's code by the tests.
 
 A case is a function that returns plain data. It runs in a folder of its own, and uses only public names, so
 that it runs unchanged on both. The release's answer to the case `a/b` is the file `a/b.json`.
@@ -27,6 +27,7 @@ from tests.release import inputs
 from tests.release.inputs import FAQ, NEW_QUERIES, asr, elsewhere, numbered, relabelled, sas, stack, sts
 
 HERE = Path(__file__).parent
+STAMP = HERE / "environment.json"
 RESULTS = ("prediction", "lower", "upper", "review", "rank")
 # The release gave all graded labels the Gaussian likelihood. Today's code does so when it is asked.
 ASKS_FOR_GAUSSIAN = hasattr(stsjax.Scorer, "likelihood")
@@ -237,11 +238,16 @@ add("fits/mixed", fresh_fit, Model({}, WHOLE_TREE, {"new": MODELS["mixed"].other
 
 
 def command(line):
-    """Run a command in this process, undo the logging that Hydra sets up, and return standard output."""
+    """Run a command with the likelihood that release 0.1.0 would use, and return standard output."""
     name, *words = line.split()
     fits_grades = name not in ("rank", "report") and not {"--model", "--update", "asr.csv"} & set(words)
     if fits_grades and ASKS_FOR_GAUSSIAN:
         line += " likelihood=gaussian" if name == "run" else " --likelihood gaussian"
+    return output_of(line)
+
+
+def output_of(line):
+    """Run a command in this process, undo the logging that Hydra sets up, and return standard output."""
     out, err, root = io.StringIO(), io.StringIO(), logging.getLogger()
     with redirect_stdout(out), redirect_stderr(err), patch.multiple(root, handlers=[], level=root.level):
         code = main(shlex.split(line))
@@ -398,3 +404,22 @@ def saved_run_report():
 
 
 add("format1/run.report", saved_run_report, sampled=False)
+
+
+# What the recorder keeps of the release, each with the function that writes it to a path
+
+
+def save_model(model, path):
+    # Short chains keep the file small. They are not among its settings, so an update's have the usual length.
+    with patch.dict("stsjax.inference.sampling.LENGTHS", gibbs=(200, 10), mixed_hmc=(200, 10)):
+        model.fit().save(path)
+
+
+def save_run(overrides, path):
+    run(overrides)
+    # Hydra's record of itself names folders of the recording machine.
+    shutil.copytree("run", path, ignore=shutil.ignore_patterns("hydra.yaml"))
+
+
+STORED = {model_file(name): partial(save_model, model) for name, model in MODELS.items()}
+STORED[SAVED_RUN] = partial(save_run, SAVED_RUN_OVERRIDES)

@@ -7,8 +7,10 @@ A sampler repeats its draws only where every rounding is the same: on another CP
 flips, and the chains part. There `same_draws` is false, and sampled results are held to Monte Carlo error.
 """
 
+import json
 import re
 from collections.abc import Iterator
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -23,6 +25,10 @@ SHARE_OF_SIZE = SHARE_OF_SD / 5
 UNSTEADY = {"stdout", "review", "rank", "draws", "sd", "quadratic_kappa", "exact_agreement"}
 UNSTEADY |= {"adjacent_agreement", "coverage", "candidate", "candidate_id", "map", "mrr"}
 UNSTEADY |= {"map_clean", "mrr_clean"}
+
+
+def recorded(name):
+    return json.loads(Path(__file__).parent.joinpath(f"{name}.json").read_bytes())
 
 
 def differences(found, recorded, *, same_draws=True, tolerance=1e-6, where="") -> Iterator[str]:

@@ -1,6 +1,8 @@
 """Whether this machine rounds as the recording one did, so that a seed must give the same draws."""
 
 import hashlib
+import json
+import warnings
 
 import jax
 import jax.numpy as jnp
@@ -16,3 +18,15 @@ def environment():
     parts = [compiled, np.linalg.eigh(x @ x.T)[0], np.exp(x), single @ single[::-1]]
     digest = hashlib.sha256(b"".join(np.asarray(part).tobytes() for part in parts))
     return {"jax": jax.__version__, "canary": digest.hexdigest()[:16]}
+
+
+def rounds_as(stamp):
+    """Whether this is the environment that the file `stamp` records. If it is not, a warning says so."""
+    here, there = environment(), json.loads(stamp.read_bytes())
+    if here != there:
+        warnings.warn(
+            f"The release was recorded with {there}, and this is {here}. "
+            "So sampled results are compared within Monte Carlo error, and not draw by draw.",
+            stacklevel=1,
+        )
+    return here == there

@@ -1,28 +1,28 @@
 """Write the fixtures of this folder from a release. From the repository's root:
 
-    git worktree add ../release 94dac63
-    PYTHONPATH=../release python tests/release/record.py
+    git worktree add ../release ab544b1    # or 94dac63, which is 0.1.0
+    PYTHONPATH=../release python tests/release/record.py 0.2.0
 
 Only missing files are written. The saved models stand for files that users hold, so never record one again
 to make a test pass. Where a fault of the release is mended, say so beside the case.
 """
 
+import argparse
 import json
 import os
-import shutil
 import sys
 import tempfile
 import time
 import warnings
 from contextlib import chdir
+from importlib import import_module
 from pathlib import Path
-from unittest.mock import patch
 
 import stsjax
 
 HERE = Path(__file__).resolve().parent
-SHORT_CHAINS = {"gibbs": (200, 10), "mixed_hmc": (200, 10)}  # warm-up steps and draws; they keep files small
 DIGITS = 9
+CASE_MODULES = {"0.1.0": "cases", "0.2.0": "cases_0_2"}
 
 
 def rounded(value):
@@ -41,29 +41,23 @@ def as_json(value, indent=""):
     return "{\n" + ",\n".join(lines) + f"\n{indent}}}"
 
 
-def record():
-    from stsjax.inference.sampling import LENGTHS
-    from tests.release.cases import CASES, MODELS, SAVED_RUN, SAVED_RUN_OVERRIDES, model_file, run
+def record(release):
     from tests.release.environment import environment
 
-    stamp = HERE / "environment.json"
-    if not stamp.exists():
+    cases = import_module(f"tests.release.{CASE_MODULES[release]}")
+    if not (stamp := cases.STAMP).exists():
+        stamp.parent.mkdir(exist_ok=True)
         stamp.write_text(as_json(environment()) + "\n")
     if json.loads(stamp.read_text()) != environment():
         sys.exit(f"The other answers were recorded in another environment: see {stamp}.")
-    for name, model in MODELS.items():
-        if not model_file(name).exists():
-            model_file(name).parent.mkdir(exist_ok=True)
-            with patch.dict(LENGTHS, SHORT_CHAINS), warnings.catch_warnings():
-                warnings.simplefilter("ignore", stsjax.Notice)
-                model.fit().save(model_file(name))
-            print(model_file(name).name, flush=True)
-    if not SAVED_RUN.exists():
-        with tempfile.TemporaryDirectory() as folder, chdir(folder):
-            run(SAVED_RUN_OVERRIDES)
-            # Hydra's record of itself names folders of the recording machine.
-            shutil.copytree("run", SAVED_RUN, ignore=shutil.ignore_patterns("hydra.yaml"))
-    for name, case in CASES.items():
+    for path, save in cases.STORED.items():
+        if not path.exists():
+            path.parent.mkdir(exist_ok=True)
+            quiet = warnings.catch_warnings(action="ignore", category=stsjax.Notice)
+            with tempfile.TemporaryDirectory() as folder, chdir(folder), quiet:
+                save(path)
+            print(path.name, flush=True)
+    for name, case in cases.CASES.items():
         path, start = HERE / f"{name}.json", time.perf_counter()
         if not path.exists():
             path.parent.mkdir(exist_ok=True)
@@ -73,9 +67,12 @@ def record():
 
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description="Record the fixtures of the release that is on PYTHONPATH.")
+    parser.add_argument("release", choices=CASE_MODULES)
+    release = parser.parse_args().release
     if Path(stsjax.__file__).resolve().is_relative_to(HERE.parents[1]):
         sys.exit(f"{stsjax.__file__} is the code under test. Put a release's folder on PYTHONPATH.")
     sys.path.insert(0, str(HERE.parents[1]))  # for the cases; stsjax is already imported from the release
     with tempfile.TemporaryDirectory() as cache:
         os.environ["STSJAX_CACHE"] = cache
-        record()
+        record(release)

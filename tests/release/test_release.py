@@ -1,8 +1,5 @@
 """Today's code gives the answers of release 0.1.0 (commit 94dac63). `record.py` recorded them."""
 
-import json
-import warnings
-
 import pytest
 from huggingface_hub import hf_hub_download
 
@@ -10,28 +7,17 @@ import stsjax
 from stsjax import InputError
 from stsjax.features.sets import SETS, FeatureSet, recipe_of
 from stsjax.scoring import shipped
-from tests.release.cases import CASES, HERE, MODELS, model_file
-from tests.release.compare import differences
-from tests.release.environment import environment
+from tests.release.cases import CASES, HERE, MODELS, STAMP, model_file
+from tests.release.compare import differences, recorded
+from tests.release.environment import rounds_as
 
 ENCODER = "format1/default_encoder"
 SLOW = ("runs/nuts", "runs/metropolis")
 
 
-def recorded(name):
-    return json.loads((HERE / f"{name}.json").read_bytes())
-
-
 @pytest.fixture(scope="module")
 def same_environment():
-    here, there = environment(), recorded("environment")
-    if here != there:
-        warnings.warn(
-            f"The release was recorded with {there}, and this is {here}. "
-            "So sampled results are compared within Monte Carlo error, and not draw by draw.",
-            stacklevel=1,
-        )
-    return here == there
+    return rounds_as(STAMP)
 
 
 @pytest.fixture(autouse=True)
@@ -90,7 +76,8 @@ def encoder_is_within_reach():
 
 def test_every_fixture_has_its_case():
     assert {path.stem for path in HERE.glob("format1/*.stsjax")} == set(MODELS)
-    assert {f"{path.parent.name}/{path.stem}" for path in HERE.glob("*/*.json")} == set(CASES)
+    answers = (path for path in HERE.glob("*/*.json") if path.parent.name != "format2")
+    assert {f"{path.parent.name}/{path.stem}" for path in answers} == set(CASES)
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,12 @@
+- data=file
+- data.path=numbers.csv
+- data.label_range=[0,5]
+- features.name=null
+- features.columns=[overlap]
+- train_sizes=[10]
+- splits=2
+- sampler.chains=2
+- sampler.draws=20
+- prior=weak
+- model=adaptive
+- likelihood=gaussian
