@@ -47,8 +47,9 @@ def of(grading: "Grading", args: argparse.Namespace) -> "Acceptance":
 def verdict(acceptance: "Acceptance") -> str:
     """How many grades can be kept and how many of those are likely wrong, or why none can."""
     target, ungraded, accepted = acceptance.target, acceptance.grading.ungraded, acceptance.accepted
+    ungraded = ungraded & ~acceptance.grading.left
     if not ungraded.any():
-        return "Every answer has a given grade, so there is none to accept."
+        return "No grade was predicted, so there is none to accept."
     if not accepted.any():
         return f"Accepted none of {ungraded.sum():,} predicted grades. {_why_none(acceptance)}"
     wrong = f"off by more than {target.tolerance:g}" if target.tolerance else "wrong"

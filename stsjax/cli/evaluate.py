@@ -63,9 +63,11 @@ def _evaluate(args: argparse.Namespace) -> None:
     from stsjax.data.label_range import LabelRange
     from stsjax.evaluation import held_out
     from stsjax.evaluation.fairness import by_group
+    from stsjax.sheets.uploads import unread
 
     source = read(args, flags.load_scorer(args.model, args) if args.model else None)
-    pairs = source.sheet.pairs.drop_nulls("label")
+    is_measured = source.sheet.pairs["label"].is_not_null() & unread(source.sheet.pairs).is_null()
+    pairs = source.sheet.pairs.filter(is_measured)
     if pairs.is_empty():
         raise InputError(
             f"{source.sheet.table.source} has no labels to measure against. "
@@ -73,7 +75,7 @@ def _evaluate(args: argparse.Namespace) -> None:
         )
     members = None
     if args.by is not None:
-        members = fairness.members(source.sheet, args.by).filter(source.sheet.pairs["label"].is_not_null())
+        members = fairness.members(source.sheet, args.by).filter(is_measured)
     if saved := source.saved:
         method, scale = args.model, saved.label_range_
         source.check_labels(scale)

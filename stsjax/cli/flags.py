@@ -109,6 +109,11 @@ def add_labels(group: argparse._ActionsContainer) -> None:
         metavar="VALUE",
         help="a label that means ungraded, such as -1; repeat it for others",
     )
+    group.add_argument(
+        "--zeros-are-grades",
+        action="store_true",
+        help="an export's zeros are real grades, where they could also mean ungraded (--missing 0)",
+    )
 
 
 def add_reading(parser: argparse.ArgumentParser) -> None:

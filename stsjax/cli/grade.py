@@ -20,7 +20,7 @@ def add_parser(subparsers: argparse._SubParsersAction) -> None:
         _grade,
         "learn from the graded answers, and fill in the rest",
         "Given grades stay. The scale comes from --range, or from the maximum points in the sheet or key. "
-        "The column `review` says which answers to look at.",
+        "The column `review` says which answers to look at, and `source` whose each grade is.",
     )
     flags.add_pairs(parser, "SHEET", "the answers, some with a grade")
     flags.add_output(parser)
@@ -32,6 +32,11 @@ def add_parser(subparsers: argparse._SubParsersAction) -> None:
         parser, "say which grades can be kept, if this share of them may be wrong, such as 0.05"
     )
     parser.add_argument("--totals", metavar="FILE", help="also write each student's total, for a gradebook")
+    parser.add_argument(
+        "--attempts",
+        choices=("highest", "latest", "first", "average"),
+        help="which of a student's attempts counts in --totals",
+    )
     parser.add_argument("--model", help="also learn from the grades that this saved model holds")
     flags.add_learning(parser)
 
@@ -51,7 +56,7 @@ def _grade(args: argparse.Namespace) -> None:
     args.step = args.step or source.implied_step
     acceptance.check(args)
     sheet, given = source.sheet, source.summary.labelled
-    students = None if args.totals is None else find_students(sheet)
+    students = None if args.totals is None else find_students(sheet, args.attempts)
     scorer = source.learn(sheet.pairs)
     grading = Grading.of(scorer.result_, sheet.pairs, args.step, args.interval, Manner(sheet).pass_or_fail())
     results, lines = grading.results, [_trust(scorer, source)]
@@ -60,9 +65,11 @@ def _grade(args: argparse.Namespace) -> None:
         results = accepted.results
         lines.append(acceptance.verdict(accepted))
     output.write(args, sheet.with_results(results, results["prediction"]))
+    left = int(grading.left.sum())
+    by_hand = f"{left:,} left for you to grade, " if left else ""
     lines.append(
-        f"Wrote {output.name(args)}: {given:,} grades given, {source.summary.pairs - given:,} predicted, "
-        f"{(results['review'] != '').sum():,} marked for review."
+        f"Wrote {output.name(args)}: {given:,} grades given, {source.summary.pairs - given - left:,} "
+        f"predicted, {by_hand}{(results['review'] != '').sum():,} marked for review."
     )
     if students is not None:
         gradebook = students.table(totals(grading, students.of_pair, students.count, students.weights))

@@ -62,7 +62,8 @@ def _score(args: argparse.Namespace) -> None:
             )
         # An answer teaches even with no label, as a peer of the others.
         teaches = pl.col("label").is_not_null() | pl.col("task").is_in(having("has_prompt"))
-        scorer = saved or source.learn(pl.concat(sheet.pairs.filter(teaches) for sheet in source.sheets()))
+        parts = (sheet.pairs.filter(teaches) for sheet in source.sheets())
+        scorer = saved or source.learn(pl.concat(parts, how="diagonal"))
         output.write(args, _scored(args, source, scorer))
     output.tell(args, f"Wrote {source.summary.pairs:,} scores to {output.name(args)}.")
 
@@ -72,13 +73,15 @@ def _scored(args: argparse.Namespace, source: "Source", scorer: "Scorer") -> Ite
 
     from stsjax.data.points import rounded
     from stsjax.scoring.review import NUMBERS, RANK
+    from stsjax.sheets.uploads import without_guesses
 
     def predict(sheet: "Sheet") -> pl.DataFrame:
         # A fresh context draws no bars, where a long file would otherwise get one for each chunk.
         run = Context().run if source.summary.rows > ROWS_PER_CHUNK else lambda work, *given: work(*given)
         scored = run(scorer.predict, sheet.pairs, args.interval)
         bar.update(scored.height)
-        return rounded(scored, scorer.label_range_, args.step) if args.step else scored
+        scored = rounded(scored, scorer.label_range_, args.step) if args.step else scored
+        return without_guesses(scored, sheet.pairs)
 
     columns = [*NUMBERS, "review"]
     with (

@@ -52,6 +52,7 @@ class Source(LoadedPairs):
             columns=args.columns,
             key=key,
             missing=args.missing,
+            zeros_are_grades=args.zeros_are_grades,
             # A saved model settles the range, but a percentage is still a share of the one that was stated.
             label_range=args.label_range and LabelRange.given(args.label_range),
         )

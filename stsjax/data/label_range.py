@@ -9,6 +9,7 @@ import numpy as np
 from stsjax.errors import InputError, notify
 
 USUAL_STEPS = (1.0, 0.5, 0.25)  # points, the coarsest first
+USUAL_TOPS = (1.0, 5.0, 10.0, 100.0)  # of a scale that starts at 0
 
 
 class LabelRange(NamedTuple):
@@ -30,19 +31,25 @@ class LabelRange(NamedTuple):
 
     @classmethod
     def guess(cls, labels: np.ndarray) -> "LabelRange":
-        """The smallest usual scale that holds the graded labels. The top label need not be full marks."""
+        """The usual scale whose top the labels reach. Labels that stop short of one may be on any scale."""
         if not len(labels):
             return cls(0.0, 1.0)
         low, high = float(labels.min()), float(labels.max())
-        if low < 0 or high > 100:
+        state = "State it with --range LOW HIGH (label_range in Python)."
+        if low < 0 or high > max(USUAL_TOPS):
             scale = cls(low if low < high else low - 1, high, bounded=False)
+        elif high in USUAL_TOPS:
+            scale = cls(0.0, high)
         else:
-            scale = cls(0.0, next(top for top in (1.0, 5.0, 10.0, 100.0) if high <= top))
-        notify(
-            f"No label range was given, so {scale.low:g} to {scale.high:g} is assumed. "
-            "State it with --range LOW HIGH (label_range in Python)."
-        )
+            raise InputError(
+                f"The scale is unknown: the labels run from {low:g} to {high:g}, and the highest so far need "
+                f"not be full marks. {state}"
+            )
+        notify(f"No label range was given, so {scale.low:g} to {scale.high:g} is assumed. {state}")
         return scale
+
+    def holds(self, labels: np.ndarray) -> bool:
+        return bool(np.all((self.low <= labels) & (labels <= self.high)))
 
     def spans(self, max_points: np.ndarray) -> np.ndarray:
         """The points from the lowest label to each row's maximum, or to `high` where that is NaN."""

@@ -29,7 +29,11 @@ def to_points(score: pl.Expr, label_range: LabelRange) -> pl.Expr:
 def rounded(scored: pl.DataFrame, label_range: LabelRange, step: float) -> pl.DataFrame:
     """Round each graded `prediction` to a step above the lowest label, and widen its interval to hold it."""
     high = scored["max_points"].fill_null(label_range.high).to_numpy() if label_range.bounded else np.inf
-    grades = pl.Series(round_to_step(scored["prediction"].to_numpy(), label_range.low, high, step)).round(10)
+    grades = (
+        pl.Series(round_to_step(scored["prediction"].to_numpy(), label_range.low, high, step))
+        .round(10)
+        .fill_nan(None)
+    )
     graded = pl.when(pl.col("task").is_in(having("ranked"))).then("prediction").otherwise(grades)
     return scored.with_columns(prediction=graded).with_columns(
         lower=pl.min_horizontal("lower", "prediction"), upper=pl.max_horizontal("upper", "prediction")

@@ -18,6 +18,7 @@ from stsjax.experiments.folds import Corpus
 from stsjax.experiments.settings import DataSettings
 from stsjax.scoring.inputs import Inputs
 from stsjax.sheets.load import load_pairs
+from stsjax.sheets.uploads import unread
 from stsjax.store import checksum
 
 PUBLIC_SCALE, PASS_FAIL = LabelRange(0.0, 5.0), LabelRange(0.0, 1.0)
@@ -106,6 +107,7 @@ def _own(settings: DataSettings, inputs: Inputs) -> Loaded:
         key_sheet=settings.key_sheet,
         labels=settings.labels,
         missing=settings.missing,
+        zeros_are_grades=settings.zeros_are_grades,
         sheet=settings.sheet,
         encoding=settings.encoding,
     )
@@ -116,7 +118,7 @@ def _own(settings: DataSettings, inputs: Inputs) -> Loaded:
         )
     above_key = loaded.levels[:-1] if loaded.first.layout.names_questions else loaded.levels
     pairs = loaded.pairs.with_columns(pl.Series(ROW, loaded.sheet.rows) + 1)
-    pairs = _with_domains(pairs, above_key).drop_nulls("label")
+    pairs = _with_domains(pairs, above_key).filter(unread(pairs).is_null()).drop_nulls("label")
     graded = pairs.filter(~pl.col("task").is_in(tasks.having("ranked")))
     scale = loaded.label_range or LabelRange.guess(graded["label"].to_numpy())
     pairs = pairs.with_columns(label=from_points(pl.col("label"), scale))

@@ -26,6 +26,7 @@ class DataSettings:
     key_sheet: str | None = None
     labels: list[str] = field(default_factory=list)
     missing: list[str] = field(default_factory=list)
+    zeros_are_grades: bool = False
     sheet: str | None = None
     encoding: str | None = None
 

@@ -33,9 +33,9 @@ def checked_target(risk: object, tolerance: object, step: float | None) -> Targe
 
 
 def risks(grading: Grading, record: TrackRecord, tolerance: float) -> np.ndarray:
-    """Of each row's grade, if it was not given. A blank answer's grade is certain."""
+    """Of each row's grade, if it was not given. A blank answer's grade is certain, and none is NaN."""
     risk = record.corrected(risk_of(grading.grades, grading.probabilities, tolerance))
-    return np.where(grading.blank, 0.0, risk.round(DECIMALS))
+    return np.select([grading.left, grading.blank], [np.nan, 0.0], risk.round(DECIMALS))
 
 
 class Check(NamedTuple):
@@ -62,7 +62,7 @@ class Acceptance:
     @cached_property
     def flagged(self) -> np.ndarray:
         """A wide interval alone flags no row, since the risk says the same more exactly."""
-        return ~self.grading.results["review"].is_in(["", WIDE_INTERVAL]).to_numpy()
+        return ~self.grading.results["review"].is_in(["", WIDE_INTERVAL]).to_numpy() | self.grading.left
 
     @cached_property
     def accepted(self) -> np.ndarray:
@@ -74,7 +74,7 @@ class Acceptance:
         ungraded, accepted = (pl.lit(pl.Series(each)) for each in (self.grading.ungraded, self.accepted))
         return self.grading.results.with_columns(
             review=pl.when(accepted).then(pl.lit("")).otherwise("review"),
-            risk=pl.when(ungraded).then(pl.Series(self.risk)),
+            risk=pl.when(ungraded).then(pl.Series(self.risk).fill_nan(None)),
             accepted=pl.when(ungraded).then(accepted),
         )
 
@@ -88,13 +88,13 @@ class Acceptance:
     def labels_needed(self) -> int:
         """About how many more answers a person must grade, before all the others can be accepted."""
         result, _, dataset, own_flags = self.grading.reading
-        if (self.accepted | self.grading.blank)[self.grading.ungraded].all():
+        if (self.accepted | self.grading.blank | self.grading.left)[self.grading.ungraded].all():
             return 0
         answers = self.grading.answers.with_columns(copies=pl.len().over(SAME))
         fresh = answers.select(pl.col(SAME).is_first_distinct() & pl.col("precedent").is_null()).to_series()
         # Labels can lift the model's reasons for review, but not those that lie in an answer's text.
         copies, flagged, needed = answers["copies"].to_numpy(), (own_flags != "").to_numpy(), 0
-        wanted = np.flatnonzero(fresh.to_numpy() & ~self.grading.blank)
+        wanted = np.flatnonzero(fresh.to_numpy() & ~self.grading.blank & ~self.grading.left)
         for task, own in dataset[wanted].by_task():
             rows, known = wanted[own], result.labelled[result.labelled.rows_of(task)]
             pool = dataset[rows], copies[rows], flagged[rows]

@@ -12,13 +12,15 @@ import polars as pl
 from stsjax.config import Settings
 from stsjax.data.pairs import graders
 from stsjax.data.points import rounded, to_nearer_end
-from stsjax.errors import InputError
+from stsjax.errors import InputError, notify
 from stsjax.fitting.fitted import Probabilities
 from stsjax.fitting.precedents import DOUBT
 from stsjax.scoring import tables
 from stsjax.scoring.repeats import SAME, sameness
 from stsjax.scoring.result import FitResult
 from stsjax.scoring.review import NUMBERS, USUAL_INTERVAL
+from stsjax.sheets.earlier import GIVEN, KEPT, MODEL, Result
+from stsjax.sheets.uploads import without_guesses
 
 DECIMALS = 2  # of a grade, where no step is given
 FINE_STEPS = (
@@ -66,21 +68,33 @@ class Grading:
     def blank(self) -> np.ndarray:
         return self.reading.result.inputs.blank(self.reading.pairs)
 
+    @property
+    def left(self) -> np.ndarray:
+        """Which rows have no grade at all, and are left to the instructor."""
+        return self.results["prediction"].is_null().to_numpy()
+
     @cached_property
     def results(self) -> pl.DataFrame:
-        """A grade for each pair, as `prediction`, `lower`, `upper` and `review`.
+        """A grade for each pair, as `prediction`, `lower`, `upper`, `review` and `source`.
 
         A given grade stands, with no interval around it. Answers to one question that differ only in case and
         spacing get one grade: the one given to such an answer, or else the mean of their predictions.
+        An earlier run's prediction stands too. An answer that the model cannot read gets no grade.
         """
         result, label = self.reading.result, pl.col("label")
-        scored = self.answers.with_columns(tables.results(self.reading, self.interval))
+        fresh = without_guesses(tables.results(self.reading, self.interval), self.reading.pairs)
+        scored, is_left = (
+            self.answers.with_columns(fresh),
+            fresh["prediction"].is_null() & pl.Series(self.ungraded),
+        )
         disputed = pl.lit(_disputed(scored.select(SAME, label, graders(self.reading.pairs, result.levels))))
         scored = scored.with_columns(
             prediction=pl.coalesce("precedent", pl.col("prediction").mean().over(SAME)),
             lower=pl.col("lower").mean().over(SAME).round(DECIMALS),
             upper=pl.col("upper").mean().over(SAME).round(DECIMALS),
-            review=pl.when(disputed)
+            review=pl.when(is_left)
+            .then("review")
+            .when(disputed)
             .then(pl.lit("the same answer was given different grades"))
             .when(pl.col("precedent").is_not_null())
             .then(pl.lit(""))
@@ -90,7 +104,27 @@ class Grading:
             scored = to_nearer_end(scored, result.config.label_range, self.pass_or_fail)
         scored = rounded(scored, result.config.label_range, self.step or 10**-DECIMALS)
         review = self._open_reasons().str.replace_many({"text_a": "the reference", "text_b": "the answer"})
-        return scored.select(*(pl.coalesce(label, name).alias(name) for name in NUMBERS), review=review)
+        numbers = (pl.coalesce(label, pl.when(~is_left).then(name)).alias(name) for name in NUMBERS)
+        source = pl.when(label.is_not_null()).then(pl.lit(GIVEN)).when(~is_left).then(pl.lit(MODEL))
+        return self._with_kept(scored.select(*numbers, review=review, source=source))
+
+    def _with_kept(self, results: pl.DataFrame) -> pl.DataFrame:
+        """Put the results of an earlier run in place of the fresh ones, where its grade is unchanged."""
+        answers = self.answers
+        if f"{KEPT}prediction" not in answers.columns:
+            return results
+        is_kept = answers[f"{KEPT}prediction"].is_not_null() & pl.Series(self.ungraded)
+        if outdated := (is_kept & (answers[f"{KEPT}prediction"] != answers["precedent"])).sum():
+            notify(
+                f"Some predicted grades ({outdated}) differ from the one that you gave to the same answer. "
+                "They stay as they are. Empty their cells to have them filled in again."
+            )
+        kept = {name.removeprefix(KEPT): answers[name] for name in answers.columns if name.startswith(KEPT)}
+        return results.with_columns(
+            pl.when(is_kept).then(column).otherwise(name if name in results.columns else None).alias(name)
+            for name, column in (kept | {"source": pl.lit(MODEL)}).items()
+            if name in Result._fields
+        )
 
     def _open_reasons(self) -> pl.Expr:
         """`review`, less a suspicion that the answer deserves the lowest grade, where it gets that grade."""
@@ -118,7 +152,7 @@ class Grading:
             chances[rows] = (1 - passes) * (grades == low) + passes * np.isclose(
                 grades, low + spans[rows, None]
             )
-        repeats = self.answers["precedent"].is_not_null().arg_true().to_numpy()
+        repeats = np.flatnonzero(np.isfinite(self.answers["precedent"].to_numpy()) & ~self.left)
         chances[repeats] *= AFRESH
         chances[repeats, np.abs(grades - self.grades[repeats, None]).argmin(axis=1)] += 1 - AFRESH
         return dict(zip(found, chances.T, strict=True))

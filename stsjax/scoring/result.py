@@ -64,9 +64,10 @@ class FitResult:
                 "`light`, works without any. Label some rows, or use those."
             )
         settings, model = self.settings, None
-        config = replace(
-            self.config, label_range=settings.stated_range or LabelRange.guess(labelled.graded().label)
-        )
+        labels, known = labelled.graded().label, self.config.label_range
+        is_settled = len(self.labelled.graded()) > 0 and known.holds(labels)
+        label_range = settings.stated_range or (known if is_settled else LabelRange.guess(labels))
+        config = replace(self.config, label_range=label_range)
         if len(labelled):
             design = build_design(labelled, config)
             if design.choice.reason and (self.model is None or self.model.design.choice != design.choice):

@@ -16,6 +16,7 @@ from stsjax.scoring.digests import as_numbers, keys_of
 from stsjax.scoring.grading import DECIMALS, Grading
 from stsjax.scoring.repeats import SAME
 from stsjax.scoring.result import FitResult
+from stsjax.sheets.students import point_out_open_totals
 
 MAX_ANSWERS = 2000  # ungraded ones of one student
 BATCH = 1000  # answers whose covariance is worked out together, and labels that it is conditioned on
@@ -26,15 +27,17 @@ def totals(
 ) -> pl.DataFrame:
     """`total`, `lower` and `upper`, for students numbered from 0 to `count` - 1.
 
-    A total is the sum of the grades as they are written, each times its weight.
+    A total is the sum of the grades as they are written, each times its weight. It is null where a
+    grade is.
     """
     result, _, dataset, _ = grading.reading
-    points, rng = weights * grading.grades, np.random.default_rng(result.settings.seed % 2**32)
+    points, rng = weights * np.nan_to_num(grading.grades), np.random.default_rng(result.settings.seed % 2**32)
     total, given = (np.bincount(student, each, count) for each in (points, points * ~grading.ungraded))
     bounds = np.array([total, total])
     grades, chances = np.array(list(grading.probabilities)), np.array(list(grading.probabilities.values())).T
     effects = StudentEffects.of(result.held_out, _students_of_held_out(grading, student), count)
-    for batch in _batches(student, grading.ungraded):
+    is_open = np.bincount(student, grading.left, count) > 0
+    for batch in _batches(student, grading.ungraded & ~is_open[student]):
         covariance = _covariance(result, dataset[batch], rng)
         for number in np.unique(student[batch]):
             own = student[batch] == number
@@ -49,9 +52,10 @@ def totals(
         pl.when(pl.col(name).is_close("total")).then("total").otherwise(pl.col(name).round(DECIMALS))
         for name in ("lower", "upper")
     )
-    return found.with_columns(
+    found = found.with_columns(
         lower=pl.min_horizontal(lower, "total"), upper=pl.max_horizontal(upper, "total")
     )
+    return found.select(pl.when(pl.Series(~is_open)).then(pl.all()))
 
 
 def totals_by(grading: Grading, writers: pl.Series) -> pl.DataFrame:
@@ -65,9 +69,9 @@ def totals_by(grading: Grading, writers: pl.Series) -> pl.DataFrame:
     student = writers.replace_strict(people, range(len(people)), return_dtype=pl.Int64)
     named = pl.lit(grading.reading.dataset.grader != "")
     weights = grading.answers.select(pl.when(named).then(1 / pl.len().over(SAME, student)).otherwise(1.0))
-    return people.to_frame().hstack(
-        totals(grading, student.to_numpy(), len(people), weights.to_series().to_numpy())
-    )
+    found = totals(grading, student.to_numpy(), len(people), weights.to_series().to_numpy())
+    point_out_open_totals([str(person) for person in people.filter(found["total"].is_null())])
+    return people.to_frame().hstack(found)
 
 
 def _students_of_held_out(grading: Grading, student: Int[np.ndarray, " pair"]) -> Int[np.ndarray, " label"]:

@@ -103,7 +103,7 @@ def read_key(table: Table, sheet: Table, overrides: Mapping[str, str], levels: S
     """
     points = point_columns.with_plain_points(table, point_columns.find_columns(table))
     chooser = _choose_roles(table, overrides, point_columns.headers(points))
-    references = _reference_columns(chooser)
+    references = reference_columns(chooser, names.REFERENCE | _ANSWERS)
     shared = {level: found[0] for level in levels if (found := chooser.matching({slug(level)}))}
     shared = {level: column for level, column in shared.items() if column not in chooser.roles.values()}
     used = {*chooser.roles.values(), *references, *point_columns.headers(points), *shared.values()}
@@ -152,12 +152,11 @@ def _choose_roles(table: Table, overrides: Mapping[str, str], taken: Collection[
     return chooser
 
 
-def _reference_columns(chooser: Chooser) -> list[str]:
-    """Those with a reference's name, as `Reference` or `Reference 2`, and those with no header after one."""
+def reference_columns(chooser: Chooser, usual: Collection[str]) -> list[str]:
+    """The columns with a `usual` name, as `Reference` or `Reference 2`, and unheaded ones after those."""
     table = chooser.table
     stems = {column: slug(table.header(column)).rstrip("0123456789") for column in table.cells.columns}
     if "text_a" not in chooser.overrides:
-        usual = names.REFERENCE | _ANSWERS
         found = [c for c, stem in stems.items() if stem in usual or stem.removesuffix("s") in usual]
     elif chooser.overrides["text_a"]:
         named = chooser.find(chooser.overrides["text_a"])

@@ -13,9 +13,10 @@ from stsjax.io import cells
 from stsjax.io.table import Table
 from stsjax.sheets import names
 from stsjax.sheets.columns import Chooser, choose_grader
+from stsjax.sheets.earlier import Result, is_predicted, is_result, read_results
 from stsjax.sheets.names import slug
 from stsjax.sheets.sheet import Sheet, Slot
-from stsjax.sheets.typed_grades import Grade, read_grades
+from stsjax.sheets.typed_grades import Grade, Grades, read_grades
 
 # The headers under which a pair's columns go out, where the sheet itself lacks them.
 _FROM_KEY = {"prompt": "question text", "text_a": "reference", "max_points": "max points"}
@@ -26,7 +27,9 @@ def to_label(sheet: Sheet, pairs: Sequence[int]) -> Table:
     """A row for each of these pairs, with what the key says of its question, and an empty label."""
     table, roles = _listed(sheet)
     table = replace(table.take(pairs), dialect=replace(table.dialect, quoted=True, titles=()))
-    columns = table.cells.columns
+    # An earlier prediction would sway the person, and a label that agreed with it would not count.
+    columns = [c for c in table.cells.columns if c in roles.values() or not is_result(table, c)]
+    table = replace(table, cells=table.cells.select(columns))
     if "references" in sheet.pairs.columns:
         told = sheet.pairs[list(pairs)].with_columns(
             prompt=pl.when(pl.col("prompt") != "", pl.col("prompt") != _named(sheet)).then("prompt"),
@@ -71,6 +74,7 @@ class Label(NamedTuple):
     origin: str
     grader: str = ""
     typed: Grade | None = None
+    result: Result | None = None  # where the file is an output of `stsjax grade`
 
 
 class ReturnedLabels:
@@ -82,33 +86,41 @@ class ReturnedLabels:
     def __init__(
         self, files: Iterable[Table], sheets: Callable[[], Iterator[Sheet]], own: Collection[str]
     ) -> None:
-        self._labels: dict[int, Label] = {}
+        self._labels: dict[int, list[Label]] = defaultdict(list)
         for file in files:
             for pair, label in _match(file, sheets, own):
-                if (earlier := self._labels.setdefault(pair, label)).value != label.value:
-                    raise _contradiction(label, earlier)
+                self._labels[pair].append(label)
 
     def merged(self, sheets: Iterable[Sheet]) -> Iterator[Sheet]:
         """The same chunks, with these labels among their pairs' own."""
         start = 0
         for sheet in sheets:
-            values, origins = sheet.pairs["label"].to_list(), {}
+            values, origins, predicted = sheet.pairs["label"].to_list(), {}, dict(sheet.predicted)
             graders, typed, vacant = {}, dict(sheet.typed), set(sheet.vacant)
-            for pair, given in enumerate(values):
-                if (label := self._labels.get(start + pair)) and given is None:
-                    values[pair], origins[pair] = label.value, label.origin
-                    if typed.pop(pair, None):
-                        vacant.add(pair)
-                    if label.typed:
-                        typed[pair] = label.typed
-                    if label.grader:
-                        graders[pair] = label.grader
-                elif label and label.value != given:
-                    raise _contradiction(label, Label(given, sheet.where(pair)))
+            for pair in range(len(values)):
+                for label in self._labels.get(start + pair, ()):
+                    if label.result and is_predicted(sheet, pair, label.value, label.typed, label.result):
+                        predicted.setdefault(pair, label.result)
+                    elif (given := values[pair]) is None:
+                        values[pair], origins[pair] = label.value, label.origin
+                        if typed.pop(pair, None):
+                            vacant.add(pair)
+                        if label.typed:
+                            typed[pair] = label.typed
+                        if label.grader:
+                            graders[pair] = label.grader
+                    elif label.value != given:
+                        raise _contradiction(label, Label(given, origins.get(pair) or sheet.where(pair)))
             start += len(values)
             pairs = sheet.pairs.with_columns(label=pl.Series(values, dtype=pl.Float64))
-            pairs = _with_graders(pairs, graders)
-            yield replace(sheet, pairs=pairs, origins=origins, typed=typed, vacant=frozenset(vacant))
+            yield replace(
+                sheet,
+                pairs=_with_graders(pairs, graders),
+                origins=origins,
+                typed=typed,
+                vacant=frozenset(vacant),
+                predicted=predicted,
+            )
 
 
 def _with_graders(pairs: pl.DataFrame, graders: Mapping[int, str]) -> pl.DataFrame:
@@ -188,20 +200,7 @@ def _match(
     """Each label with the number of its pair. Rows that are alike pair off in order."""
     first = next(sheets())
     table, roles = _listed(first)
-    if first.wide and (slots := [slot for slot in first.slots if slot.answer in file.cells.columns]):
-        if first.layout.title:
-            raise InputError(
-                f"{file.source} is laid out like {first.table.source}. Give the one that has the grades as "
-                "the file itself, and keep --labels for the rows that `stsjax suggest` wrote."
-            )
-        present, height = file.cells.columns, file.cells.height
-        slots = [
-            Slot(answer, grade if grade in present else None, [q[0]] * height) for answer, grade, q in slots
-        ]
-        file = _stacked(file, slots)
-    if (column := _label_column(file, first)) is None:
-        raise InputError(f"{file.source} has no column of labels. Head that column 'label'.")
-    values, typed = read_grades(file, column, first.layout.request.missing)
+    file, column, (values, typed), results = _returned(file, first)
     if not values.count():
         notify(f"{file.source} has no labels in its column {column!r}. Fill them in, and save the file.")
 
@@ -233,12 +232,42 @@ def _match(
         if pair is not None and len(set(alike.values())) == 1:
             taken.add(pair)
             if value is not None:
-                yield pair, Label(value, file.where(row, column), graders[row].strip(), typed.get(row))
+                origin, grader = file.where(row, column), graders[row].strip()
+                yield pair, Label(value, origin, grader, typed.get(row), results.get(row))
         elif value is not None:
             raise InputError(
                 f"{file.where(row, column)}: this row matches {'several rows' if alike else 'no row'} of "
                 f"{table.source}. Restore its other cells as they are there, or delete it."
             )
+
+
+def _returned(file: Table, first: Sheet) -> tuple[Table, str, Grades, dict[int, Result]]:
+    """A file of labels with a row for each answer, its column of labels, those labels, and any results."""
+    layout, present = first.layout, file.cells.columns
+    slots = [slot for slot in first.slots if first.wide and slot.answer in present]
+    if any(f"{slot.answer} prediction" in present for slot in slots):  # an output, in the sheet's own layout
+        sheet = type(layout)(file, replace(layout.request, labels=())).read(file)
+        by_slot = [read_results(file, sheet.prefix(slot), slot.grade) for slot in sheet.slots]
+        places = enumerate(zip(sheet.rows, sheet.slot_numbers, strict=True))
+        results = {pair: by_slot[slot][row] for pair, (row, slot) in places if row in by_slot[slot]}
+        return _listed(sheet)[0], "label", Grades(sheet.pairs["label"], dict(sheet.typed)), results
+    if slots and layout.title:
+        raise InputError(
+            f"{file.source} is laid out like {first.table.source}. Give the one that has the grades as "
+            "the file itself, and keep --labels for the rows that `stsjax suggest` wrote."
+        )
+    if slots:
+        height = file.cells.height
+        file = _stacked(
+            file,
+            [
+                Slot(answer, grade if grade in present else None, [q[0]] * height)
+                for answer, grade, q in slots
+            ],
+        )
+    if (column := _label_column(file, first)) is None:
+        raise InputError(f"{file.source} has no column of labels. Head that column 'label'.")
+    return file, column, read_grades(file, column, layout.missing), read_results(file, "", column)
 
 
 def _tests(shared: Sequence[str], roles: Mapping[str, str]) -> list[_Test]:

@@ -14,6 +14,7 @@ from stsjax.data.pairs import as_name, as_pairs, check_lengths
 from stsjax.errors import CellError, InputError
 from stsjax.io.table import Table, joined
 from stsjax.sheets import scale
+from stsjax.sheets.earlier import with_kept_results, without_predictions
 from stsjax.sheets.files import read_beside, read_table
 from stsjax.sheets.frames import Frame
 from stsjax.sheets.grader_columns import find_grader_columns, with_graders
@@ -24,12 +25,8 @@ from stsjax.sheets.names import slug
 from stsjax.sheets.points import in_points
 from stsjax.sheets.question_ids import question_ids
 from stsjax.sheets.sheet import Request, Sheet
-from stsjax.sheets.summary import (
-    Summary,
-    point_out_earlier_output,
-    point_out_missing_references,
-    point_out_several_references,
-)
+from stsjax.sheets.summary import Summary, point_out_missing_references, point_out_several_references
+from stsjax.sheets.uploads import with_unread
 
 Source = Any  # a path, a `Table`, or a Polars or pandas DataFrame
 
@@ -49,6 +46,7 @@ def load_pairs(
     key_sheet: str | None = None,
     labels: Sequence[Source] = (),
     missing: Sequence[str | float] = (),
+    zeros_are_grades: bool = False,
     sheet: str | None = None,
     encoding: str | None = None,
     read_labels: bool = True,
@@ -72,6 +70,7 @@ def load_pairs(
         key_sheet: The sheet that holds the key: of `key`, or else of the `source`'s own workbook.
         labels: Tables of labels for some of the rows, or the grades that go with Moodle's responses.
         missing: Labels that mean ungraded, such as -1.
+        zeros_are_grades: Whether an export's zeros are real grades, where they could also mean ungraded.
         sheet: The sheet to read, if a workbook has several.
         encoding: A text file's encoding, if it is not Unicode or cp1252.
         read_labels: If false, no label is looked for, and every pair is unlabelled.
@@ -95,6 +94,7 @@ def load_pairs(
         key=key_table,
         read_labels=read_labels,
         missing=list(map(str, missing)),
+        zeros_are_grades=zeros_are_grades,
     )
     returned = [beside(each, "the table of labels") for each in labels] if read_labels else []
     loaded = LoadedPairs(table, request, levels, fixed_levels, label_range, returned)
@@ -113,6 +113,7 @@ def read_pairs(
     key_sheet: str | None = None,
     labels: Sequence[Source] = (),
     missing: Sequence[str | float] = (),
+    zeros_are_grades: bool = False,
     sheet: str | None = None,
     encoding: str | None = None,
 ) -> pl.DataFrame:
@@ -137,6 +138,7 @@ def read_pairs(
         key_sheet=key_sheet,
         labels=_listed(labels),
         missing=_listed(missing),
+        zeros_are_grades=zeros_are_grades,
         sheet=sheet,
         encoding=encoding,
     ).pairs
@@ -177,6 +179,8 @@ class LoadedPairs:
         columns = dict(request.columns)
         if "student" not in named:  # a level of that name has it as its role
             request = replace(request, student=columns.pop("student", None), columns=columns)
+        if "total" not in (*named, *request.numeric):
+            request = replace(request, total=columns.pop("total", None), columns=columns)
         first = table if isinstance(table, Table) else next(table())
         self._graders = find_grader_columns(first, columns.get("label", "")) if request.read_labels else []
         if self._graders:
@@ -193,7 +197,7 @@ class LoadedPairs:
         self._own = [*self.levels, *request.numeric]
         self._labels = ReturnedLabels(self._layout.label_files, self._read, self._own)
         # Going through the whole table now shows a fault on its last line before the long work.
-        self.summary = Summary(self._surveyed(), self.levels)
+        self.summary = Summary(self.sheets(), self.levels)
         if not isinstance(first, Frame):
             point_out_several_references(self.summary)
             if request.need_texts:
@@ -212,6 +216,7 @@ class LoadedPairs:
 
         They also have `max_points` (null for none), `question_id` and `grader` ("" for none), and from a key
         `references`. A level or a feature of the user's that has one of these names keeps its column.
+        Uploads add `unread_reason`, and an earlier run's predictions `kept_prediction` and so on.
         """
         return self.sheet.pairs
 
@@ -236,7 +241,7 @@ class LoadedPairs:
     @property
     def implied_step(self) -> float | None:
         """The step between two grades, if every one is a word such as `pass`, and all are on one scale."""
-        words = sum(grade.form == "word" for grade in self.sheet.typed.values())
+        words = sum(grade.form == "word" and grade.value is not None for grade in self.sheet.typed.values())
         if not self.label_range or len(self.summary.maxima) > 1 or not 0 < words == self.summary.labelled:
             return None
         return max(self.summary.maxima, default=self.label_range.high) - self.label_range.low
@@ -300,7 +305,7 @@ class LoadedPairs:
 
     def _sheet_of(self, table: Table) -> Sheet:
         sheet = self._layout.read(table)
-        return with_graders(sheet, self._graders) if self._graders else sheet
+        return with_graders(sheet, self._graders) if self._graders else without_predictions(sheet)
 
     def _read(self) -> Iterator[Sheet]:
         return iter([self.first]) if isinstance(self._table, Table) else map(self._sheet_of, self._table())
@@ -308,12 +313,6 @@ class LoadedPairs:
     def _checked_sheets(self) -> Iterator[Sheet]:
         sheets = self._labels.merged(self._read()) if self._has_label_files else self._read()
         return map(self._in_working_form, sheets)
-
-    def _surveyed(self) -> Iterator[Sheet]:
-        for sheet in self.sheets():
-            if not isinstance(sheet.table, Frame):
-                point_out_earlier_output(sheet)
-            yield sheet
 
     def _in_working_form(self, sheet: Sheet) -> Sheet:
         pairs, request = sheet.pairs, self._layout.request
@@ -325,6 +324,7 @@ class LoadedPairs:
         )
         try:
             pairs = as_pairs(pairs, task=self._layout.task, levels=self.levels, need_text=False)
+            pairs = with_kept_results(with_unread(pairs), sheet.predicted)
             if request.need_texts:
                 check_lengths(pairs)
         except CellError as error:

@@ -1,12 +1,14 @@
 """Headers that hold a question's number, as `Q1 - Expected Response` and `Q. 2 /5.00` do."""
 
 import re
+from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from stsjax.errors import InputError
 from stsjax.io.cells import parse_number, tidy
 from stsjax.io.table import Table
 from stsjax.sheets import names
+from stsjax.sheets.earlier import Result
 from stsjax.sheets.names import slugs
 
 Role = Literal["question", "answer", "reference", "mark", "maximum"]
@@ -25,7 +27,6 @@ _FILLER = slugs(
     "user, student, learner, candidate, s, given, typed, submitted, written, your, to, for, of, the"
 )
 _NEITHER = slugs("feedback, comment, comments, time, id, point")
-RESULTS = ("prediction", "lower", "upper", "review", "risk", "accepted")  # the last words of added headers
 
 
 class NumberedHeader(NamedTuple):
@@ -64,7 +65,7 @@ def numbered_headers(table: Table) -> list[NumberedHeader]:
     for column in table.cells.columns:
         text, most = split_maximum(table.header(column))
         numbers, words = _NUMBER.findall(text), tuple(re.findall(r"[^\W_]+", _NUMBER.sub(" ", text)))
-        if len(numbers) == 1 and len(words) <= _MOST_WORDS and not text.endswith(RESULTS):
+        if len(numbers) == 1 and len(words) <= _MOST_WORDS and not text.endswith(Result._fields):
             number, is_out_of = (
                 re.sub(r"^0+(?=\d)", "", numbers[0]),
                 bool(re.search(r"/ *[\d.,]+\W*$", column)),
@@ -73,9 +74,8 @@ def numbered_headers(table: Table) -> list[NumberedHeader]:
     return found
 
 
-def by_role(table: Table) -> dict[str, dict[Role, NumberedHeader]]:
+def by_role(table: Table, headers: Sequence[NumberedHeader]) -> dict[str, dict[Role, NumberedHeader]]:
     """By question number, its headers. Beside a `Response`, a plain `Answer` is the reference."""
-    headers = numbered_headers(table)
     responded = {each.number for each in headers if each.role == "answer" and each.words != ("answer",)}
     questions: dict[str, dict[Role, NumberedHeader]] = {}
     for header in headers:

@@ -7,8 +7,8 @@ import polars as pl
 from stsjax import tasks
 from stsjax.errors import InputError
 from stsjax.sheets.sheet import Sheet
+from stsjax.sheets.typed_grades import FULL_MARKS
 
-_FULL_MARKS = {"percent": 100.0, "word": 1.0}  # where nothing else gives a scale
 _STATE_SCALE = "state the scale with --range LOW HIGH (label_range in Python)"
 
 
@@ -44,7 +44,7 @@ def _implied_maxima(sheet: Sheet, graded: list[bool]) -> list[float | None]:
     for pair, grade in sorted(sheet.typed.items(), key=lambda each: (each[1].out_of is None, each[0])):
         if grade.out_of is not None and grade.out_of <= 0:
             raise InputError(f"{sheet.where(pair)}: the maximum points must be a number above zero.")
-        if graded[pair] and (most := grade.out_of or _FULL_MARKS.get(grade.form)):
+        if graded[pair] and (most := grade.out_of or FULL_MARKS.get(grade.form)):
             implied.setdefault(questions[pair], (most, pair))
     maxima: list[float | None] = []
     usual = next(iter(implied.values()), None) if len({most for most, _ in implied.values()}) == 1 else None

@@ -1,4 +1,4 @@
-"""In a table of whole pairs: answers that have key points in place of a reference, or neither."""
+"""In a table of whole pairs: answers that have several references, key points, or neither."""
 
 from collections.abc import Sequence
 
@@ -7,16 +7,33 @@ import polars as pl
 from stsjax.data import key_points
 from stsjax.data.pairs import as_name
 from stsjax.errors import InputError
+from stsjax.io.cells import is_blank
 from stsjax.io.table import Table
 from stsjax.sheets import names
 from stsjax.sheets.columns import Chooser
 from stsjax.sheets.key_points import Columns, find_columns, read_key_points
+from stsjax.sheets.keys import reference_columns
 
 
 def may_be_absent(chooser: Chooser) -> bool:
     """Whether a table can do without a column of references: something else must tell its questions apart."""
     asks = chooser.matching(names.PROMPT | names.QUESTION_ID | {"question"})
     return bool(asks or find_columns(chooser.table)) or chooser.overrides.get("text_a") == ""
+
+
+def find_references(chooser: Chooser) -> list[str]:
+    """The columns of references, as `Reference 1` and `Reference 2`, among those that have no other role."""
+    cells, taken = chooser.table.cells, {c for role, c in chooser.roles.items() if role != "text_a"}
+    found = reference_columns(chooser, names.REFERENCE)
+    return [column for column in found if column not in taken and not cells[column].dtype.is_nested()]
+
+
+def with_alternatives(pairs: pl.DataFrame, table: Table, columns: Sequence[str]) -> pl.DataFrame:
+    """The pairs with the list of their `references`, of which the first that is not blank is `text_a`."""
+    rows = zip(*map(table.texts, columns), strict=True)
+    listed = [list(dict.fromkeys(text for text in row if not is_blank(text))) or [""] for row in rows]
+    references = pl.Series("references", listed, pl.List(pl.String))
+    return pairs.with_columns(references, text_a=references.list.first())
 
 
 def with_key_points(pairs: pl.DataFrame, table: Table, columns: Columns) -> pl.DataFrame:

@@ -13,6 +13,7 @@ from stsjax import tasks
 from stsjax.data.label_range import LabelRange
 from stsjax.io.table import Table
 from stsjax.sheets import write_back
+from stsjax.sheets.earlier import Result
 from stsjax.sheets.typed_grades import Grade
 
 
@@ -29,7 +30,9 @@ class Request:
     key: Table | None = None
     read_labels: bool = True
     student: str | None = None  # the header that `columns` gave for this role
+    total: str | None = None  # the header that `columns` gave for the gradebook's column of totals
     missing: Sequence[str] = ()
+    zeros_are_grades: bool = False
     label_range: LabelRange | None = None
     labels: Sequence[Table] = ()
 
@@ -47,7 +50,8 @@ class SheetLayout(ABC):
     maxima_origin = "the key"  # where the maximum points stand, if no one column has them
     needs_whole = False  # whether it must read all the rows as one chunk
     people: Sequence[str] = ()  # the columns that say who a student is, if the layout knows them
-    account: str | None = None  # the column by which a quiz tool knows its students
+    accounts: Sequence[str] = ()  # the columns by which a quiz tool knows its students
+    time_column: str | None = None  # the column that puts a student's attempts in order
 
     def __init__(self, first: Table, request: Request) -> None:
         self.request = request
@@ -62,6 +66,15 @@ class SheetLayout(ABC):
     def read(self, table: Table) -> "Sheet":
         """The pairs of one chunk, under the names that `as_pairs` expects."""
 
+    @property
+    def missing(self) -> Sequence[str]:
+        """The values that mean ungraded in a file of labels for this table."""
+        return self.request.missing
+
+    def total_header(self) -> str | None:
+        """The gradebook's own header for the totals, if the user has named it or it takes no other."""
+        return self.request.total or None
+
     def gradebook(self, students: Table, columns: Sequence[str]) -> Table:
         """What stands before the totals, from a row of each student's and the `columns` that name them."""
         return students.select(columns)
@@ -73,6 +86,21 @@ class Slot(NamedTuple):
     answer: str
     grade: str | None
     questions: Sequence[str]
+
+
+class Tally(NamedTuple):
+    """What a quiz tool's export adds to the pairs' grades on their way to the totals."""
+
+    marked: Mapping[
+        int, float
+    ] = {}  # by row: its points outside the pairs, NaN if some are still to be given
+    worth: np.ndarray | float = 1.0  # by pair: what one of its points counts
+    decimals: int = 10  # of a total; the default only drops the noise of floating point
+    highest: float | None = None  # if the gradebook refuses a total that is above this or below zero
+    fault: str | None = None  # why no totals can be given
+    columns: Sequence[
+        pl.Series
+    ] = ()  # for the output, so that it gives the same totals when it is read again
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,10 +120,11 @@ class Sheet:
     label_columns: Sequence[str] = ()  # by pair, where each grader has a column
     # By pair: its row * the number of slots + its slot. None where each row has one pair in each slot.
     positions: np.ndarray | None = None
-    marked: Mapping[int, float] = field(default_factory=dict)  # by row: its points for answers in no pair
+    tally: Tally = field(default_factory=Tally)
     skipped: frozenset[int] = frozenset()  # rows that are no attempt, such as one of averages
     about_row: Sequence[str] | None = None  # in a wide sheet, the columns that are of no question, if known
     vacant: frozenset[int] = frozenset()  # pairs whose cell holds a quiz tool's sign for ungraded
+    predicted: Mapping[int, Result] = field(default_factory=dict)  # by pair: an earlier run's unchanged grade
 
     @cached_property
     def rows(self) -> list[int]:
@@ -117,6 +146,10 @@ class Sheet:
             pl.min("(pair)").over(question)
         )
         return self.pairs.with_columns(first).select(number.fill_null(-1)).to_series().to_list()
+
+    def prefix(self, slot: Slot) -> str:
+        """What the headers of a slot's results start with."""
+        return f"{slot.answer} " if self.wide else ""
 
     def is_vacant(self, pair: int) -> bool:
         """Whether a pair's cell says that it has no grade, so that one may be written over that."""

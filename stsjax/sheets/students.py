@@ -1,6 +1,7 @@
 """Who wrote each answer, and the table of the students' totals."""
 
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -11,11 +12,12 @@ from stsjax.errors import InputError, notify
 from stsjax.io.cells import tidy
 from stsjax.io.table import Table
 from stsjax.sheets import names
+from stsjax.sheets.attempts import combined, in_order
 from stsjax.sheets.columns import Chooser
 from stsjax.sheets.names import slug
 from stsjax.sheets.sheet import Sheet
 
-_DECIMALS = 10  # of a sum, which drops the noise of floating point
+_NAMED = 10  # students that a notice lists
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,8 +28,11 @@ class Students:
         columns: Those of the sheet's table that say who a student is.
         rows: By attempt, its first row in the table.
         of_pair: By pair, its attempt.
-        weights: By pair, its share in the total. It is 1, unless several graders' pairs are one answer.
-        marked: By attempt, the points that the quiz tool gave for answers that are in no pair.
+        weights: By pair, what its grade counts in the total. That is 1, unless several graders' pairs are
+            one answer, or the quiz tool shows rounded points.
+        marked: By attempt, the points that the quiz tool gave outside the pairs.
+        attempts: By student, their attempts, from the first to the latest if the `rule` needs that.
+        rule: Which attempt counts: "highest", "latest", "first" or "average".
     """
 
     sheet: Sheet
@@ -36,6 +41,8 @@ class Students:
     of_pair: np.ndarray
     weights: np.ndarray
     marked: np.ndarray
+    attempts: Sequence[Sequence[int]]
+    rule: str | None
 
     @property
     def count(self) -> int:
@@ -44,53 +51,66 @@ class Students:
     @property
     def names(self) -> list[str]:
         """By attempt, all that the sheet says of who made it."""
-        return [" ".join(filter(None, person)) for person in self._people()]
+        texts = [self.sheet.table.texts(column) for column in self.columns]
+        return [" ".join(filter(None, (column[row].strip() for column in texts))) for row in self.rows]
 
     def table(self, totals: pl.DataFrame) -> Table:
         """The table for a gradebook, with the points that the quiz tool gave added to each column.
 
         Args:
-            totals: By attempt, `total` and any other sums over its pairs.
+            totals: By attempt, `total` and any other sums over its pairs. They are null where a grade is.
         """
-        sheet = self.sheet
-        totals = totals.select((pl.all() + pl.Series(self.marked)).round(_DECIMALS))
-        kept = self._best(totals["total"].to_list())
-        people = sheet.table.take([self.rows[attempt] for attempt in kept])
-        return sheet.layout.gradebook(people, self.columns).with_results(totals[kept])
-
-    def _people(self) -> list[tuple[str, ...]]:
-        texts = [self.sheet.table.texts(column) for column in self.columns]
-        return [tuple(column[row].strip() for column in texts) for row in self.rows]
-
-    def _best(self, totals: Sequence[float]) -> list[int]:
-        """The attempts that count. Only a quiz tool's accounts tell a second attempt from a namesake."""
-        layout, table = self.sheet.layout, self.sheet.table
-        if not (account := layout.account):
-            if repeats := self.count - len(set(self._people())):
-                notify(f"{table.source}: {repeats} rows repeat an earlier student. Each has its own total.")
-            return list(range(self.count))
-        accounts = table.texts(account)
-        best: dict[str | int, int] = {}
-        for attempt, row in enumerate(self.rows):
-            person = tidy(accounts[row]) or attempt
-            if totals[attempt] >= totals[best.setdefault(person, attempt)]:
-                best[person] = attempt
-        if len(best) < self.count:
-            notify(f"{table.source} has several attempts of some students. The highest total counts.")
-        return list(best.values())
+        sheet, tally, names = self.sheet, self.sheet.tally, self.names
+        totals = totals.select((pl.all() + pl.Series(self.marked)).fill_nan(None))
+        if len(self.attempts) < self.count:
+            totals = pl.concat(combined(totals[list(own)], self.rule) for own in self.attempts)
+        elif repeats := self.count - len(set(names)):
+            notify(
+                f"{sheet.table.source}: {repeats} rows repeat an earlier student. Each has its own total. "
+                "If they are further attempts, say which counts with --attempts."
+            )
+        totals = totals.select(pl.all().round(tally.decimals))
+        if tally.highest is not None:
+            if outside := (~totals["total"].is_between(0, tally.highest)).sum():
+                notify(
+                    f"The gradebook takes totals from 0 to {tally.highest:g}, so those outside that range "
+                    f"({outside}) are moved to its nearer end."
+                )
+            totals = totals.select(pl.all().clip(0, tally.highest))
+        point_out_open_totals([names[self.attempts[at][0]] for at in totals["total"].is_null().arg_true()])
+        if header := sheet.layout.total_header():  # a gradebook takes any other column for another assignment
+            totals = totals.select(pl.col("total").alias(header))
+        people = sheet.table.take([self.rows[own[0]] for own in self.attempts])
+        return sheet.layout.gradebook(people, self.columns).with_results(totals)
 
 
-def find_students(sheet: Sheet) -> Students:
-    """In a wide sheet each row is an attempt. In any other, all the rows of one student are."""
-    table, columns = sheet.table, student_columns(sheet)
+def point_out_open_totals(students: Sequence[str]) -> None:
+    """Name the students whose totals are empty."""
+    if students:
+        more = f" and {len(students) - _NAMED} more" if students[_NAMED:] else ""
+        notify(
+            "These students have an answer that must be graded by hand, so their totals are left empty: "
+            f"{'; '.join(students[:_NAMED])}{more}. Type those grades into the output, and grade that file."
+        )
+
+
+def find_students(sheet: Sheet, rule: str | None = None) -> Students:
+    """In a wide sheet each row is an attempt. In any other, all the rows of one student are.
+
+    Whatever keeps the totals from being written is raised here, before any long work.
+    """
+    table, columns, tally = sheet.table, student_columns(sheet), sheet.tally
     if not columns:
         raise InputError(
             f'{table.source} has no column that names the students. Name it with --column student="HEADER".'
         )
+    if tally.fault:
+        raise InputError(tally.fault)
+    sheet.layout.total_header()
     rows = [row for row in range(table.cells.height) if row not in sheet.skipped]
     people: Sequence[object] = range(table.cells.height)
     if not (sheet.wide and sheet.layout.row_is_attempt):
-        people = cells = list(zip(*(map(tidy, table.texts(column)) for column in columns), strict=True))
+        people = cells = _identities(table, columns)
         if nameless := [row for row in rows if not any(cells[row])]:
             raise InputError(f"{table.where(nameless[0], columns[0])}: no student. Name one on every row.")
     first_rows: dict[object, int] = {}
@@ -98,9 +118,51 @@ def find_students(sheet: Sheet) -> Students:
         first_rows.setdefault(people[row], row)
     numbers = {person: number for number, person in enumerate(first_rows)}
     of_pair = np.array([numbers[people[row]] for row in sheet.rows], dtype=int)
-    marked = np.bincount([numbers[people[row]] for row in rows], [sheet.marked.get(row, 0.0) for row in rows])
-    weights = _weights(sheet, of_pair, columns[0])
-    return Students(sheet, columns, list(first_rows.values()), of_pair, weights, marked)
+    marked = np.bincount([numbers[people[row]] for row in rows], [tally.marked.get(row, 0.0) for row in rows])
+    weights, starts = _weights(sheet, of_pair, columns[0]) * tally.worth, list(first_rows.values())
+    attempts = _attempts(sheet, columns, starts, rule)
+    students = Students(sheet, columns, starts, of_pair, weights, marked, attempts, rule)
+    if rule is None:
+        _refuse_different_attempts(students)
+    return students
+
+
+def _identities(table: Table, columns: Sequence[str]) -> list[tuple[str, ...]]:
+    return list(zip(*(map(tidy, table.texts(column)) for column in columns), strict=True))
+
+
+def _attempts(sheet: Sheet, columns: Sequence[str], rows: list[int], rule: str | None) -> list[list[int]]:
+    """Group the attempts by student. Only a tool's accounts, or a rule, tell a second one from a namesake."""
+    table, layout, found = sheet.table, sheet.layout, defaultdict(list)
+    identities = _identities(table, layout.accounts or columns)
+    for attempt, row in enumerate(rows):
+        found[identities[row] if any(identities[row]) else attempt].append(attempt)
+    if not (layout.accounts or rule):
+        return [[attempt] for attempt in range(len(rows))]
+    if rule not in ("first", "latest"):
+        return list(found.values())
+    return [
+        [rows.index(row) for row in in_order(table, [rows[each] for each in own], layout.time_column)]
+        if own[1:]
+        else own
+        for own in found.values()
+    ]
+
+
+def _refuse_different_attempts(students: Students) -> None:
+    sheet = students.sheet
+
+    def work(attempt: int) -> object:
+        answers = sheet.pairs.filter(students.of_pair == attempt).select("question", "text_b", "label")
+        return students.marked[attempt], answers.rows()
+
+    for first, *others in students.attempts:
+        if different := [other for other in others if work(other) != work(first)]:
+            raise InputError(
+                f"{sheet.table.where(students.rows[different[0]], students.columns[0])}: this student has "
+                f"another attempt in {sheet.table.place} {sheet.table.lines[students.rows[first]]}. Say "
+                "which counts, with --attempts highest, latest, first or average."
+            )
 
 
 def student_columns(sheet: Sheet) -> list[str]:

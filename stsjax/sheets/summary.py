@@ -8,10 +8,7 @@ import polars as pl
 from stsjax import tasks
 from stsjax.data.pairs import as_name
 from stsjax.errors import notify
-from stsjax.io.cells import parse_number, tidy
 from stsjax.sheets.sheet import Sheet
-
-_RESULTS = ("prediction", "lower", "upper")  # the columns that `stsjax grade` adds
 
 
 class Summary:
@@ -88,24 +85,3 @@ def point_out_missing_references(summary: Summary) -> None:
             "only your own grades of other answers can tell what is right. If there is one, give it with "
             '--key, or name its column with --column text_a="HEADER".'
         )
-
-
-def point_out_earlier_output(sheet: Sheet) -> None:
-    """Only `stsjax grade` leaves labels that equal their predictions and yet have an interval."""
-    for index, slot in enumerate(sheet.slots):
-        prefix = f"{slot.answer} " if sheet.wide else ""
-        columns = [prefix + name for name in _RESULTS]
-        if slot.grade and set(columns) <= set(sheet.table.cells.columns):
-            predictions, lower, upper = map(sheet.table.texts, columns)
-            made = [
-                label is not None and label == parse_number(tidy(predictions[row]))
-                for row, number, label in zip(
-                    sheet.rows, sheet.slot_numbers, sheet.pairs["label"], strict=True
-                )
-                if number == index and lower[row] != upper[row]
-            ]
-            if 2 * sum(made) > len(made):
-                notify(
-                    f"{sheet.table.source} looks like an output of `stsjax grade`, and the grades that were "
-                    "filled in now count as your own. Unless you have checked them, start from the original."
-                )

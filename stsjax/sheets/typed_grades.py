@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection
+from dataclasses import replace
 from datetime import date
 from typing import Literal, NamedTuple
 
@@ -14,6 +15,7 @@ from stsjax.io.table import Table
 Form = Literal["fraction", "unit", "percent", "word", "missing"]
 
 PERCENT_DECIMALS = 2
+FULL_MARKS = {"percent": 100.0, "word": 1.0}  # where nothing else gives a scale
 _NUMBER = r"[+-]?(?:\d+(?:[.,]\d+)?|[.,]\d+)"
 _UNIT = r" *(?:pts?|points?|marks?)\.?"
 _FRACTION = re.compile(
@@ -78,6 +80,10 @@ def read_grades(table: Table, column: str | None, missing: Collection[str] = ())
     """The grades in a column, or none for None. A cell that holds one of `missing` is ungraded."""
     if column is None:
         return Grades(pl.Series(dtype=pl.Float64).clear(table.cells.height), {})
+    if table.cells[column].dtype == pl.String:  # Moodle writes a negative mark as '-1.25
+        table = replace(
+            table, cells=table.cells.with_columns(table.cells[column].str.replace(r"^'-(\d)", "-$1"))
+        )
     if not missing and _is_plain(table.cells[column]):
         return Grades(table.numbers(column), {})
     absent = set(map(_comparable, missing))

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from stsjax.io.table import Table
+from stsjax.sheets.earlier import source_column
 from stsjax.sheets.manner import Manner
 
 if TYPE_CHECKING:
@@ -30,21 +31,32 @@ def with_results(sheet: "Sheet", results: pl.DataFrame, grades: Iterable[float |
     if sheet.label_columns:
         answers = _one_for_all_graders(answers)
     table, manner = sheet.table, Manner(sheet)
+    if grades is not None and sheet.tally.columns:
+        table = table.with_results(pl.DataFrame(list(sheet.tally.columns)))
     rows = pl.DataFrame(pl.int_range(table.cells.height, eager=True).alias(_ROW))
     added, highlights = [], []
     for index, slot in enumerate(sheet.slots):
         own = rows.join(answers.filter(pl.col(_SLOT) == index), on=_ROW, how="left", maintain_order="left")
-        prefix, flagged = f"{slot.answer} " if sheet.wide else "", own.filter(_is_flagged(results))[_ROW]
+        prefix, flagged = sheet.prefix(slot), own.filter(_is_flagged(results))[_ROW]
         if grades is not None:
             column = slot.grade or _free_name(table, f"{prefix}grade")
             vacant = {
                 row for row, pair in own.select(_ROW, _PAIR).drop_nulls().iter_rows() if sheet.is_vacant(pair)
             }
             spelled = [manner.spell(*each) for each in own.select(_PAIR, _GRADE).iter_rows()]
+            if column in table.cells.columns:  # a tool's 0 for ungraded must not pass for a grade
+                texts = table.texts(column)
+                spelled = [
+                    "" if each is None and row in vacant and texts[row] else each
+                    for row, each in enumerate(spelled)
+                ]
             table = table.with_labels(column, spelled, vacant)
             table = table.highlighted(column, own.filter(_OURS)[_ROW], "filled")
             table = table.highlighted(column, flagged, "flagged")
-        added += [own[name].alias(prefix + name) for name in results.columns]
+        headers = {name: prefix + name for name in results.columns}
+        if "source" in headers:
+            headers["source"] = source_column(table, prefix)
+        added += [own[name].alias(header) for name, header in headers.items()]
         highlights.append((f"{prefix}review", flagged))
     table = table.with_results(pl.DataFrame(added))
     for column, flagged in highlights:

@@ -80,11 +80,6 @@ def test_grades_that_teach_nothing_are_called_no_better_here_and_in_the_report(c
     assert "no better than predicting the average" in Path("page.html").read_text(encoding="utf-8")
 
 
-def test_grading_an_output_again_gets_a_notice(command):
-    assert "looks like an output" not in command("grade long.csv --range 0 5 -o out.csv").err
-    assert "looks like an output" in command("grade out.csv -o again.csv", 2).err
-
-
 @pytest.mark.parametrize(
     ("low", "most", "step", "predictions", "grades"),
     [

@@ -28,7 +28,8 @@ def test_the_instructors_guide_works_as_written(command):
             fill_in("todo.xlsx")
     graded, totals = read_table("graded.xlsx"), read_table("final.csv")
     points = graded.numbers("1.0") + graded.numbers("2.0") + graded.numbers("2.0 (2)")
-    assert totals.numbers("total").to_list() == points.to_list() == totals.numbers("lower").to_list()
+    assert totals.numbers("total").to_list() == points.to_list()
+    assert read_table("checked.xlsx").cells.equals(graded.cells)
     assert ",".join(totals.cells.columns) in GUIDE
     assert not set(read_table("todo.xlsx").texts("answer")) & set(read_table("more.xlsx").texts("answer"))
     assert "Sweat is made by glands" in Path("report.html").read_text(encoding="utf-8")

@@ -119,7 +119,7 @@ def test_equal_numbers_alone_do_not_make_rows_repeats():
 
 @pytest.mark.parametrize(
     ("labels", "scale"),
-    [([0, 3], LabelRange(0, 5)), ([0.2, 1], LabelRange(0, 1)), ([1000, 1010], LabelRange(1000, 1010, False))],
+    [([0, 5], LabelRange(0, 5)), ([0.2, 1], LabelRange(0, 1)), ([1000, 1010], LabelRange(1000, 1010, False))],
 )
 def test_a_guessed_scale_is_announced(labels, scale):
     with pytest.warns(Notice, match="is assumed"):

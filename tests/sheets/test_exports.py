@@ -51,6 +51,8 @@ def load_export(tool, name="plain.csv", rows=None, **options):
         options.setdefault("labels", [saved(BESIDE[tool], f"grades-{name}")])
     else:
         options.setdefault("key", saved(quiz.KEY, "plain-key.csv"))
+    if tool.startswith("Blackboard"):
+        options.setdefault("columns", {"total": "Quiz |664617"})
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", ".* is read as cp1252")
         return load_pairs(saved(rows or EXPORTS[tool], name), **options)
@@ -65,8 +67,8 @@ def changed(rows, column, cells):
     ]
 
 
-def gradebook(sheet):
-    students = find_students(sheet)
+def gradebook(sheet, attempts=None):
+    students = find_students(sheet, attempts)
     points = sheet.pairs["label"].fill_null(0).to_numpy() * students.weights
     return students.table(
         pl.DataFrame({"total": [points[students.of_pair == n].sum() for n in range(students.count)]})
@@ -82,7 +84,7 @@ def test_an_export_gives_the_pairs_of_a_clean_long_sheet(tool, name):
     assert loaded.pairs.select(SAME).equals(expected.pairs.select(SAME))
     assert (loaded.levels, loaded.label_range) == (expected.levels, expected.label_range)
     assert f"as a {tool.split(',')[0]} export" in str(loaded)
-    assert gradebook(loaded.sheet).cells["total"].to_list() == [8, 2.5, 1, 1, 1, 1]
+    assert gradebook(loaded.sheet).cells[:, -1].to_list() == [8, 2.5, 1, 1, 1, 1]
 
 
 @pytest.mark.parametrize(
@@ -93,7 +95,7 @@ def test_an_export_gives_the_pairs_of_a_clean_long_sheet(tool, name):
         ("Canvas New Quizzes", "Student,ID,SIS User ID,SIS Login ID,Section,total\nAda Byron,70,000,,Bio,8"),
         ("Google Forms", "Username,Your name,total\nada@example.org,Ada,8"),
         ("Microsoft Forms", "Email,Name,total\nada@example.org,Ada,8"),
-        ("Blackboard", "Last Name,First Name,Username,total\nByron,Ada,ada,8"),
+        ("Blackboard", "Last Name,First Name,Username,Quiz |664617\nByron,Ada,ada,8"),
     ],
 )
 def test_totals_are_laid_out_for_the_gradebook(tool, top):
@@ -151,10 +153,12 @@ def test_a_column_of_zeros_is_ungraded():
     assert sheet.with_results(pl.DataFrame({"p": [3] * 12}), [3] * 12).texts("5.0") == ["3"] * 6
 
 
-def test_zeros_among_grades_are_real_until_the_user_says_otherwise():
+def test_zeros_among_grades_are_read_as_the_user_says():
     rows = changed(quiz.canvas(), "5.0", {3: 0, 4: 0})
-    with pytest.warns(Notice, match="kept as real: 3 in 'Why do we sweat\\?'.*--missing 0"):
-        assert set(load_export("Canvas", rows=rows).pairs["prompt"]) == {"What do the roots of a plant do?"}
+    with pytest.raises(InputError, match=r"3 in 'Why do we sweat\?'.*--missing 0.*--zeros-are-grades"):
+        load_export("Canvas", rows=rows)
+    real = load_export("Canvas", rows=rows, zeros_are_grades=True)
+    assert set(real.pairs["prompt"]) == {"What do the roots of a plant do?"}
     loaded = load_export("Canvas", rows=rows, missing=[0])
     assert loaded.pairs["label"][::2].to_list() == [5, 2.5, None, None, None, 0]
     assert quiz.CHOICE.text not in loaded.pairs["prompt"]
@@ -165,12 +169,6 @@ def test_a_question_that_a_student_was_not_given_is_no_pair():
     sheet = load_export("Canvas", rows=rows).sheet
     assert sheet.rows == [0, 0, 1, 1, 2, 2, 3, 3, 4, 4, 5]
     assert sheet.with_results(pl.DataFrame({"p": [1] * 11}), [1] * 11).texts("5.0")[5] == ""
-
-
-def test_the_best_attempt_counts():
-    rows = changed(quiz.canvas(), "id", {1: 70})
-    with pytest.warns(Notice, match="several attempts"):
-        assert gradebook(load_export("Canvas", rows=rows).sheet).cells["total"].to_list() == [8, 1, 1, 1, 1]
 
 
 def test_anonymous_responses_are_not_one_student():
@@ -345,17 +343,6 @@ def test_a_translation_that_a_key_would_misread_is_refused(rows, message):
         load_pairs(saved(rows), key=saved(key, "plain-key.csv"))
 
 
-def test_an_output_with_typed_grades_is_known_again():
-    sheet = load_export("Google Forms").sheet
-    grades = sheet.pairs["label"].fill_null(1.5)
-    results = pl.DataFrame(
-        {"prediction": grades, "lower": sheet.pairs["label"].fill_null(0), "upper": grades}
-    )
-    write_table(sheet.with_results(results, grades), "out.csv", inputs=[])
-    with pytest.warns(Notice, match="looks like an output"):
-        load_pairs("out.csv", key="plain-key.csv")
-
-
 @pytest.mark.parametrize(("tool", "column"), [("Canvas", 7), ("Google Forms", 6)])
 def test_a_shortened_header_loses_no_points(tool, column):
     sheet = load_export(tool, rows=changed(EXPORTS[tool], column, {-1: "Gas"})).sheet
@@ -367,7 +354,8 @@ def test_points_that_have_lost_their_question_are_refused():
         load_export("Microsoft Forms", rows=changed(quiz.microsoft_forms(), 7, {-1: "Gas"}))
 
 
-def test_a_question_with_only_uploads_is_pointed_out():
+def test_a_question_with_neither_answers_nor_marks_is_left_to_the_instructor():
     rows = changed(changed(quiz.canvas(), 9, dict.fromkeys(range(6))), 10, dict.fromkeys(range(6), 0))
-    with pytest.warns(Notice, match="neither answers nor marks for 'Why do we sweat"):
-        load_export("Canvas", rows=rows)
+    pairs = load_export("Canvas", rows=rows).pairs[::2]
+    assert (pairs["unread_reason"].count(), pairs["label"].count()) == (6, 0)
+    assert load_export("Canvas", rows=rows, zeros_are_grades=True).pairs.height == 6

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection
+from dataclasses import replace
 
 import polars as pl
 
@@ -41,8 +42,9 @@ class Pairs(SheetLayout):
         self.task = _choose_task(chooser, request, exact)
         task = tasks.TASKS[self.task] if self.task else tasks.DEFAULT
         self._key_points = key_points.find_columns(first) if task.has_prompt else {}
+        self._references: list[str] = []
         if request.need_texts:
-            _choose_texts(chooser, task, known=bool(self.task))
+            self._references = _choose_texts(chooser, task, known=bool(self.task))
         else:
             chooser.choose("text_a")
             chooser.choose("text_b")
@@ -78,13 +80,16 @@ class Pairs(SheetLayout):
             pairs = _without_stray_references(table.cells.drop(unused, strict=False).with_columns(**columns))
         else:
             pairs = pl.DataFrame(columns)
+        if self._references[1:]:
+            pairs = references.with_alternatives(pairs, table, self._references)
         if self._key_points:
             pairs = references.with_key_points(pairs, table, self._key_points)
         column = self.roles.get("text_a", next(iter(self._key_points), None))
         if self.task in tasks.having("has_prompt") and column and not _is_exact(table, "text_a", column):
             references.check_blank(pairs, table, column, self.request.levels)
         answer = self.roles.get("text_b", next(iter(table.cells.columns), ""))
-        description = describe(self.roles) + ("" if "label" in self.roles else ", no label column")
+        listed = {"text_a": " + ".join(self._references)} if self._references else {}
+        description = describe(self.roles | listed) + ("" if "label" in self.roles else ", no label column")
         slots = [Slot(answer, self.roles.get("label"), ())]
         return Sheet(self, table, pairs, slots, self.roles, description, typed=typed)
 
@@ -139,7 +144,7 @@ def _holds_tasks(table: Table, column: str) -> bool:
 def _implied_task(chooser: Chooser) -> str | None:
     if chooser.matching({"texta"}) and chooser.matching({"textb"}):
         return None
-    if key_points.find_columns(chooser.table):
+    if key_points.find_columns(chooser.table) or references.find_references(Chooser(chooser.table, {})):
         return tasks.having("has_prompt")[0]
     # Tasks with more particular headers come later among the tasks, and the default one is the last resort.
     others = [tasks.TASKS[name] for name in reversed(tasks.of_pairs()) if name != tasks.DEFAULT.name]
@@ -152,7 +157,9 @@ def _implied_task(chooser: Chooser) -> str | None:
     return tasks.DEFAULT.name if chooser.matching(slugs(tasks.DEFAULT.text_a.usual)) else None
 
 
-def _choose_texts(chooser: Chooser, task: Task, known: bool) -> None:
+def _choose_texts(chooser: Chooser, task: Task, known: bool) -> list[str]:
+    """Choose the two texts, and return the columns of references if the task has them."""
+
     def headers(text: Text) -> list[frozenset[str]]:
         return [slugs(tier) for tier in (text.usual, *text.others)]
 
@@ -161,7 +168,16 @@ def _choose_texts(chooser: Chooser, task: Task, known: bool) -> None:
     if task.has_prompt:
         advice = ", or give a key with --key"
     chooser.choose("text_b", {"textb"}, *headers(task.text_b))
-    chooser.choose("text_a", {"texta"}, *headers(task.text_a))
+    found = references.find_references(chooser) if task.has_prompt else []
+    # Two kinds of header, as `Solution` beside `Model answer`, need not both be alternatives.
+    stems = {slug(chooser.table.header(column)).rstrip("0123456789") for column in found} - {""}
+    if len(stems) == 1 and ("text_a" in chooser.overrides or not chooser.matching({"texta"})):
+        chooser.roles["text_a"] = found[0]
+    else:
+        chooser.choose("text_a", {"texta"}, *headers(task.text_a), {slug(column) for column in found})
+        found = references.find_references(
+            replace(chooser, overrides={"text_a": chooser.roles.get("text_a", "")})
+        )
     if "text_a" in chooser.roles or not (task.has_prompt and references.may_be_absent(chooser)):
         first = chooser.require("text_a", task.text_a.meaning, advice, python_advice)
         chooser.roles = {"text_a": first} | chooser.roles
@@ -173,6 +189,7 @@ def _choose_texts(chooser: Chooser, task: Task, known: bool) -> None:
             "one question is no reference for another. Give a key with --key, or name the reference and "
             'the answer with --column text_a="HEADER" --column text_b="HEADER".'
         )
+    return found if task.has_prompt else []
 
 
 def _prompt_headers(chooser: Chooser, task: Task, exact: Collection[str]) -> list[Collection[str]]:

@@ -1,5 +1,6 @@
 """Blackboard's downloaded results, by user (`Answer 1`, `Answer 2`) or by question and user (`Answer`)."""
 
+import re
 from collections import defaultdict
 
 from stsjax.errors import InputError
@@ -11,25 +12,25 @@ from stsjax.sheets.names import slug
 from stsjax.sheets.numbered_headers import numbered_headers
 from stsjax.sheets.sheet import Request
 from stsjax.sheets.students import names_student
-from stsjax.sheets.typed_grades import Grades, is_plain, read_grades
+from stsjax.sheets.typed_grades import is_plain
 
 _COLUMNS = ("questionid", "question", "answer", "possiblepoints", "autoscore", "manualscore")
 _PEOPLE = 3  # columns at the start: the username, the last name and the first name
-_UNMARKED = ("needs grading", "in progress")
 
 
 class Blackboard(Export):
     title = "a Blackboard export"
     blank = "<Unanswered>"
+    unmarked = ("needs grading", "in progress")
 
     def __init__(self, first: Table, request: Request) -> None:
         super().__init__(first, request)
         columns = first.cells.columns
         leading = columns[: columns.index(self.items[0].answer)]
-        self.account, *names = [column for column in leading if names_student(column)] or columns[:_PEOPLE]
-        if self.account != columns[0]:  # only some of the headers are in English
-            self.account, *names = columns[:_PEOPLE]
-        self.people = [*names, self.account]  # as its gradebook orders them
+        account, *names = [column for column in leading if names_student(column)] or columns[:_PEOPLE]
+        if account != columns[0]:  # only some of the headers are in English
+            account, *names = columns[:_PEOPLE]
+        self.accounts, self.people = [account], [*names, account]  # as its gradebook orders them
         self.row_is_attempt = bool(self.items[0].number)
 
     @classmethod
@@ -51,7 +52,7 @@ class Blackboard(Export):
     def attempts(self, table: Table) -> list[int]:
         if not self.row_is_attempt:
             asked = table.cells.select(
-                self.account, *(c for c in table.cells.columns if slug(c) in _COLUMNS[:2])
+                *self.accounts, *(c for c in table.cells.columns if slug(c) in _COLUMNS[:2])
             )
             if len(
                 again := (~asked.select(_all=asked.to_struct()).to_series().is_first_distinct()).arg_true()
@@ -62,17 +63,22 @@ class Blackboard(Export):
                 )
         return super().attempts(table)
 
-    def marks(self, table: Table, item: Item) -> Grades:
-        return read_grades(table, item.mark, [*self.missing, *_UNMARKED])
-
     def answers(self, table: Table, item: Item) -> list[Answer]:
-        """A manual score overrides the automatic one."""
-        manual, typed = read_grades(table, item.grade, [*self.request.missing, *_UNMARKED])
+        """In an earlier output, a 0 with no manual score beside it is that of an answer left ungraded."""
         found = super().answers(table, item)
         for answer in found:
-            if (points := manual[answer.row]) is not None:
-                answer.override, answer.typed = points, typed.get(answer.row)
+            if answer.result and answer.mark == 0:
+                answer.mark = None
         return found
+
+    def total_header(self) -> str:
+        if not re.search(r"\|\s*\d+\s*$", header := self.request.total or ""):
+            raise InputError(
+                "Blackboard imports totals only under the header of the quiz's own column, which ends in its "
+                "id. In the Grade Center, choose Work Offline and Download, copy that header, and add it as "
+                'in --column total="Quiz 3 [Total Pts: 10] |664617".'
+            )
+        return header.strip()
 
 
 def _is_translated(table: Table, group: list[str]) -> bool:

@@ -8,16 +8,18 @@ from itertools import pairwise
 from stsjax.errors import InputError
 from stsjax.io.cells import is_blank, parse_number, tidy
 from stsjax.io.table import Table
+from stsjax.sheets import uploads
 from stsjax.sheets.columns import Chooser
-from stsjax.sheets.layouts.exports.export import Export
+from stsjax.sheets.earlier import is_result
+from stsjax.sheets.layouts.exports.export import Export, written_header
 from stsjax.sheets.layouts.exports.questions import Answer, Item
+from stsjax.sheets.layouts.exports.reconcile import OwnTotals
 from stsjax.sheets.names import slug
 from stsjax.sheets.sheet import Request
 
 _QUESTION = re.compile(r"(?P<id>\d+): *(?P<text>.*)", re.DOTALL)
 _NEW_ITEM = ("itemid", "itemtype", None, "earnedpoints", "status")  # None is the question's text
 _BEFORE_TIME = 4  # columns, at the least: the name, the id, the section and its id
-_BY_HAND = ("essay", "fileupload")
 
 
 class _Canvas(Export):
@@ -29,13 +31,12 @@ class _Canvas(Export):
         named = [*chooser.matching({"name"})[:1], *chooser.matching({"id"})[:1]]
         submitted = next((at for at, c in enumerate(columns) if re.search(r"\d:\d\d", first.texts(c)[0])), 0)
         self.people = named if len(named) == 2 else columns[:2] if submitted >= _BEFORE_TIME else []
-        self.account = self.people[-1] if self.people else None
+        self.accounts, self.time_column = self.people[-1:], columns[submitted] if submitted else None
 
     def answers(self, table: Table, item: Item) -> list[Answer]:
         """Both cells are blank for a question that the student was not given."""
-        return [
-            each for each in super().answers(table, item) if each.mark is not None or not is_blank(each.text)
-        ]
+        found = super().answers(table, item)
+        return [each for each in found if each.mark is not None or each.result or not is_blank(each.text)]
 
     def gradebook_columns(self, students: Table, columns: Sequence[str]) -> Mapping[str, Sequence[str]]:
         if not self.people:
@@ -63,15 +64,33 @@ class ClassicQuiz(_Canvas):
     def find_items(cls, table: Table) -> list[Item]:
         items: list[Item] = []
         for answer, mark in pairwise(table.cells.columns):
-            if (most := parse_number(tidy(table.header(mark)))) is not None:
+            if (most := parse_number(tidy(written_header(table, mark)))) is not None:
                 header = table.header(answer).strip()
                 text, known = (
                     asked.group("text", "id") if (asked := _QUESTION.fullmatch(header)) else (header, "")
                 )
                 items.append(Item(str(len(items) + 1), answer, mark, text, known, most))
-        return (
-            items if any(item.id for item in items) else []
-        )  # a person may have shortened the others' headers
+        if not any(item.id for item in items):  # a person may have shortened the others' headers
+            return []
+        for column in table.cells.columns:
+            is_question = _QUESTION.fullmatch(table.header(column).strip()) and not is_result(table, column)
+            if is_question and all(item.answer != column for item in items):
+                raise InputError(
+                    f"{table.source}: the answers in {column!r} are not followed by their marks. Head that "
+                    "column with the question's maximum points, as Canvas wrote it."
+                )
+        return items
+
+    def own_totals(self, table: Table) -> OwnTotals | None:
+        """In any language, the score is the last of three columns of numbers after the questions."""
+        columns = table.cells.columns
+        trailing = columns[columns.index(self.items[-1].mark or "") + 1 :][:3]
+        is_whole = len(trailing) == 3 and all(
+            not is_result(table, column) and parse_number(tidy(table.texts(column)[0])) is not None
+            for column in trailing
+        )
+        found = Chooser(table, {}).matching({"score"}) or (trailing if is_whole else [])
+        return OwnTotals(table, found[-1], has_fudge_points=True) if found else None
 
 
 class NewQuiz(_Canvas):
@@ -99,11 +118,20 @@ class NewQuiz(_Canvas):
     def find_items(cls, table: Table) -> list[Item]:
         items: list[Item] = []
         for own in _runs(table):
-            if all(name in (None, slug(table.header(c))) for name, c in zip(_NEW_ITEM, own, strict=True)):
+            if all(
+                name in (None, slug(written_header(table, c))) for name, c in zip(_NEW_ITEM, own, strict=True)
+            ):
                 item_id, _, answer, mark, _ = own
                 known = next(filter(None, table.texts(item_id)), "")
                 items.append(Item(str(len(items) + 1), answer, mark, table.header(answer).strip(), known))
         return items
+
+    def own_totals(self, table: Table) -> OwnTotals | None:
+        scores, possible = (
+            Chooser(table, {}).matching({name}) for name in ("overallscore", "pointspossible")
+        )
+        maxima = table.numbers(possible[0]).to_list() if possible else []
+        return OwnTotals(table, scores[0], maxima) if scores else None
 
     def answers(self, table: Table, item: Item) -> list[Answer]:
         columns = table.cells.columns
@@ -114,7 +142,9 @@ class NewQuiz(_Canvas):
         maxima = table.numbers(possible[0]).to_list() if possible else [None] * table.cells.height
         found = super().answers(table, item)
         for answer in found:
-            answer.is_essay = slug(kinds[answer.row]) in _BY_HAND
+            answer.is_essay = slug(kinds[answer.row]) in ("essay", "fileupload")
+            if slug(kinds[answer.row]) == "fileupload":
+                answer.unread = uploads.UPLOAD
             answer.max_points = answer.max_points or maxima[answer.row]
             if answer.mark == 0 and slug(states[answer.row]) not in ("graded", ""):
                 answer.mark = None

@@ -1,6 +1,8 @@
 """What all exports share: a row for each attempt, and columns for each place in the quiz."""
 
+import re
 from abc import abstractmethod
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from textwrap import shorten
@@ -11,15 +13,20 @@ import polars as pl
 from stsjax.errors import InputError, check_choice, notify
 from stsjax.io.cells import is_blank, parse_number, tidy
 from stsjax.io.table import Dialect, Table
-from stsjax.sheets import keys
+from stsjax.sheets import keys, uploads
 from stsjax.sheets.columns import Chooser, choose_levels
+from stsjax.sheets.earlier import MODEL, read_results
+from stsjax.sheets.layouts.exports import reconcile
 from stsjax.sheets.layouts.exports.questions import Answer, Asked, Item, add_key, gather
 from stsjax.sheets.layouts.wide import refuse_totals
-from stsjax.sheets.sheet import Request, Sheet, SheetLayout, Slot
+from stsjax.sheets.sheet import Request, Sheet, SheetLayout, Slot, Tally
 from stsjax.sheets.typed_grades import Grades, read_grades
 from stsjax.tasks import SAS
 
 _SHOWN = 45  # characters of a header, in the line that says what was read
+_ADJUSTMENT = "adjustment"  # the output's column for points that belong to no question
+# How pandas, Polars and stsjax's own Parquet and JSON files tell a repeated header from the first.
+_RENAMED = re.compile(r"(?P<header>.+?)(?:\.(?P<count>[1-9]\d*)|_duplicated_\d+| \(\d+\))", re.DOTALL)
 
 
 class Export(SheetLayout):
@@ -33,6 +40,7 @@ class Export(SheetLayout):
     needs_whole = True
     maxima_origin = "the export"
     blank = ""  # what the tool writes for no answer, or for no reference
+    unmarked: Sequence[str] = ()  # what it writes in place of a mark that is still to be given
     sets_marked_aside = True
     zeros_may_be_ungraded = True  # where a question has no other mark
     shows_ungraded = True  # whether, among other marks, an ungraded answer differs from a zero
@@ -40,12 +48,16 @@ class Export(SheetLayout):
     def __init__(self, first: Table, request: Request) -> None:
         super().__init__(first, request)
         for role in request.columns:
-            check_choice("role in --column:", role, ["label", "grader", *keys.ROLES, *request.levels])
+            check_choice(
+                "role in --column:", role, ["label", "grader", reconcile.ROLE, *keys.ROLES, *request.levels]
+            )
         if request.columns.get("label") or request.columns.get("grader"):
             raise InputError(
                 f"{first.source} is {self.title}, in which each question has its own column of grades. "
                 "Leave out --column label and --column grader."
             )
+        if request.zeros_are_grades and 0 in map(parse_number, map(tidy, request.missing)):
+            raise InputError("--missing 0 and --zeros-are-grades say the opposite. Leave one out.")
         self.items = self.find_items(first)
         levels = [level for level in request.levels if level != "question"]
         self._levels = choose_levels(Chooser(first, request.columns), levels)
@@ -73,7 +85,15 @@ class Export(SheetLayout):
         return list(range(table.cells.height))
 
     def marks(self, table: Table, item: Item) -> Grades:
-        return read_grades(table, item.mark, self.missing)
+        return read_grades(table, item.mark, [*self.missing, *self.unmarked])
+
+    def own_totals(self, table: Table) -> reconcile.OwnTotals | None:
+        """Where the export has each row's total, if it has."""
+        return None
+
+    def worth(self, item: Item) -> float:
+        """What one of an item's points, as the export shows them, counts in the total."""
+        return 1.0
 
     def answers(self, table: Table, item: Item) -> list[Answer]:
         """An item's answers, one for each row whose student was asked it."""
@@ -89,7 +109,13 @@ class Export(SheetLayout):
             )
         ]
         typed_maximum = next((grade.out_of for grade in typed.values() if grade.out_of is not None), None)
+        results = read_results(table, f"{item.answer} ", item.grade or item.mark)
+        missing = self.missing if results else self.request.missing
+        grades, typed_grades = read_grades(table, item.grade, [*missing, *self.unmarked])
         for answer in found:
+            answer.result = results.get(answer.row)
+            if (points := grades[answer.row]) is not None:
+                answer.override, answer.typed = points, typed_grades.get(answer.row)
             known = (answer.max_points, item.max_points, typed_maximum)
             answer.max_points = next((most for most in known if most is not None), None)
         # Where the rows tell the question, one that has neither a question nor an answer was not asked.
@@ -98,7 +124,7 @@ class Export(SheetLayout):
 
     @property
     def missing(self) -> list[str]:
-        """What the user said means ungraded. A zero is left to `_doubt_zeros`, since a tool's own is real."""
+        """What the user said means ungraded. A zero is left to `_settle_zeros`, since it may be real."""
         return [
             text
             for text in self.request.missing
@@ -113,29 +139,19 @@ class Export(SheetLayout):
         )
         if self._key:
             add_key(questions, self._key, table.source)
+        for answer in (each for asked in questions for each in asked.uploads):
+            answer.unread = uploads.UPLOAD
         if self.sets_marked_aside:
-            # In an earlier output, every zero is a grade.
-            fresh = [
-                each for each in questions if f"{each.answers[0].item.answer} prediction" not in table.cells
-            ]
-            self._doubt_zeros(fresh, table.source)
-            if empty := [str(each) for each in questions if not (each.attempted or each.is_marked)]:
-                notify(
-                    f"{table.source} has neither answers nor marks for {', '.join(empty)}, as where students "
-                    "upload a file. The totals count no points for it."
-                )
+            self._settle_zeros(questions, table)
         if not (graded := self._to_grade(questions, table.source)):
             raise InputError(f"{table.source} has no answers to a question that is worth points.")
         in_pairs = {id(answer) for asked in graded for answer in asked.answers}
-        marked = np.zeros(table.cells.height)
-        for answer in answers:
-            if id(answer) not in in_pairs:
-                marked[answer.row] += _in_points(answer, table)
-        sheet = self._sheet(table, graded)
-        if aside := len({answer.item for answer in answers if id(answer) not in in_pairs and answer.points}):
-            told = f"; the marks of {aside} more question{'' if aside == 1 else 's'} count only in the totals"
+        aside = [answer for answer in answers if id(answer) not in in_pairs]
+        sheet = self._sheet(table, graded, self._tally(table, questions, answers, aside))
+        if count := len({answer.item for answer in aside if answer.points}):
+            told = f"; the marks of {count} more question{'' if count == 1 else 's'} count only in the totals"
             sheet = replace(sheet, description=sheet.description + told)
-        return replace(sheet, marked=dict(enumerate(marked)), skipped=frozenset(range(len(marked))) - rows)
+        return replace(sheet, skipped=frozenset(range(table.cells.height)) - rows)
 
     def gradebook(self, students: Table, columns: Sequence[str]) -> Table:
         """A gradebook takes plain UTF-8, however the export was saved."""
@@ -149,44 +165,95 @@ class Export(SheetLayout):
         texts = table.texts(column) if column else [""] * table.cells.height
         return ["" if text.strip() == self.blank else text for text in texts]
 
-    def _doubt_zeros(self, questions: Sequence[Asked], source: str) -> None:
-        """Take away the zeros that stand for no mark, and point out those that may."""
-        zero_is_missing, emptied, kept = len(self.missing) < len(self.request.missing), [], []
+    def _tally(
+        self, table: Table, questions: Sequence[Asked], answers: Sequence[Answer], aside: Sequence[Answer]
+    ) -> Tally:
+        """Add up the points that are in no pair, and hold all the marks to the export's own totals."""
+        marked, marks = np.zeros(table.cells.height), defaultdict(list)
+        for answer in aside:
+            is_open = answer.points is None and (answer.unread or answer.is_essay) and answer.max_points != 0
+            marked[answer.row] += np.nan if is_open else _in_points(answer, table) * self.worth(answer.item)
+        is_output = any(answer.result for answer in answers)  # whose own totals are out of date
+        extra = np.zeros(table.cells.height)
+        if is_output and _ADJUSTMENT in table.cells.columns:
+            extra += table.numbers(_ADJUSTMENT).fill_null(0).to_numpy()
+        own, fault, named = self.own_totals(table), None, self.request.columns.get(reconcile.ROLE)
+        if named:
+            column = Chooser(table, {}).find(named)
+            own = own if own and own.column == column else reconcile.OwnTotals(table, column)
+        if own and named != "" and self.request.read_labels:
+            stated, by_hand = self.request.label_range, {asked: asked.is_for_a_person for asked in questions}
+            for asked in questions:
+                most = asked.question.max_points or (stated.high if stated and by_hand[asked] else None)
+                for answer in asked.answers:
+                    worth = self.worth(answer.item)
+                    points = _in_points(replace(answer, max_points=most), table) * worth
+                    is_typed = by_hand[asked] or asked.in_key or answer.is_essay
+                    marks[answer.row].append(
+                        reconcile.Mark(answer.item, points, most and most * worth, is_typed)
+                    )
+            fault = reconcile.wrong_maximum(own, marks)
+            for row, gap in ({} if is_output else reconcile.adjustments(own, marks, bool(named))).items():
+                extra[row] = gap
+        columns = [pl.Series(_ADJUSTMENT, extra).replace(0, None)] if extra.any() and not is_output else []
+        return Tally(dict(enumerate(marked + extra)), fault=fault, columns=columns)
+
+    def _settle_zeros(self, questions: Sequence[Asked], table: Table) -> None:
+        """Take away the zeros that stand for no mark, and refuse those that may, unless the user has said."""
+        are_missing, are_grades = len(self.missing) < len(self.request.missing), self.request.zeros_are_grades
+        emptied, doubtful = [], {}
         for asked in questions:
             attempted = asked.attempted
-            zeros = [answer for answer in attempted if answer.mark == 0]
+            zeros = [answer for answer in attempted if answer.mark == 0 and answer.override is None]
             only_zeros = self.zeros_may_be_ungraded and not any(answer.mark for answer in attempted)
-            is_for_a_person = asked.is_written or (asked.in_key and not asked.has_one_right)
-            if not zeros:
+            is_for_a_person = asked.is_for_a_person
+            was_left = any(
+                each.result and each.result.review == uploads.NOT_EXPORTED for each in asked.answers
+            )
+            is_empty = not (attempted or asked.is_marked or asked.was_graded or are_grades)
+            if was_left or (is_empty and self.zeros_may_be_ungraded):
+                for answer in asked.answers:  # as where students upload a file, and the export leaves it out
+                    answer.unread = uploads.NOT_EXPORTED
+                _unmark([] if asked.was_graded else asked.answers)
+            elif asked.was_graded or not zeros:  # in an earlier output, every zero is a grade
                 continue
-            if only_zeros and any(answer.override is not None for answer in attempted):
+            elif only_zeros and any(answer.override is not None for answer in attempted):
                 _unmark(asked.answers)
-            elif only_zeros and (is_for_a_person or not self._key):
+            elif only_zeros and (is_for_a_person or are_missing or not (self._key or are_grades)):
                 _unmark(asked.answers)
                 emptied.append(str(asked))
-            elif zero_is_missing and is_for_a_person:
+            elif are_missing and is_for_a_person:
                 _unmark(zeros)
             elif only_zeros or (is_for_a_person and asked.is_complete and not self.shows_ungraded):
-                kept.append(f"{len(zeros)} in {asked}")
+                doubtful[asked] = zeros
+        if doubtful and not are_grades and self.request.read_labels:
+            first = next(iter(doubtful.values()))[0]
+            counts = "; ".join(f"{len(zeros)} in {asked}" for asked, zeros in doubtful.items())
+            raise InputError(
+                f"{table.where(first.row, first.item.mark or first.item.answer)}: this 0 may be a grade, or "
+                f"an answer that nobody has graded, since {self.title} can show both alike ({counts}). "
+                "Add --missing 0 if these zeros are ungraded, or --zeros-are-grades if they are grades "
+                "(missing and zeros_are_grades in Python)."
+            )
         if emptied:
             notify(
-                f"In {source}, every mark of {', '.join(emptied)} is 0, which is how ungraded answers show. "
-                "They count as ungraded."
-            )
-        if kept:
-            mend = "add --missing 0" + (", and see that the key has the question" if self._key else "")
-            notify(
-                f"In {source}, an answer that nobody has graded shows 0. These zeros are kept as real: "
-                f"{'; '.join(kept)}. If they are not, {mend}."
+                f"In {table.source}, every mark of {', '.join(emptied)} is 0, which is how ungraded answers "
+                "show. They count as ungraded."
             )
 
     def _to_grade(self, questions: Sequence[Asked], source: str) -> list[Asked]:
         """The questions whose answers become pairs. If all are marked, there is still something to learn."""
         chosen = list(questions)
         if self.sets_marked_aside:
-            chosen = [asked for asked in questions if not asked.is_complete or asked.is_graded_by_hand]
+            chosen = [
+                asked
+                for asked in questions
+                if asked.was_graded or not asked.is_complete or asked.is_graded_by_hand
+            ]
             chosen = (
-                chosen or [each for each in questions if each.in_key or each.is_written] or list(questions)
+                chosen
+                or [each for each in questions if each.in_key or each.is_for_a_person]
+                or list(questions)
             )
         unscaled = [asked for asked in chosen if not asked.question.max_points]
         # With no points and no place in the key, it may be no question at all, as "Your tutor" is not.
@@ -205,7 +272,7 @@ class Export(SheetLayout):
             )
         return chosen
 
-    def _sheet(self, table: Table, questions: Sequence[Asked]) -> Sheet:
+    def _sheet(self, table: Table, questions: Sequence[Asked], tally: Tally) -> Sheet:
         used = {answer.item for asked in questions for answer in asked.answers}
         items = [item for item in self.items if item in used]
         placed = {
@@ -226,6 +293,7 @@ class Export(SheetLayout):
             pl.Series("row", rows),
             pl.Series("text_b", [answer.text for answer in answers], pl.String),
             pl.Series("label", [answer.points if has_labels else None for answer in answers], pl.Float64),
+            pl.Series(uploads.UNREAD, [answer.unread for answer in answers], pl.String),
             *(pl.Series(level, table.texts(column))[rows] for level, column in self._levels.items()),
         )
         listed = ", ".join(repr(shorten(slot.answer, _SHOWN, placeholder="...")) for slot in slots)
@@ -245,14 +313,33 @@ class Export(SheetLayout):
             about_row=[
                 *dict.fromkeys([*(self.people or table.cells.columns[:first_item]), *self._levels.values()])
             ],
-            vacant=frozenset(pair for pair, answer in enumerate(answers) if answer.points is None),
+            vacant=frozenset(
+                pair
+                for pair, answer in enumerate(answers)
+                if answer.points is None
+                or (answer.result and answer.result.source == MODEL and answer.override is None)
+            ),
+            tally=tally._replace(worth=np.array([self.worth(answer.item) for answer in answers])),
         )
 
 
-def account_among(table: Table, columns: Sequence[str]) -> str | None:
+def written_header(table: Table, column: str) -> str:
+    """A header as the quiz tool wrote it, without what another program added to make it unique."""
+    header = table.header(column)
+    if not (renamed := _RENAMED.fullmatch(header)):
+        return header
+    columns, count = table.cells.columns, int(renamed["count"] or 1)
+    earlier = set(map(table.header, columns[: columns.index(column)]))
+    original = renamed["header"]
+    return (
+        original if original in earlier and (count == 1 or f"{original}.{count - 1}" in earlier) else header
+    )
+
+
+def accounts_among(table: Table, columns: Sequence[str]) -> list[str]:
     """The column of email addresses, if every student has one. An anonymous form has none."""
     filled = {column: [text for text in table.texts(column) if not is_blank(text)] for column in columns}
-    return next((column for column, texts in filled.items() if texts and all("@" in t for t in texts)), None)
+    return [column for column, texts in filled.items() if texts and all("@" in text for text in texts)][:1]
 
 
 def _unmark(answers: Sequence[Answer]) -> None:

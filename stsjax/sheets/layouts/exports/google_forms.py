@@ -5,8 +5,9 @@ from itertools import pairwise
 
 from stsjax.io.cells import tidy
 from stsjax.io.table import Table
-from stsjax.sheets.layouts.exports.export import Export, account_among
+from stsjax.sheets.layouts.exports.export import Export, accounts_among, written_header
 from stsjax.sheets.layouts.exports.questions import Item
+from stsjax.sheets.layouts.exports.reconcile import OwnTotals
 from stsjax.sheets.sheet import Request
 from stsjax.sheets.students import names_student
 from stsjax.sheets.typed_grades import parse
@@ -21,8 +22,9 @@ class GoogleForms(Export):
         marked = [answer for answer, _ in _marked_columns(first)]
         leading = columns[: columns.index(marked[0])]
         unscored = [column for column in marked if column not in {item.answer for item in self.items}]
-        self.account = account_among(first, [*leading, *unscored])
-        named = [c for c in (*leading, *unscored) if c == self.account or names_student(first.header(c))]
+        self.accounts, self.time_column = accounts_among(first, [*leading, *unscored]), columns[0]
+        self._total = next((column for column in leading if _maximum(first, column)), None)
+        named = [c for c in (*leading, *unscored) if c in self.accounts or names_student(first.header(c))]
         self.people = named or unscored[:1]
 
     @classmethod
@@ -30,16 +32,22 @@ class GoogleForms(Export):
         """An item with no points, such as the student's name, reads `-- / 0`."""
         scored = [(answer, mark) for answer, mark in _marked_columns(table) if _maximum(table, mark) != 0]
         return [
-            Item(str(number), answer, mark, table.header(answer).strip())
+            Item(str(number), answer, mark, written_header(table, answer).strip())
             for number, (answer, mark) in enumerate(scored, 1)
         ]
+
+    def own_totals(self, table: Table) -> OwnTotals | None:
+        if self._total is None:
+            return None
+        maxima = [grade.out_of if grade else None for grade in map(parse, table.texts(self._total))]
+        return OwnTotals(table, self._total, maxima)
 
 
 def _marked_columns(table: Table) -> list[tuple[str, str]]:
     """Each column of answers, with that of its marks. In another language, the marks' form tells them."""
     found, repeats_header = [], False
     for answer, mark in pairwise(table.cells.columns):
-        bracketed = re.fullmatch(r"(.*?)\s*\[([^\[\]]+)\]", tidy(table.header(mark)), re.DOTALL)
+        bracketed = re.fullmatch(r"(.*?)\s*\[([^\[\]]+)\]", tidy(written_header(table, mark)), re.DOTALL)
         if bracketed and (bracketed[2] == "score" or _maximum(table, mark) is not None):
             found.append((answer, mark))
             repeats_header |= bracketed[1] == tidy(table.header(answer))

@@ -7,8 +7,9 @@ from stsjax.errors import InputError
 from stsjax.io.cells import parse_number, tidy
 from stsjax.io.table import Table
 from stsjax.sheets.columns import Chooser
-from stsjax.sheets.layouts.exports.export import Export, account_among
+from stsjax.sheets.layouts.exports.export import Export, accounts_among, written_header
 from stsjax.sheets.layouts.exports.questions import Item
+from stsjax.sheets.layouts.exports.reconcile import OwnTotals
 from stsjax.sheets.sheet import Request
 from stsjax.sheets.students import names_student
 
@@ -24,11 +25,13 @@ class MicrosoftForms(Export):
     def __init__(self, first: Table, request: Request) -> None:
         super().__init__(first, request)
         columns = first.cells.columns
-        self.account = account_among(first, columns[: columns.index(self.items[0].answer)])
+        self._leading = columns[: columns.index(self.items[0].answer)]
+        self.accounts, self.time_column = accounts_among(first, self._leading), columns[0]  # ids count up
         named = [
             c
             for c in columns
-            if c in (self.account, *columns[_NAME : _NAME + 1]) or names_student(_title(first, c))
+            if c in (*self.accounts, *columns[_NAME : _NAME + 1])
+            or names_student(_unnumbered(_title(first, c)))
         ]
         marked = {column for item in self.items for column in (item.answer, item.mark)}
         self.people = [column for column in named if column not in marked and first.cells[column].count()]
@@ -54,7 +57,7 @@ class MicrosoftForms(Export):
                 column: _word_before(_title(table, column), title) for column in columns[at + 1 : at + 3]
             }
             marks = [column for column, word in words.items() if word not in (None, "feedback")]
-            if marks and not names_student(title):
+            if marks and not names_student(_unnumbered(title)):
                 # Of two translated columns, the points are the one with no letters in it.
                 mark = min(
                     marks,
@@ -67,6 +70,11 @@ class MicrosoftForms(Export):
         if items:
             _check_none_is_lost(table, items)
         return items
+
+    def own_totals(self, table: Table) -> OwnTotals | None:
+        """In any language, the total follows the student's name."""
+        found = Chooser(table, {}).matching({"totalpoints"}) or self._leading[_NAME + 1 : _NAME + 2]
+        return OwnTotals(table, found[0]) if found else None
 
 
 def _check_none_is_lost(table: Table, items: Sequence[Item]) -> None:
@@ -89,11 +97,15 @@ def _check_none_is_lost(table: Table, items: Sequence[Item]) -> None:
 
 
 def _title(table: Table, column: str) -> str:
-    """A header without the digit that Forms adds to a repeated one."""
-    return " ".join(tidy(table.header(column)).split()).rstrip("0123456789").strip()
+    return " ".join(tidy(written_header(table, column)).split())
+
+
+def _unnumbered(title: str) -> str:
+    """A title without the digit that Forms adds to a repeated one. One that is all digits keeps its first."""
+    return title.rstrip("0123456789").strip() or title[:1]
 
 
 def _word_before(header: str, title: str) -> str | None:
     """The word in front of a title, which may be cut short to fit a header."""
     match = _PREFIXED.fullmatch(header)
-    return match["word"] if match and title.startswith(match["title"]) else None
+    return match["word"] if match and title.startswith(_unnumbered(match["title"])) else None

@@ -1,18 +1,25 @@
 """Moodle's two quiz reports: Responses is the file to grade, and Grades comes with it as a file of labels."""
 
+import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
+
+import polars as pl
 
 from stsjax.errors import InputError, notify
 from stsjax.io.cells import tidy
 from stsjax.io.table import Table
-from stsjax.sheets.layouts.exports.export import Export, account_among
+from stsjax.sheets.earlier import MODEL
+from stsjax.sheets.layouts.exports import reconcile
+from stsjax.sheets.layouts.exports.export import Export
 from stsjax.sheets.layouts.exports.moodle_columns import TIMES, find_leading, mark_headers, response_items
-from stsjax.sheets.layouts.exports.questions import Item
+from stsjax.sheets.layouts.exports.questions import Answer, Item
+from stsjax.sheets.layouts.exports.reconcile import DECIMALS, OwnTotals
 from stsjax.sheets.numbered_headers import split_maximum
-from stsjax.sheets.sheet import Request
+from stsjax.sheets.sheet import Request, Sheet
 from stsjax.sheets.typed_grades import Grades, is_plain, parse, read_grades
 
 _NONE = "-"
@@ -32,16 +39,28 @@ class Moodle(Export):
             )
         leading = find_leading(first)
         assert leading
-        self._leading, self.people, self.account = (
-            leading,
-            leading.people,
-            account_among(first, leading.people),
-        )
-        reports = [file for file in request.labels if find_leading(file) and mark_headers(file)]
+        # The site chooses the identity fields, so only all of them together tell two students apart.
+        self._leading, self.people, self.accounts = leading, leading.people, leading.people
+        self.time_column = leading.attempt.get("start")
+        reports = [
+            file
+            for file in request.labels
+            if find_leading(file) and mark_headers(file) and not response_items(file)
+        ]
         self.label_files = [file for file in request.labels if file not in reports[:1]]
         self._grades, has_marks = next(iter(reports), None), any(item.mark for item in self.items)
+        # An earlier output has the grades of stsjax and of the instructor beside the report's marks.
+        self.items = [
+            replace(item, grade=f"{item.answer} grade")
+            if {f"{item.answer} grade", f"{item.answer} prediction"} <= set(first.cells.columns)
+            else item
+            for item in self.items
+        ]
+        self._mark_headers = mark_headers(self._grades or first)
         if self._grades:
             self.items = _with_maxima(self.items, self._grades, first.source)
+            finished = self._begun_and_finished(first)[1]
+            self._grades = self._grades.take(_partner_rows(first, finished, self._grades))
         elif not has_marks and leading.total and len(self.items) == 1:
             self.items = [
                 replace(self.items[0], mark=leading.total, max_points=split_maximum(leading.total)[1])
@@ -67,10 +86,76 @@ class Moodle(Export):
         return finished
 
     def marks(self, table: Table, item: Item) -> Grades:
-        if not self._grades:
-            return _read_marks(table, item.mark, self.missing)
-        partners = self._grades.take(_partner_rows(table, self._begun_and_finished(table)[1], self._grades))
-        return _read_marks(partners, mark_headers(partners)[item.number].column, self.missing)
+        """`Requires grading`, in the report's language, is no mark. A dash is 0: the student gave up."""
+        report = self._grades or table
+        column = self._mark_headers[item.number].column if self._grades else item.mark
+        texts = [text.strip() for text in report.texts(column)] if column else []
+        phrases = Counter(
+            t for t in texts if len(t) > 2 and not (re.search(r"\d", t) or parse(t) or is_plain(t))
+        )
+        labels, typed = read_grades(report, column, [*self.missing, _NONE, *dict(phrases.most_common(1))])
+        # A blank response gets its 0 as any blank answer does. A skipped cloze question has a response.
+        responses = self._texts(table, item.answer)
+        skipped = [row for row, text in enumerate(texts) if text == _NONE and responses[row].strip()]
+        if not skipped or _NONE in self.missing:
+            return Grades(labels, typed)
+        return Grades(labels.scatter(skipped, 0.0), {row: typed[row] for row in typed.keys() - skipped})
+
+    def answers(self, table: Table, item: Item) -> list[Answer]:
+        """A mark that was given in Moodle since an earlier run wins over that run's prediction."""
+        found = super().answers(table, item)
+        for answer in found:
+            result = answer.result
+            if result and result.source == MODEL and answer.mark is not None:
+                answer.override = None if answer.override == result.prediction else answer.override
+        return found
+
+    def own_totals(self, table: Table) -> OwnTotals | None:
+        report = self._grades or table
+        if not ((leading := find_leading(report)) and leading.total):
+            return None
+        maxima = [split_maximum(leading.total)[1]] * table.cells.height
+        return OwnTotals(report, leading.total, maxima, min(self._decimals, _decimals(leading.total)))
+
+    def worth(self, item: Item) -> float:
+        return self._worth.get(item.number, 1.0)
+
+    def read(self, table: Table) -> Sheet:
+        sheet, total = super().read(table), self._leading.total
+        tally = sheet.tally
+        if total and self.request.columns.get(reconcile.ROLE) != "":
+            tally = tally._replace(highest=split_maximum(total)[1])
+        if total and any(not math.isclose(worth, 1) for worth in self._worth.values()):
+            tally = tally._replace(decimals=max(_decimals(total), DECIMALS))
+        if self._grades:
+            is_finished = pl.Series([row not in sheet.skipped for row in range(table.cells.height)])
+            marks = [
+                self.marks(table, item)
+                .labels.set(~is_finished, None)
+                .alias(self._mark_headers[item.number].column)
+                for item in self.items
+            ]
+            tally = tally._replace(columns=[*marks, *tally.columns])
+        return replace(sheet, tally=tally)
+
+    @cached_property
+    def _decimals(self) -> int:
+        """Those of the questions' marks."""
+        return max(
+            (_decimals(each.column) for each in self._mark_headers.values() if each.is_out_of),
+            default=DECIMALS,
+        )
+
+    @cached_property
+    def _worth(self) -> dict[str, float]:
+        """Moodle rescales each maximum to the quiz's grade and then rounds it, as 10 / 6 to 1.67."""
+        shown = {item.number: item.max_points for item in self.items if item.max_points}
+        if not self._leading.total:
+            return {}
+        exact = reconcile.unrounded(
+            list(shown.values()), split_maximum(self._leading.total)[1] or 0, self._decimals
+        )
+        return {number: most / shown[number] for number, most in zip(shown, exact, strict=True)}
 
     def _begun_and_finished(self, table: Table) -> tuple[list[int], list[int]]:
         """A row of averages has no responses, and an attempt that was never submitted has no finish."""
@@ -81,13 +166,9 @@ class Moodle(Export):
         return begun, [row for row in begun if finishes[row].strip() != _NONE]
 
 
-def _read_marks(table: Table, column: str | None, missing: Sequence[str]) -> Grades:
-    """In place of a mark stands a dash, or `Requires grading` in the report's language."""
-    texts = table.texts(column) if column else []
-    phrases = Counter(
-        t for t in texts if len(t.strip()) > 2 and not re.search(r"\d", t) and not (parse(t) or is_plain(t))
-    )
-    return read_grades(table, column, [*missing, _NONE, *(text for text, _ in phrases.most_common(1))])
+def _decimals(header: str) -> int:
+    """How many decimals the maximum at the end of a header has."""
+    return len(found[1]) if (found := re.search(r"/ *\d+[.,](\d+)\W*$", header)) else 0
 
 
 def _with_maxima(items: Sequence[Item], grades: Table, source: str) -> list[Item]:
@@ -97,11 +178,11 @@ def _with_maxima(items: Sequence[Item], grades: Table, source: str) -> list[Item
             f"{grades.source} has marks for the questions {', '.join(marks)}, and {source} has responses to "
             f"{', '.join(item.number for item in items)}. Download both reports of one quiz."
         )
-    if own := [item.mark for item in items if item.mark]:
+    if (own := [item.mark for item in items if item.mark]) and not any(item.grade for item in items):
         raise InputError(
             f"{source} has marks of its own, in {own[0]!r}. Delete them, or leave {grades.source} out."
         )
-    return [replace(item, max_points=marks[item.number].max_points) for item in items]
+    return [replace(item, mark=None, max_points=marks[item.number].max_points) for item in items]
 
 
 def _partner_rows(responses: Table, finished: Sequence[int], grades: Table) -> list[int]:

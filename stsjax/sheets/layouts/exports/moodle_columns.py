@@ -6,12 +6,13 @@ total, as `Grade/10.00`. That order, and not the words, tells a translated repor
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from stsjax.errors import InputError
 from stsjax.io.cells import tidy
 from stsjax.io.table import Table
+from stsjax.sheets.earlier import is_result
 from stsjax.sheets.layouts.exports.numbered import numbered_items
 from stsjax.sheets.layouts.exports.questions import Item
 from stsjax.sheets.names import slug
@@ -19,6 +20,8 @@ from stsjax.sheets.numbered_headers import NumberedHeader, numbered_headers, spl
 
 TIMES = ("start", "finish", "duration")
 _ATTEMPT = ("state", *TIMES)
+_ENGLISH = [("question ", ""), ("response ", ""), ("right answer ", ""), ("q. ", "")]
+_OUT_OF = re.compile(r" */ *\d[\d.,]*$")
 
 
 class Leading(NamedTuple):
@@ -64,7 +67,7 @@ def response_items(table: Table) -> list[Item]:
     """The questions of a report of responses. One of grades has none."""
     headers = _question_headers(table)
     if any("response" in header.words for header in headers):
-        return numbered_items(table)
+        return numbered_items(table, headers)
     marks, groups = mark_headers(table), defaultdict(list)
     for header in headers:
         if header not in marks.values():
@@ -86,19 +89,57 @@ def response_items(table: Table) -> list[Item]:
 
 
 def _total(table: Table) -> str | None:
-    """The column that has a maximum and no number, if numbered ones follow it."""
-    numbered, columns = [header.column for header in numbered_headers(table)], table.cells.columns
-    before_last = columns[: columns.index(numbered[-1])] if numbered else []
-    return next(
-        (c for c in before_last if c not in numbered and re.search(r"/ *\d", c) and split_maximum(c)[1]), None
-    )
+    """The first column that has a maximum and no number, if others follow it."""
+    for column in table.cells.columns[:-1]:
+        name, most = split_maximum(table.header(column))
+        if most and _OUT_OF.search(tidy(table.header(column))) and not re.search(r"\d|^q\. ", name):
+            return column
+    return None
 
 
 def _question_headers(table: Table) -> list[NumberedHeader]:
-    """The numbered headers, but for one such as `Phone 1` in front of the total."""
+    """The headers of the questions' columns, which follow the total.
+
+    A question's number is free text, such as `2(a)` or `Bonus`. It is whatever stands between the words that
+    Moodle puts around every number.
+    """
     columns, total = table.cells.columns, _total(table)
-    after = columns[columns.index(total) :] if total else columns
-    return [header for header in numbered_headers(table) if header.column in after]
+    ours = {f"{column} grade" for column in columns if f"{column} prediction" in columns}
+    after = columns[columns.index(total) + 1 :] if total else columns
+    texts = {
+        c: _OUT_OF.sub("", tidy(table.header(c))) for c in after if c not in ours and not is_result(table, c)
+    }
+    plain = {header.column: header for header in numbered_headers(table) if header.column in texts}
+    frames = sorted(_frames(texts, list(plain.values())), key=lambda frame: -len("".join(frame)))
+    found = {}
+    for column, text in texts.items():
+        for before, behind in frames:
+            if number := re.fullmatch(f"{re.escape(before)}(.+){re.escape(behind)}", text):
+                is_mark, words = (
+                    text != tidy(table.header(column)),
+                    re.findall(r"[^\W_]+", f"{before} {behind}"),
+                )
+                most = split_maximum(table.header(column))[1] if is_mark else None
+                found[column] = NumberedHeader(column, number[1], tuple(words), most, is_mark)
+                break
+    # A column such as `Response 1 points` is a person's own, and its number is the 1.
+    for column, header in list(found.items()):
+        if column in plain and plain[column].role in ("mark", "maximum", None) and not header.is_out_of:
+            stem = texts[column].rpartition(" ")[0]
+            if stem in texts.values():
+                del found[column]
+    return [found.get(column) or plain[column] for column in texts if column in found or column in plain]
+
+
+def _frames(texts: Mapping[str, str], numbered: Sequence[NumberedHeader]) -> Collection[tuple[str, str]]:
+    """The words before and behind a question's number, as the most plainly numbered question shows them."""
+    if any(text.startswith(("response ", "q. ")) for text in texts.values()):
+        return _ENGLISH
+    if not numbered:
+        return []
+    plainest = min(numbered, key=lambda header: len(header.words)).number
+    parts = (texts[header.column].partition(plainest) for header in numbered if header.number == plainest)
+    return {(before, behind) for before, _, behind in parts if before or behind}
 
 
 def _order(table: Table, groups: Sequence[Sequence[NumberedHeader]]) -> Sequence[str]:

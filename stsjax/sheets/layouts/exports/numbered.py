@@ -1,12 +1,14 @@
 """Any sheet whose numbered headers bring the questions, as `Q1 - Response` and `Q1 - Expected Response`."""
 
+from collections.abc import Sequence
+
 from stsjax.io.table import Table
 from stsjax.sheets import names
 from stsjax.sheets.columns import Chooser
 from stsjax.sheets.layouts.exports.export import Export
 from stsjax.sheets.layouts.exports.questions import Item
 from stsjax.sheets.layouts.wide import point_out_unused_grades
-from stsjax.sheets.numbered_headers import by_role, check_holds_answers, numbered_headers
+from stsjax.sheets.numbered_headers import NumberedHeader, by_role, check_holds_answers, numbered_headers
 from stsjax.sheets.sheet import Request
 
 
@@ -45,12 +47,12 @@ class Numbered(Export):
 
     @classmethod
     def find_items(cls, table: Table) -> list[Item]:
-        return numbered_items(table)
+        return numbered_items(table, numbered_headers(table))
 
 
-def numbered_items(table: Table) -> list[Item]:
+def numbered_items(table: Table, numbered: Sequence[NumberedHeader]) -> list[Item]:
     items = []
-    for number, headers in by_role(table).items():
+    for number, headers in by_role(table, numbered).items():
         columns = {role: header.column for role, header in headers.items()}
         # With no other column for them, the answers are under the question's number itself.
         if answer := columns.get("answer") or columns.pop("question", None):

@@ -6,11 +6,14 @@ from dataclasses import dataclass, replace
 from statistics import median
 
 from stsjax.errors import InputError, notify
-from stsjax.io.cells import is_blank, tidy
+from stsjax.io.cells import is_blank, parse_number, tidy
+from stsjax.sheets import uploads
+from stsjax.sheets.earlier import Result
 from stsjax.sheets.keys import LONGEST_ID, Key, Question
 from stsjax.sheets.typed_grades import Grade
 
 _FEW_WORDS = 2  # in an answer that a tool can mark by its spelling
+_FEW_OPTIONS = 5  # of a choice
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,8 @@ class Answer:
     typed: Grade | None = None
     override: float | None = None  # a person's grade, which wins over the mark
     is_essay: bool = False  # whether the tool says that only a person can mark it
+    unread: str | None = None  # why only a person can read it
+    result: Result | None = None  # what `stsjax grade` wrote beside it in an earlier run
 
     @property
     def points(self) -> float | None:
@@ -63,7 +68,7 @@ class Asked:
 
     @property
     def is_complete(self) -> bool:
-        return all(answer.points is not None for answer in self.attempted)
+        return all(each.points is not None for each in self.answers if each.unread or not is_blank(each.text))
 
     @property
     def is_graded_by_hand(self) -> bool:
@@ -84,22 +89,46 @@ class Asked:
         return self.is_complete and any(answer.mark for answer in self.answers)
 
     @property
-    def has_one_right(self) -> bool:
+    def was_graded(self) -> bool:
+        """Whether an earlier run of `stsjax grade` has filled it in."""
+        return any(answer.result for answer in self.answers)
+
+    @property
+    def uploads(self) -> list[Answer]:
+        """The answers that only name a file, unless that is what the question asks for."""
+        if any(uploads.may_name_file(word) for each in self.question.references for word in each.split()):
+            return []
+        named = [answer for answer in self.attempted if uploads.may_name_file(answer.text)]
+        is_usual = 2 * len(named) > len(self.attempted)
+        return [answer for answer in named if is_usual or uploads.names_document(answer.text)]
+
+    @property
+    def is_for_a_person(self) -> bool:
+        """Whether a person may have to mark it, as far as its answers and its marks show.
+
+        A tool marks a choice or a number. It gives one answer one mark, and a choice has a few options.
+        """
+        if not (marked := [(tidy(answer.text), answer.mark) for answer in self.attempted]):
+            return False
+        texts = {text for text, _ in marked}
+        if len(set(marked)) > len(texts) or any(answer.unread for answer in self.answers):
+            return True
+        if all(parse_number(text) is not None for text in texts):
+            return self.in_key and not self._has_one_right
+        # Several ticked options are joined by commas. Only typed answers differ in case alone.
+        options = {option.strip() for text in texts for option in text.split(",")}
+        differ_in_case = len({answer.text.strip() for answer in self.attempted}) > len(texts)
+        if differ_in_case or min(len(options), len(texts)) > _FEW_OPTIONS:
+            return True
+        is_short = median(len(text.split()) for text, _ in marked) <= _FEW_WORDS
+        return not self._has_one_right and (self.in_key or not (is_short or 2 * len(texts) <= len(marked)))
+
+    @property
+    def _has_one_right(self) -> bool:
         """Whether the marks are those of a choice: several students gave the one answer that scores."""
         scoring = {tidy(answer.text) for answer in self.attempted if answer.mark}
         marks = [answer.mark for answer in self.attempted if tidy(answer.text) in scoring]
         return len(scoring) == 1 and len(marks) > 1 and len(set(marks)) == 1
-
-    @property
-    def is_written(self) -> bool:
-        """Whether the answers are in students' own words, and no choices or short terms that a tool marks."""
-        if not (marked := [(tidy(answer.text), answer.mark) for answer in self.attempted]):
-            return False
-        distinct = len({text for text, _ in marked})
-        if len(set(marked)) > distinct:  # a tool gives one answer one mark
-            return True
-        is_short = median(len(text.split()) for text, _ in marked) <= _FEW_WORDS
-        return not (self.has_one_right or is_short or 2 * distinct <= len(marked))
 
     def __str__(self) -> str:
         return repr(self.question.name[:60])
@@ -157,7 +186,7 @@ def add_key(questions: Sequence[Asked], key: Key, source: str) -> None:
             _merge(asked, entry, key.source, source)
             if len(entry.name.split()) <= LONGEST_ID and list(found.values()).count(entry) == 1:
                 asked.question.name = entry.name
-        elif guessed and not asked.is_marked and not asked.question.references:
+        elif guessed and not (asked.is_marked or asked.question.references or asked.uploads):
             raise InputError(
                 f"{key.source} goes by numbers and lacks the question {asked} of {source}, so it may count "
                 "the questions otherwise. Add that question, or name them all by their text."
