@@ -125,6 +125,11 @@ def test_case_47_a_gap_that_may_be_fudge_points_or_a_typed_mark_is_asked_about()
         assert totals(sheet)[:3] == first
 
 
+def test_case_47_a_deleted_mark_is_not_taken_for_fudge_points():
+    with pytest.raises(InputError, match=r"line 2.*total is 3.*add up to 1.*export_total="):
+        load_pairs(saved(changed(rows_of("canvas-fudge"), "2.0", {0: ""})))
+
+
 @pytest.mark.parametrize("name", ["moodle-lettered", "moodle-parts"])
 def test_case_47_and_50_a_questions_number_is_free_text(name):
     assert totals(case(name))[:6] == [10, 10, 0, 0, 10, 6]

@@ -113,7 +113,7 @@ class Export(SheetLayout):
         missing = self.missing if results else self.request.missing
         grades, typed_grades = read_grades(table, item.grade, [*missing, *self.unmarked])
         for answer in found:
-            answer.result = results.get(answer.row)
+            answer.result, answer.is_empty = results.get(answer.row), answer.mark is None
             if (points := grades[answer.row]) is not None:
                 answer.override, answer.typed = points, typed_grades.get(answer.row)
             known = (answer.max_points, item.max_points, typed_maximum)
@@ -190,7 +190,7 @@ class Export(SheetLayout):
                     points = _in_points(replace(answer, max_points=most), table) * worth
                     is_typed = by_hand[asked] or asked.in_key or answer.is_essay
                     marks[answer.row].append(
-                        reconcile.Mark(answer.item, points, most and most * worth, is_typed)
+                        reconcile.Mark(answer.item, points, most and most * worth, is_typed, answer.is_empty)
                     )
             fault = reconcile.wrong_maximum(own, marks)
             for row, gap in ({} if is_output else reconcile.adjustments(own, marks, bool(named))).items():

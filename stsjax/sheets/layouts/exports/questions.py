@@ -46,6 +46,7 @@ class Answer:
     typed: Grade | None = None
     override: float | None = None  # a person's grade, which wins over the mark
     is_essay: bool = False  # whether the tool says that only a person can mark it
+    is_empty: bool = False  # whether the export shows no mark for it, not even a 0
     unread: str | None = None  # why only a person can read it
     result: Result | None = None  # what `stsjax grade` wrote beside it in an earlier run
 

@@ -25,6 +25,7 @@ class Mark(NamedTuple):
     points: float  # 0 where it is ungraded
     most: float | None
     by_hand: bool  # whether a person may have typed it into the export
+    is_empty: bool  # whether its cell has no mark, so that a person may have deleted one
 
 
 class OwnTotals(NamedTuple):
@@ -63,11 +64,12 @@ def adjustments(own: OwnTotals, marks: Mapping[int, Sequence[Mark]], trusted: bo
     for row, gap in ({} if trusted else dict(large)).items():
         by_hand, slack = [mark for mark in marks[row] if mark.by_hand], own.rounding(marks[row])
         may_be_typed = _adds_up(by_hand, -gap, slack)
+        may_be_deleted = 0 < gap <= sum(mark.most or math.inf for mark in marks[row] if mark.is_empty)
         # Fudge points can cancel a mark too, but hardly every mark that a question has.
         uncounted = [mark for mark in by_hand if mark.item not in counted]
         if _adds_up(uncounted, -gap, slack) if own.has_fudge_points else may_be_typed:
             del gaps[row], large[row]
-        elif may_be_typed or not own.has_fudge_points:
+        elif may_be_typed or may_be_deleted or not own.has_fudge_points:
             raise InputError(
                 f"{own.table.where(row, own.column)}: the total is {totals[row]:g}, but the marks that were "
                 f"read add up to {round(sums[row], own.decimals):g}. See that each question still has its "
