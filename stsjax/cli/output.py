@@ -12,10 +12,24 @@ if TYPE_CHECKING:
 
 
 def check(args: argparse.Namespace, *, table: bool = True) -> None:
-    """Refuse, before any long work, an output that cannot be written or that is one of the inputs."""
+    """Refuse, before any long work, an output that cannot be written or that is one of the inputs.
+
+    A table is also refused if it would replace a person's work. Other outputs call `check_unchanged` for
+    that, except a model, which has a rule of its own.
+    """
     from stsjax.io.write import check_output
 
     check_output(args.output, _inputs(args), table=table)
+    if table:
+        check_unchanged(args)
+
+
+def check_unchanged(args: argparse.Namespace, path: str | None = None) -> None:
+    """Refuse an output that would replace a person's work, unless --force is given."""
+    from stsjax.io import write
+
+    if not args.force:
+        write.check_unchanged(path or args.output)
 
 
 def check_second(args: argparse.Namespace, flag: str, path: str) -> None:
@@ -26,12 +40,13 @@ def check_second(args: argparse.Namespace, flag: str, path: str) -> None:
     check_output(path, _inputs(args))
     if destination(path) == destination(args.output):
         raise InputError(f"-o and {flag} both name {name(args)}. Give each a file of its own.")
+    check_unchanged(args, path)
 
 
 def write(args: argparse.Namespace, tables: "Table | Iterable[Table]", path: str | None = None) -> None:
     from stsjax.io.write import write_table
 
-    write_table(tables, path or args.output, inputs=_inputs(args))
+    write_table(tables, path or args.output, inputs=_inputs(args), force=args.force)
 
 
 def tell(args: argparse.Namespace, message: str) -> None:

@@ -66,28 +66,40 @@ def _report(args: argparse.Namespace) -> None:
 def _report_model(args: argparse.Namespace) -> None:
     args.model, args.output = args.source, args.output or Path(f"{args.source}.html")
     output.check(args, table=False)
+    output.check_unchanged(args)
     from stsjax.cli import list_report
     from stsjax.cli.model_report import view
+    from stsjax.io.write import replacing
     from stsjax.report.model import write_model_report
     from stsjax.scoring import storage
 
-    if (queries := storage.read(args.source).queries) is not None:
-        print(f"Wrote {list_report.write(args, queries)}")
-    elif args.candidates:
+    queries = storage.read(args.source).queries
+    if queries is None and args.candidates:
         raise InputError(f"--candidates is for a model of a list, and {args.source} scores single pairs.")
-    else:
-        print(f"Wrote {write_model_report(view(args), args.output)}")
+    with replacing(args.output, force=args.force) as draft:
+        if queries is None:
+            write_model_report(view(args), draft)
+        else:
+            list_report.write(argparse.Namespace(**vars(args) | {"output": draft}), queries)
+    print(f"Wrote {args.output}")
 
 
 def _report_run(args: argparse.Namespace) -> None:
     from stsjax.cli import run_folder, sweeps
+    from stsjax.io import run_files
     from stsjax.report.run import write_run_report
 
-    if (args.source / sweeps.JOBS).is_file():
+    if args.output == args.source / "report.html":
+        args.output = None
+    if args.output:
+        output.check(args, table=False)
+        output.check_unchanged(args)
+    if (args.source / run_files.JOBS).is_file():
+        run_files.check_unchanged(args.source, force=args.force)
         count = sweeps.gather(args.source)
         if not count.finished:
             raise InputError(f"{count} Repeat the sweep's command to run them.")
         run_folder.show(args.source)
         if args.output is None:
             return
-    print(f"Wrote {write_run_report(args.source, args.output)}")
+    print(f"Wrote {write_run_report(args.source, args.output, force=args.force)}")

@@ -13,15 +13,13 @@ import polars as pl
 from stsjax.cli import terminal
 from stsjax.errors import InputError
 from stsjax.experiments.results import Results
-from stsjax.files import atomic
-from stsjax.io.frames import write_frame
+from stsjax.io.frames import as_csv
+from stsjax.io.run_files import PREDICTIONS, PROVENANCE, USUAL_NAMES, extras, main_files, provenance, save
 from stsjax.report.names import Names
 from stsjax.tasks import TASKS
 
 FORMAT = 1
-ERROR, JOBS, PREDICTIONS = "error.txt", "sweep.json", "predictions.parquet"
 PACKAGES = ("stsjax", "jax", "jaxlib", "numpyro", "numpy", "scipy", "polars", "hydra-core")
-FILES = ("provenance.json", "summary.csv", "metrics.csv", "diagnostics.csv", "posterior.nc", "report.html")
 
 
 def check_spares(folder: Path, data: str | None) -> None:
@@ -30,10 +28,7 @@ def check_spares(folder: Path, data: str | None) -> None:
         return
     given = Path(data).expanduser()
     for path in (given.resolve(), given.parent.resolve() / given.name):
-        ours = path.name.lower() in (*FILES, PREDICTIONS, ERROR, JOBS) or path.parent.name in (
-            "tables",
-            "figures",
-        )
+        ours = path.name.lower() in USUAL_NAMES or path.parent.name in ("tables", "figures")
         if ours and path.is_relative_to(folder.resolve()):
             raise InputError(f"The results in {folder} could replace {data}. Rename or move that file.")
 
@@ -42,25 +37,23 @@ def write(folder: Path, results: Results, digest: str | None) -> None:
     """Write the tables, posterior and report. The digest is written last: it marks a finished folder."""
     from stsjax.report.run import write_run_report
 
-    start, others = time.perf_counter(), _extras(folder)
+    start, others = time.perf_counter(), extras(folder)
     tables = {"summary": results.summary, "metrics": results.metrics, "diagnostics": results.diagnostics}
     for name, table in (tables | {f"tables/{name}": table for name, table in results.tables.items()}).items():
-        write_frame(table, folder / f"{name}.csv")
+        save(folder, f"{name}.csv", as_csv(table))
     if results.posterior is not None:
-        with atomic(folder / "posterior.nc") as draft:
-            # Made in memory, since HDF5 crashes the process if the disk fills up while it writes.
-            draft.write_bytes(results.posterior.to_netcdf(engine="h5netcdf"))
+        # Made in memory, since HDF5 crashes the process if the disk fills up while it writes.
+        save(folder, "posterior.nc", results.posterior.to_netcdf(engine="h5netcdf"))
     versions = {"python": platform.python_version()} | {name: version(name) for name in PACKAGES}
-    provenance: dict[str, Any] = {"format": FORMAT, "versions": versions} | results.provenance
+    about: dict[str, Any] = {"format": FORMAT, "versions": versions} | results.provenance
     if results.predictions is not None:
-        with atomic(folder / PREDICTIONS) as draft:
-            draft.write_bytes(_parquet(results.predictions))
-        provenance["predictions"] = PREDICTIONS
-    write_text(folder / "provenance.json", json.dumps(provenance, indent=2))
+        save(folder, PREDICTIONS, _parquet(results.predictions))
+        about["predictions"] = PREDICTIONS
+    save(folder, PROVENANCE, json.dumps(about, indent=2).encode())
     write_run_report(folder)
-    seconds = provenance.get("seconds", {}) | {"report": round(time.perf_counter() - start, 3)}
-    provenance |= {"seconds": seconds, "files": sorted(_extras(folder) - others), "digest": digest}
-    write_text(folder / "provenance.json", json.dumps(provenance, indent=2))
+    seconds = about.get("seconds", {}) | {"report": round(time.perf_counter() - start, 3)}
+    about |= {"seconds": seconds, "files": sorted(extras(folder) - others), "digest": digest}
+    save(folder, PROVENANCE, json.dumps(about, indent=2).encode())
 
 
 def _parquet(table: pl.DataFrame) -> bytes:
@@ -69,42 +62,10 @@ def _parquet(table: pl.DataFrame) -> bytes:
     return buffer.getvalue()
 
 
-def write_text(path: Path, text: str) -> None:
-    with atomic(path) as draft:
-        draft.write_text(text, encoding="utf-8")
-
-
-def provenance(folder: Path) -> dict[str, Any]:
-    """Empty if the folder has none that can be read."""
-    try:
-        return dict(json.loads((folder / "provenance.json").read_bytes()))
-    except (OSError, ValueError, TypeError):
-        return {}
-
-
 def digest(folder: Path) -> str | None:
     """The digest of the experiment whose results the folder holds, if they are all there."""
     about = provenance(folder)
-    return about.get("digest") if all((folder / name).is_file() for name in _main_files(about)) else None
-
-
-def clear(folder: Path) -> None:
-    """Remove an earlier run's results, so that none can pass for the new run's. Other files stay."""
-    earlier = provenance(folder)
-    if "format" in earlier:
-        # A killed run has no list of its files. These three tables go in any case, since a report reads them.
-        listed = {*earlier.get("files", []), *(f"tables/{n}.csv" for n in ("splits", "differences", "paper"))}
-        for name in (*_main_files(earlier), *(listed & _extras(folder))):
-            (folder / name).unlink(missing_ok=True)
-
-
-def _main_files(provenance: dict[str, Any]) -> tuple[str, ...]:
-    """The first folders had no predictions, so a file of that name in one of them is the user's."""
-    return (*FILES, PREDICTIONS) if provenance.get("predictions") else FILES
-
-
-def _extras(folder: Path) -> set[str]:
-    return {f"{part}/{path.name}" for part in ("tables", "figures") for path in (folder / part).glob("*")}
+    return about.get("digest") if all((folder / name).is_file() for name in main_files(about)) else None
 
 
 def show(folder: Path) -> None:

@@ -1,14 +1,9 @@
 """`stsjax suggest`: the rows most worth labelling next."""
 
 import argparse
-from pathlib import Path
-from typing import TYPE_CHECKING
 
 from stsjax.cli import acceptance, flags, output
 from stsjax.errors import InputError
-
-if TYPE_CHECKING:
-    from stsjax.sheets.sheet import Sheet
 
 
 def add_parser(subparsers: argparse._SubParsersAction) -> None:
@@ -49,7 +44,6 @@ def _suggest(args: argparse.Namespace) -> None:
     )
     if source.summary.labelled == source.summary.pairs:
         raise InputError(spent)
-    _protect_labels(args, sheet)
     if args.accept is not None:
         source.check_gradable()
         args.step = args.step or source.implied_step
@@ -70,18 +64,3 @@ def _suggest(args: argparse.Namespace) -> None:
         f"Wrote {len(chosen):,} rows to {output.name(args)}. "
         "Fill in their labels, and pass the file back with --labels.",
     )
-
-
-def _protect_labels(args: argparse.Namespace, sheet: "Sheet") -> None:
-    """Refuse an output that holds someone's labels, or that cannot be shown not to."""
-    from stsjax.sheets.files import read_beside
-    from stsjax.sheets.labelling import check_unlabelled
-
-    path = Path(args.output).expanduser()
-    if args.output == "-" or not path.is_file() or not path.stat().st_size:
-        return
-    try:
-        earlier = read_beside(args.output, encoding=args.encoding, sheet=args.sheet)
-    except InputError as error:
-        raise InputError(f"The output {args.output} may hold labels. Choose another name. {error}") from None
-    check_unlabelled(earlier, sheet)

@@ -8,10 +8,11 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from stsjax.cli import run_folder, terminal
-from stsjax.cli.run_folder import JOBS
 from stsjax.errors import InputError
 from stsjax.experiments.settings import RunSettings
+from stsjax.io import run_files
 from stsjax.io.frames import read_frame
+from stsjax.io.run_files import ERROR, JOBS
 from stsjax.report.names import with_job
 
 
@@ -60,11 +61,11 @@ def prepare(
             errors.append(error)
     if len(errors) == len(jobs) and len(set(map(str, errors))) == 1:
         raise errors[0]
-    run_folder.clear(folder)
-    for error_file in folder.rglob(run_folder.ERROR):
-        if (error_file.parent / ".hydra").is_dir():
-            error_file.unlink()
-    run_folder.write_text(folder / JOBS, json.dumps({"format": run_folder.FORMAT, "jobs": jobs}, indent=2))
+    run_files.clear(folder)
+    for error_file in list(folder.rglob(ERROR)):
+        if (error_file.parent / ".hydra").is_dir() and not run_folder.digest(error_file.parent):
+            run_files.clear(error_file.parent)
+    run_files.save(folder, JOBS, json.dumps({"format": run_folder.FORMAT, "jobs": jobs}, indent=2).encode())
     return [job["digest"] for job in jobs]
 
 
@@ -79,17 +80,14 @@ def tally(folder: Path) -> Tally:
     folders = sorted(path.parent for path in folder.rglob(".hydra"))
     by_digest = {run_folder.digest(path): path for path in folders}
     finished = [(by_digest[digest], varied) for digest, varied in jobs if digest and digest in by_digest]
-    failed = [path for path in folders if (path / run_folder.ERROR).is_file()]
+    failed = [path for path in folders if (path / ERROR).is_file()]
     return Tally(
         len({digest or number for number, (digest, _) in enumerate(jobs)}),
         {
             path: " ".join(each for each in varied if not each.startswith("model="))
             for path, varied in finished
         },
-        {
-            path: (path / run_folder.ERROR).read_text(encoding="utf-8").strip().rpartition("\n")[2]
-            for path in failed
-        },
+        {path: (path / ERROR).read_text(encoding="utf-8").strip().rpartition("\n")[2] for path in failed},
     )
 
 
@@ -115,7 +113,7 @@ def gather(folder: Path) -> Tally:
     splits = joined("tables/splits.csv").cast(pl.Schema(CELL | {"value": pl.Float64()}))
     tables = {"splits": splits, "paper": joined("tables/paper.csv")}
     tables["differences"] = paired_differences(splits, splits["model"][0])
-    each = [run_folder.provenance(path) for path in count.finished]
+    each = [run_files.provenance(path) for path in count.finished]
     jobs = [(path, varied, job) for (path, varied), job in zip(count.finished.items(), each, strict=True)]
     provenance = {
         "title": f"Sweep: {each[0]['title']}",
@@ -134,7 +132,7 @@ def gather(folder: Path) -> Tally:
     main = [joined(f"{name}.csv") for name in ("summary", "metrics", "diagnostics")]
     filled = {name: table for name, table in tables.items() if table.height}
     predictions = _joined_predictions(count)
-    run_folder.clear(folder)
+    run_files.clear(folder)
     run_folder.write(folder, Results(main[0], main[1], main[2], filled, None, provenance, predictions), None)
     return count
 
@@ -144,7 +142,7 @@ def _joined_predictions(count: Tally) -> pl.DataFrame | None:
 
     by_model = {}  # two jobs may share their first model, as those of model=all,adaptive do
     for path, varied in count.finished.items():
-        if (rows := read_predictions(path, run_folder.provenance(path))) is not None:
+        if (rows := read_predictions(path, run_files.provenance(path))) is not None:
             by_model[rows["model"][0], varied] = _of_job(rows, varied)
     return pl.concat(by_model.values(), how="diagonal_relaxed") if by_model else None
 

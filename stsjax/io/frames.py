@@ -5,18 +5,16 @@ from pathlib import Path
 
 import polars as pl
 
-from stsjax.files import atomic
 from stsjax.io.cells import disarm, restore
 
 
-def write_frame(frame: pl.DataFrame, path: Path) -> None:
-    """Write a CSV file, with an apostrophe before any text that a spreadsheet would run as a formula."""
-    with atomic(path) as draft:
-        draft.write_bytes(_map_texts(frame, disarm).write_csv().encode())
+def as_csv(frame: pl.DataFrame) -> bytes:
+    """A table as CSV, with an apostrophe before any text that a spreadsheet would run as a formula."""
+    return _map_texts(frame, disarm).write_csv().encode()
 
 
 def read_frame(path: Path) -> pl.DataFrame:
-    """Read what `write_frame` wrote, without those apostrophes. Every column is text."""
+    """Read a file of `as_csv`, without those apostrophes. Every column is text."""
     return _map_texts(pl.read_csv(path.read_bytes(), infer_schema=False), restore)
 
 

@@ -1,8 +1,13 @@
-"""Writing a table in the format that the output's name asks for, as much like its input as that allows."""
+"""Writing a command's outputs, without replacing an input or a file that a person has changed.
 
+A table is written in the format that the output's name asks for, as much like its input as that allows.
+"""
+
+import hashlib
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
 
@@ -11,6 +16,7 @@ from stsjax.files import atomic, destination, expand_home
 from stsjax.io.formats import FORMATS
 from stsjax.io.table import Dialect, Table
 from stsjax.io.workbook_edits import has_formulas
+from stsjax.store import Store
 
 
 def check_output(path: str | Path, inputs: Iterable[str | Path], *, table: bool = True) -> None:
@@ -36,13 +42,52 @@ def check_output(path: str | Path, inputs: Iterable[str | Path], *, table: bool 
         raise InputError(f"Cannot write {path}: {folder} is not a folder that you may write to.")
 
 
-def write_table(tables: Table | Iterable[Table], path: str | Path, *, inputs: Iterable[str | Path]) -> None:
+def check_unchanged(path: str | Path) -> None:
+    """Refuse to replace a file unless it is empty, or has the very bytes of an output that stsjax wrote."""
+    digest = None if str(path) == "-" else digest_of(destination(path))
+    if digest and not _outputs().read([digest]):
+        raise changed_output(path)
+
+
+def changed_output(path: str | Path) -> InputError:
+    return InputError(
+        f"{path} has been changed since stsjax wrote it, or was not written by stsjax here, so it may hold "
+        "someone's work. Choose another name for the output, or add --force to replace it."
+    )
+
+
+def digest_of(path: Path) -> str | None:
+    """The SHA-256 of a file's bytes, or None if there is no file or it is empty."""
+    try:
+        if not (path.is_file() and path.stat().st_size):
+            return None
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror or error}. Choose another name.") from error
+
+
+@contextmanager
+def replacing(path: str | Path, *, force: bool = False) -> Iterator[Path]:
+    """Yield a draft as `atomic` does. It is recorded as an output, and replaces only what may be replaced."""
+    with atomic(path) as draft:
+        yield draft
+        if digest := digest_of(draft):
+            _outputs().write({digest: b"\1"})
+        if not force:
+            check_unchanged(path)
+
+
+def write_table(
+    tables: Table | Iterable[Table], path: str | Path, *, inputs: Iterable[str | Path], force: bool = False
+) -> None:
     """Write a table to a file that appears only when it is whole.
 
     Args:
         tables: The table, or its chunks, which are written as they come.
         path: The output, or `-` for standard output.
         inputs: The files that must not be overwritten.
+        force: Whether to replace a file that a person has changed.
     """
     check_output(path, inputs)
     rest = iter([tables] if isinstance(tables, Table) else tables)
@@ -57,8 +102,13 @@ def write_table(tables: Table | Iterable[Table], path: str | Path, *, inputs: It
         FORMATS[dialect.format].write(chunks, sys.stdout.buffer, dialect)
         sys.stdout.buffer.flush()
     else:
-        with atomic(path) as draft, draft.open("wb") as output:
+        with replacing(path, force=force) as draft, draft.open("wb") as output:
             FORMATS[dialect.format].write(chunks, output, dialect)
+
+
+def _outputs() -> Store:
+    """The digests of the outputs that stsjax has written."""
+    return Store("outputs", {})
 
 
 def _suffix(path: str | Path) -> str:

@@ -22,11 +22,15 @@ _TEMPLATES = jinja2.Environment(
 _TEMPLATES.globals.update(number=number, percent=percent, span=span)
 
 
-def write_page(template: str, out: Path, script_file: str | None = None, **content: Any) -> Path:
+def render_page(template: str, script_file: str | None = None, **content: Any) -> bytes:
     """The page's policy lets a browser run the script from `script_file`, by its digest, and no other."""
     script = (files(__package__) / "templates" / script_file).read_text("utf-8") if script_file else ""
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     page = _TEMPLATES.get_template(template).render(content, script=script, script_digest=digest)
+    return page.encode(errors="replace")
+
+
+def write_page(template: str, out: Path, script_file: str | None = None, **content: Any) -> Path:
     with atomic(out) as draft:
-        draft.write_bytes(page.encode(errors="replace"))
+        draft.write_bytes(render_page(template, script_file, **content))
     return out

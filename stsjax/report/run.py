@@ -3,9 +3,10 @@
 import json
 from pathlib import Path
 
-from stsjax.files import atomic
 from stsjax.inference.diagnostics import ESS_LIMIT, RHAT_LIMIT
-from stsjax.io.frames import write_frame
+from stsjax.io import run_files
+from stsjax.io.frames import as_csv
+from stsjax.io.write import replacing
 from stsjax.report import convergence
 from stsjax.report.assumptions import assumption_tables
 from stsjax.report.checks import Check, check_tasks
@@ -13,7 +14,7 @@ from stsjax.report.domains import average_splits, domain_table
 from stsjax.report.folder import Run, read_run
 from stsjax.report.glossary import METRICS
 from stsjax.report.names import Names
-from stsjax.report.page import write_page
+from stsjax.report.page import render_page
 from stsjax.report.results import task_results
 from stsjax.report.tables import as_given, cap_note
 from stsjax.report.weights import summarise_weights
@@ -25,11 +26,12 @@ _DOMAINS = "tables/domain_means.csv"
 _WEIGHTS = "tables/posterior_weights.csv"
 
 
-def write_run_report(folder: Path, out: Path | None = None) -> Path:
+def write_run_report(folder: Path, out: Path | None = None, *, force: bool = False) -> Path:
     """Write one self-contained page about the run in `folder`, and return its path.
 
     Without `out` the page is the folder's `report.html`, and its figures and the tables derived for it are
-    saved in `figures/` and `tables/`. With `out` the folder is only read.
+    saved in `figures/` and `tables/`. With `out` the folder is only read. A file that a person has changed is
+    replaced only with `force`.
     """
     run = read_run(folder)
     results = [task_results(run, task) for task in TASKS if task in run.summary["task"]]
@@ -38,20 +40,9 @@ def write_run_report(folder: Path, out: Path | None = None) -> Path:
     weights = None if run.posterior is None else summarise_weights(run.posterior, _WEIGHTS)
     names, (checks, checks_note) = Names.of(run.provenance), _checks(run)
 
-    if out is None:
-        tables = {_CONVERGENCE: fits, _DOMAINS: averages} | ({_WEIGHTS: weights.frame} if weights else {})
-        for name, frame in tables.items():
-            write_frame(frame, folder / name)
-        curves = [picture for result in results for exhibit in result.main for picture in exhibit.pictures]
-        curves += [plot.picture for check in checks for plot in check.plots]
-        for picture in curves + (weights.pictures if weights else []):
-            with atomic(folder / "figures" / picture.file_name) as draft:
-                draft.write_bytes(picture.svg)
-
     provenance = run.provenance
-    return write_page(
+    page = render_page(
         "run.html",
-        out or folder / "report.html",
         title=provenance["title"],
         notes=provenance.get("notes", []),
         warning=convergence.warning(fits),
@@ -72,6 +63,19 @@ def write_run_report(folder: Path, out: Path | None = None) -> Path:
         provenance=provenance,
         config=json.dumps(provenance.get("config"), indent=2, ensure_ascii=False),
     )
+    if out is not None:
+        with replacing(out, force=force) as draft:
+            draft.write_bytes(page)
+        return out
+    tables = {_CONVERGENCE: fits, _DOMAINS: averages} | ({_WEIGHTS: weights.frame} if weights else {})
+    for name, frame in tables.items():
+        run_files.save(folder, name, as_csv(frame), force=force)
+    curves = [picture for result in results for exhibit in result.main for picture in exhibit.pictures]
+    curves += [plot.picture for check in checks for plot in check.plots]
+    for picture in curves + (weights.pictures if weights else []):
+        run_files.save(folder, f"figures/{picture.file_name}", picture.svg, force=force)
+    run_files.save(folder, "report.html", page, force=force)
+    return folder / "report.html"
 
 
 def _checks(run: Run) -> tuple[list[Check], str]:

@@ -11,6 +11,7 @@ from stsjax.cli.main import main
 from stsjax.cli.sweep import config
 from stsjax.experiments import datasets
 from stsjax.experiments.settings import DataSettings
+from stsjax.io import run_files
 from stsjax.scoring.inputs import Inputs
 from tests.cli.runs import numeric_job, provenance, run, table, write_pairs
 from tests.cli.sheets import KEY, WIDE
@@ -78,9 +79,7 @@ def test_a_folder_without_its_predictions_is_unfinished_and_a_damaged_file_is_na
     (folder / FILE).write_bytes((folder / FILE).read_bytes()[:-20])
     assert main(["report", "copy"]) == 2
     assert f"{FILE} cannot be read" in capsys.readouterr().err
-    run_folder.clear(folder)
-    assert not (folder / FILE).exists()
-    shutil.copytree(finished[0], folder, dirs_exist_ok=True, ignore=shutil.ignore_patterns(FILE))
+    (folder / FILE).unlink()
     assert run_folder.digest(folder) is None
 
 
@@ -90,7 +89,7 @@ def test_an_old_folder_counts_as_finished_and_a_users_file_in_it_is_left_alone()
     assert main(["report", "old"]) == 0
     assert "Predictive checks" not in (folder / "report.html").read_text(encoding="utf-8")
     assert run_folder.digest(folder) == json.loads((folder / "provenance.json").read_bytes())["digest"]
-    run_folder.clear(folder)
+    run_files.clear(folder)
     assert (folder / FILE).read_text() == "mine"
 
 

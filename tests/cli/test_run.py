@@ -170,6 +170,56 @@ def test_a_second_run_in_a_folder_clears_the_first_and_nothing_else(results):
     assert Path("figures/mine.svg").exists()
 
 
+@pytest.mark.parametrize(
+    ("path", "where"),
+    [
+        ("out/summary.csv", "hydra.run.dir=out"),
+        ("out/error.txt", "hydra.run.dir=out"),
+        ("out/provenance.json", "hydra.run.dir=out"),
+        ("out/tables/splits.csv", "hydra.run.dir=out"),
+        ("out/sweep.json", "hydra.sweep.dir=out -m"),
+        ("out/0/report.html", "hydra.sweep.dir=out -m"),
+    ],
+)
+def test_case_51_a_run_does_not_replace_a_persons_file(path, where):
+    Path(path).parent.mkdir(parents=True)
+    Path(path).write_text("mine")
+    error = run(*numeric_job(write_pairs(Path("pairs.csv"))), *where.split(), code=2).err
+    assert path in error and "--force" in error and "Learning curves" not in error
+    assert Path(path).read_text() == "mine"
+
+
+@pytest.mark.parametrize("name", ["summary.csv", "figures/check-sts.svg"])
+def test_case_51_a_second_run_replaces_an_edited_result_only_by_force(results, name):
+    shutil.copytree(results[0] / "all", "out")
+    edited = Path("out", name)
+    edited.write_bytes(mine := edited.read_bytes() + b"\n")
+    job = [*numeric_job(write_pairs(Path("pairs.csv"))), "hydra.run.dir=out"]
+    assert name in run(*job, code=2).err
+    assert edited.read_bytes() == mine and Path("out/posterior.nc").exists()
+    run(*job, "--force")
+    assert edited.read_bytes() != mine
+
+
+@pytest.mark.parametrize("kind", ["all", "sweep"])
+@pytest.mark.parametrize("name", ["report.html", "tables/domain_means.csv"])
+def test_case_51_a_folders_report_replaces_an_edited_file_only_by_force(results, kind, name, capsys):
+    shutil.copytree(results[0] / kind, "out")
+    assert main(["report", "out"]) == 0
+    Path("out", name).write_text("mine")
+    assert main(["report", "out"]) == 2
+    assert name in capsys.readouterr().err
+    assert Path("out", name).read_text() == "mine"
+    assert main(["report", "out", "--force"]) == 0
+    assert Path("out", name).read_text(encoding="utf-8") != "mine"
+
+
+def test_case_51_a_runs_page_elsewhere_does_not_replace_a_persons_file(results):
+    Path("index.html").write_text("mine")
+    assert main(["report", str(results[0] / "all"), "-o", "index.html"]) == 2
+    assert Path("index.html").read_text() == "mine"
+
+
 def test_a_folder_of_format_1_still_gets_its_report():
     # Users keep such folders. When the format changes, add a fixture and leave this one as it is.
     shutil.copytree(Path(__file__).parent / "run_format_1", "old")

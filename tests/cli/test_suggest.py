@@ -1,7 +1,5 @@
 from pathlib import Path
 
-import pytest
-
 from tests.cli.sheets import HEADER, UNGRADED, as_csv, records
 
 
@@ -35,7 +33,6 @@ def test_suggested_answers_come_back_into_a_wide_sheet(command):
 
 
 def test_a_long_sheets_rows_go_out_as_they_are(command):
-    Path("todo.csv").write_text(as_csv([HEADER, *UNGRADED]))  # with no label, it may be replaced
     command("suggest long.csv --range 0 5 -n 2 -o todo.csv")
     rows = records(Path("todo.csv").read_text())
     assert list(rows[0]) == HEADER
@@ -47,11 +44,3 @@ def test_a_returned_label_outside_the_scale_is_named_in_its_own_file(command):
     Path("todo.csv").write_text("Name,question,label\nDi,2,3\n")
     error = command("grade wide.csv --key key.csv --labels todo.csv -o out.csv", 2).err
     assert "todo.csv, line 2, column 'label': 3 is outside the range 0 to 2" in error
-
-
-@pytest.mark.parametrize(("sheet", "label"), [("long.csv", "Points"), ("wide.csv --key key.csv", "label")])
-def test_an_output_with_labels_filled_in_is_kept(command, sheet, label):
-    Path("todo.csv").write_text(filled := f"id,answer,{label}\n1,a pile,\n2,a tree,0\n")
-    error = command(f"suggest {sheet} -o todo.csv", 2).err
-    assert f"todo.csv, line 3, column '{label}': the output would overwrite this label" in error
-    assert Path("todo.csv").read_text() == filled

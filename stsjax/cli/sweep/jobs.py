@@ -12,20 +12,20 @@ from stsjax.cli.runtime import set_up_jax
 from stsjax.cli.sweep import config
 from stsjax.errors import InputError
 from stsjax.experiments.settings import RunSettings
+from stsjax.io import run_files
 
 
 def job(raw: DictConfig) -> None:
     """Leave a result or an error in the job's folder. In a sweep, keep a result that still holds."""
     hydra = HydraConfig.get()
     folder, sweep = Path(hydra.runtime.output_dir), hydra.mode == RunMode.MULTIRUN
-    (folder / run_folder.ERROR).unlink(missing_ok=True)
     try:
         with terminal.attached() as notices:
             _work(config.typed(raw), folder, sweep, notices)
     except Exception as error:
-        run_folder.clear(folder)
-        expected = isinstance(error, InputError)
-        run_folder.write_text(folder / run_folder.ERROR, f"{error}\n" if expected else traceback.format_exc())
+        run_files.clear(folder)
+        message = f"{error}\n" if isinstance(error, InputError) else traceback.format_exc()
+        run_files.save(folder, run_files.ERROR, message.encode(errors="replace"))
         raise
 
 
@@ -37,7 +37,7 @@ def _work(settings: RunSettings, folder: Path, sweep: bool, notices: list[str]) 
     if sweep and run_folder.digest(folder) == experiment.digest:
         terminal.say(f"{folder} is up to date.")
         return
-    run_folder.clear(folder)
+    run_files.clear(folder)
     terminal.say(f"{settings.experiment.title}: {experiment.description}")
     results = experiment.run()
     results.provenance["notes"] += notices

@@ -12,10 +12,12 @@ from hydra.types import RunMode
 from stsjax.cli import run_folder, sweeps, terminal
 from stsjax.cli.sweep import config, jobs, launchers, process, resume, slurm
 from stsjax.errors import InputError
+from stsjax.io import run_files
 
 
 def run(arguments: Sequence[str]) -> int:
     config.register()
+    force, arguments = "--force" in arguments, [each for each in arguments if each != "--force"]
     parser = argparse.ArgumentParser(prog="stsjax run", add_help=False, allow_abbrev=False)
     parser.add_argument("overrides", nargs="*")
     parser.add_argument("-m", "--multirun", action="store_true")
@@ -47,12 +49,15 @@ def run(arguments: Sequence[str]) -> int:
             run_folder.check_spares(folder, file)
     with launchers.ready(own.launcher, {job.device for job in settings}):
         if sweep:
+            run_files.check_unchanged(folder, force=force)
             digests = sweeps.prepare(folder, settings, each, launchers.elsewhere(own.launcher))
             missing = {
                 name: overrides
                 for name, overrides, digest in zip(subfolders, each, digests, strict=True)
                 if digest is None or run_folder.digest(folder / name) != digest
             }
+            for name in missing:
+                run_files.check_unchanged(folder / name, force=force)
             more = [f"hydra.sweep.dir={config.quoted(str(folder))}", *slurm.overrides(own.launcher)]
             if len(missing) == len(each):
                 return _sweep(folder, partial(_launch, [*arguments, *more, "--multirun"]))
@@ -60,6 +65,7 @@ def run(arguments: Sequence[str]) -> int:
         from stsjax.experiments.experiment import Experiment
 
         Experiment(settings[0])  # a mistake must not leave a folder behind
+        run_files.check_unchanged(folder, force=force)
         _launch([*arguments, f"hydra.run.dir={config.quoted(str(folder))}"])
     return 0
 
