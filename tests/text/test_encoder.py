@@ -234,3 +234,14 @@ def test_a_model_that_cannot_be_run_as_saved_is_refused(tmp_path, file, content,
 def test_a_model_with_no_classifier_is_no_cross_encoder(tmp_path):
     with pytest.raises(InputError, match="not a cross-encoder"):
         load_cross_encoder(save_model(tmp_path, architectures=["BertModel"]))
+
+
+@pytest.mark.parametrize("part", ["token_type_embeddings", "layer.1.intermediate", "classifier"])
+def test_case_63_a_missing_weight_is_an_error(tmp_path, part):
+    folder = save_model(tmp_path, auto_map={"AutoModel": "own.Model"})
+    tensors = load_file(tmp_path / "model.safetensors")
+    save_file(
+        {name: value for name, value in tensors.items() if part not in name}, tmp_path / "model.safetensors"
+    )
+    with pytest.raises(InputError, match=f"has no .*{part}"):
+        load_cross_encoder(folder).window_logits([("a", "b")])

@@ -1,7 +1,10 @@
 """With the extra installed: models that it runs, and the settings of those that JAX runs, judged by it."""
 
+import json
+
 import numpy as np
 import pytest
+from safetensors.numpy import load_file, save_file
 
 from stsjax.errors import InputError
 from stsjax.text.encoder import load_cross_encoder, load_encoder
@@ -72,3 +75,34 @@ def test_a_models_own_code_is_never_run(tmp_path):
     write_json(tmp_path / "config.json", {"model_type": "own", "auto_map": {"AutoConfig": "own.Config"}})
     with pytest.raises(InputError, match="code of its own"):
         load_encoder(folder).check()
+
+
+def without(folder, part):
+    """Remove the tensors that have `part` in their names."""
+    tensors = load_file(folder / "model.safetensors")
+    kept = {name: value for name, value in tensors.items() if part not in name}
+    assert len(kept) < len(tensors)
+    save_file(kept, folder / "model.safetensors", {"format": "pt"})
+
+
+def test_case_63_a_model_with_its_own_code_is_not_run_as_plain_bert(tmp_path):
+    save_transformer(tmp_path, transformers.AutoModel, "bert")
+    own = {"auto_map": {"AutoModel": "own.Model"}, "position_embedding_type": "alibi"}
+    write_json(tmp_path / "config.json", json.loads((tmp_path / "config.json").read_bytes()) | own)
+    without(tmp_path, "position_embeddings")
+    with pytest.raises(InputError, match=r"lacks 1 of the weights.*position_embeddings.*code of its own"):
+        load_encoder(str(tmp_path)).encode(TEXTS)
+
+
+def test_case_63_a_cross_encoder_without_its_head_is_refused(tmp_path):
+    folder = save_transformer(tmp_path, transformers.AutoModelForSequenceClassification, "mpnet")
+    without(tmp_path, "classifier")
+    with pytest.raises(InputError, match=r"lacks 4 of the weights.*classifier"):
+        load_cross_encoder(folder).window_logits([("a", "b")])
+
+
+def test_case_63_an_encoder_needs_no_pooler(tmp_path):
+    whole, bare = (save_transformer(tmp_path / name, transformers.AutoModel, "mpnet") for name in "ab")
+    without(tmp_path / "b", "pooler")
+    [expected], [found] = (load_encoder(folder).encode(TEXTS[:1]) for folder in (whole, bare))
+    assert found.vector == pytest.approx(expected.vector)

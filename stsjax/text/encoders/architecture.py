@@ -17,6 +17,7 @@ POSITIONS = "embeddings.position_embeddings.weight"
 # The names of the transformer's own tensors, and of a classifier's. A file may hold others, which are unused.
 BODY = re.compile(r"(embeddings|encoder)\..*\.(weight|bias)")
 HEAD = re.compile(r"(pooler|classifier)\..*")
+HEAD_WEIGHTS = ("pooler.dense.weight", "pooler.dense.bias", "classifier.weight", "classifier.bias")
 
 # The other families' names for BERT's tensors.
 _ALIASES = {

@@ -10,7 +10,15 @@ import numpy as np
 from jaxtyping import Float
 from tokenizers import Tokenizer, normalizers
 
-from stsjax.text.encoders.architecture import BODY, HEAD, POSITIONS, Tensors, read_architecture, read_tensors
+from stsjax.text.encoders.architecture import (
+    BODY,
+    HEAD,
+    HEAD_WEIGHTS,
+    POSITIONS,
+    Tensors,
+    read_architecture,
+    read_tensors,
+)
 from stsjax.text.encoders.base import CrossEncoder, Encoded, Encoder, Pretrained
 from stsjax.text.encoders.checkpoint import Checkpoint
 from stsjax.text.encoders.engines import POOLINGS
@@ -142,6 +150,8 @@ class JaxCrossEncoder(_JaxModel, CrossEncoder):
         if not pairs:
             return []
         network = self._network()
+        if missing := [name for name in HEAD_WEIGHTS if name not in network.head]:
+            raise self.checkpoint.damaged("model.safetensors", f"it has no {missing[0]}")
         room = self._room(network, is_pair=True)
         groups = [
             pair_windows(pieces_of(self.tokenizer, a), pieces_of(self.tokenizer, b), room) for a, b in pairs

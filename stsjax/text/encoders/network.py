@@ -44,10 +44,15 @@ class Network:
             ]
             words = jax.device_put(tensors["embeddings.word_embeddings.weight"])
             norm = _norm(tensors, "embeddings.LayerNorm", epsilon)
+            positions = tensors[POSITIONS][self.architecture.first_position :]
+            has_types = self.architecture.family != "distilbert"
+            types = (
+                tensors["embeddings.token_type_embeddings.weight"]
+                if has_types
+                else np.zeros_like(positions[:1])
+            )
         except KeyError as error:
             raise checkpoint.damaged("model.safetensors", f"it has no {error}") from error
-        positions = tensors[POSITIONS][self.architecture.first_position :]
-        types = tensors.get("embeddings.token_type_embeddings.weight", np.zeros_like(positions[:1]))
         self.embeddings = Embeddings(words, jax.device_put(types), jax.device_put(positions), norm)
         self.longest, self.hidden = positions.shape
         self.head = dict(tensors.matching(HEAD))

@@ -51,7 +51,28 @@ class _TorchModel(Pretrained):
         device = torch_device()
         with self._refusing():
             model = self._kind()(str(self.checkpoint.folder), device=device, trust_remote_code=False)
+            missing = self._missing_weights(model)
+        if missing:
+            has_code = "auto_map" in self.checkpoint.settings("config.json")
+            why = " It needs code of its own, which stsjax never runs." if has_code else ""
+            raise self.checkpoint.refusal(
+                f"lacks {len(missing)} of the weights that its architecture needs, such as {missing[0]}",
+                mend=f"They would be random numbers.{why} Choose another model.",
+            )
         return model.float().eval()
+
+    def _missing_weights(self, model: Any) -> list[str]:
+        """The weights that transformers has made up. It names them only to whoever loads a model itself."""
+        missing: list[str] = []
+        for module, loaded in zip(self.checkpoint.modules, model, strict=False):
+            if module.kind == "Transformer":
+                network, folder = loaded.auto_model, self.checkpoint.folder / module.path
+                _, info = type(network).from_pretrained(
+                    folder, config=network.config, output_loading_info=True
+                )
+                missing += info["missing_keys"]
+        # An encoder never uses BERT's pooler, and many are saved without it.
+        return sorted(name for name in missing if not (isinstance(self, Encoder) and "pooler." in name))
 
     @abstractmethod
     def _kind(self) -> Any:
