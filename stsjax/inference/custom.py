@@ -1,9 +1,11 @@
 """A user's own NumPyro kernel as the sampler, under NumPyro's `MCMC`."""
 
+from collections.abc import Collection
 from functools import partial
 
 import jax
 import numpy as np
+from numpyro import handlers
 from numpyro.infer import MCMC, HMCGibbs, MixedHMC
 from numpyro.infer.mcmc import MCMCKernel
 
@@ -14,6 +16,11 @@ from stsjax.model.hierarchy import hierarchy
 from stsjax.model.spec import ModelData, ModelSpec
 
 INNER_DIVERGING = "hmc_state.diverging"  # where a Gibbs kernel has those of its Hamiltonian one
+SHARED_LATENT = "_shared_latent"  # ends the name of the one site that NeuTraReparam puts in place of all
+ONLY_SAMPLES = (
+    "Predictions would ignore it, so a kernel may only sample the model as it is, or reparametrise it. "
+    "Give a further effect to the model as a feature."
+)
 
 
 def run(
@@ -23,7 +30,7 @@ def run(
     assert sampler.kernel is not None
     warmup, draws = sampler.lengths
     with jax.enable_x64(True), progress.bar(sampler.name, len(keys), unit="chain") as bar:
-        kernel = sampler.kernel(partial(hierarchy, spec, data))
+        kernel = sampler.kernel(partial(_unchanged_model, spec, data))
         if not isinstance(kernel, MCMCKernel):
             raise InputError(
                 f"The sampler {sampler.name} returned {kernel!r:.60}. "
@@ -39,8 +46,30 @@ def run(
                     f"The sampler {sampler.name} gave no draws of {absent[0]!r}. "
                     "Use a kernel that draws every variable of the model."
                 )
+            if added := _added_sites(spec, data, found, getattr(mcmc.last_state, kernel.sample_field)):
+                raise InputError(f"The sampler {sampler.name} adds the site {added[0]!r}. {ONLY_SAMPLES}")
             diverging = mcmc.get_extra_fields().get(INNER_DIVERGING if has_inner else "diverging")
             chains.append(jax.device_get(({site: found[site] for site in spec.sites}, diverging)))
             bar.update()
     sites, diverging = jax.tree.map(lambda *parts: np.stack(parts), *chains)
     return {site: sites[site] for site in spec.sites}, diverging
+
+
+def _unchanged_model(spec: ModelSpec, data: ModelData, offset: object = None) -> None:
+    """The model function that a kernel gets, which refuses any term of the kernel's own."""
+    if offset is not None:
+        raise InputError(f"The sampler adds a term to the model through `offset`. {ONLY_SAMPLES}")
+    hierarchy(spec, data)
+
+
+def _added_sites(spec: ModelSpec, data: ModelData, drawn: Collection[str], state: object) -> list[str]:
+    """The sites that were `drawn`, and are neither the model's own nor stand in for one of those.
+
+    A reparametrised site is absent from the kernel's `state`, where a site named after it takes its place.
+    """
+    own: set[str] = set()
+    jax.eval_shape(lambda: own.update(handlers.trace(handlers.seed(hierarchy, 0)).get_trace(spec, data)))
+    latent = state if isinstance(state, dict) else drawn
+    prefixes = tuple(f"{site}_" for site in own if site in drawn and site not in latent)
+    others = (site for site in drawn if site not in own)
+    return [site for site in others if not (site.startswith(prefixes) or site.endswith(SHARED_LATENT))]

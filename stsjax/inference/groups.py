@@ -1,7 +1,7 @@
 """A fit as the groups that ArviZ reads."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from importlib.metadata import version
 from typing import TYPE_CHECKING, Any
 
@@ -60,9 +60,8 @@ def to_tree(
         groups["prior"] = _variables(spec, {name: value[None] for name, value in sites.items()})
         labels["prior_predictive"] = label[None]
     named = {**(names or {}), **_nodes(spec, data)}
-    coords: dict[str, Any] = {
-        name: (PAIR, list(own)) for name, own in named.items() if name not in (*DRAWS, LABEL)
-    }
+    _, axis_names = _legal_names(spec, named)
+    coords: dict[str, Any] = {axis_names[name]: (PAIR, list(own)) for name, own in named.items()}
     coords[PAIR] = np.arange(len(data.leaf))
     for group, values in labels.items():
         axes = _counted(values.shape[:-1])
@@ -80,17 +79,43 @@ def for_arviz(tree: "xarray.DataTree") -> Any:
     return arviz.InferenceData(**groups)
 
 
+def _legal_names(spec: ModelSpec, coordinates: Iterable[str] = ()) -> tuple[dict[str, str], dict[str, str]]:
+    """Names that xarray and netCDF accept: for the variables, and for the axes and further `coordinates`.
+
+    A user's level may be called anything. A slash becomes an underscore, and a name that is already taken
+    gets an underscore at its end.
+    """
+    taken = {*DRAWS, PAIR, LABEL, "", ".", ".."}
+
+    def legal(name: str) -> str:
+        name = name.replace("/", "_").replace("\0", "_")
+        while name in taken:
+            name += "_"
+        taken.add(name)
+        return name
+
+    variables = {site: legal(site) for site in spec.sites}
+    axes = [plate.name for plates in spec.sites.values() for plate in plates]
+    return variables, {name: legal(name) for name in dict.fromkeys([*axes, *coordinates])}
+
+
 def _variables(spec: ModelSpec, draws: Mapping[str, np.ndarray]) -> "xarray.Dataset":
     """The draws of `spec.sites`, with their axes named. The root's axis, of one node, is left out."""
     import xarray
 
-    variables = {}
-    for name, plates in spec.sites.items():
-        named = {plate.name: list(plate.labels) for plate in plates if plate.name != "global"}
-        axes: dict[str, Any] = _counted(draws[name].shape[:2]) | named
-        variables[name] = xarray.DataArray(draws[name].reshape(*map(len, axes.values())), axes, list(axes))
+    variables, (variable_names, axis_names) = {}, _legal_names(spec)
+    for site, plates in spec.sites.items():
+        named = {axis_names[plate.name]: list(plate.labels) for plate in plates if plate.name != "global"}
+        axes: dict[str, Any] = _counted(draws[site].shape[:2]) | named
+        values = draws[site].reshape(*map(len, axes.values()))
+        variables[variable_names[site]] = xarray.DataArray(values, axes, list(axes))
     levels = [
-        {"name": level.nodes.name, "nodes": level.nodes.labels, "parent": level.parent.tolist()}
+        {
+            "name": level.nodes.name,
+            "nodes": level.nodes.labels,
+            "parent": level.parent.tolist(),
+            "weights": variable_names[f"w_{level.nodes.name}"],
+        }
         for level in spec.levels
     ]
     # ArviZ 1.3's summary mislabels its rows unless every variable has its dimensions in the order in

@@ -30,6 +30,13 @@ def read_levels(posterior: xarray.Dataset) -> list[Level]:
     return [Level(row["name"], row["nodes"], row["parent"]) for row in json.loads(posterior.attrs["levels"])]
 
 
+def weights_by_level(posterior: xarray.Dataset) -> list[xarray.DataArray]:
+    """Each level's weights. Posteriors from before 0.3.0 do not name the variable."""
+    return [
+        posterior[row.get("weights", f"w_{row['name']}")] for row in json.loads(posterior.attrs["levels"])
+    ]
+
+
 def pruned_tree(levels: list[Level]) -> Branch:
     """The tree as one nameless branch above its roots, with at most `MAX_NODES` nodes in each level.
 

@@ -8,7 +8,7 @@ import xarray
 
 from stsjax.report.figures import Picture, draw_intervals
 from stsjax.report.tables import Cell, Row, Table, cap_note, number, span
-from stsjax.report.tree import Branch, Level, pruned_tree, read_levels
+from stsjax.report.tree import Branch, Level, pruned_tree, read_levels, weights_by_level
 
 MAX_NODES = 24
 MAX_FEATURES = 15
@@ -28,7 +28,7 @@ def summarise_weights(posterior: xarray.Dataset, source: str = "") -> Weights:
     """Draw one level's weights, each node below its ancestors. `source` names the file with all of them."""
     levels = read_levels(posterior)
     features = [str(feature) for feature in posterior["feature"].values]
-    estimates = [_estimate(posterior[f"w_{level.name}"]) for level in levels]
+    estimates = [_estimate(weights) for weights in weights_by_level(posterior)]
 
     depth = _depth_to_draw(levels)
     nodes = _with_ancestors(levels, depth)

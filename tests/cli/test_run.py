@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 
 import arviz as az
+import polars as pl
 import pytest
 from omegaconf import OmegaConf
 
@@ -241,3 +242,11 @@ assert state() == before
 jax.config.update("jax_num_cpu_devices", 2)  # raises once JAX has started
 """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_case_64_a_level_may_have_a_slash_in_its_name():
+    pl.read_csv(write_pairs(Path("pairs.csv"))).rename({"domain": "Unit/Topic"}).write_csv("pairs.csv")
+    run(*numeric_job("pairs.csv"), "data.levels=['Unit/Topic']", "hydra.run.dir=out")
+    assert list(az.from_netcdf("out/posterior.nc").posterior["w_Unit_Topic"]["Unit_Topic"].values) == DOMAINS
+    weights = table(Path("out"), "tables/posterior_weights")
+    assert set(weights.filter(level="Unit/Topic")["node"]) == set(DOMAINS)

@@ -9,6 +9,7 @@ from stsjax.inference.diagnostics import diagnose
 from stsjax.inference.groups import for_arviz, to_tree
 from stsjax.inference.posterior import Posterior
 from stsjax.model.hierarchy import hierarchy
+from stsjax.report.tree import read_levels, weights_by_level
 from tests.inference import cases, dense
 
 
@@ -81,3 +82,27 @@ def test_netcdf_keeps_the_draws_their_names_and_the_divergences(tmp_path):
     assert (w.values == posterior.draws["w_task"][..., 1, 1]).all()
     assert (saved.sample_stats["diverging"].values == diverging).all()
     assert (saved.observed_data["label"].values == rows.label).all()
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ("Unit/Topic", "Unit_Topic", "/"),
+        ("noise", "pair", "w_global"),
+        (".", "..", "課題 (1)"),
+        ("a\0b", " ", "scale_global"),
+    ],
+)
+def test_case_64_any_name_of_a_level_gives_a_posterior_that_can_be_saved(names, monkeypatch, tmp_path):
+    monkeypatch.setattr(cases, "LEVELS", names)
+    spec, rows = cases.paper(slice(None))
+    rng = np.random.default_rng(0)
+    draws = {site: rng.random((2, 3, *(each.size for each in plates))) for site, plates in spec.sites.items()}
+    posterior = Posterior(spec, draws, {}, diagnose({"any": rng.normal(size=(2, 10))}))
+    tree = to_tree(posterior, rows._replace(label=rng.random(len(rows.leaf))), log_likelihood=True)
+    tree.to_netcdf(tmp_path / "posterior.nc", engine="h5netcdf")
+    saved = az.from_netcdf(tmp_path / "posterior.nc")
+    assert [level.name for level in read_levels(saved.posterior)] == ["global", *names]
+    for name, weights in zip(names, weights_by_level(saved.posterior)[1:], strict=True):
+        assert_allclose(weights.transpose("chain", "draw", ..., "feature"), draws[f"w_{name}"])
+        assert set(saved.observed_data[weights.dims[-1]].values) <= set(weights[weights.dims[-1]].values)
