@@ -9,11 +9,14 @@ import polars as pl
 
 from stsjax.cli import run_folder, terminal
 from stsjax.errors import InputError
+from stsjax.evaluation.compare import TEST_ROWS, incomparable, paired_differences
 from stsjax.experiments.settings import RunSettings
 from stsjax.io import run_files
 from stsjax.io.frames import read_frame
 from stsjax.io.run_files import ERROR, JOBS
 from stsjax.report.names import with_job
+
+SPLITS = "tables/splits.csv"
 
 
 class Tally(NamedTuple):
@@ -93,7 +96,6 @@ def tally(folder: Path) -> Tally:
 
 def gather(folder: Path) -> Tally:
     """Write the finished jobs' tables and page into the sweep's own folder."""
-    from stsjax.evaluation.compare import paired_differences
     from stsjax.experiments.results import CELL, Results
 
     count = tally(folder)
@@ -104,20 +106,24 @@ def gather(folder: Path) -> Tally:
 
     def joined(name: str) -> pl.DataFrame:
         parts = [
-            _of_job(read_frame(path / name), varied)
+            _of_job(_read(path, name), varied)
             for path, varied in count.finished.items()
             if (path / name).is_file()
         ]
         return pl.concat(parts, how="diagonal").unique(maintain_order=True) if parts else pl.DataFrame()
 
-    splits = joined("tables/splits.csv").cast(pl.Schema(CELL | {"value": pl.Float64()}))
+    splits = joined(SPLITS).cast(pl.Schema(CELL | {"value": pl.Float64()}))
     tables = {"splits": splits, "paper": joined("tables/paper.csv")}
     tables["differences"] = paired_differences(splits, splits["model"][0])
     each = [run_files.provenance(path) for path in count.finished]
     jobs = [(path, varied, job) for (path, varied), job in zip(count.finished.items(), each, strict=True)]
     provenance = {
         "title": f"Sweep: {each[0]['title']}",
-        "notes": [str(count), *dict.fromkeys(note for job in each for note in job["notes"])],
+        "notes": [
+            str(count),
+            *_why_not_compared(splits),
+            *dict.fromkeys(note for job in each for note in job["notes"]),
+        ],
         "paper_note": " ".join(dict.fromkeys(job["paper_note"] for job in each if job["paper_note"])) or None,
         "jobs": [
             {"name": varied, "folder": path.relative_to(folder).as_posix(), "prior": job.get("prior")}
@@ -135,6 +141,29 @@ def gather(folder: Path) -> Tally:
     run_files.clear(folder)
     run_folder.write(folder, Results(main[0], main[1], main[2], filled, None, provenance, predictions), None)
     return count
+
+
+def _read(job: Path, name: str) -> pl.DataFrame:
+    from stsjax.experiments.results import with_assumed_tests
+
+    table = read_frame(job / name)
+    if name == SPLITS and TEST_ROWS not in table.columns:
+        return with_assumed_tests(table, run_files.provenance(job))
+    return table
+
+
+def _why_not_compared(splits: pl.DataFrame) -> list[str]:
+    """Notes that name the models which get no difference from the first one, with the reason."""
+    reference, notes = splits["model"][0], []
+    for (same_rows,), own in incomparable(splits, reference).group_by("same_rows", maintain_order=True):
+        rivals = ", ".join(map(repr, own["rival"].unique(maintain_order=True)))
+        reason = (
+            "their metrics average over other groups of the test rows. The groups follow data.levels."
+            if same_rows
+            else "they were tested on other rows. The splits follow the data, the seed and data.levels."
+        )
+        notes.append(f"{reference!r} cannot be compared with {rivals}, so no difference is given: {reason}")
+    return notes
 
 
 def _joined_predictions(count: Tally) -> pl.DataFrame | None:

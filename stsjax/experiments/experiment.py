@@ -119,7 +119,8 @@ class Experiment:
         with self._stage("metrics"):
             by_task, by_domain = results.score(outcomes)
             captioned = plan.tables(outcomes, by_domain) | results.standing_apart(outcomes)
-            tables = {name: table.rows for name, table in captioned.items()} | {"splits": by_task}
+            tables = {name: table.rows for name, table in captioned.items()}
+            tables["splits"] = results.with_tests(by_task, outcomes, datasets.ROW)
             paired = by_task.filter(~by_task["model"].is_in(plan.unpaired))
             if (differences := paired_differences(paired, plan.folds[0].model)).height:
                 tables["differences"] = differences

@@ -1,5 +1,7 @@
 """The tables of an experiment, from the outcomes of its folds."""
 
+import hashlib
+import json
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,12 +9,14 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import polars as pl
 
+from stsjax.evaluation.compare import TEST_GROUPS, TEST_ROWS
 from stsjax.evaluation.metrics import score_domains, score_tasks
 
 if TYPE_CHECKING:  # gathering a sweep needs no JAX
     from stsjax.experiments.folds import Outcome
 
 CELL = {"model": pl.String(), "train_size": pl.Int64(), "split": pl.Int64()}
+DIGEST_LENGTH = 16
 
 
 @dataclass(frozen=True)
@@ -45,6 +49,37 @@ def score(outcomes: Sequence["Outcome"]) -> tuple[pl.DataFrame, pl.DataFrame]:
         by_task.append(score_tasks(scored).select(*names, pl.all()))
         by_domain.append(score_domains(scored).select(*names, pl.all()))
     return pl.concat(by_task), pl.concat(by_domain)
+
+
+def with_tests(by_task: pl.DataFrame, outcomes: Sequence["Outcome"], row: str) -> pl.DataFrame:
+    """Add digests of each split's test rows and of their groups. The column `row` numbers the rows."""
+    cells = defaultdict(list)
+    for outcome in outcomes:
+        rows = outcome.fold.corpus.pairs[row][outcome.fold.test]
+        cells[outcome.fold[:3]].append(outcome.scored().select("task", "domain", "group", "label", row=rows))
+    # A group is known by its first row, since its name has no bearing on a metric.
+    groups = pl.col("row").min().over("domain").alias("domain"), pl.col("row").min().over("domain", "group")
+    found = [
+        (*cell, task, _digest(own.select("row", pl.col("label").round(9))), _digest(own.select(groups)))
+        for cell, parts in cells.items()
+        for (task,), own in pl.concat(parts).sort("row", "label").partition_by("task", as_dict=True).items()
+    ]
+    schema = CELL | dict.fromkeys(["task", TEST_ROWS, TEST_GROUPS], pl.String())
+    tests = pl.DataFrame(found, schema, orient="row")
+    return by_task.join(tests, on=[*CELL, "task"], how="left", nulls_equal=True, maintain_order="left")
+
+
+def with_assumed_tests(by_task: pl.DataFrame, provenance: dict[str, Any]) -> pl.DataFrame:
+    """As `with_tests`, for a run from before 0.3.0, which kept none: they digest what set its splits."""
+    config = provenance.get("config", {})
+    data = {key: value for key, value in config.get("data", {}).items() if key != "references"}
+    made_of = json.dumps([provenance.get("data"), provenance.get("seed"), config.get("experiment"), data])
+    digest = pl.lit(hashlib.sha256(made_of.encode()).hexdigest()[:DIGEST_LENGTH])
+    return by_task.with_columns(digest.alias(TEST_ROWS), digest.alias(TEST_GROUPS))
+
+
+def _digest(table: pl.DataFrame) -> str:
+    return hashlib.sha256(table.write_csv().encode()).hexdigest()[:DIGEST_LENGTH]
 
 
 def summarise(by_task: pl.DataFrame) -> pl.DataFrame:

@@ -1,3 +1,4 @@
+import json
 import shutil
 import subprocess
 import sys
@@ -14,7 +15,7 @@ from stsjax.experiments.experiment import Experiment
 from stsjax.experiments.settings import DataSettings, FeatureSettings, RunSettings
 from stsjax.features import sets
 from stsjax.report.folder import read_run
-from tests.cli.runs import assert_same_numbers, numeric_job, run, table, write_pairs
+from tests.cli.runs import assert_same_numbers, numeric_job, provenance, run, table, write_pairs
 from tests.report.conftest import Page
 from tests.text.tiny_models import save_model
 
@@ -214,3 +215,40 @@ def test_one_report_tells_the_jobs_of_a_sweep_apart():
     for model in models:
         figure = (OUT / "figures" / f"curve-sts-pearson-{model}.svg").read_text(encoding="utf-8")
         assert all(f">{name}<" in figure for name in names)
+
+
+def test_case_65_jobs_on_other_splits_get_no_difference_and_the_report_says_why():
+    pl.read_csv("pairs.csv").with_columns(term=pl.int_range(60) % 3, copy="domain").write_csv("pairs.csv")
+    job = numeric_job("pairs.csv", model="global")
+    printed = run(*job, "data.levels=[domain],[term],[copy]", "hydra.sweep.dir=out", "-m").out
+    differences = table(OUT, "tables/differences")
+    assert set(differences["rival"]) == {"global data.levels=[copy]"}
+    assert differences.filter(metric="pearson")["difference"].item() == pytest.approx(0, abs=0.01)
+    note = (
+        "cannot be compared with 'global data.levels=[term]', so no difference is given: they were tested on"
+    )
+    assert note in printed and note in Page(OUT / "report.html").text
+
+
+def test_case_65_jobs_with_other_seeds_are_not_paired(undisturbed):
+    assert not (undisturbed / "tables/differences.csv").exists()
+    assert "cannot be compared with 'adaptive seed=2'" in Page(undisturbed / "report.html").text
+
+
+def test_case_65_the_same_rows_in_other_groups_are_not_paired(undisturbed):
+    shutil.copytree(undisturbed, OUT)
+    regrouped = table(OUT / "0", "tables/splits").with_columns(test_groups=pl.lit("other"))
+    regrouped.write_csv(OUT / "1/tables/splits.csv")
+    assert main(["report", "out"]) == 0
+    assert not (OUT / "tables/differences.csv").exists()
+    assert "average over other groups" in Page(OUT / "report.html").text
+
+
+def test_case_65_an_earlier_releases_jobs_are_paired_only_if_they_set_their_splits_alike():
+    shutil.copytree(Path(__file__).parents[1] / "release/format2/sweep", OUT)
+    about = provenance(OUT / "1")
+    about["config"]["data"]["levels"] = ["term"]
+    (OUT / "1/provenance.json").write_text(json.dumps(about))
+    assert main(["report", "out"]) == 0
+    assert not (OUT / "tables/differences.csv").exists()
+    assert "tested on other rows" in Page(OUT / "report.html").text
