@@ -31,13 +31,17 @@ class Delimited(TableFormat):
         return _read(file, size)
 
     def write(self, tables: Iterable[Table], output: BinaryIO, dialect: Dialect) -> None:
+        texts: Iterable[str] = (_text(table, dialect, index == 0) for index, table in enumerate(tables))
+        if not dialect.encoding.startswith("utf"):
+            texts = list(texts)
+            if not all(_can_encode(text, dialect.encoding) for text in texts):
+                notify(
+                    f"The output is UTF-8, since its input's {dialect.encoding} lacks some of its characters."
+                )
+                dialect = replace(dialect, encoding="utf-8", bom=True)
         output.write(encode_start(dialect))
-        for index, table in enumerate(tables):
-            lines = _top(table, dialect) if index == 0 else []
-            empty = _join([""] * table.cells.width, dialect)
-            for line, row in zip(table.lines, table.cells.iter_rows(), strict=True):
-                lines += [empty] * table.gaps.get(line, 0) + [_join(row, dialect)]
-            output.write(_encode("".join(line + dialect.newline for line in lines), dialect.encoding))
+        for text in texts:
+            output.write(text.encode(dialect.encoding))
 
     def adapt(self, dialect: Dialect, suffix: str) -> Dialect:
         if suffix == dialect.suffix:
@@ -144,12 +148,21 @@ def _uses_decimal_comma(rows: list[list[str]], separator: str) -> bool:
     return separator[0] == ";" and not any("." in number for number in numbers)
 
 
-def _encode(text: str, encoding: str) -> bytes:
+def _can_encode(text: str, encoding: str) -> bool:
     try:
-        return text.encode(encoding)
+        text.encode(encoding)
     except UnicodeEncodeError:
-        notify(f"The output is {encoding} like its input, so some added characters become '?'.")
-        return text.encode(encoding, "replace")
+        return False
+    return True
+
+
+def _text(table: Table, dialect: Dialect, is_first: bool) -> str:
+    """One chunk's lines. The first chunk's start with the titles and the header."""
+    lines = _top(table, dialect) if is_first else []
+    empty = _join([""] * table.cells.width, dialect)
+    for line, row in zip(table.lines, table.cells.iter_rows(), strict=True):
+        lines += [empty] * table.gaps.get(line, 0) + [_join(row, dialect)]
+    return "".join(line + dialect.newline for line in lines)
 
 
 def _top(table: Table, dialect: Dialect) -> list[str]:

@@ -34,7 +34,7 @@ class JsonLines(TableFormat):
         output.write(encode_start(dialect))
         for table in tables:
             columns = table.cells.columns
-            for row in zip(*map(table.values, columns), strict=True):
+            for row in zip(*map(table.stored, columns), strict=True):
                 finite = (None if isinstance(v, float) and not math.isfinite(v) else v for v in row)
                 record = dict(zip(columns, finite, strict=True))
                 line = json.dumps(record, ensure_ascii=not dialect.encoding.startswith("utf"), default=str)

@@ -67,6 +67,6 @@ def _retyped(table: Table) -> Iterator[pl.Series]:
     """The columns in which every cell was a number, or empty, in a file whose cells have types."""
     if table.dialect.types == "by cell":
         for column in table.typed:
-            values = table.values(column)
+            values = table.stored(column)
             if all(isinstance(v, int | float | None) and abs(v or 0) <= _MAX_INTEGER for v in values):
                 yield pl.Series(column, values, strict=False)

@@ -13,6 +13,7 @@ from stsjax.io import cells
 from stsjax.io.cells import Shown
 
 MAX_CELL_LENGTH = 100_000
+NO_RESULT = "#NO RESULT in "  # followed by a cell's place, it is the text of a formula that has no result
 _NAMED = 5  # the most columns that a notice lists
 
 Place = Literal["line", "row"]
@@ -80,7 +81,12 @@ class Table:
         return [cells.spell(value) for value in self.cells[column].to_list()]
 
     def values(self, column: str) -> list[Any]:
-        """A column's cells with the types that they have in the file."""
+        """A column's cells with the types that they have in the file. A formula must have a result."""
+        check_calculated(self.cells[column])
+        return self.stored(column)
+
+    def stored(self, column: str) -> list[Any]:
+        """As `values`, for a column that is only copied to an output."""
         typed = self.typed.get(column, {})
         plain = self.cells[column].to_list()
         return [typed.get(line, value) for line, value in zip(self.lines, plain, strict=True)]
@@ -193,6 +199,20 @@ class Table:
         lines = (self.lines[row] for row in rows)
         more = {(column, line): highlight for line in lines if line in self.written.get(column, ())}
         return replace(self, highlights={**self.highlights, **more})
+
+
+def check_calculated(*columns: pl.Series) -> None:
+    """Refuse to use columns, which may hold lists and structs, if a formula with no result stands in one."""
+    for column in columns:
+        if isinstance(column.dtype, pl.List):
+            check_calculated(column.explode())
+        elif isinstance(column.dtype, pl.Struct):
+            check_calculated(*column.struct.unnest())
+        elif column.dtype == pl.String and len(found := column.filter(column.str.starts_with(NO_RESULT))):
+            raise InputError(
+                f"{found[0].removeprefix(NO_RESULT)}: the workbook holds no result of this cell's formula. "
+                "Open it in Excel or LibreOffice and save it, or type the value in the cell."
+            )
 
 
 def build_tables(

@@ -10,6 +10,7 @@ from itertools import chain, pairwise, repeat
 from typing import Any, BinaryIO
 
 import openpyxl
+import polars as pl
 from openpyxl.cell import WriteOnlyCell
 from openpyxl.utils import get_column_letter
 
@@ -17,7 +18,7 @@ from stsjax.errors import InputError
 from stsjax.io.base import InputFile, TableFormat
 from stsjax.io.cells import spell
 from stsjax.io.header import SEARCHED_ROWS, find_header, name_columns
-from stsjax.io.table import Dialect, Highlight, Original, Row, Table, build_tables
+from stsjax.io.table import Dialect, Highlight, Original, Row, Table, build_tables, check_calculated
 from stsjax.io.workbook_cells import MAX_COLUMNS, put, storable
 from stsjax.io.workbook_edits import edited
 from stsjax.io.worksheet import load_worksheet
@@ -44,6 +45,7 @@ class Workbook(TableFormat):
         top = [rows.get(number, empty) for number in range(1, SEARCHED_ROWS + 1)]
         texts = [[spell(value) for value in row] for row in top]
         titles = find_header(texts, file.count_known, file.runs_on)
+        check_calculated(pl.Series(texts[titles]))
         dialect = Dialect(types="by cell", sheet=name, titles=tuple(map(tuple, top[:titles])))
         numbers = [number for number in rows if number > titles]  # from the header on
         body = (Row(number, rows[number], gap=number - above - 1) for above, number in pairwise(numbers))
@@ -54,12 +56,12 @@ class Workbook(TableFormat):
     def write(self, tables: Iterable[Table], output: BinaryIO, dialect: Dialect) -> None:
         rest = iter(tables)
         first = next(rest)
-        packed = io.BytesIO()  # openpyxl would leave its archive open if the disk filled up
         if first.original:
-            edited(first.original, [first, *rest]).save(packed)
+            output.write(edited(first.original, [first, *rest]))
         else:
+            packed = io.BytesIO()  # openpyxl would leave its archive open if the disk filled up
             _save_new(first, rest, dialect.sheet or "Sheet1", packed)
-        output.write(packed.getbuffer())
+            output.write(packed.getbuffer())
 
 
 def _save_new(first: Table, rest: Iterable[Table], name: str, output: BinaryIO) -> None:
@@ -101,7 +103,7 @@ def _rows(tables: Iterable[Table]) -> Iterator[Sequence[Cell]]:
 
 def _values(table: Table, column: str) -> list[Any]:
     """A column for a new workbook, which has no number formats: a cell that had one becomes its text."""
-    values = table.values(column)
+    values = table.stored(column)
     if table.dialect.types == "none":
         return _find_numbers(values, table.dialect.decimal_comma)
     if table.dialect.sheet is None:

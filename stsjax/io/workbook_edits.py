@@ -1,86 +1,85 @@
 """Writing a table's changes into the workbook that it came from, which otherwise stays as it is."""
 
-import io
 import re
-import warnings
-import zipfile
-from collections.abc import Iterator, Sequence
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Iterator, Sequence
 from copy import copy
+from dataclasses import replace
+from itertools import chain
 from typing import Any
 
-import openpyxl
-from openpyxl.cell import MergedCell
 from openpyxl.utils import get_column_letter
 
 from stsjax.errors import notify
+from stsjax.io import workbook_parts
+from stsjax.io.formulas import outdated_columns
 from stsjax.io.number_formats import shown
 from stsjax.io.table import Original, Table
 from stsjax.io.workbook_cells import put, storable
-from stsjax.io.worksheet import refusing_damage
+from stsjax.io.workbook_tables import widen
+from stsjax.io.worksheet import no_result
 
 _WIDTH = 16  # of an added column, in characters
-# What openpyxl leaves out with no warning of its own, by how its parts' names start.
-_LOST_PARTS = {
-    "xl/vbaProject": "macros",
-    "xl/threadedComments/": "the threads of comments",
-    "xl/ctrlProps/": "form controls",
-    "xl/activeX/": "form controls",
-    "xl/embeddings/": "embedded files",
-    "xl/connections": "data connections",
-    "xl/richData/": "pictures in cells",
-    "xl/metadata": "the spilling of array formulas",
-    "xl/charts/chartEx": "charts of the newer kinds",
-}
 # Text that looks like xlsx's way to spell a control character. openpyxl would save it as that character.
 _LIKE_ESCAPE = re.compile(r"_x[0-9A-Fa-f]{4}")
-_SHAPE = re.compile(rb"<(\w+:)?(sp|cxnSp|grpSp)[ >]")
 
 
-def edited(original: Original, tables: Sequence[Table]) -> openpyxl.Workbook:
+def edited(original: Original, tables: Sequence[Table]) -> bytes:
     """The workbook with the cells that the chunks of one of its sheets have had written."""
     first = tables[0]
-    book = _load(original, first.source)
+    book, lost = workbook_parts.load(original.content, first.source)
+    if lost:
+        notify(
+            f"The output cannot keep all of {first.source}, so keep the original. Lost: {'; '.join(lost)}."
+        )
     sheet, header_row = book[first.dialect.sheet], len(first.dialect.titles) + 1
     lines = [header_row, *(line for table in tables for line in table.lines)]
     added = _free_columns(sheet, lines, original.width + 1, first.cells.width - original.width)
+    written = set()
     for number, column in zip([*range(1, original.width + 1), *added], first.cells.columns, strict=True):
         if number in added:
             _head(sheet, header_row, number, column, like=original.width)
         for table in tables:
             _write_column(sheet, table, column, number)
-    book.calculation.fullCalcOnLoad = True
-    return book
+            if table.written.get(column):
+                written.add((sheet.title, number))
+    if added:
+        widen(sheet, header_row, added[-1], first.source)
+    return workbook_parts.save(book, original.content, written)
 
 
-def has_formulas(table: Table) -> bool:
-    """Whether a table was read from a sheet with formulas."""
-    if not table.original:
-        return False
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", module="openpyxl")
-        book = openpyxl.load_workbook(io.BytesIO(table.original.content), read_only=True)
-        cells = book[table.dialect.sheet]
-        cells.reset_dimensions()
-        return any(cell.data_type == "f" for row in cells.iter_rows() for cell in row)
-
-
-def _load(original: Original, source: str) -> openpyxl.Workbook:
-    with refusing_damage(source), warnings.catch_warnings(record=True) as complaints:
-        warnings.simplefilter("always", UserWarning)
-        book = openpyxl.load_workbook(io.BytesIO(original.content), rich_text=True)
-    book.template = False
-    said = [str(each.message).rstrip(".") for each in complaints if "default style" not in str(each.message)]
-    if lost := list(dict.fromkeys([*_lost_parts(original), *said])):
-        notify(f"The output cannot keep all of {source}, so keep the original. Lost: {'; '.join(lost)}.")
-    return book
-
-
-def _lost_parts(original: Original) -> Iterator[str]:
-    with zipfile.ZipFile(io.BytesIO(original.content)) as archive:
-        for name in archive.namelist():
-            yield from (what for start, what in _LOST_PARTS.items() if name.startswith(start))
-            if name.startswith("xl/drawings/drawing") and _SHAPE.search(archive.read(name)):
-                yield "shapes and text boxes"
+def without_outdated_results(tables: Iterable[Table]) -> Iterator[Table]:
+    """A sheet's chunks for a format that has no formulas, less the results that the written cells outdate."""
+    first = next(rest := iter(tables))
+    if not (first.original and workbook_parts.has_formulas(first.original.content)):
+        yield from chain([first], rest)
+        return
+    book, _ = workbook_parts.load(first.original.content, first.source)
+    sheet, numbers = book[first.dialect.sheet], {name: at for at, name in enumerate(first.cells.columns, 1)}
+    outdated = outdated_columns(book, {(sheet.title, numbers[name]) for name in first.written})
+    columns = [
+        name
+        for name in first.cells.columns[: first.original.width]
+        if (sheet.title, numbers[name]) in outdated
+    ]
+    if columns:
+        notify(
+            f"{first.source}: the formulas under {', '.join(map(repr, columns))} depend on what was filled "
+            "in, so the output has no results for them. Write xlsx to keep them."
+        )
+    for table in chain([first], rest):
+        for name in columns:
+            written, number = table.written.get(name, ()), numbers[name]
+            texts = {
+                row: no_result(first.source, line, number)
+                for row, line in enumerate(table.lines)
+                if line not in written and sheet.cell(line, number).data_type == "f"
+            }
+            if texts:
+                table = table.without(name, texts)
+                marked = table.cells[name].clone().scatter(list(texts), list(texts.values()))
+                table = replace(table, cells=table.cells.with_columns(marked))
+        yield table
 
 
 def _free_columns(sheet: Any, lines: Sequence[int], start: int, count: int) -> range:
@@ -91,11 +90,20 @@ def _free_columns(sheet: Any, lines: Sequence[int], start: int, count: int) -> r
     column = start
     while column < start + count:
         storable(None, 1, column)
-        cells = (sheet.cell(line, column) for line in lines)
-        if any(isinstance(cell, MergedCell) or cell.value is not None for cell in cells):
+        if _merged(sheet, column, lines) or any(sheet.cell(line, column).value is not None for line in lines):
             start = column + 1
         column += 1
     return range(start, start + count)
+
+
+def _merged(sheet: Any, column: int, lines: Sequence[int], *, anchors: bool = True) -> set[int]:
+    """Those of the sorted `lines` on which a column is merged. `anchors` are the top left cells."""
+    found = set[int]()
+    for cells in sheet.merged_cells.ranges:
+        if cells.min_col <= column <= cells.max_col:
+            first = cells.min_row + (not anchors and column == cells.min_col)
+            found.update(lines[bisect_left(lines, first) : bisect_right(lines, cells.max_row)])
+    return found
 
 
 def _head(sheet: Any, row: int, number: int, header: str, like: int) -> None:
@@ -109,11 +117,12 @@ def _head(sheet: Any, row: int, number: int, header: str, like: int) -> None:
 
 def _write_column(sheet: Any, table: Table, column: str, number: int) -> None:
     written, kept = table.written.get(column, ()), []
-    for line, value, text in zip(table.lines, table.values(column), table.texts(column), strict=True):
+    hidden = _merged(sheet, number, table.lines, anchors=False)
+    for line, value, text in zip(table.lines, table.stored(column), table.texts(column), strict=True):
         if line not in written and not _LIKE_ESCAPE.search(text):
             continue
         cell = sheet.cell(line, number)
-        if isinstance(cell, MergedCell) or cell.data_type == "f":
+        if line in hidden or cell.data_type == "f":
             kept.append(cell.coordinate)
             continue
         put(cell, storable(value, line, number), table.highlights.get((column, line)))

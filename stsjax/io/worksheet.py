@@ -17,17 +17,22 @@ from openpyxl.utils.escape import unescape
 from stsjax.errors import InputError, check_choice, notify
 from stsjax.io.base import InputFile
 from stsjax.io.cells import Shown, spell
+from stsjax.io.formulas import linked_cell
 from stsjax.io.number_formats import shown
+from stsjax.io.table import NO_RESULT
 
 MAX_UNPACKED_BYTES = 200_000_000
 MAX_CELLS = 10_000_000
 MAX_EXACT = 10**15  # a spreadsheet keeps 15 digits
+_MAX_LINKS = 20  # in a chain of cells that each repeat the next
+_UNKNOWN = object()
 
 # openpyxl has no error of its own for a damaged file. SyntaxError is that of the XML parser.
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, LookupError, RuntimeError, SyntaxError)
 _BAD_CONTENT = (TypeError, ValueError, AttributeError)
 
 Cells = dict[int, dict[int, Any]]  # by row and then by column, both counted from 1
+Place = tuple[int, int]  # a row and a column
 
 
 class Worksheet(NamedTuple):
@@ -42,19 +47,63 @@ def load_worksheet(file: InputFile) -> Worksheet:
         name = _choose_sheet(book.worksheets, file.source) if file.sheet is None else file.sheet
         check_choice(f"sheet of {file.source}", name, [sheet.title for sheet in book.worksheets])
         source = f"{file.source}, sheet {name!r}" if len(book.sheetnames) > 1 else file.source
-        cells: Cells = {}
-        unfilled = set()
-        for cell in _stored_cells(book[name]):
-            if cell.value is not None:
-                cells.setdefault(cell.row, {})[cell.column] = _with_text(cell)
-            elif cell.data_type == "n":  # a formatted empty cell, or a formula that was never calculated
-                unfilled.add((cell.row, cell.column))
+        cells, formulas = _read_cells(file, book[name])
+        sheets = {name: (cells, formulas)}
+
+        def linked_value(title: str, row: int, column: int) -> Any:
+            """The value at the end of a chain of links, or `_UNKNOWN` if another formula is in the way."""
+            for _ in range(_MAX_LINKS):
+                if title not in sheets:
+                    if title not in (sheet.title for sheet in book.worksheets):
+                        break
+                    sheets[title] = _read_cells(file, book[title])
+                if (formula := sheets[title][1].get((row, column))) is None:
+                    return sheets[title][0].get(row, {}).get(column)
+                if not (link := linked_cell(formula, title)):
+                    break
+                title, row, column = link
+            return _UNKNOWN
+
+        values = {place: linked_value(name, *place) for place in formulas}
+    unknown = [place for place, value in values.items() if value is _UNKNOWN]
+    for (row, column), value in values.items():
+        if value is not _UNKNOWN:
+            cells.setdefault(row, {})[column] = value
+    for row, column in _outside_spare_rows(unknown, cells):
+        cells.setdefault(row, {})[column] = no_result(source, row, column)
+    return Worksheet(name, source, _rows_in_use(cells, source))
+
+
+def no_result(source: str, row: int, column: int) -> str:
+    """The text that stands for a formula with no result. It may reach an output, so it names no folder."""
+    return f"{NO_RESULT}{Path(source).name}, cell {get_column_letter(column)}{row}"
+
+
+def _read_cells(file: InputFile, sheet: Any) -> tuple[Cells, dict[Place, str]]:
+    """A sheet's values, and the text of each formula that has no stored result."""
+    cells: Cells = {}
+    unfilled, formulas = set(), {}
+    for cell in stored_cells(sheet):
+        if cell.value is not None:
+            cells.setdefault(cell.row, {})[cell.column] = _with_text(cell)
+        elif cell.data_type == "n":  # a formatted empty cell, or a formula that was never calculated
+            unfilled.add((cell.row, cell.column))
     if unfilled:
         with _opened(file, results=False) as book:
-            for cell in _stored_cells(book[name]):
-                if (cell.row, cell.column) in unfilled and isinstance(cell.value, str):
-                    cells.setdefault(cell.row, {})[cell.column] = cell.value
-    return Worksheet(name, source, _rows_in_use(cells, source))
+            for cell in stored_cells(book[sheet.title]):
+                if (cell.row, cell.column) in unfilled and cell.data_type == "f":
+                    formulas[cell.row, cell.column] = str(getattr(cell.value, "text", cell.value))
+    return cells, formulas
+
+
+def _outside_spare_rows(unknown: list[Place], cells: Cells) -> list[Place]:
+    """Leave out the formulas that were filled down past the data, and so stand in rows with nothing else.
+
+    No row is lost by that: if such a column is used, its formulas higher up are an error.
+    """
+    filled = {row for row, values in cells.items() if not all(map(_is_blank, values.values()))}
+    columns = {column for row, column in unknown if row in filled}
+    return [(row, column) for row, column in unknown if row in filled or column not in columns]
 
 
 def choose_other_sheet(path: Path, source: str, taken: str) -> str:
@@ -99,7 +148,8 @@ def _check_archive(content: BinaryIO, source: str) -> None:
             raise zipfile.BadZipFile
 
 
-def _stored_cells(sheet: Any) -> Iterator[Any]:
+def stored_cells(sheet: Any) -> Iterator[Any]:
+    """The cells that the file has, of a sheet that was opened read-only."""
     sheet.reset_dimensions()  # or every row is padded to the size that the sheet claims, which may be wrong
     return (cell for row in sheet.iter_rows() for cell in row if cell is not EMPTY_CELL)
 
@@ -122,7 +172,7 @@ def _choose_sheet(sheets: list[Any], source: str) -> str:
 def _count_dimensions(sheet: Any) -> int:
     """0 for an empty sheet, 1 if its values lie in one row or column, and otherwise 2."""
     rows, columns = set(), set()
-    for cell in _stored_cells(sheet):
+    for cell in stored_cells(sheet):
         if not _is_blank(cell.value):
             rows.add(cell.row)
             columns.add(cell.column)

@@ -11,11 +11,11 @@ from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
 
-from stsjax.errors import InputError, notify
+from stsjax.errors import InputError
 from stsjax.files import atomic, destination, expand_home
 from stsjax.io.formats import FORMATS
 from stsjax.io.table import Dialect, Table
-from stsjax.io.workbook_edits import has_formulas
+from stsjax.io.workbook_edits import without_outdated_results
 from stsjax.store import Store
 
 
@@ -92,12 +92,10 @@ def write_table(
     check_output(path, inputs)
     rest = iter([tables] if isinstance(tables, Table) else tables)
     first = next(rest)
-    chunks, dialect = chain([first], rest), _output_dialect(first.dialect, _suffix(path))
-    if dialect.format != first.dialect.format and has_formulas(first):
-        notify(
-            f"The formulas of {first.source} are written as their last results, which take no notice of "
-            "what was filled in. Write xlsx to keep them."
-        )
+    chunks: Iterable[Table] = chain([first], rest)
+    dialect = _output_dialect(first.dialect, _suffix(path))
+    if dialect.format != first.dialect.format:
+        chunks = without_outdated_results(chunks)
     if str(path) == "-":
         FORMATS[dialect.format].write(chunks, sys.stdout.buffer, dialect)
         sys.stdout.buffer.flush()

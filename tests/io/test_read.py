@@ -157,7 +157,11 @@ def test_a_formula_without_a_result_is_not_taken_for_a_blank_answer(tmp_path):
         sheet.write_column(1, 1, ["answer", "fine"])
         sheet.write_formula(3, 1, "=-stack", None, "#NAME?")
         sheet.write_formula(5, 1, "=1<2", None, "")
-    assert read_table(tmp_path / "in.xlsx").texts("answer") == ["fine", "#NAME?", "=1<2"]
+    assert read_table(tmp_path / "in.xlsx").texts("answer") == [
+        "fine",
+        "#NAME?",
+        "#NO RESULT in in.xlsx, cell B6",
+    ]
 
 
 def test_the_sheet_is_chosen_only_where_one_holds_a_table(save_workbook):

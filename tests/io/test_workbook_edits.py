@@ -130,10 +130,11 @@ def test_libreoffice_recalculates_the_totals(books, tmp_path):
     assert book["Summary"]["A1"].value == 22.25
 
 
-def test_another_format_gets_the_cells_as_shown(books, tmp_path):
-    with pytest.warns(Notice, match="formulas .* as their last results"):
+def test_another_format_gets_the_cells_as_shown_and_no_outdated_total(books, tmp_path):
+    with pytest.warns(Notice, match="formulas under 'Total' depend on what was filled in"):
         text = graded(books[0], tmp_path / "out.csv").read_text(encoding="utf-8")
-    assert "1.10,2 Mar 2026,36:00:00,21%,21%,100%,10,100" in text and ",12.5%," in text
+    assert "1.10,2 Mar 2026,36:00:00,21%,21%,100%," in text
+    assert """,12.5%,"#NO RESULT in in.xlsx, sheet 'Answers', cell G5",12.5""" in text
 
 
 def test_what_cannot_be_kept_is_named(tmp_path):

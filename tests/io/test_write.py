@@ -36,6 +36,13 @@ def test_the_output_has_the_dialect_of_the_input(load, write, encoding):
     ).encode(encoding)
 
 
+def test_an_output_that_its_inputs_encoding_cannot_hold_becomes_utf_8(save, write):
+    table = read_table(save("id,text\n1,café\n", "in.csv", "cp1252"), encoding="cp1252")
+    with pytest.warns(Notice, match="The output is UTF-8"):
+        path = write([table.with_results(pl.DataFrame({"reference": [each]})) for each in ("a", "Δ")])
+    assert path.read_bytes() == "id,text,reference\n1,café,a\n1,café,Δ\n".encode("utf-8-sig")
+
+
 def test_a_tsv_without_quoting_stays_so_unless_it_becomes_csv(load, write):
     text = 'text_a\ttext_b\n"He said\t5" disk, new\n"Hi"\tb\n'
     table = load(text, "in.tsv")
