@@ -10,12 +10,13 @@ from stsjax import tasks
 from stsjax.errors import InputError
 from stsjax.experiments import datasets
 from stsjax.experiments.datasets import Loaded
+from stsjax.experiments.duplicates import pretrain_duplicates
 from stsjax.experiments.retrieval import pretrain_retrieval
 from stsjax.fitting.course_level import MAX_ANSWERS, Course, fit_course, pool_courses
 from stsjax.fitting.pretraining import evenly, fit_prior
 from stsjax.fitting.source_level import pool_sources
 from stsjax.model.prior import PretrainedPrior
-from stsjax.scoring import shipped
+from stsjax.scoring import duplicates, shipped
 from stsjax.scoring.inputs import Inputs
 from stsjax.scoring.shipped import ShippedFile
 
@@ -31,9 +32,11 @@ FROM_BEETLE = "answers-students"  # the STS sets that were made of Beetle's answ
 
 
 def shipped_prior(task: str, inputs: Inputs, device: jax.Device) -> str:
-    """The JSON of one task's file in `stsjax/model/shipped`, with numbers to six digits."""
+    """Return the JSON of a task's file in `stsjax/model/shipped`, or that of duplicates, to six digits."""
     [fingerprint] = inputs.fingerprints()
-    if tasks.TASKS[task].has_prompt:
+    if task == duplicates.PRIOR:
+        file = ShippedFile(fingerprint=fingerprint, prior=pretrain_duplicates(inputs, device))
+    elif tasks.TASKS[task].has_prompt:
         courses = [_course(name, load(), inputs, device) for name, load in COURSES.items()]
         file = ShippedFile(fingerprint=fingerprint, prior=pool_courses(courses), courses=courses)
     else:

@@ -1,23 +1,25 @@
 """The pairs within one list that mean the same. Only each text's nearest others are scored by the model."""
 
+import json
 from dataclasses import replace
+from importlib import resources
 
 import jax
 import numpy as np
 import polars as pl
-from jaxtyping import Float, Int
-from scipy import sparse
-from scipy.sparse.csgraph import reverse_cuthill_mckee
+from jaxtyping import Float
 
 from stsjax.config import Settings
 from stsjax.errors import InputError
-from stsjax.features.lookup import stored_vectors
+from stsjax.features.sets import FeatureSet
+from stsjax.fitting.labels import warn_if_uninformative
 from stsjax.inference.devices import find_device
 from stsjax.model.likelihoods import Bernoulli
 from stsjax.model.prior import PretrainedPrior
-from stsjax.scoring import tables
+from stsjax.scoring import shipped, tables
 from stsjax.scoring.digests import of_texts
 from stsjax.scoring.inputs import Inputs
+from stsjax.scoring.near_pairs import NEARER_TEXTS, YES_OR_NO, Neighbourhoods, Pairs
 from stsjax.scoring.pairwise import check_text_only
 from stsjax.scoring.result import FitResult
 from stsjax.scoring.retrieval import State, without_cross_encoders
@@ -25,33 +27,38 @@ from stsjax.scoring.review import USUAL_INTERVAL
 from stsjax.sheets.ranking import Ranking
 from stsjax.tasks import STS
 
-NEIGHBOURS = 5
-LEAST_COSINE = 0.6
+PRIOR = "duplicates"  # the name of the shipped prior's file, for each feature set
 SAME = 0.8  # the share of a similarity scale from which two texts mean the same: 4 of 5 in the STS sets
-EVEN = 0.5  # where a pass/fail model's score and probability part the two
-TEXTS_PER_BLOCK, PAIRS_PER_BATCH = 256, 4000
+LIKELY = 0.5
+PAIRS_PER_BATCH = 4000
 
 
 def duplicates(
     state: State, listed: Ranking, labelled: pl.DataFrame | None, threshold: float | None
 ) -> pl.DataFrame:
-    """`id_a`, `id_b`, `text_a`, `text_b` and `prediction`, from the threshold up and the likeliest first.
+    """Return `id_a`, `id_b`, `text_a`, `text_b` and `prediction`, from the threshold up, the likeliest first.
 
     `labelled` has `text_a`, `text_b` and a `label` of 0 or 1, which also stands as that pair's prediction.
     """
-    result = _model(state, labelled)
-    low, high, _ = result.config.label_range
     rows = listed.candidates.filter(pl.col("text").str.strip_chars() != "").with_row_index("row")
     rows = rows.with_columns(key=of_texts(rows["text"])).with_columns(first=pl.first("row").over("key"))
     distinct, repeats = (
         rows.filter(pl.col("row") == pl.col("first")),
         rows.filter(pl.col("row") != pl.col("first")),
     )
-    with jax.default_device(find_device(result.settings.device)):
-        near = near_pairs(stored_vectors(distinct["text"].to_list(), result.inputs.sets[0], whole=False))
+    settings = state if isinstance(state, Settings) else state.settings
+    with jax.default_device(find_device(settings.device)):
+        if isinstance(state, Settings):
+            near, prediction = _probabilities(state, distinct["text"], labelled)
+            high, usual = 1.0, LIKELY
+        else:
+            result = _with_labels(state, labelled)
+            near, prediction = _similarities(result, distinct["text"])
+            low, high, _ = result.config.label_range
+            usual = LIKELY if _is_pass_fail(result) else low + SAME * (high - low)
     a, b = distinct[near[:, 0]], distinct[near[:, 1]]
     found = [
-        pl.DataFrame({"a": a["row"], "b": b["row"], "prediction": _predict(result, a["text"], b["text"])}),
+        pl.DataFrame({"a": a["row"], "b": b["row"], "prediction": prediction}),
         repeats.select(a="first", b="row", prediction=pl.lit(float(high))),
     ]
     if labelled is not None:
@@ -61,8 +68,7 @@ def duplicates(
         )
         given = pl.DataFrame({"a": a_row, "b": b_row, "prediction": labelled["label"]}).drop_nulls()
         found.append(given.with_columns(a=pl.min_horizontal("a", "b"), b=pl.max_horizontal("a", "b")))
-    if threshold is None:
-        threshold = EVEN if _is_pass_fail(result) else low + SAME * (high - low)
+    threshold = usual if threshold is None else threshold
     pairs = pl.concat(found).unique(["a", "b"], keep="last").filter(pl.col("prediction") >= threshold)
     pairs = pairs.sort(-pl.col("prediction"), "a", "b")
     sides = {f"{name}_{side}": rows[name][pairs[side]] for name in ("id", "text") for side in "ab"}
@@ -71,71 +77,94 @@ def duplicates(
     return table.filter(entries.is_first_distinct())
 
 
-def near_pairs(vectors: Float[np.ndarray, "text dim"]) -> Int[np.ndarray, "pair 2"]:
-    """Each text with its nearest others. Pairs that share texts come together, so that few are read twice."""
-    count, kept = len(vectors), min(NEIGHBOURS, len(vectors) - 1)
-    if kept < 1:
-        return np.empty((0, 2), int)
-    found = []
-    for start in range(0, count, TEXTS_PER_BLOCK):
-        cosines = vectors[start : start + TEXTS_PER_BLOCK] @ vectors.T
-        np.fill_diagonal(cosines[:, start:], -np.inf)
-        nearest = np.argpartition(cosines, -kept, axis=1)[:, -kept:]
-        row, place = np.nonzero(np.take_along_axis(cosines, nearest, axis=1) >= LEAST_COSINE)
-        found.append(np.column_stack([start + row, nearest[row, place]]))
-    pairs = np.unique(np.sort(np.concatenate(found), axis=1), axis=0)
-    graph = sparse.csr_array((np.ones(len(pairs)), tuple(pairs.T)), shape=(count, count))
-    position = np.argsort(reverse_cuthill_mckee(graph))
-    return pairs[np.argsort(position[pairs].min(axis=1), kind="stable")]
+def shipped_prior(feature_set: FeatureSet) -> PretrainedPrior | None:
+    """Return the prior that public duplicates gave for these features, if there is one.
+
+    For another encoder or other word vectors, its columns are rescaled as those of the STS prior are.
+    """
+    if not (own := shipped.priors(feature_set).get(STS.name)):
+        return None
+    for name in shipped.SETS[shipped.SETS.index(feature_set.name) :]:
+        usual = shipped.read(name)[STS.name]["prior"]
+        if usual["columns"] == own["columns"]:  # A cross-encoder of another kind leaves the encoder's.
+            break
+    file = resources.files("stsjax.model") / "shipped" / name / f"{PRIOR}.json"
+    prior: PretrainedPrior = json.loads(file.read_bytes())["prior"]
+    for at, column in enumerate(prior["columns"]):
+        if column in own["columns"]:
+            known = own["columns"].index(column)
+            stretch = own["width"][known] / usual["width"][known]
+            prior["centre"][at] = (
+                own["centre"][known] + (prior["centre"][at] - usual["centre"][known]) * stretch
+            )
+            prior["width"][at] *= stretch
+    return prior
 
 
-def _model(state: State, labelled: pl.DataFrame | None) -> FitResult:
-    """A fitted model as it is, or with these labels too. Otherwise one of "the same or not"."""
-    if isinstance(state, Settings):
-        settings = _pass_fail(state)
-        check_text_only(Inputs.of(settings))
-        nothing = tables.of_texts([], [], settings).with_columns(label=0.0)
-        return tables.fit(settings, nothing if labelled is None else labelled)
-    check_text_only(state.inputs)
-    if any(not task.symmetric for task in state.labelled.tasks):
+def _probabilities(
+    settings: Settings, texts: pl.Series, labelled: pl.DataFrame | None
+) -> tuple[Pairs, Float[np.ndarray, " pair"]]:
+    """Return the near pairs, with the probability that each is the same under the prior and the labels."""
+    if settings.features is None:
+        settings = without_cross_encoders(settings)
+    inputs, prior = Inputs.of(settings), settings.prior_value
+    check_text_only(inputs)
+    has_own = any(NEARER_TEXTS in each["columns"] for each in prior.pretrained.values())
+    if prior.use_pretrained and not has_own and (pretrained := shipped_prior(inputs.sets[0])):
+        prior = replace(prior, pretrained={}).resolved({YES_OR_NO.name: pretrained})
+    settings = settings.snapshot(prior=prior, levels=[], label_range=(0, 1), likelihood="auto")
+
+    others, taught, labels = _numbered(texts, labelled)
+    around = Neighbourhoods(texts.to_list(), inputs, others)
+    known = replace(around.dataset(taught), label=labels)
+    warn_if_uninformative(known)
+    model = FitResult.empty(settings, known[np.arange(0)]).refitted(known).model_of(YES_OR_NO)
+    near = around.pairs()
+    return near, np.concatenate([model.predict(around.dataset(each)).prediction for each in _batches(near)])
+
+
+def _numbered(
+    texts: pl.Series, labelled: pl.DataFrame | None
+) -> tuple[list[str], Pairs, Float[np.ndarray, " pair"]]:
+    """Return the labelled texts that are off the list, the labelled pairs, and the last label of each."""
+    numbers = {key: number for number, key in enumerate(of_texts(texts))}
+    others, labels = [], {}
+    for *pair, label in () if labelled is None else labelled.select("text_a", "text_b", "label").iter_rows():
+        for key, text in zip(keys := of_texts(pair), pair, strict=True):
+            if key not in numbers:
+                numbers[key] = len(numbers)
+                others.append(text)
+        labels[tuple(sorted(numbers[key] for key in keys))] = label
+    pairs = sorted(labels)
+    return others, np.array(pairs, int).reshape(-1, 2), np.array([labels[pair] for pair in pairs], float)
+
+
+def _similarities(result: FitResult, texts: pl.Series) -> tuple[Pairs, Float[np.ndarray, " pair"]]:
+    """Return the near pairs, with the predictions of a model of similarity on its own scale."""
+    near, found = Neighbourhoods(texts.to_list(), result.inputs).pairs(), []
+    for batch in _batches(near):
+        pairs = tables.of_texts(texts[batch[:, 0]], texts[batch[:, 1]], result)
+        found.append(tables.results(tables.read(result, pairs, read_labels=False), USUAL_INTERVAL))
+    return near, pl.concat(found)["prediction"].to_numpy()
+
+
+def _with_labels(result: FitResult, labelled: pl.DataFrame | None) -> FitResult:
+    """Check that a fitted model can find duplicates, and teach it these labels too."""
+    check_text_only(result.inputs)
+    if any(not task.symmetric for task in result.labelled.tasks):
         raise InputError(
             "Duplicates need a model of sentence similarity. Fit one with --task sts, or use none."
         )
     if labelled is None:
-        return state
-    if not _is_pass_fail(state):
-        raise InputError("The model's labels are on a scale, and these say yes or no. Use one or the other.")
-    return tables.update(state, labelled)
-
-
-def _pass_fail(settings: Settings) -> Settings:
-    """The prior's scores are moved down, so that its cut between the two lies at `SAME`."""
-
-    def moved(prior: PretrainedPrior) -> PretrainedPrior:
-        result = prior.copy()
-        result["mean"] = [prior["mean"][0] - (SAME - EVEN), *prior["mean"][1:]]
-        if "latent" in prior:
-            result["latent"] = moved(prior["latent"])
         return result
-
-    if settings.features is None:
-        settings = without_cross_encoders(settings)
-    prior = settings.prior_value.resolved(Inputs.of(settings).pretrained(settings.prior_value))
-    pretrained = {name: moved(each) for name, each in prior.pretrained.items() if name == STS.name}
-    model = {"task": STS.name, "levels": [], "label_range": (0, 1), "likelihood": Bernoulli.name}
-    return settings.snapshot(prior=replace(prior, pretrained=pretrained), **model)
+    if not _is_pass_fail(result):
+        raise InputError("The model's labels are on a scale, and these say yes or no. Use one or the other.")
+    return tables.update(result, labelled)
 
 
 def _is_pass_fail(result: FitResult) -> bool:
     return isinstance(result.model_of(STS).design.tasks[STS.name].likelihood, Bernoulli)
 
 
-def _predict(result: FitResult, text_a: pl.Series, text_b: pl.Series) -> Float[np.ndarray, " pair"]:
-    found = np.empty(len(text_a))
-    for start in range(0, len(found), PAIRS_PER_BATCH):
-        batch = slice(start, start + PAIRS_PER_BATCH)
-        reading = tables.read(
-            result, tables.of_texts(text_a[batch], text_b[batch], result), read_labels=False
-        )
-        found[batch] = tables.results(reading, USUAL_INTERVAL)["prediction"]
-    return found
+def _batches(pairs: Pairs) -> list[Pairs]:
+    return np.split(pairs, range(PAIRS_PER_BATCH, len(pairs), PAIRS_PER_BATCH))
