@@ -85,7 +85,7 @@ def evaluate(args: argparse.Namespace) -> None:
 
 
 def judge(args: argparse.Namespace) -> tuple[pl.DataFrame, dict[int, str]]:
-    """The labelled queries under the saved model, or else under cross-validation, and the entries' names."""
+    """The labelled queries under the saved model or else cross-validation, and the entries' names."""
     saved, ranking = read(args)
     ranking.check_unknown(may_be_retired=bool(args.model))
     labelled, result = ranking.queries.drop_nulls("right"), retrieval.start(saved)
@@ -96,12 +96,6 @@ def judge(args: argparse.Namespace) -> tuple[pl.DataFrame, dict[int, str]]:
         )
     if not args.model:
         return cross_validate(result, ranking), entry_names(ranking)
-    known = retrieval.searched(result, ranking).labels["query"]
-    if learned := pl.Series(of_texts(labelled["text"])).is_in(known.implode()).sum():
-        notify(
-            f"The model has learned from {learned:,} of these {labelled.height:,} queries, which flatters "
-            "it. Use other queries."
-        )
     return retrieval.judged(result, ranking), entry_names(ranking)
 
 

@@ -92,9 +92,11 @@ def _rank(args: argparse.Namespace) -> None:
     else:
         lists.write(args, ranked, ranking.asked)
     if args.precision:
+        accepted = retrieval.count_accepted(result, ranking, ranked, args.precision)
+        subject = "With each label left out, it" if result.queries else "It"
         output.tell(
             args,
             f"For a precision of {args.precision:g}, the threshold on `prediction` is "
-            f"{retrieval.threshold(result, args.precision):.3f}. It accepts an entry for "
-            f"{ranked['accepted'].sum():,} of {ranked['query_id'].n_unique():,} queries.",
+            f"{retrieval.threshold(result, args.precision):.3f}. {subject} accepts an entry for "
+            f"{accepted:,} of {ranked['query_id'].n_unique():,} queries.",
         )

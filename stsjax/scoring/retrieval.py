@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 import polars as pl
-from jaxtyping import Bool, Float
+from jaxtyping import Float
 
 from stsjax import progress
 from stsjax.config import Settings
@@ -19,18 +20,16 @@ from stsjax.fitting.steps import HAS_ANSWER, Steps, chances, column_names, steps
 from stsjax.inference.devices import find_device
 from stsjax.scoring import list_fit, pairwise
 from stsjax.scoring.catalogue import catalogue_of
-from stsjax.scoring.digests import as_numbers
+from stsjax.scoring.digests import as_numbers, of_texts
 from stsjax.scoring.inputs import Inputs
 from stsjax.scoring.labelled_queries import LabelledQueries
 from stsjax.scoring.result import FitResult
-from stsjax.scoring.review import NUMBERS, RANK, UNANSWERED, USUAL_INTERVAL, WIDE, joined
-from stsjax.scoring.search import Asked, Search, pair_features, search_of
+from stsjax.scoring.review import NUMBERS, RANK, UNANSWERED, USUAL_INTERVAL, WIDE, WIDE_INTERVAL, joined
+from stsjax.scoring.search import NEGATED, OTHER_SUBJECT, Asked, Search, pair_features, search_of
 from stsjax.sheets.ranking import NO_ANSWER, Ranking, to_ranking
 from stsjax.tasks import RETRIEVAL, SHORTLIST
 
 RESULTS = ("query_id", "query", "candidate_id", "candidate", *NUMBERS, "review", "rank")
-OTHER_SUBJECT = "other subject"
-DOUBT = 0.5  # what is left of the entries' probabilities, for a query that may have another subject
 ROWS_PER_BATCH = 2560  # queries times the length of their shortlists
 CAUTION = 5  # a threshold must hold with this many more queries whose probability is the threshold itself
 
@@ -43,7 +42,6 @@ class Scored(NamedTuple):
     texts: Sequence[str]
     asked: Asked
     draws: Float[np.ndarray, "query step draw"]  # as `steps.chances` gives them
-    other_subject: Bool[np.ndarray, " query"]
     flags: pl.Series  # the features' reasons to review each of `asked.contenders`
 
 
@@ -116,11 +114,15 @@ def rank(
     keep: Sequence[str] = (),
     precision: float | None = None,
     no_answer: bool = False,
+    leave_out: bool = False,
 ) -> pl.DataFrame:
-    """Each query's `top` candidates, the likeliest first. Equal ones share a rank, and go by text and id."""
+    """Return each query's `top` candidates, the likeliest first. Equal ones share a rank.
+
+    With `leave_out`, a query that the model has learned is ranked as if it had no label.
+    """
     shown = [*RESULTS, *(["no_answer"] if no_answer else []), *(["accepted"] if precision else [])]
     kept = ranking.kept(keep, taken=shown)
-    score = pairwise.score if result.queries is None else _score
+    score = pairwise.score if result.queries is None else partial(_score, leave_out=leave_out)
     with jax.default_device(find_device(result.settings.device)):
         scored = pl.concat(score(result, ranking, max(top, SHORTLIST), interval))
     queries = ranking.queries.select(query_id="id", query="text").unique(maintain_order=True)
@@ -133,11 +135,24 @@ def rank(
         .filter(place < top)
     )
     if precision:
-        is_doubted = pl.col("review").str.contains_any([UNANSWERED, OTHER_SUBJECT])
+        is_doubted = pl.col("review").str.contains_any([UNANSWERED, NEGATED, OTHER_SUBJECT])
         is_likely = pl.col("prediction") >= threshold(result, precision)
         ranked = ranked.with_columns(accepted=(place == 0) & is_likely & ~is_doubted)
     ranked = ranked.select(shown)
     return ranked.join(kept, "candidate_id", how="left", maintain_order="left") if keep else ranked
+
+
+def count_accepted(result: FitResult, ranking: Ranking, ranked: pl.DataFrame, precision: float) -> int:
+    """Count the queries that `ranked` would accept an entry for, if none had been taught its own label."""
+    if result.queries:
+        is_learned = pl.Series(of_texts(ranking.queries["text"])).is_in(
+            result.queries.labels["query"].implode()
+        )
+        learned = ranking.queries.filter(is_learned)
+        again = rank(result, ranking.with_queries(learned), 1, precision=precision, leave_out=True)
+        others = ranked.filter(~pl.col("query").is_in(learned["text"].implode()))
+        ranked = pl.concat(each.select("accepted") for each in (others, again))
+    return ranked.filter("accepted").height
 
 
 def threshold(result: FitResult, precision: float) -> float:
@@ -156,7 +171,7 @@ def threshold(result: FitResult, precision: float) -> float:
 
 
 def judged(result: FitResult, ranking: Ranking) -> pl.DataFrame:
-    """How the model fares on these labelled queries, which it does not learn from: see `Search.judged`."""
+    """Return `Search.judged` for these labelled queries. One that the model has learned is left out."""
     search = searched(result, ranking)
     entry = search.catalogue.rows["entry"].gather(ranking.queries["right"].clip(0))
     labels = ranking.queries.select(
@@ -168,7 +183,7 @@ def judged(result: FitResult, ranking: Ranking) -> pl.DataFrame:
         search.judged(
             each.asked, each.draws.mean(axis=2), [right[t] for t in each.texts], result.inputs.sets[0]
         )
-        for each in scored_batches(result, search, list(right), SHORTLIST)
+        for each in scored_batches(result, search, list(right), SHORTLIST, leave_out=True)
     )
 
 
@@ -187,36 +202,39 @@ def searched(result: FitResult, ranking: Ranking) -> Search:
     return search_of(catalogue_of(ranking, result.inputs.sets[0]), result.queries)
 
 
-def scored_batches(result: FitResult, search: Search, texts: Sequence[str], size: int) -> Iterator[Scored]:
+def scored_batches(
+    result: FitResult, search: Search, texts: Sequence[str], size: int, leave_out: bool
+) -> Iterator[Scored]:
     model, inputs = result.model_of(RETRIEVAL), result.inputs
     count = max(ROWS_PER_BATCH // min(size, max(search.entries.count, SHORTLIST)), 1)
     with progress.bar("Ranking", len(texts), unit=" queries") as bar:
         for at in range(0, len(texts), count):
             batch = texts[at : at + count]
-            asked = search.ask(topic_vectors(batch, inputs.sets[0], are_queries=True), size)
+            vectors = topic_vectors(batch, inputs.sets[0], are_queries=True)
+            asked = search.ask(vectors, size, search.examples_of(batch) if leave_out else None)
             text_a = pl.Series(batch)[asked.contenders["query"]]
             columns, flags = pair_features(text_a, asked.contenders["text_b"], inputs)
             draws = chances(model, steps_of(asked.shortlists, asked.spread(columns), columns.columns))
-            doubted = search.other_subjects(batch, asked, inputs.sets[0])
-            left = np.where(doubted, DOUBT, asked.vectors.any(axis=1))  # a blank query has no answer
-            draws *= left[:, None, None]
-            draws[:, 0] += 1 - left[:, None]
-            yield Scored(batch, asked, draws, doubted, flags)
+            is_blank = ~asked.vectors.any(axis=1)
+            draws[is_blank, 0], draws[is_blank, 1:] = 1, 0  # a blank query has no answer
+            yield Scored(batch, asked, draws, flags)
             bar.update(len(batch))
 
 
-def _score(result: FitResult, ranking: Ranking, size: int, interval: float) -> Iterator[pl.DataFrame]:
+def _score(
+    result: FitResult, ranking: Ranking, size: int, interval: float, leave_out: bool
+) -> Iterator[pl.DataFrame]:
     """`RESULTS` but for the query's id and the rank, and `no_answer`, for each query's shortlist."""
     search = searched(result, ranking)
     # With no queries, a blank one gives the columns.
-    for batch in scored_batches(
-        result, search, ranking.queries["text"].unique().sort().to_list() or [""], size
-    ):
-        scored = _table(batch, interval).join(search.catalogue.members, "entry")
+    texts = ranking.queries["text"].unique().sort().to_list() or [""]
+    for batch in scored_batches(result, search, texts, size, leave_out):
+        doubts = search.doubts(batch.texts, batch.asked, result.inputs.sets[0])
+        scored = _table(batch, doubts, interval).join(search.catalogue.members, "entry")
         yield scored.with_columns(pl.col(NUMBERS) * pl.col("share"))
 
 
-def _table(batch: Scored, interval: float) -> pl.DataFrame:
+def _table(batch: Scored, doubts: Sequence[str], interval: float) -> pl.DataFrame:
     entries, draws = batch.asked.entries, batch.draws[:, 1:]
     query, mean, unanswered = (
         np.indices(entries.shape)[0].ravel(),
@@ -226,13 +244,12 @@ def _table(batch: Scored, interval: float) -> pl.DataFrame:
     levels = [(1 + side * share) / 2 for share in (interval, USUAL_INTERVAL) for side in (-1, 1)]
     lower, upper, usual_lower, usual_upper = np.quantile(draws, levels, axis=2)
     contenders = batch.asked.contenders["query"] * entries.shape[1] + batch.asked.contenders["place"]
-    reasons = {
-        UNANSWERED: ((unanswered > 1 - unanswered) & ~batch.other_subject)[query],
-        OTHER_SUBJECT: batch.other_subject[query],
-        "wide interval": (usual_upper - usual_lower > WIDE).ravel(),
-    }
-    reviews = [pl.Series(np.where(applies, reason, "")) for reason, applies in reasons.items()]
-    reviews.insert(-1, pl.repeat("", entries.size, eager=True).scatter(contenders, batch.flags))
+    reviews = [
+        pl.Series(np.where(unanswered > 1 - unanswered, UNANSWERED, "")[query]),
+        pl.Series(doubts)[query],
+        pl.repeat("", entries.size, eager=True).scatter(contenders, batch.flags),
+        pl.Series(np.where(usual_upper - usual_lower > WIDE, WIDE_INTERVAL, "").ravel()),
+    ]
     return pl.DataFrame(
         {
             "query": pl.Series(batch.texts)[query],

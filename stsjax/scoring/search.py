@@ -8,18 +8,21 @@ import numpy as np
 import polars as pl
 from jaxtyping import Bool, Float
 
-from stsjax.features.lookup import read_words, sentence_part
+from stsjax.features.lookup import read_words, sentence_part, topic_vectors
+from stsjax.features.reader import Text
 from stsjax.features.sets import FeatureSet
-from stsjax.features.subject import changes_subject
+from stsjax.features.subject import changes_subject, denies, without_negations
 from stsjax.fitting.entries import NONE, Entries, Shortlist
 from stsjax.fitting.steps import CONTENDERS, contenders
 from stsjax.scoring.catalogue import LISTS_IN_MEMORY, Catalogue
+from stsjax.scoring.digests import of_texts
 from stsjax.scoring.inputs import Inputs
 from stsjax.scoring.labelled_queries import LabelledQueries
 from stsjax.tasks import RETRIEVAL, SHORTLIST
 
 # A query that had no answer may have one now, if a new text of the list is this much nearer than any was.
 NEARER = 0.1
+NEGATED, OTHER_SUBJECT = "negated", "other subject"  # the reasons to doubt a first entry
 
 
 class Asked(NamedTuple):
@@ -28,6 +31,7 @@ class Asked(NamedTuple):
     vectors: Float[np.ndarray, "query dim"]
     shortlists: list[Shortlist]
     contenders: pl.DataFrame  # query (its number here), place, and text_b: that entry's nearest wording
+    left_out: list[np.ndarray]  # for each query, the labelled examples that were passed over
 
     @property
     def entries(self) -> np.ndarray:
@@ -66,34 +70,64 @@ class Search:
         labels = self.labels.with_row_index("row", offset=len(self.catalogue.entry))
         return labels.group_by("query", maintain_order=True).agg("entry", "row")
 
-    def ask(self, vectors: Float[np.ndarray, "query dim"], size: int = SHORTLIST) -> Asked:
-        return self._asked(vectors, self.entries.shortlists(vectors, size))
+    def examples_of(self, texts: Sequence[str]) -> list[np.ndarray]:
+        """Return the examples that each query's own labels became, if it has any."""
+        rows = dict(self.labelled.select("query", "row").iter_rows())
+        return [np.array(rows.get(query, []), int) for query in of_texts(texts).tolist()]
+
+    def ask(
+        self,
+        vectors: Float[np.ndarray, "query dim"],
+        size: int = SHORTLIST,
+        left_out: list[np.ndarray] | None = None,
+    ) -> Asked:
+        left_out = left_out or [np.empty(0, int)] * len(vectors)
+        shortlists = self.entries.shortlists(vectors, size, left_out)
+        rows = [
+            (query, place, self.catalogue.nearest_wording(entry, vector))
+            for query, (vector, shortlist) in enumerate(zip(vectors, shortlists, strict=True))
+            for place, entry in enumerate(shortlist.entry[: contenders(shortlist)])
+        ]
+        found = pl.DataFrame(rows, ["query", "place", "text_b"], orient="row")
+        found = found.with_columns(text_b=self.catalogue.texts["text"][found["text_b"]])
+        return Asked(vectors, shortlists, found, left_out)
 
     def ask_labelled(self) -> Asked:
         """The `labelled` queries, each as if it had no label."""
         rows = [np.array(each) for each in self.labelled["row"].to_list()]
         vectors = self.entries.vectors[[each[0] for each in rows]]
-        return self._asked(vectors, self.entries.shortlists(vectors, SHORTLIST, rows))
+        return self.ask(vectors, SHORTLIST, rows)
 
-    def other_subjects(
-        self, texts: Sequence[str], asked: Asked, feature_set: FeatureSet
-    ) -> Bool[np.ndarray, " query"]:
-        """Which queries only borrow their first entry's phrasing. A nearer labelled query overrules that."""
-        catalogue, doubted = self.catalogue, {}
-        for query, (vector, entry) in enumerate(zip(asked.vectors, asked.entries[:, 0], strict=True)):
-            wording, own = (
-                catalogue.nearest_wording(entry, vector),
-                np.flatnonzero(self.entries.entry == entry),
-            )
-            if own[np.argmax(self.entries.vectors[own] @ vector)] == wording:
-                rows = [wording, *np.setdiff1d(catalogue.texts_of(entry), wording)]
-                doubted[query] = catalogue.texts["text"].gather(rows).to_list()
-        words = read_words([texts[query] for query in doubted], feature_set, are_queries=True)
-        listed = read_words([text for own in doubted.values() for text in own], feature_set)
-        found = np.zeros(len(texts), bool)
-        for query, (nearest, *others) in doubted.items() if words else ():
-            found[query] = changes_subject(words[texts[query]], listed[nearest], [listed[t] for t in others])
-        return found
+    def doubts(self, texts: Sequence[str], asked: Asked, feature_set: FeatureSet) -> list[str]:
+        """Return each query's reason to doubt its first entry, or "" if there is none.
+
+        A labelled query that is the entry's nearest example overrules a change of subject. It overrules a
+        negation only if it is nearer to the query as it stands than to the query with no negation.
+        """
+        catalogue, firsts = self.catalogue, asked.entries[:, 0]
+        own = {entry: catalogue.texts["text"].gather(catalogue.texts_of(entry)) for entry in set(firsts)}
+        queries = read_words(texts, feature_set, are_queries=True)
+        listed = read_words([text for each in own.values() for text in each], feature_set)
+        reasons = [""] * len(texts)
+        for at, (vector, entry) in enumerate(zip(asked.vectors, firsts, strict=True)) if queries else ():
+            query, of_entry = queries[texts[at]], [listed[text] for text in own[entry]]
+            examples = np.setdiff1d(np.flatnonzero(self.entries.entry == entry), asked.left_out[at])
+            nearest = examples[np.argmax(self.entries.vectors[examples] @ vector)]
+            is_labelled = nearest >= len(catalogue.entry)
+            if denies(query, of_entry):
+                if not is_labelled or self._prefers_affirmed(examples, vector, query, feature_set):
+                    reasons[at] = NEGATED
+            elif not is_labelled and catalogue.is_wording[nearest]:
+                wording = listed[catalogue.texts["text"][int(nearest)]]
+                reasons[at] = OTHER_SUBJECT if changes_subject(query, wording, of_entry) else ""
+        return reasons
+
+    def _prefers_affirmed(
+        self, examples: np.ndarray, vector: np.ndarray, query: Text, feature_set: FeatureSet
+    ) -> bool:
+        [affirmed] = topic_vectors([without_negations(query.words)], feature_set, are_queries=True)
+        vectors = self.entries.vectors[examples]
+        return bool(np.max(vectors @ affirmed) > np.max(vectors @ vector))
 
     def judged(
         self,
@@ -134,17 +168,6 @@ class Search:
             ranked.append(np.argsort(-cosines, kind="stable")[:SHORTLIST].copy())
             best.append(cosines.max())
         return np.array(ranked), np.array(best, float)
-
-    def _asked(self, vectors: np.ndarray, shortlists: list[Shortlist]) -> Asked:
-        rows = [
-            (query, place, self.catalogue.nearest_wording(entry, vector))
-            for query, (vector, shortlist) in enumerate(zip(vectors, shortlists, strict=True))
-            for place, entry in enumerate(shortlist.entry[: contenders(shortlist)])
-        ]
-        found = pl.DataFrame(rows, ["query", "place", "text_b"], orient="row")
-        return Asked(
-            vectors, shortlists, found.with_columns(text_b=self.catalogue.texts["text"][found["text_b"]])
-        )
 
 
 search_of = lru_cache(LISTS_IN_MEMORY)(Search)

@@ -83,9 +83,26 @@ def test_evaluate_and_the_report_agree_with_what_rank_gives(rank, command):
     top1 = (pl.read_csv("out.csv")["candidate_id"] == pl.read_csv("new.csv")["right entry"]).mean()
     found = json.loads(command("evaluate new.csv faq.csv --model faq.model --json").out)["list"]
     assert (found["n"], found["model"]["top1"]) == (20, top1)
-    assert "has learned from 20 of these" in command("evaluate labelled.csv faq.csv --model faq.model").err
     command("report faq.model --answers new.csv --candidates faq.csv -o page.html")
     assert f"{top1:.3f}" in Path("page.html").read_text(encoding="utf-8")
+
+
+def test_case_62_figures_on_learned_queries_leave_each_label_out(rank, command):
+    """No entry has the words of the further queries, so only their own labels can place them."""
+    odd = pl.DataFrame(
+        {
+            "query": ["zorbo", "quillfeather", "mixolydian", "tundra", "obsidian"],
+            "right entry": ["password", "refund", "track", "cancel", "hours"],
+        }
+    )
+    pl.concat([pl.read_csv("labelled.csv"), odd]).write_csv("more.csv")
+    said = rank("more.csv faq.csv --precision 0.6 --top 1 --save faq.model -o out.csv").out
+    assert pl.read_csv("out.csv")["accepted"][-5:].all()
+    held_out = stsjax.load("faq.model").result_.queries.held_out
+    [(threshold, accepted)] = re.findall(r"is ([\d.]+)\. With each label left out, .* for (\d+) of 25", said)
+    assert 10 < int(accepted) <= (held_out["score"] >= float(threshold) - 0.001).sum() < 23
+    found = json.loads(command("evaluate more.csv faq.csv --model faq.model --json").out)["list"]
+    assert found["model"]["top1"] == (held_out["place"] == 1).mean() < 0.9
 
 
 def test_suggest_overwrites_no_labels(rank, command):

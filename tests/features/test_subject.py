@@ -1,5 +1,8 @@
-"""Off-topic queries in an entry's phrasing. The texts are model-written."""
+"""Off-topic and negated queries in an entry's words. The texts are model-written."""
 
+from pathlib import Path
+
+import polars as pl
 import pytest
 
 import stsjax
@@ -45,12 +48,13 @@ CASES = {
 
 
 @pytest.mark.parametrize("name", CASES)
-def test_an_off_topic_query_is_under_a_half_and_a_real_one_is_found(name):
+def test_an_off_topic_query_is_flagged_and_a_real_one_is_found(name):
     entries, off_topic, real = CASES[name]
     downloaded(load_encoder, DEFAULT_ENCODER)
-    best = stsjax.Scorer().rank([*off_topic, *real], entries, top=1)
+    best = stsjax.Scorer().rank([*off_topic, *real], entries, top=1, precision=0.5)
     strays, found = best[: len(off_topic)], best[len(off_topic) :]
-    assert strays["prediction"].max() < 0.5
+    assert strays["review"].str.contains("other subject").all()
+    assert not strays["accepted"].any()
     assert found["candidate"].to_list() == [entries[row] for row in real.values()]
     assert not found["review"].str.contains("other subject").any()
 
@@ -60,3 +64,47 @@ def test_the_light_features_flag_them_too(name):
     entries, off_topic, _ = CASES[name]
     best = stsjax.Scorer(features="light").rank(off_topic, entries, top=1)
     assert best["review"].str.contains("other subject").all()
+
+
+def negated(name):
+    folder = Path(__file__).parents[1] / "faq" / "negated"
+    return pl.read_csv(folder / f"{name}-queries.csv"), pl.read_csv(folder / f"{name}.csv")
+
+
+@pytest.mark.parametrize(
+    ("name", "features"), [("shop", "light"), ("shop", "encoder"), ("campus", "encoder")]
+)
+def test_case_60_a_negated_query_is_right_or_flagged_and_not_accepted(name, features):
+    if features == "encoder":
+        downloaded(load_encoder, DEFAULT_ENCODER)
+    queries, faq = negated(name)
+    best = stsjax.Scorer(features=features).rank(queries["query"], faq, top=1, precision=0.5)
+    wrong = best.filter(best["candidate_id"] != queries["Expected"])
+    assert wrong["review"].str.contains("negated").all()
+    assert not wrong["accepted"].any()
+    assert best.filter(pl.col("query").str.starts_with("I want to"))["accepted"].all()
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "my parcel has not arrived",
+        "no, I want to cancel my subscription",
+        "I can't log in, cancel my subscription",
+    ],
+)
+def test_a_negation_that_the_entry_shares_or_that_is_in_another_clause_is_not_flagged(query):
+    faq = ["My parcel never arrived", "How do I cancel my subscription?", "Can I pay by card?"]
+    assert stsjax.Scorer(features="light").rank([query], faq, top=1)["review"].item() == ""
+
+
+def test_case_60_only_a_labelled_query_that_is_negated_too_lifts_the_flag():
+    labelled = {"I want to get the newsletter": "news_on", "my bank will not let me pay by card": "card"}
+    queries = {"I do not want to get the newsletter": True, "the bank will not let me pay by card": False}
+    faq = negated("shop")[1]
+    scorer = stsjax.Scorer(features="light").fit(
+        pl.DataFrame({"query": labelled.keys(), "right entry": labelled.values()}), faq
+    )
+    assert scorer.rank(list(queries), faq, top=1)["review"].str.contains("negated").to_list() == [
+        *queries.values()
+    ]
