@@ -3,7 +3,6 @@
 import argparse
 import json
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import polars as pl
@@ -17,7 +16,7 @@ from stsjax.scoring import list_suggest, retrieval
 from stsjax.scoring.digests import of_texts
 from stsjax.scoring.retrieval import State
 from stsjax.sheets.files import read_beside, read_table
-from stsjax.sheets.ranking import NO_ANSWER, NONE, Ranking, label_column
+from stsjax.sheets.ranking import NO_ANSWER, NONE, Ranking
 
 FOR_PAIRS = ("key", "key_sheet", "task", "levels", "label_range", "step", "by", "missing")
 
@@ -53,7 +52,6 @@ def write(args: argparse.Namespace, results: pl.DataFrame, like: Table) -> None:
 
 
 def suggest(args: argparse.Namespace) -> None:
-    _protect_labels(args)
     saved, ranking = read(args)
     chosen = list_suggest.suggest(retrieval.learn(retrieval.start(saved), ranking), ranking, args.n)
     if chosen.is_empty():
@@ -114,21 +112,6 @@ def _with_labels(ranking: Ranking, table: Table, columns: dict[str, str]) -> Ran
     ranking.check_unknown(may_be_retired=True)
     joined = queries.join(labels.unique(), "key", how="left", maintain_order="left", suffix="_new")
     return ranking.with_queries(joined.select("id", "text", right=pl.coalesce("right_new", "right")))
-
-
-def _protect_labels(args: argparse.Namespace) -> None:
-    path = Path(args.output).expanduser()
-    if args.output == "-" or not path.is_file() or not path.stat().st_size:
-        return
-    try:
-        earlier = read_beside(path, encoding=args.encoding, sheet=args.sheet)
-    except InputError as error:
-        raise InputError(f"The output {args.output} may hold labels. Choose another name. {error}") from None
-    if (column := label_column(earlier)) and any(map(str.strip, earlier.texts(column))):
-        raise InputError(
-            f"The output would overwrite the labels in {args.output}. Choose another name, and pass this "
-            f"file back with --labels {args.output}."
-        )
 
 
 def _number(value: float | None) -> str:

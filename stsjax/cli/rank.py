@@ -70,6 +70,7 @@ def _rank(args: argparse.Namespace) -> None:
     if is_run and (args.keep or args.precision or args.no_answer):
         raise InputError("A TREC run has no place for more columns. Write another format, such as .csv.")
     output.check(args, table=not is_run)
+    output.check_unchanged(args)
     if args.save:
         if args.save == "-" or Path(args.save).resolve() == Path(args.output).resolve():
             raise InputError(f"The model cannot go to {args.save}. Give --save a file of its own.")
@@ -88,7 +89,7 @@ def _rank(args: argparse.Namespace) -> None:
     more = {"keep": args.keep, "precision": args.precision, "no_answer": args.no_answer}
     ranked = retrieval.rank(result, ranking, args.top, args.interval, **more)
     if is_run:
-        trec.write_run(ranked, Path(args.output).expanduser())
+        trec.write_run(ranked, Path(args.output).expanduser(), force=args.force)
     else:
         lists.write(args, ranked, ranking.asked)
     if args.precision:

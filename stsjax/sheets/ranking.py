@@ -113,10 +113,6 @@ def to_ranking(
     return Ranking(found, entries, answers, asks.roles | offers.roles, queries, candidates, unknown)
 
 
-def label_column(queries: Table) -> str | None:
-    return Chooser(queries, {}).choose("label", *LABEL)
-
-
 def _table(given: Any, source: str) -> Table:
     if isinstance(given, Table):
         return given

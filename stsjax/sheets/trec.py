@@ -6,7 +6,7 @@ from pathlib import Path
 import polars as pl
 
 from stsjax.errors import InputError
-from stsjax.files import atomic
+from stsjax.io.write import replacing
 from stsjax.sheets.ranking import Ranking
 
 RELATIVE_GAP, LEAST_GAP = 2.0**-22, 1e-30  # two numbers this far apart stay apart in single precision
@@ -22,9 +22,9 @@ def check_ids(ranking: Ranking) -> None:
             )
 
 
-def write_run(ranked: pl.DataFrame, path: Path) -> None:
+def write_run(ranked: pl.DataFrame, path: Path, *, force: bool = False) -> None:
     """trec_eval sorts by score alone, in single precision. So each score is put below the one before it."""
-    with atomic(path) as draft, draft.open("w", encoding="utf-8", newline="\n") as file:
+    with replacing(path, force=force) as draft, draft.open("w", encoding="utf-8", newline="\n") as file:
         for (query,), own in ranked.group_by("query_id", maintain_order=True):
             ceiling = math.inf
             for place, (entry, score) in enumerate(own.select("candidate_id", "prediction").iter_rows(), 1):

@@ -106,7 +106,15 @@ def test_case_62_figures_on_learned_queries_leave_each_label_out(rank, command):
 
 
 def test_suggest_overwrites_no_labels(rank, command):
-    assert "would overwrite the labels" in command("suggest asked.csv faq.csv -o labelled.csv", 2).err
+    assert "may hold someone's work" in command("suggest asked.csv faq.csv -o labelled.csv", 2).err
+
+
+def test_a_run_replaces_only_what_stsjax_wrote(rank):
+    Path("own.trec").write_text("1 0 refund 1\n")
+    assert "may hold someone's work" in rank("asked.csv faq.csv -o own.trec", 2).err
+    rank("asked.csv faq.csv -o own.trec --force")
+    rank("asked.csv faq.csv -o own.trec --top 1")
+    assert len(Path("own.trec").read_text().splitlines()) == 21
 
 
 def test_the_output_keeps_the_dialect_of_the_queries(rank):
