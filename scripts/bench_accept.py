@@ -27,10 +27,12 @@ from stsjax.config import Settings
 from stsjax.evaluation import baselines
 from stsjax.experiments import datasets
 from stsjax.experiments.public_prior import pretrain_without
+from stsjax.features.rules.doubts import UNSUPPORTED
 from stsjax.fitting.dataset import Dataset
 from stsjax.fitting.risk import Target, is_wrong, largest_set
 from stsjax.scoring import tables
 from stsjax.scoring.acceptance import Acceptance
+from stsjax.scoring.answers import with_support
 from stsjax.scoring.grading import Grading
 from stsjax.scoring.inputs import Inputs
 from stsjax.scoring.tables import Reading
@@ -91,7 +93,11 @@ class Course:
         (result, pairs, dataset, flags), rows = self.whole
         result = result.refitted(rows[table["label"].is_not_null().to_numpy()[~result.inputs.blank(pairs)]])
         dataset = replace(dataset, label=table["label"].to_numpy())
-        reading = Reading(result, pairs.with_columns(table["label"]), dataset, flags)
+        pairs, is_doubted = pairs.with_columns(table["label"]), dataset.evidence["reason"] == UNSUPPORTED
+        flags = with_support(
+            dataset.evidence["reason"].zip_with(is_doubted, flags), pairs, result.config.label_range
+        )
+        reading = Reading(result, pairs, dataset, flags)
         return Acceptance(Grading(reading, self.target.step), self.target)
 
 

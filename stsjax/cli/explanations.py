@@ -8,7 +8,7 @@ import polars as pl
 
 from stsjax.errors import InputError
 from stsjax.evaluation.held_out import usual_step
-from stsjax.features.lookup import explain_words
+from stsjax.features.matched_words import explain_words
 from stsjax.fitting.fitted import GRADE_DECIMALS, Probabilities
 from stsjax.fitting.risk import TrackRecord, with_risk
 from stsjax.model.likelihoods import Bernoulli
@@ -58,7 +58,7 @@ def explain(result: FitResult, sheet: Sheet, args: argparse.Namespace) -> tuple[
     if scale.bounded:
         risk = risks(grading, TrackRecord.of(result.held_out, step, tolerance), tolerance)
         probabilities = with_risk(grading.grades, grading.probabilities, tolerance, risk)
-        rows = rows.with_columns(risk=pl.when(~pl.col("given")).then(pl.Series(risk)))
+        rows = rows.with_columns(risk=pl.when(~pl.col("given")).then(pl.Series(risk).fill_nan(None)))
         wrong = f"is off by more than {tolerance:g}" if tolerance else "is not the one that you would give"
         notes.append(f"A risk is the probability that the grade {wrong}.")
     if grading.ungraded.all():

@@ -17,7 +17,6 @@ def add_parser(subparsers: argparse._SubParsersAction) -> None:
     )
     flags.add_pairs(parser, "PAIRS", "two texts a row, and a label on some")
     parser.add_argument("-o", "--output", required=True, metavar="MODEL", help="the file to write")
-    flags.add_force(parser)
     parser.add_argument(
         "--update", metavar="OLD", help="also learn from the labels that this model holds; -o may replace it"
     )

@@ -18,7 +18,7 @@ from stsjax.scoring.retrieval import State
 from stsjax.sheets.files import read_beside, read_table
 from stsjax.sheets.ranking import NO_ANSWER, NONE, Ranking
 
-FOR_PAIRS = ("key", "key_sheet", "task", "levels", "label_range", "step", "by", "missing")
+FOR_PAIRS = ("key", "key_sheet", "task", "levels", "label_range", "step", "by", "missing", "zeros_are_grades")
 
 
 def read(args: argparse.Namespace) -> tuple[State, Ranking]:

@@ -73,15 +73,13 @@ def _scored(args: argparse.Namespace, source: "Source", scorer: "Scorer") -> Ite
 
     from stsjax.data.points import rounded
     from stsjax.scoring.review import NUMBERS, RANK
-    from stsjax.sheets.uploads import without_guesses
 
     def predict(sheet: "Sheet") -> pl.DataFrame:
         # A fresh context draws no bars, where a long file would otherwise get one for each chunk.
         run = Context().run if source.summary.rows > ROWS_PER_CHUNK else lambda work, *given: work(*given)
         scored = run(scorer.predict, sheet.pairs, args.interval)
         bar.update(scored.height)
-        scored = rounded(scored, scorer.label_range_, args.step) if args.step else scored
-        return without_guesses(scored, sheet.pairs)
+        return rounded(scored, scorer.label_range_, args.step) if args.step else scored
 
     columns = [*NUMBERS, "review"]
     with (

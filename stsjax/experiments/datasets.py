@@ -54,7 +54,10 @@ class Loaded(NamedTuple):
         return [pl.col(ROW).alias("row"), *map(pl.col, self.names)]
 
     def corpus(self, inputs: Inputs) -> Corpus:
-        dataset, _ = inputs.read(inputs.with_best_references(self.pairs), self.levels)
+        """Compute the features. The embeddings stay whole for the baselines, and each model projects them."""
+        dataset, _ = inputs._replace(dimensions=None).read(
+            inputs.with_best_references(self.pairs), self.levels
+        )
         return Corpus(self.pairs, dataset, self.label_range, self.sized_by)
 
     def only(self, condition: pl.Expr) -> "Loaded":

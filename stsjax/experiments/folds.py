@@ -21,6 +21,8 @@ from stsjax.fitting.quantiles import predictive_quantiles
 from stsjax.inference.diagnostics import Diagnostics
 from stsjax.inference.samplers import Sampler
 from stsjax.inference.sampling import Fit, sample
+from stsjax.model.prior import Prior
+from stsjax.scoring.sketch import sketched
 from stsjax.tasks import having
 
 BATCH = 160  # fits held in memory at once
@@ -38,6 +40,10 @@ class Corpus(NamedTuple):
     def where(self, *conditions: pl.Expr, **values: Any) -> np.ndarray:
         """The numbers of the rows that `DataFrame.filter` would keep."""
         return self.pairs.with_row_index("(row)").filter(*conditions, **values)["(row)"].to_numpy()
+
+    def for_model(self, rows: np.ndarray, prior: Prior) -> Dataset:
+        """Return these rows as a model with this prior sees them, with their embeddings projected."""
+        return sketched(self.dataset[rows], self.pairs[rows], prior.text_dimensions)
 
     def subset(self, condition: pl.Expr) -> "Corpus":
         rows = self.where(condition)
@@ -118,7 +124,7 @@ def run_folds(
 def prediction_table(outcome: Outcome, model: FittedModel, identity: Sequence[pl.Expr]) -> pl.DataFrame:
     """The test rows of one fit, on the corpus's scale. `identity` selects what finds each row again."""
     corpus, test = outcome.fold.corpus, outcome.fold.test
-    quantiles = predictive_quantiles(model, corpus.dataset[test].unlabelled())
+    quantiles = predictive_quantiles(model, corpus.for_model(test, model.design.prior).unlabelled())
     graded = pl.lit(pl.Series(~np.isnan(quantiles[:, 0])))
     return corpus.pairs[test].select(
         pl.lit(outcome.fold.model).alias("model"),
@@ -149,13 +155,17 @@ def _baseline_outcome(fold: Fold, baseline: Baseline) -> Outcome:
 
 
 def _design(fold: Fold, config: ModelConfig) -> Design:
-    dataset = fold.corpus.dataset
-    config = config.with_answers(dataset[np.union1d(fold.train, fold.test)].unlabelled())
-    return build_design(dataset[fold.train], config, prior_only=dataset[fold.test].tasks)
+    corpus, prior = fold.corpus, config.prior
+    if config.learns_from_peers:
+        config = config.with_answers(corpus.for_model(np.union1d(fold.train, fold.test), prior).unlabelled())
+    return build_design(
+        corpus.for_model(fold.train, prior), config, prior_only=corpus.dataset[fold.test].tasks
+    )
 
 
 def _outcome(fold: Fold, model: FittedModel) -> Outcome:
-    design, posterior, test = model.design, model.posterior, fold.corpus.dataset[fold.test].unlabelled()
+    design, posterior = model.design, model.posterior
+    test = fold.corpus.for_model(fold.test, design.prior).unlabelled()
     if fold.transfer:
         [task] = design.tasks
         test = replace(test, groups=test.groups.with_columns(task=pl.lit(task)))

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 
-from stsjax.errors import notify
 from stsjax.features.meaning import default_cross_encoder
 from stsjax.features.recipe import DEFAULT_SET
 from stsjax.tasks import Task
@@ -14,9 +13,9 @@ ENCODER_ALONE = "encoder"
 
 
 def default_set(tasks: Iterable[Task], encoder: str, cross_encoder: str | None) -> str:
-    """`DEFAULT_SET`, unless its cross-encoders cannot read what the encoder does, or cannot be had.
+    """Choose `DEFAULT_SET`, unless its cross-encoders cannot read the languages that the encoder reads.
 
-    Those that the tasks need are downloaded here.
+    The cross-encoders that the tasks need are downloaded here.
     """
     if cross_encoder:
         return DEFAULT_SET
@@ -26,10 +25,9 @@ def default_set(tasks: Iterable[Task], encoder: str, cross_encoder: str | None) 
     for name in sorted(set(map(default_cross_encoder, tasks))):
         try:
             load_cross_encoder(name)
-        except ModelDownloadError:
-            notify(
-                f"The default features need {name}, which could not be downloaded. The less accurate "
-                f"{ENCODER_ALONE!r} features are used instead. Name those to go without this notice."
-            )
-            return ENCODER_ALONE
+        except ModelDownloadError as error:
+            raise ModelDownloadError(
+                f"The default features need {name}, which could not be downloaded. Connect and try again, or "
+                f"use the less accurate `--features {ENCODER_ALONE}` (`features` in Python)."
+            ) from error
     return DEFAULT_SET

@@ -11,13 +11,12 @@ from jaxtyping import Float
 
 from stsjax.features import terms
 from stsjax.features.comparison import CHANGED_NUMBER
-from stsjax.features.evidence import find_signs
-from stsjax.features.evidence.answer import unreadable
 from stsjax.features.language import UNREAD
 from stsjax.features.preparation import cleaned, prepared
 from stsjax.features.reader import Text
 from stsjax.features.recipe import FeatureSet, Pair, Recipe, Row, Sign
 from stsjax.features.review import review_alone
+from stsjax.features.rules import find_signs, unreadable
 from stsjax.features.words import Words, split
 from stsjax.text.markup import plain
 from stsjax.text.vectors import load_vectors

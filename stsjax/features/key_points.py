@@ -8,6 +8,7 @@ import polars as pl
 from stsjax.data import key_points
 from stsjax.features.polarity import NEGATIONS
 from stsjax.features.preparation import cleaned
+from stsjax.features.rules.doubts import UNSUPPORTED
 from stsjax.features.sets import FeatureSet, Pair, extract, likeness, recipe_of
 from stsjax.text import parts
 from stsjax.text.tokens import tokenize
@@ -36,14 +37,16 @@ def match(pairs: pl.DataFrame, feature_set: FeatureSet) -> pl.DataFrame:
     """A pair for each key point of each answer: the point is `text_a`, and its part of the answer `text_b`.
 
     Each also has its answer's `row`, its `share` of full marks, the `probability` that it is made, and
-    whether a rule of the evidence finds it `suspect`.
+    whether a rule finds it `suspect`.
     """
     weights = WEIGHTS[feature_set.name] | BY_JUDGEMENT
     odds = pl.sum_horizontal(pl.col(name) * weight for name, weight in weights.items())
     lowest, highest = pl.col("lowest"), pl.col("highest")
     probability = highest + (1 - lowest - highest) / (1 + (-odds).exp())
+    # A part of an answer may well add to one key point, since there are others to make.
+    is_doubted = (highest <= lowest) & ~pl.col("reason").is_in(["", UNSUPPORTED])
     return compared(pairs, feature_set).select(
-        "row", "share", *Pair._fields, probability=probability, suspect=lowest > 0
+        "row", "share", *Pair._fields, probability=probability, suspect=is_doubted
     )
 
 

@@ -1,21 +1,18 @@
-"""What the feature sets know of single texts and words, for shortlists and reports."""
+"""What the feature sets know of single texts and words, for shortlists."""
 
 from collections.abc import Callable, Sequence
 
 import numpy as np
 from jaxtyping import Float
 
-from stsjax import progress, tasks
+from stsjax import progress
 from stsjax.errors import InputError
-from stsjax.features import light
-from stsjax.features.comparison import Comparison
 from stsjax.features.reader import Text, unit
-from stsjax.features.recipe import FeatureSet, Pair
+from stsjax.features.recipe import FeatureSet
 from stsjax.features.sets import MAX_CHARACTERS, fingerprint, recipe_of
 from stsjax.store import Store
 
 TEXTS_PER_BATCH = 1024
-MATCHED = 0.8  # the match, from 0 to 1, above which a word is shown as found
 
 
 def sentence_vectors(
@@ -85,24 +82,3 @@ def _in_batches(texts: Sequence[str], read: Callable[[list[str]], np.ndarray]) -
             vectors.update(zip(batch, read(batch), strict=True))
             bar.update(len(batch))
     return np.array([vectors[text] for text in texts], np.float32).reshape(-1, len(vectors[distinct[0]]))
-
-
-def explain_words(texts: Sequence[tuple[str, str, str]]) -> list[tuple[list[str], list[str]]]:
-    """For each reference, answer and prompt: the reference's content words that are matched, and missed.
-
-    They are matched as `light` does it, and given once, as written. Words of the prompt are left out, unless
-    the reference has no others.
-    """
-    read = light.reader(FeatureSet("light")).read_pairs([Pair(tasks.SAS.name, *each) for each in texts])
-    return [_matched_and_missed(Comparison(tasks.SAS, *each)) for each in read]
-
-
-def _matched_and_missed(comparison: Comparison) -> tuple[list[str], list[str]]:
-    a, asked, is_matched = comparison.a, comparison.prompt, comparison.match.max(axis=1, initial=0) > MATCHED
-    content = {}
-    for word, hit in zip(a.words.tokens, is_matched, strict=True):
-        if word.is_content and word.lemma not in content:
-            content[word.lemma] = (word.text, hit)
-    shown = [entry for lemma, entry in content.items() if lemma not in asked.words.lemmas]
-    shown = shown or list(content.values())
-    return [text for text, hit in shown if hit], [text for text, hit in shown if not hit]

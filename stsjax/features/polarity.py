@@ -64,7 +64,7 @@ def negation_differs(a: Words, b: Words, match: Float[np.ndarray, "a b"]) -> boo
 
 def swaps_opposites(a: Words, b: Words) -> bool:
     """Whether a word gives way to its opposite beside the same neighbour: "last in" and "first in"."""
-    if not (_has_opposite(a, b) or _has_opposite(b, a)):
+    if not (has_opposite(a, b) or has_opposite(b, a)):
         return False
     counts_a, counts_b = Counter(a.lemmas), Counter(b.lemmas)
     lost, gained = counts_a - counts_b, counts_b - counts_a
@@ -75,7 +75,7 @@ def swaps_opposites(a: Words, b: Words) -> bool:
                 lost_beside[bigram[neighbour]].append(bigram[word])
         for bigram in b.bigrams - a.bigrams:
             if bigram[word] in gained and any(
-                _opposed(bigram[word], old) for old in lost_beside[bigram[neighbour]]
+                are_opposites(bigram[word], old) for old in lost_beside[bigram[neighbour]]
             ):
                 return True
     return False
@@ -96,11 +96,12 @@ def _negations(words: Words) -> list[int]:
     return [place for place, word in enumerate(words.tokens) if word.word in NEGATIONS]
 
 
-def _has_opposite(a: Words, b: Words) -> bool:
+def has_opposite(a: Words, b: Words) -> bool:
+    """Say whether `b` has the opposite of one of `a`'s words."""
     return not set(b.lemmas).isdisjoint(chain.from_iterable(map(_opposites, a.lemmas)))
 
 
-def _opposed(first: str, second: str) -> bool:
+def are_opposites(first: str, second: str) -> bool:
     return second in _opposites(first) or first in _opposites(second)
 
 

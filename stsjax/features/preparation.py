@@ -8,6 +8,7 @@ from functools import lru_cache
 
 from stsjax.features import terms
 from stsjax.features.recipe import Pair
+from stsjax.features.values import Verdict, compare
 from stsjax.text.markup import is_about_markup, plain
 
 _is_about_markup = lru_cache(maxsize=1 << 10)(is_about_markup)
@@ -22,8 +23,16 @@ def cleaned(pair: Pair) -> Pair:
 
 @lru_cache(maxsize=1 << 12)
 def prepared(pair: Pair) -> Pair:
-    """Cleaned, and with `text_b`'s terms spelled as `text_a`'s, unless it is a candidate to be ranked."""
+    """Clean a pair, and spell `text_b`'s terms as `text_a` does.
+
+    A candidate to be ranked stays as it is, and so does an answer that only repeats its question's value.
+    """
     pair = cleaned(pair)
     if pair.traits.symmetric and pair.text_b < pair.text_a:  # so that their order changes nothing
         return pair._replace(text_a=terms.respell(pair.text_a, pair.text_b))
-    return pair if pair.traits.ranked else pair._replace(text_b=terms.respell(pair.text_b, pair.text_a))
+    finding = compare(pair.text_b, pair.text_a, pair.prompt) if pair.traits.has_prompt else None
+    if pair.traits.ranked or (finding and finding.verdict is Verdict.REPEATED):
+        return pair
+    if finding and finding.verdict is Verdict.EQUIVALENT:
+        return pair._replace(text_b=pair.text_a)
+    return pair._replace(text_b=terms.respell(pair.text_b, pair.text_a))

@@ -10,6 +10,8 @@ from stsjax.features.words import MAX_WORDS, Words
 CLOSE = 0.65
 COPIED = 0.8  # the share of their content words that an answer and its prompt have in common, in a copy
 
+COPIES = "copies the question"
+REORDERED = "same words in another order"
 NEGATED = "negation differs"
 OPPOSED = "a word is swapped for its opposite"
 
@@ -24,9 +26,9 @@ def review(pair: Pair, comparison: Comparison) -> str:
     if pair.traits.ranked:
         return ""
     if _copies(a, b, comparison.prompt.words):
-        return "copies the question"
+        return COPIES
     if polarity.reorders(a, b):
-        return "same words in another order"
+        return REORDERED
     if min(comparison.matched) < CLOSE:
         return ""
     if comparison.is_negated:
@@ -40,7 +42,7 @@ def review_alone(pair: Pair, answer: Words, prompt: Words) -> str:
     """As `review`, for an answer that has no reference."""
     if not (said := answer.content):
         return "text_b has no content words" if pair.text_b.strip() else "text_b is empty"
-    return "copies the question" if _repeats(said, prompt.content) else ""
+    return COPIES if _repeats(said, prompt.content) else ""
 
 
 def _copies(a: Words, b: Words, prompt: Words) -> bool:

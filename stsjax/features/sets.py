@@ -50,6 +50,9 @@ SETS: dict[str, Recipe] = {
     "paper": Paper(),
 }
 
+# Raise this after a fix that changes features only where a text was misread. That needs no new version.
+REVISION = 1
+
 _SPEAKS_FOR = (pl.col("highest") > 0) & (pl.col("lowest") == 0)  # such evidence needs no review
 _BLANK = Pair(tasks.DEFAULT.name, "", "", "")
 
@@ -138,7 +141,8 @@ def likeness(columns: pl.DataFrame, feature_sets: Sequence[FeatureSet]) -> pl.Se
 
 
 def _extractor(feature_set: FeatureSet) -> Extractor:
-    return Extractor(recipe_of(feature_set), feature_set, Store("features", fingerprint(feature_set)))
+    store = Store("features", fingerprint(feature_set) | {"revision": str(REVISION)})
+    return Extractor(recipe_of(feature_set), feature_set, store)
 
 
 def _as_pairs(pairs: pl.DataFrame) -> list[Pair]:

@@ -22,7 +22,7 @@ FORMULA_DIFFERS = "a formula differs"
 SYMBOL_DIFFERS = "a symbol differs"
 CASE_DIFFERS = "a symbol's case differs"
 
-_LIST = re.compile(r"-?\d+(?:, ?-?\d+)+")
+_LIST = re.compile(r"-?(?<!\d)\d+(?:, ?-?\d+)+")
 
 
 class Terms(NamedTuple):
@@ -101,7 +101,7 @@ def _respelled(
 
 
 def _same_form(first: Formula, second: Formula) -> bool:
-    return first.form == second.form
+    return first.form() == second.form()
 
 
 def _claimed(text: str, prompt: str) -> list[Quantity]:
@@ -121,8 +121,11 @@ def _quantity_conflict(answer: str, reference: str, prompt: str) -> str:
         return ""
     lost = [model for model in _claimed(reference, prompt) if not any(agree(own, model) for own in given)]
     gained = [own for own in _claimed(answer, prompt) if not any(agree(own, model) for model in wanted)]
-    if not (lost and gained):
-        return ""
+    return difference(gained, lost) if lost and gained else ""
+
+
+def difference(gained: Sequence[Quantity], lost: Sequence[Quantity]) -> str:
+    """Name the way in which an answer's quantities differ from those of the reference that it lacks."""
     values = {own.number.value for own in gained}
     if any(model.number.value in values for model in lost):
         return UNIT_DIFFERS
@@ -131,9 +134,13 @@ def _quantity_conflict(answer: str, reference: str, prompt: str) -> str:
 
 def _formula_conflict(given: list[Formula], wanted: list[Formula]) -> str:
     """Two formulas are rivals if they have a name in common. Case is left to whoever reads the flag."""
-    forms_given, forms_wanted = ({each.form.lower() for each in side} for side in (given, wanted))
-    lost = {name for each in wanted if each.form.lower() not in forms_given for name in each.operands}
-    gained = {name for each in given if each.form.lower() not in forms_wanted for name in each.operands}
+    forms_given, forms_wanted = ({each.form(ignore_case=True) for each in side} for side in (given, wanted))
+    lost = {
+        name for each in wanted if each.form(ignore_case=True) not in forms_given for name in each.operands
+    }
+    gained = {
+        name for each in given if each.form(ignore_case=True) not in forms_wanted for name in each.operands
+    }
     has_names = any(name[0].isalpha() for name in lost)
     return FORMULA_DIFFERS if any(name[0].isalpha() or not has_names for name in lost & gained) else ""
 

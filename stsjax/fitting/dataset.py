@@ -13,6 +13,7 @@ from stsjax.tasks import TASKS, Task
 # Two columns of `Dataset.groups`, which are empty unless the task has a prompt.
 QUESTION = "(question)"  # a digest of the question's text
 QUESTION_ID = "(question id)"  # the table's own name for the question, if it has one
+ROUNDING = 1e-4  # by which an encoder's numbers for one text may differ between batches
 NO_EVIDENCE: dict[str, str | float] = {"reason": "", "lowest": 0.0, "highest": 0.0}
 
 
@@ -31,8 +32,12 @@ class Dataset:
     # The share of full marks that an answer's key points are expected to earn it, or NaN if it has none.
     coverage: Float[np.ndarray, " pair"] = field(default_factory=lambda: np.empty(0))
     evidence: pl.DataFrame = field(default_factory=pl.DataFrame)  # a `reason`, and the two `ends`
+    # A digest of a learned row's text. It is 0 where none is known, as in a model from before release 0.3.0.
+    text: UInt64[np.ndarray, " pair"] = field(default_factory=lambda: np.empty(0, np.uint64))
 
     def __post_init__(self) -> None:
+        if not len(self.text):
+            object.__setattr__(self, "text", np.zeros(len(self), np.uint64))
         if not len(self.coverage):
             object.__setattr__(self, "coverage", np.full(len(self), np.nan))
         if not len(self.max_points):
@@ -97,17 +102,33 @@ class Dataset:
     def unlabelled(self) -> "Dataset":
         return replace(self, label=np.full(len(self), np.nan))
 
-    def updated(self, more: "Dataset") -> "Dataset":
-        """These rows and those of `more`, which replace any with their keys, but for another grader's."""
-        assert self.key is not None and more.key is not None
-        old, new = (
-            pl.DataFrame({"key": part.key, "grader": part.grader.str.to_lowercase()}) for part in (self, more)
-        )
+    def updated(self, more: "Dataset", *, has_text: bool = True) -> "Dataset":
+        """Return these rows and those of `more`, less the old rows that a new one labels again.
+
+        That takes the same key and the same text, since next term's ids may repeat this term's. One grader's
+        label never replaces another's.
+        """
+        both, count = self + more, len(self)
+        rows = pl.DataFrame({"key": both.key, "grader": both.grader.str.to_lowercase()}).with_row_index()
         first, second = pl.col("grader"), pl.col("grader_right")
-        replaced = (
-            old.with_row_index().join(new, "key").filter((first == second) | (first == "") | (second == ""))
+        linked = (
+            rows[:count].join(rows[count:], "key").filter((first == second) | (first == "") | (second == ""))
         )
-        return self[np.delete(np.arange(len(self)), replaced["index"].to_numpy())] + more
+        old, new = linked.select("index", "index_right").to_numpy().T
+        if has_text:
+            old = old[both[old].has_same_text(both[new])]
+        return both[np.delete(np.arange(len(both)), old)]
+
+    def has_same_text(self, other: "Dataset") -> Bool[np.ndarray, " pair"]:
+        """Compare two datasets row by row. Where a digest is lacking, the rows' numbers stand for it."""
+        if self.embedding is None or other.embedding is None:
+            numbers = self.columns.to_numpy(), other.columns.to_numpy()
+        else:
+            numbers = self.embedding, other.embedding
+        is_close = np.asarray(np.isclose(*numbers, rtol=0, atol=ROUNDING, equal_nan=True).all(axis=1))
+        if self.unit is not None:
+            is_close |= self.unit == other.unit
+        return np.where((self.text != 0) & (other.text != 0), self.text == other.text, is_close)
 
 
 def _parts(dataset: Dataset) -> list[Any]:

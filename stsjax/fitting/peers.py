@@ -36,8 +36,11 @@ class Peers:
             return self
         keys, is_new = self.keys, rows.groups[QUESTION] != ""
         if rows.key is not None:
-            is_new &= pl.Series(rows.key).is_first_distinct() & ~pl.Series(np.isin(rows.key, keys))
-            keys = np.union1d(keys, rows.key[is_new.to_numpy()])
+            # Next term's ids may repeat these, so the text counts too. Release 0.2.0 stored the key alone.
+            own_keys = rows.key ^ rows.text
+            is_counted = np.isin(own_keys, keys) | np.isin(rows.key, keys)
+            is_new &= pl.Series(own_keys).is_first_distinct() & ~pl.Series(is_counted)
+            keys = np.union1d(keys, own_keys[is_new.to_numpy()])
         # Sums of float32 in float64 are as good as exact, so the order of the rows changes nothing.
         terms = np.column_stack([np.ones(len(rows)), _likeness(rows), rows.embedding]).astype(np.float32)
         sums = dict(self.sums)

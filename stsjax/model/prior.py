@@ -77,6 +77,7 @@ class Prior:
     text_sharpness: float = 2.0  # the text effect's kernel is exp(text_sharpness * (cosine - 1))
     text_rank: int = 320  # the most landmarks in a leaf's basis
     text_bands: int = 7  # the most distinct eigenvalues in it
+    text_dimensions: int | None = 128  # of the random projection of each embedding; None keeps it whole
 
     # Where the labels are all high or much the same: the further deviation of a row unlike any of theirs.
     extrapolation: float = 0.35
@@ -175,6 +176,7 @@ class Prior:
         lines = [f"The {self.name} prior"]
         for key in self.keys:
             value, meaning = getattr(self, key), "the paper's" if self.uniform else "from public data"
+            meaning = "all" if key == "text_dimensions" else meaning
             lines.append(f"  {key:<20} {meaning if value is None else value}")
         for task, each in self.pretrained.items():
             told = f"{len(each['mean'])} weights and their spreads"
@@ -188,7 +190,7 @@ class Prior:
 _TYPES = {each.name: each.type for each in fields(Prior)}
 KEYS = [key for key in _TYPES if key not in ("name", "pretrained")]
 _SHARED: tuple[str, ...] = ("standardize", "question_level", "outlier_chance", "outlier_widening")
-_SHARED += ("severity", "grader_noise", "grader_noise_log_sd")
+_SHARED += ("severity", "grader_noise", "grader_noise_log_sd", "text_dimensions")
 _UNIFORM = ("max_scale", "max_noise")
 _WITH_PRETRAINED = (
     "length_weight",
@@ -205,10 +207,10 @@ def _check(key: str, value: Any, *, may_be_none: bool) -> None:
     if _TYPES[key] is bool:
         wanted, valid = "true or false", isinstance(value, bool)
     elif value is None:
-        wanted, valid = "a number", may_be_none or key == "max_scale"
+        wanted, valid = "a number", may_be_none or key in ("max_scale", "text_dimensions")
     elif isinstance(value, bool) or not isinstance(value, Real):
         wanted, valid = "a number", False
-    elif _TYPES[key] is int:
+    elif _TYPES[key] in (int, int | None):
         wanted, valid = "a whole number from 2 up", isinstance(value, Integral) and int(value) >= 2
     elif key in ("noise_floor", "extrapolation"):
         wanted, valid = "0 or more", 0 <= float(value) < math.inf

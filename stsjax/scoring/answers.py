@@ -1,21 +1,27 @@
 """The features of answers, whatever their key holds: a reference, key points, or neither."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import polars as pl
 from jaxtyping import Float
 
 from stsjax.data import key_points
+from stsjax.data.label_range import LabelRange
 from stsjax.errors import notify
 from stsjax.features.key_points import match
-from stsjax.features.sets import Features, FeatureSet, extract, recipe_of
-from stsjax.fitting.dataset import NO_EVIDENCE
+from stsjax.features.preparation import prepared
+from stsjax.features.rules.answer import Answer
+from stsjax.features.rules.doubts import UNSUPPORTED, adds_to_reference
+from stsjax.features.sets import Features, FeatureSet, Pair, extract, recipe_of
+from stsjax.fitting.dataset import NO_EVIDENCE, QUESTION
+from stsjax.scoring.digests import question_texts
 from stsjax.tasks import having
 
 FOUND = 0.5  # the probability from which a key point counts as found
 SURE = 0.7  # a person should look, unless each key point is found or missed with this probability
 IN_DOUBT = "a key point is in doubt"
+MAX_WELL_GRADED = 200  # answers to one question that may support another's words
 
 _IS_FOUND = pl.col("probability") >= FOUND
 _UNREFERENCED = pl.col("task").is_in(having("has_prompt")) & (pl.col("text_a").str.strip_chars() == "")
@@ -41,6 +47,32 @@ def read(
     alone = pairs.with_columns(pairs["text_a"].clone().scatter(by_row["row"], ""))
     first, *others = (_with_means(_features(alone, each), matches, each) for each in sets)
     return [_judged_by_points(first, by_row), *others], coverage
+
+
+def with_support(flags: pl.Series, pairs: pl.DataFrame, label_range: LabelRange) -> pl.Series:
+    """Clear the flag of each answer whose additions to the reference are found in answers with full marks.
+
+    Those must be in the same table, since a model keeps no text.
+    """
+    has_full_marks = pl.col("label") >= pl.col("max_points").fill_null(label_range.high)
+    rows = (
+        pairs.with_row_index("(row)")
+        .with_columns(question_texts(pairs))
+        .filter((flags == UNSUPPORTED) | has_full_marks)
+    )
+    cleared: list[int] = []
+    for _, own in rows.filter(has_full_marks.any().over(QUESTION)).group_by(QUESTION):
+        flagged = own.filter(flags[own["(row)"]] == UNSUPPORTED)
+        if flagged.height:
+            well_graded = own.filter(has_full_marks).unique("text_b", maintain_order=True)
+            texts = [each.text for each in _answers(well_graded.head(MAX_WELL_GRADED))]
+            answers = zip(flagged["(row)"], _answers(flagged), strict=True)
+            cleared += [row for row, answer in answers if not adds_to_reference(answer, texts)]
+    return flags.clone().scatter(cleared, "")
+
+
+def _answers(pairs: pl.DataFrame) -> Iterator[Answer]:
+    return Answer.read([prepared(Pair(*row)) for row in pairs.select(Pair._fields).iter_rows()])
 
 
 def found_and_missed(pairs: pl.DataFrame, sets: Sequence[FeatureSet]) -> pl.Series | None:

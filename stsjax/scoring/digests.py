@@ -16,31 +16,40 @@ from stsjax.io.cells import tidy
 from stsjax.tasks import having
 
 LONGEST_NAME = 20  # characters: a short name that a text happens to repeat, such as "sports", is still a name
+_IS_ASKED = pl.col("task").is_in(having("has_prompt"))
 
 
 def groups_of(pairs: pl.DataFrame, levels: Sequence[str]) -> pl.DataFrame:
-    """`Dataset.groups`. A level whose names are the texts themselves gets digests, like the question.
-
-    A question with no prompt is known by `text_a` or, where it has several references, by a column QUESTION.
-    With no reference either, it is known by its id.
-    """
-    prompt, text_a = (
-        pl.col(name).str.replace_all(r"\s+", " ").str.strip_chars().str.normalize("NFC")
-        for name in ("prompt", QUESTION if QUESTION in pairs.columns else "text_a")
-    )
+    """Build `Dataset.groups`. A level whose names are the texts gets digests, like the question."""
+    prompt, text_a, question_id = _question_parts(pairs)
     groups = [pairs["task"]]
     for level in levels:
         name = pl.col(level)
         is_text = ((name == prompt) | (name == text_a)) & (name.str.len_chars() > LONGEST_NAME)
         texts = pairs.select(pl.when(is_text | (level in ("prompt", "text_a"))).then(name)).to_series()
         groups.append(_short_digests(texts).fill_null(pairs[level]))
-    asked = pl.when(pl.col("task").is_in(having("has_prompt")))
-    name = pl.col("question_id").cast(pl.String) if "question_id" in pairs.columns else pl.lit("")
-    known_by = pl.when(prompt != "").then(prompt).when(text_a != "").then(text_a).otherwise(name)
-    question = asked.then(known_by).alias(QUESTION)
-    name = asked.then(pl.when((name != prompt) & (name != text_a)).then(name)).alias(QUESTION_ID)
-    questions, ids = pairs.select(question, name).fill_null("").get_columns()
-    return pl.DataFrame([*groups, _short_digests(questions), ids])
+    is_named = _IS_ASKED & (question_id != prompt) & (question_id != text_a)
+    ids = pairs.select(pl.when(is_named).then(question_id).fill_null("").alias(QUESTION_ID)).to_series()
+    return pl.DataFrame([*groups, _short_digests(question_texts(pairs)), ids])
+
+
+def question_texts(pairs: pl.DataFrame) -> pl.Series:
+    """Return the text by which each row's question is known, or "" where its task has no questions.
+
+    That is the prompt. A question with no prompt is known by `text_a` or, where it has several references, by
+    a column QUESTION. With no reference either, it is known by its id.
+    """
+    prompt, text_a, question_id = _question_parts(pairs)
+    known_by = pl.when(prompt != "").then(prompt).when(text_a != "").then(text_a).otherwise(question_id)
+    return pairs.select(pl.when(_IS_ASKED).then(known_by).fill_null("").alias(QUESTION)).to_series()
+
+
+def _question_parts(pairs: pl.DataFrame) -> tuple[pl.Expr, pl.Expr, pl.Expr]:
+    prompt, text_a = (
+        pl.col(name).str.replace_all(r"\s+", " ").str.strip_chars().str.normalize("NFC")
+        for name in ("prompt", QUESTION if QUESTION in pairs.columns else "text_a")
+    )
+    return prompt, text_a, pl.col("question_id").cast(pl.String) if "question_id" in pairs else pl.lit("")
 
 
 def keys_of(pairs: pl.DataFrame, levels: Sequence[str], own: Sequence[str]) -> pl.Series:
@@ -68,6 +77,12 @@ def units_of(pairs: pl.DataFrame, levels: Sequence[str], own: Sequence[str]) -> 
     numbers = pl.col(*known).cast(pl.String).fill_null("")
     names = pl.lit(unit_names(pairs)).fill_null(pl.concat_str(numbers, separator="\n"))
     return [sha256(name) for name in pairs.select(names).to_series()]
+
+
+def text_digests(pairs: pl.DataFrame) -> UInt64[np.ndarray, " pair"]:
+    """Digest each answer, or both texts where a task has no answers. Case counts, and spacing does not."""
+    texts = pl.when(_IS_ASKED).then("text_b").otherwise(pl.concat_str("text_a", "text_b", separator="\0"))
+    return of_texts((" ".join(text.split()) for text in pairs.select(texts).to_series()), exact=True)
 
 
 def sha256(text: str) -> str:

@@ -13,14 +13,13 @@ from stsjax.config import Settings
 from stsjax.data.pairs import graders
 from stsjax.data.points import rounded, to_nearer_end
 from stsjax.errors import InputError, notify
+from stsjax.features.rules.doubts import SETTLED_BY_LOWEST
 from stsjax.fitting.fitted import Probabilities
-from stsjax.fitting.precedents import DOUBT
 from stsjax.scoring import tables
 from stsjax.scoring.repeats import SAME, sameness
 from stsjax.scoring.result import FitResult
 from stsjax.scoring.review import NUMBERS, USUAL_INTERVAL
 from stsjax.sheets.earlier import GIVEN, KEPT, MODEL, Result
-from stsjax.sheets.uploads import without_guesses
 
 DECIMALS = 2  # of a grade, where no step is given
 FINE_STEPS = (
@@ -82,7 +81,7 @@ class Grading:
         An earlier run's prediction stands too. An answer that the model cannot read gets no grade.
         """
         result, label = self.reading.result, pl.col("label")
-        fresh = without_guesses(tables.results(self.reading, self.interval), self.reading.pairs)
+        fresh = tables.results(self.reading, self.interval)
         scored, is_left = (
             self.answers.with_columns(fresh),
             fresh["prediction"].is_null() & pl.Series(self.ungraded),
@@ -128,10 +127,9 @@ class Grading:
 
     def _open_reasons(self) -> pl.Expr:
         """`review`, less a suspicion that the answer deserves the lowest grade, where it gets that grade."""
-        lowest, highest = self.reading.dataset.ends.T
-        is_suspected = pl.Series((lowest > 0) & (lowest <= DOUBT) & (highest == 0))
+        is_suspected = self.reading.flags.is_in(SETTLED_BY_LOWEST)
         is_lowest = pl.col("prediction") == self.reading.result.config.label_range.low
-        settled = pl.when(is_lowest & is_suspected).then(self.reading.dataset.evidence["reason"])
+        settled = pl.when(is_lowest & is_suspected).then(self.reading.flags)
         return pl.col("review").str.strip_prefix(settled.fill_null("")).str.strip_prefix("; ")
 
     @property

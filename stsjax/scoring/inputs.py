@@ -19,11 +19,13 @@ from stsjax.fitting.peers import PEER_COLUMNS
 from stsjax.model.prior import PretrainedPrior, Prior
 from stsjax.model.task_prior import STRICTNESS
 from stsjax.scoring import answers, shipped
-from stsjax.scoring.digests import as_numbers, groups_of, keys_of, units_of
+from stsjax.scoring.digests import as_numbers, groups_of, keys_of, text_digests, units_of
+from stsjax.scoring.sketch import sketched
 from stsjax.sheets.names import slug
 from stsjax.tasks import having
 
 MAX_PEERS = 300  # from one table, for each question: more would hardly move their means
+PROVED = 100  # more than any likeness
 
 
 class Inputs(NamedTuple):
@@ -32,6 +34,7 @@ class Inputs(NamedTuple):
     sets: tuple[FeatureSet, ...]
     own: tuple[str, ...]
     functions: tuple[NamedFunction, ...] = ()
+    dimensions: int | None = None  # to which the embeddings are projected; None keeps them whole
 
     @classmethod
     def of(cls, settings: Settings, fingerprints: Sequence[Mapping[str, str]] = ()) -> "Inputs":
@@ -44,7 +47,8 @@ class Inputs(NamedTuple):
         }
         chosen = list(versions) or [name for name in SETS if name in names]
         sets = tuple(FeatureSet(name, version=versions.get(name), **files) for name in chosen)
-        return cls(sets, tuple(name for name in names if name not in chosen), functions)
+        own = tuple(name for name in names if name not in chosen)
+        return cls(sets, own, functions, settings.prior_value.text_dimensions)
 
     @property
     def reads_text(self) -> bool:
@@ -102,7 +106,8 @@ class Inputs(NamedTuple):
         if extracted:
             dataset = replace(dataset, evidence=extracted[0].evidence)
         max_points = pairs.get_column("max_points", default=pl.Series(dtype=pl.Float64)).to_numpy()
-        return replace(dataset, max_points=max_points, grader=graders(pairs, [*levels, *self.own])), review
+        dataset = replace(dataset, max_points=max_points, grader=graders(pairs, [*levels, *self.own]))
+        return sketched(dataset, pairs, self.dimensions), review
 
     def read_labelled(self, pairs: pl.DataFrame, levels: Sequence[str]) -> Dataset:
         """The rows to learn from, with the digests that updates and leave-one-out know them by."""
@@ -110,7 +115,9 @@ class Inputs(NamedTuple):
         dataset, _ = self.read(pairs, levels, wanted)
         keys = keys_of(pairs, levels, self.own).filter(wanted)
         units = units_of(pairs.filter(wanted), levels, self.own)
-        return replace(dataset, key=as_numbers(keys), unit=as_numbers(units))
+        return replace(
+            dataset, key=as_numbers(keys), unit=as_numbers(units), text=text_digests(pairs)[wanted]
+        )
 
     def read_answers(self, pairs: pl.DataFrame, levels: Sequence[str]) -> Dataset:
         """The answers as each other's peers. For that the cheapest set with the same vectors will do."""
@@ -118,9 +125,10 @@ class Inputs(NamedTuple):
         keys = pl.Series("key", as_numbers(keys_of(pairs, levels, self.own)))
         is_drawn = pl.col("key").rank("dense").over(QUESTION) <= MAX_PEERS  # whatever the rows' order
         drawn = groups_of(pairs, []).with_columns(keys).select(is_drawn).to_series()
-        cheap = Inputs((recipe_of(self.sets[0]).for_likeness(self.sets[0]),), ())
+        cheap = Inputs((recipe_of(self.sets[0]).for_likeness(self.sets[0]),), (), (), self.dimensions)
         dataset, _ = cheap.read(cheap.with_best_references(pairs.filter(drawn)), levels)
-        return replace(dataset.unlabelled(), key=keys.filter(drawn).to_numpy())
+        texts = text_digests(pairs.filter(drawn))
+        return replace(dataset.unlabelled(), key=keys.filter(drawn).to_numpy(), text=texts)
 
     def blank(self, pairs: pl.DataFrame) -> np.ndarray:
         """Which rows are blank answers. Those get the lowest grade by rule, and teach the model nothing."""
@@ -143,8 +151,10 @@ class Inputs(NamedTuple):
         each = pairs.drop(key_points.COLUMN, strict=False).with_row_index("(answer)")
         each = each.with_columns(text_a="references").explode("text_a")
         cheap = tuple(dict.fromkeys(recipe_of(full).for_likeness(full) for full in self.sets))
-        columns = self._replace(sets=cheap).read(each, [])[0].columns
-        each = each.with_columns(likeness(columns, cheap).fill_nan(0).alias("(likeness)"))
+        read, _ = self._replace(sets=cheap, dimensions=None).read(each, [])
+        # A reference that the answer provably equals comes first, since `Tt` reads just like `TT`.
+        proved = PROVED * read.evidence["highest"].floor()
+        each = each.with_columns((likeness(read.columns, cheap).fill_nan(0) + proved).alias("(likeness)"))
         best = pl.col("text_a").get(pl.col("(likeness)").arg_max())
         return pairs.with_columns(each.group_by("(answer)", maintain_order=True).agg(best)["text_a"])
 

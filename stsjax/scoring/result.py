@@ -41,7 +41,9 @@ class FitResult:
 
     @property
     def inputs(self) -> Inputs:
-        return Inputs.of(self.settings, self.fingerprints)
+        return Inputs.of(self.settings, self.fingerprints)._replace(
+            dimensions=self.config.prior.text_dimensions
+        )
 
     @property
     def levels(self) -> list[str]:

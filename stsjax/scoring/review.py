@@ -39,7 +39,7 @@ def joined(columns: list[pl.Series]) -> pl.Series:
 
 def _unguided(model: FittedModel, dataset: Dataset) -> pl.Series:
     """The reason for answers that nothing tells the model how to grade."""
-    unguided = dataset.unreferenced
+    unguided = dataset.unreferenced & (dataset.ends.max(axis=1) < 1)  # a blank answer needs no guidance
     if unguided.any():
         for _, path, rows in model.design.grouping.split(dataset.groups):
             unguided[rows] &= model.count_labels(model.lineage(path)) == 0

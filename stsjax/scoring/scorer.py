@@ -29,8 +29,10 @@ from stsjax.scoring.grading import Grading
 from stsjax.scoring.result import FitResult
 from stsjax.scoring.totals import totals_by
 from stsjax.sheets.duplicates import labelled_pairs
+from stsjax.sheets.earlier import own_results
 from stsjax.sheets.frames import Frame
 from stsjax.sheets.ranking import Ranking
+from stsjax.sheets.uploads import unread
 
 Table = Any  # a Polars or pandas DataFrame
 Texts = Any  # such a table with one text a row, or a list of strings
@@ -49,7 +51,7 @@ class Scorer(Settings):
         step: Between two grades, in each question's own points, such as 0.5. It does not round predictions.
         features: "meaning", "encoder", "light" or "paper", or a list of such names, of the table's numeric
             columns and of functions that take `text_a` and `text_b` and return a number. By default
-            "meaning", or "encoder" if the encoder is not English or a cross-encoder cannot be downloaded.
+            "meaning", or "encoder" if the encoder is not English.
         encoder: The sentence encoder of the "meaning" and "encoder" features: a hub name or a folder.
         cross_encoder: For "meaning" in place of its own, and for "encoder" as more columns.
         vectors: A word2vec or GloVe file for the "light" and "paper" features.
@@ -156,8 +158,9 @@ class Scorer(Settings):
         Args:
             table: Pairs. Their labels are never read.
         """
-        found = tables.probabilities(self._read(table))
-        return pl.DataFrame({f"{grade:.12g}": chances for grade, chances in found.items()})
+        reading = self._read(table)
+        found = pl.DataFrame({f"{grade:.12g}": each for grade, each in tables.probabilities(reading).items()})
+        return found.select(pl.when(unread(reading.pairs).is_null()).then(pl.all()))
 
     def similarity(self, text_a: Sequence[str], text_b: Sequence[str]) -> np.ndarray:
         """The prediction for each text of one list with the text at the same place in the other."""
@@ -397,9 +400,12 @@ def _with_functions(settings: Settings, features: object, source: str) -> list[F
 
 def _with_results(table: Table, results: pl.DataFrame) -> pl.DataFrame:
     table = to_polars(table).hstack(index_columns(table))
-    if replaced := [name for name in results.columns if name in table.columns]:
-        notify(f"The results replace the table's own columns of these names: {', '.join(replaced)}.")
-    return table.with_columns(results)
+    kept = {name: f"{name} (own)" for name in sorted(own_results(table.columns) & set(results.columns))}
+    if kept:
+        notify(f"Your columns with the names of results are kept as: {', '.join(kept.values())}.")
+    elif replaced := [name for name in results.columns if name in table.columns]:
+        notify(f"The results replace the table's earlier ones: {', '.join(replaced)}.")
+    return table.rename(kept).with_columns(results)
 
 
 def _check_share(share: object, name: str) -> None:

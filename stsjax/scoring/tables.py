@@ -26,6 +26,7 @@ from stsjax.scoring.result import FitResult
 from stsjax.scoring.review import NUMBERS, RANK, USUAL_INTERVAL, reviewed
 from stsjax.sheets.load import LoadedPairs, load_pairs
 from stsjax.sheets.names import slug
+from stsjax.sheets.uploads import unread
 from stsjax.tasks import DEFAULT, having
 
 Table = Any  # a Polars or pandas DataFrame
@@ -59,7 +60,7 @@ def update(old: FitResult, table: Table) -> FitResult:
         known = old.config.label_range if len(old.labelled.graded()) else loaded.label_range
         old = replace(old, settings=old.settings.snapshot(label_range=known[:2]))
     more = _labelled(old.settings, old.inputs, loaded, old.labelled if old.exact_names else None)
-    labelled = old.labelled.updated(more)
+    labelled = old.labelled.updated(more, has_text=old.inputs.reads_text)
     if replaced := len(old.labelled) + len(more) - len(labelled):
         notify(f"{replaced} of these rows were labelled before. Their new labels replace the old ones.")
     warn_if_uninformative(labelled)
@@ -79,7 +80,8 @@ def read(state: FitResult | Settings, table: Table, read_labels: bool) -> Readin
             none = Inputs.of(settings).read_labelled(loaded.pairs.clear(), loaded.levels)
             result = FitResult.empty(settings, none).refitted(none)
         pairs = result.inputs.with_best_references(loaded.pairs)
-        return Reading(result, pairs, *result.inputs.read(pairs, loaded.levels))
+        dataset, flags = result.inputs.read(pairs, loaded.levels)
+    return Reading(result, pairs, dataset, answers.with_support(flags, pairs, result.config.label_range))
 
 
 def of_texts(text_a: Any, text_b: Any, state: FitResult | Settings) -> pl.DataFrame:
@@ -108,9 +110,16 @@ def results(reading: Reading, interval: float) -> pl.DataFrame:
     result, pairs, dataset, flags = reading
     label_range, blank = result.config.label_range, pl.lit(pl.Series(result.inputs.blank(pairs)))
     scored = pairs.with_columns(reviewed(result, dataset, flags, interval))
+    numbers = (
+        to_points(pl.when(blank).then(label_range.low).otherwise(name), label_range) for name in NUMBERS
+    )
+    reason = unread(pairs)  # an answer that cannot be read gets no prediction
     scored = scored.with_columns(
-        to_points(pl.when(blank).then(label_range.low).otherwise(name), label_range).alias(name)
-        for name in NUMBERS
+        *(
+            pl.when(reason.is_null()).then(number).alias(name)
+            for name, number in zip(NUMBERS, numbers, strict=True)
+        ),
+        review=pl.coalesce(reason, "review"),
     )
     if not (ranked := pairs["task"].is_in(having("ranked"))).any():
         return scored.select(*NUMBERS, "review")
@@ -142,7 +151,9 @@ def explained(reading: Reading) -> tuple[pl.DataFrame, list[dict[str, float]]]:
         remainder = "clipping to the range" if clipped else "from the score to the expected grade"
         for row, parts in zip(rows.tolist(), model.contributions(dataset[rows]), strict=True):
             found[row] = {name: part * factors[row] for name, part in parts.items()}
-            if not np.isclose(rest := scored["prediction"][row] - sum(found[row].values()), 0):
+            if scored["prediction"][row] is None:
+                found[row] = {}
+            elif not np.isclose(rest := scored["prediction"][row] - sum(found[row].values()), 0):
                 found[row]["blank answer" if blank[row] else ruled[row] or remainder] = rest
     matches = answers.found_and_missed(pairs, result.inputs.sets)
     return scored if matches is None else scored.with_columns(matches), found

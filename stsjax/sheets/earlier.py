@@ -1,13 +1,13 @@
 """An output of `stsjax grade` that is read again. A prediction that nobody has changed is no label."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
 import polars as pl
 
-from stsjax.errors import notify
+from stsjax.errors import InputError, notify
 from stsjax.io.cells import parse_number, spell, tidy
 from stsjax.io.table import Table
 from stsjax.sheets.typed_grades import FULL_MARKS, Grade, parse
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 GIVEN, MODEL = "given", "model"  # the values of the column `source`
 KEPT = "kept_"  # starts the name of a column of pairs that holds an earlier result
+OUR_PREFIX = "stsjax "  # starts the results' headers, where a column of the user's own has one of them
 _OTHER_SOURCE = "source (stsjax)"  # the header beside a column `source` of the user's own
 _SAME_GRADE = 0.004  # points: less than a hundredth, and more than writing a grade as a percentage loses
 _TYPES = (pl.Float64, pl.Float64, pl.Float64, pl.String, pl.Float64, pl.Boolean)
@@ -40,6 +41,12 @@ def is_result(table: Table, column: str) -> bool:
     prefix = column.removesuffix(name)
     is_ours = name != "source" or source_column(table, prefix) == column
     return bool(name) and is_ours and f"{prefix}prediction" in table.cells.columns
+
+
+def own_results(columns: Collection[str]) -> set[str]:
+    """Return the user's own columns that have a result's name. Ours are `prediction` and one more."""
+    named = set(columns) & {*Result._fields, "rank"}
+    return set() if "prediction" in named and len(named) > 1 else named
 
 
 def source_column(table: Table, prefix: str) -> str:
@@ -110,7 +117,20 @@ def is_predicted(sheet: "Sheet", pair: int, value: float, typed: Grade | None, r
         low, high = stated[:2] if stated else (0.0, FULL_MARKS[typed.form])
         most = sheet.pairs["max_points"][pair] if "max_points" in sheet.pairs.columns else None
         value = low + value * ((most or high) - low)
-    return _is_same(value, result.prediction)
+    if _is_same(value, result.prediction):
+        return True
+    # A prediction outside its own interval was typed over. One inside it cannot be told from an original.
+    bounds = [each for each in (result.lower, result.upper) if each is not None]
+    if (
+        bounds
+        and result.prediction is not None
+        and not min(bounds) - 0.01 <= result.prediction <= max(bounds) + 0.01
+    ):
+        raise InputError(
+            f"{sheet.where(pair)}: the prediction was changed, but only this cell holds a grade. "
+            "Type your grade into this cell, and restore the prediction or delete it."
+        )
+    return False
 
 
 def without_predictions(sheet: "Sheet") -> "Sheet":

@@ -50,18 +50,6 @@ def _named(sheet: Sheet) -> pl.Expr:
     return pl.col("question") if sheet.wide else pl.lit("")
 
 
-def check_unlabelled(file: Table, sheet: Sheet) -> None:
-    """Refuse to replace a file in which labels for this sheet have been filled in."""
-    if (column := _label_column(file, sheet)) is None:
-        return
-    for row, text in enumerate(file.texts(column)):
-        if not cells.is_blank(text):
-            raise InputError(
-                f"{file.where(row, column)}: the output would overwrite this label. Choose another name, "
-                f"and pass this file back with --labels {file.source}."
-            )
-
-
 def _label_column(file: Table, sheet: Sheet) -> str | None:
     """The column that is headed as the sheet's labels are, or else by a usual name."""
     chooser, own = Chooser(file, {}), sheet.roles.get("label")

@@ -12,7 +12,7 @@ from stsjax import tasks
 from stsjax.data.label_range import LabelRange
 from stsjax.data.pairs import as_name, as_pairs, check_lengths
 from stsjax.errors import CellError, InputError
-from stsjax.io.table import Table, joined
+from stsjax.io.table import Table, check_calculated, joined
 from stsjax.sheets import scale
 from stsjax.sheets.earlier import with_kept_results, without_predictions
 from stsjax.sheets.files import read_beside, read_table
@@ -322,6 +322,8 @@ class LoadedPairs:
             for name, dtype in absent.items()
             if name not in pairs.columns
         )
+        used = {"text_a", "text_b", "prompt", "references", "key_points", *sheet.roles, *self.levels}
+        check_calculated(*(column for column in pairs if column.name in used))
         try:
             pairs = as_pairs(pairs, task=self._layout.task, levels=self.levels, need_text=False)
             pairs = with_kept_results(with_unread(pairs), sheet.predicted)

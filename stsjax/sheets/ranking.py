@@ -10,7 +10,7 @@ import polars as pl
 from stsjax.data.frames import to_polars
 from stsjax.errors import InputError, check_choice, notify
 from stsjax.io.cells import tidy
-from stsjax.io.table import MAX_CELL_LENGTH, Table
+from stsjax.io.table import MAX_CELL_LENGTH, Table, check_calculated
 from stsjax.sheets import names
 from stsjax.sheets.columns import Chooser, describe
 from stsjax.sheets.frames import Frame
@@ -130,7 +130,7 @@ def _table(given: Any, source: str) -> Table:
 
 
 def _strings(table: Table, column: str) -> pl.Series:
-    cells = table.cells[column]
+    check_calculated(cells := table.cells[column])
     if cells.dtype == pl.String or cells.dtype.is_integer():
         return cells.cast(pl.String).fill_null("")
     return pl.Series(table.texts(column), dtype=pl.String)

@@ -13,7 +13,7 @@ from stsjax import tasks
 from stsjax.data.label_range import LabelRange
 from stsjax.io.table import Table
 from stsjax.sheets import write_back
-from stsjax.sheets.earlier import Result
+from stsjax.sheets.earlier import OUR_PREFIX, Result, own_results
 from stsjax.sheets.typed_grades import Grade
 
 
@@ -148,8 +148,15 @@ class Sheet:
         return self.pairs.with_columns(first).select(number.fill_null(-1)).to_series().to_list()
 
     def prefix(self, slot: Slot) -> str:
-        """What the headers of a slot's results start with."""
-        return f"{slot.answer} " if self.wide else ""
+        """What the headers of a slot's results start with. They never take a column of the user's own."""
+        if self.wide:
+            return f"{slot.answer} "
+        columns = self.table.cells.columns
+        return (
+            OUR_PREFIX
+            if f"{OUR_PREFIX}prediction" in columns or own_results(columns) - {"source", "rank"}
+            else ""
+        )
 
     def is_vacant(self, pair: int) -> bool:
         """Whether a pair's cell says that it has no grade, so that one may be written over that."""

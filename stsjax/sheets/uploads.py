@@ -1,4 +1,4 @@
-"""Answers that are not in the table: uploads and pictures. They are left to the instructor.
+"""Answers that cannot be read: uploads, pictures and very long texts. They are left to the instructor.
 
 Such a pair has its reason in the column `UNREAD`, and an empty `text_b`. So, like a blank answer, it teaches
 the model nothing, is never suggested, and shares its grade with no other answer.
@@ -9,10 +9,12 @@ import re
 import polars as pl
 
 from stsjax import tasks
+from stsjax.data.pairs import MAX_CHARACTERS
 
 UNREAD = "unread_reason"
 UPLOAD = "the answer is an upload: grade it by hand"
 PICTURE = "the answer is a picture: grade it by hand"
+TOO_LONG = f"the answer has over {MAX_CHARACTERS:,} characters: grade it by hand"
 NOT_EXPORTED = "the export has no answer to this question: grade it by hand"
 
 _FILE_NAME = re.compile(r"https?://\S+|[^/\n]{1,200}\.[a-z][a-z0-9]{1,4}", re.IGNORECASE)
@@ -35,7 +37,7 @@ def names_document(text: str) -> bool:
 
 
 def with_unread(pairs: pl.DataFrame) -> pl.DataFrame:
-    """Mark the uploads and pictures among pairs in working form, beside those that the layout marked."""
+    """Mark the unreadable answers among pairs in working form, beside those that the layout marked."""
     answer, is_asked = pl.col("text_b"), pl.col("task").is_in(tasks.having("has_prompt"))
     if not pairs.select(is_asked.any()).item():
         return pairs
@@ -50,6 +52,8 @@ def with_unread(pairs: pl.DataFrame) -> pl.DataFrame:
         .then(pl.lit(UPLOAD))
         .when(is_picture(answer) & ~pl.col("text_a").str.contains("(?i)<img"))
         .then(pl.lit(PICTURE))
+        .when(answer.str.len_chars() > MAX_CHARACTERS)
+        .then(pl.lit(TOO_LONG))
     )
     reason = pairs.select(pl.coalesce(unread(pairs), pl.when(is_asked).then(found)).alias(UNREAD))[UNREAD]
     if not reason.count():
@@ -61,10 +65,3 @@ def unread(pairs: pl.DataFrame) -> pl.Series:
     """By pair, why its answer cannot be read, or null."""
     absent = pl.Series(UNREAD, dtype=pl.String).clear(pairs.height)
     return pairs.get_column(UNREAD, default=absent).cast(pl.String).replace("", None)
-
-
-def without_guesses(results: pl.DataFrame, pairs: pl.DataFrame) -> pl.DataFrame:
-    """Empty the numbers of each answer that could not be read, and give the reason as its `review`."""
-    reason = unread(pairs)
-    numbers = pl.when(reason.is_null()).then(pl.col("prediction", "lower", "upper"))
-    return results.with_columns(numbers, review=pl.coalesce(reason, "review"))

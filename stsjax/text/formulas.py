@@ -1,29 +1,55 @@
-"""Relations and expressions in a text, in a form that their other spellings share.
+"""Expressions and relations in a text, compared by their values at random points.
 
-`3 < x`, `x>3` and "x is greater than 3" have one form, and so have `2x + 1` and `1 + x*2`. Nothing is
-evaluated or simplified, since "2(x + 1)" is no answer to a question that asks to expand it.
+Two expressions that agree at a few random points are equal almost surely, so `2(x + 1)` has the values of
+`2x + 2`. The parser below does the arithmetic itself, and no text is ever run as code.
 """
 
 import re
-from collections.abc import Iterator
-from fractions import Fraction
-from itertools import accumulate
+import zlib
+from collections.abc import Iterator, Mapping
+from functools import lru_cache
+from itertools import accumulate, pairwise
 from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Float
 
 from stsjax.text.chunks import any_chunk
 from stsjax.text.numbers import SUPERSCRIPTS, exponent
 from stsjax.text.stop_words import STOP_WORDS
 
+MAX_TOKENS = 60  # a longer formula is compared as it is written
+PRODUCT_LETTERS = 3  # a name up to this long is a product of its letters, as in "mgh"
+POINTS = 8
+Values = Float[np.ndarray, " point"]
+
+
+class Parsed(NamedTuple):
+    """A parsed formula has a relation between each two of its sides. An expression has one side."""
+
+    sides: list[Values]
+    relations: list[str]
+    variables: frozenset[str]
+
+    def mirrored(self) -> "Parsed":
+        """Return the same statement written from right to left, as `3 < x` is for `x > 3`."""
+        return Parsed(self.sides[::-1], [_MIRRORED[each] for each in self.relations[::-1]], self.variables)
+
 
 class Formula(NamedTuple):
     start: int
     end: int
-    form: str
+    tokens: tuple[str, ...]
     operands: frozenset[str]  # its numbers and names, in lower case
 
+    def parsed(self, given: Mapping[str, Values] | None = None) -> Parsed | None:
+        """Evaluate each side, with random values for the variables not `given`. None means that it failed."""
+        return _Parser(self.tokens, given or {}).parse()
 
-MAX_TOKENS = 60  # a longer formula is compared as it is written
-PRODUCT_LETTERS = 3  # a name up to this long is a product of its letters, as in "mgh"
+    def form(self, *, ignore_case: bool = False) -> str:
+        """Return a name that this formula shares with those that say the same."""
+        return _form(tuple(map(str.lower, self.tokens)) if ignore_case else self.tokens)
+
 
 _PHRASES = {
     r"(?:greater|more|larger|bigger|higher) than or equal to|at least|no less than": ">=",
@@ -55,7 +81,9 @@ _TOKEN = re.compile(
     """,
     re.VERBOSE,
 )
-_FUNCTIONS = frozenset({"log", "ln", "lg", "sin", "cos", "tan", "exp", "sqrt"})
+_FUNCTIONS: dict[str, np.ufunc] = {"log": np.log, "ln": np.log, "lg": np.log, "exp": np.exp, "sqrt": np.sqrt}
+_FUNCTIONS |= {"sin": np.sin, "cos": np.cos, "tan": np.tan}
+_CONSTANTS = {"pi": np.pi, "π": np.pi, "e": np.e}
 _PRODUCTS = frozenset({"at", "by", "am"})  # as in v = u + at
 # Every formula has an operator, a bracket, a function or a word of a phrase. A hyphen within a word is none.
 _may_hold_formula = any_chunk(
@@ -95,9 +123,31 @@ def find_formulas(text: str) -> list[Formula]:
     found = []
     for run in _runs(list(_tokens(text))) if _may_hold_formula(text) else ():
         if _is_formula(run):
-            operands = frozenset(token.text.lower() for token in run if token.is_operand)
-            found.append(Formula(run[0].start, run[-1].end, _form([token.text for token in run]), operands))
+            found.append(_formula(run))
     return found
+
+
+def as_formula(text: str) -> Formula | None:
+    """Read a whole text as one formula, in which a space may also stand for a product: `1/2 m v^2`."""
+    tokens = list(_tokens(text))
+    if len(tokens) < 2 or any(token.kind == "other" or token.is_stop_word for token in tokens):
+        return None
+    apart = [two for two in pairwise(tokens) if two[0].end < two[1].start and all(t.is_operand for t in two)]
+    if any(len(token.text) > PRODUCT_LETTERS and not token.is_short for two in apart for token in two):
+        return None
+    is_product = not apart and (tokens[0].kind, tokens[1].kind) == ("number", "name")
+    has_numbers = any(token.kind == "number" for token in tokens) and not apart
+    is_maths = _is_formula(tokens) or is_product or (has_numbers and _is_algebra(tokens))
+    return _formula(tokens) if is_maths else None
+
+
+def _is_algebra(tokens: list[_Token]) -> bool:
+    return all(len(token.text) <= PRODUCT_LETTERS or token.is_short for token in tokens if token.is_operand)
+
+
+def _formula(run: list[_Token]) -> Formula:
+    operands = frozenset(token.text.lower() for token in run if token.is_operand)
+    return Formula(run[0].start, run[-1].end, tuple(token.text for token in run), operands)
 
 
 def _tokens(text: str) -> Iterator[_Token]:
@@ -108,8 +158,8 @@ def _tokens(text: str) -> Iterator[_Token]:
             kind, written = "number", str({"squared": 2, "cubed": 3}.get(written) or exponent(written))
         elif kind == "phrase":
             written = next(sign for phrase, sign in _PHRASES.items() if _is_phrase(phrase, written))
-        elif kind == "number" and len(written) <= MAX_TOKENS:
-            written = str(Fraction(written))
+        elif kind == "number":
+            written = repr(float(written)).removesuffix(".0")
         yield _Token(kind, _SIGNS.get(written, written), *match.span())
 
 
@@ -140,7 +190,9 @@ def _joins(first: _Token, second: _Token) -> bool:
         return True
     if second.text == "(" and first.kind == "name" and not first.is_short:  # while(i < n)
         return False
-    return first.end == second.start or (bool({first.text, second.text} & _FUNCTIONS) and second.is_short)
+    return first.end == second.start or (
+        bool({first.text, second.text} & set(_FUNCTIONS)) and second.is_short
+    )
 
 
 def _trimmed(run: list[_Token]) -> list[_Token]:
@@ -168,66 +220,91 @@ def _is_formula(run: list[_Token]) -> bool:
     return is_call or is_maths or bool(signs - {"-", "/", "--", "++"})
 
 
-def _form(tokens: list[str]) -> str:
-    """Sums and products are sorted, and a relation is written in the first of its two directions."""
-    if len(tokens) > MAX_TOKENS:
+@lru_cache(maxsize=1 << 12)
+def _form(tokens: tuple[str, ...]) -> str:
+    """Spell out the values of the sides, in the first of a relation's two directions."""
+    if (parsed := _Parser(tokens, {}).parse()) is None:
         return " ".join(tokens)
-    rest = tokens[::-1]
-    try:
-        parts = [_sum(rest)]
-        while rest and rest[-1] in _MIRRORED:
-            parts += [rest.pop(), _sum(rest)]
-    except ValueError:
-        return " ".join(tokens)
-    if rest:
-        return " ".join(tokens)
-    is_assignment = len(tokens) == len("x=y") and tokens[1] == "=" and all(map(_is_letter, tokens[::2]))
-    mirrored = [_MIRRORED.get(part, part) for part in reversed(parts)]
-    return " ".join(parts if is_assignment else min(parts, mirrored, key=lambda each: str(each).lower()))
+    is_assignment = len(tokens) == 3 and tokens[1] == "=" and all(map(str.isalpha, tokens[::2]))
+    directions = [parsed] if is_assignment else [parsed, parsed.mirrored()]
+    return min(
+        " ".join([*(f"{value:.8e}" for side in each.sides for value in side), *each.relations])
+        for each in directions
+    )
 
 
-def _is_letter(token: str) -> bool:
-    return len(token) == 1 and token.isalpha()
+@lru_cache(maxsize=1 << 10)
+def _random_values(variable: str) -> Values:
+    """Draw a variable's values. They are positive, for roots and logarithms, and the same in each formula."""
+    return np.random.default_rng(zlib.crc32(ascii(variable).encode())).uniform(0.5, 2.5, POINTS)
 
 
-# A parser by recursive descent. Each function takes its tokens from the end of `rest`.
+class _Parser:
+    """A recursive descent parser that evaluates as it reads. Each method takes tokens off `rest`."""
 
+    def __init__(self, tokens: tuple[str, ...], given: Mapping[str, Values]) -> None:
+        self.rest, self.given, self.variables = list(tokens[::-1]), given, set[str]()
 
-def _sum(rest: list[str]) -> str:
-    terms: list[str] = []
-    while not terms or (rest and rest[-1] in ("+", "-")):
-        sign = rest.pop() if rest and rest[-1] in ("+", "-") else "+"
-        terms.append(sign + _product(rest))
-    return "".join(sorted(terms, key=str.lower))
+    def parse(self) -> Parsed | None:
+        if len(self.rest) > MAX_TOKENS:
+            return None
+        try:
+            with np.errstate(all="ignore"):
+                sides, relations = [self._sum()], []
+                while relation := self._take(*_MIRRORED):
+                    relations.append(relation)
+                    sides.append(self._sum())
+        except SyntaxError:
+            return None
+        if self.rest or not np.isfinite(sides).all(axis=0).any():
+            return None
+        return Parsed(sides, relations, frozenset(self.variables))
 
+    def _take(self, *wanted: str) -> str:
+        return self.rest.pop() if self.rest and self.rest[-1] in wanted else ""
 
-def _product(rest: list[str]) -> str:
-    factors = _powers(rest)
-    while rest and (rest[-1] in ("*", "/", "(") or rest[-1][0].isalnum()):
-        divides = rest.pop() == "/" if rest[-1] in ("*", "/") else False
-        factors += [f"1/{factor}" if divides else factor for factor in _powers(rest)]
-    return "*".join(sorted(factors, key=str.lower))
+    def _starts_operand(self) -> bool:
+        return bool(self.rest) and (self.rest[-1] == "(" or self.rest[-1][0].isalnum())
 
+    def _sum(self) -> Values:
+        total, sign = np.zeros(POINTS), self._take("+", "-") or "+"
+        while sign:
+            total = total + self._product() * (-1 if sign == "-" else 1)
+            sign = self._take("+", "-")
+        return total
 
-def _powers(rest: list[str]) -> list[str]:
-    """The factors of one operand, with its exponent on the last: "mc^2" is m and c^2."""
-    factors = _operand(rest)
-    if rest and rest[-1] == "^":
-        rest.pop()
-        sign = rest.pop() if rest and rest[-1] == "-" else ""
-        factors[-1] += f"^[{sign}{'*'.join(_powers(rest))}]"
-    return factors
+    def _product(self) -> Values:
+        value = self._power()
+        while (operator := self._take("*", "/")) or self._starts_operand():
+            value = value / self._power() if operator == "/" else value * self._power()
+        return value
 
+    def _power(self) -> Values:
+        """Read an operand. Its exponent belongs to its last factor, so that `mc^2` is m times c^2."""
+        factors = self._factors()
+        if self._take("^"):
+            sign = -1 if self._take("-") else 1
+            factors[-1] = factors[-1] ** (sign * self._power())
+        return np.prod(factors, axis=0)
 
-def _operand(rest: list[str]) -> list[str]:
-    token = rest.pop() if rest else ""
-    if token == "(":
-        inner = _sum(rest)
-        if not rest or rest.pop() != ")":
-            raise ValueError("A bracket is not closed.")
-        return [inner[1:] if inner[1:].isalnum() and inner[0] == "+" else f"({inner})"]
-    if not token[:1].isalnum():
-        raise ValueError("An operand is missing.")
-    if token in _FUNCTIONS:
-        return [f"{token}[{'*'.join(_operand(rest))}]"]
-    return list(token) if token.isalpha() and len(token) <= PRODUCT_LETTERS else [token]
+    def _factors(self) -> list[Values]:
+        if not self._starts_operand():
+            raise SyntaxError("An operand is missing.")
+        token = self.rest.pop()
+        if token == "(":
+            inner = self._sum()
+            if not self._take(")"):
+                raise SyntaxError("A bracket is not closed.")
+            return [inner]
+        if token in _FUNCTIONS:
+            return [_FUNCTIONS[token](np.prod(self._factors(), axis=0))]
+        if token[0] in "0123456789":
+            return [np.full(POINTS, float(token))]
+        is_product = token.isalpha() and len(token) <= PRODUCT_LETTERS and token not in _CONSTANTS
+        return [self._value(name) for name in (token if is_product else [token])]
+
+    def _value(self, name: str) -> Values:
+        if name in _CONSTANTS:
+            return np.full(POINTS, _CONSTANTS[name])
+        self.variables.add(name)
+        return self.given.get(name, _random_values(name))

@@ -27,6 +27,8 @@ _NAME_REACH = 12  # characters before a tag that may hold the word which names i
 _LANGUAGE = re.compile(r"\b(?:x?html5?|xml|markup|markdown|latex)\b|\b(?:which|what) tags?\b", re.IGNORECASE)
 # An editor escapes the tags that are typed into it, and gives its paragraphs a direction.
 _FROM_EDITOR = re.compile(r"""&lt;|^<p dir=["']""")
+# Canvas's editor writes an equation as a picture, with its LaTeX in this attribute.
+_EQUATION = re.compile(r"""\sdata-equation-content\s*=\s*(["'])(.*?)\1""", re.DOTALL)
 _REPLACEMENTS = {"<sup": "^(", "/sup": ")", "<img": " [image] "}
 
 _EMPHASIS = re.compile(r"(?<![\w*`)])(\*\*|`)(?=\S)([^*`\n]+)(?<=\S)\1(?![\w*`(])")
@@ -62,7 +64,7 @@ def plain(text: str, *, about_markup: bool = False) -> str:
     cleaned = _without_tags(text) if "<" in text else text
     cleaned = _ENTITY.sub(lambda entity: html.unescape(entity[0]), cleaned)
     if not about_markup:
-        cleaned = _MATHS.sub(_without_latex, _EMPHASIS.sub(r"\2", cleaned))
+        cleaned = _MATHS.sub(lambda maths: _from_latex(_only_group(maths)), _EMPHASIS.sub(r"\2", cleaned))
     if cleaned == text:
         return text
     return " ".join(_NEEDLESS_BRACKETS.sub(_only_group, cleaned).split())
@@ -90,6 +92,8 @@ def _without_tags(text: str) -> str:
 
     def replacement(tag: re.Match[str]) -> str:
         name = tag["name"].lower()
+        if equation := _EQUATION.search(tag["attributes"]):
+            return f" {_from_latex(html.unescape(equation[2]))} "
         is_whole = name in VOID or tag["attributes"] or (name in opened and name in closed)
         if not is_whole or (name in BLOCKS and not is_page) or _is_named(tag, text) or not _is_html(name):
             return tag[0]
@@ -106,8 +110,8 @@ def _is_named(tag: re.Match[str], text: str) -> bool:
     return bool((before and stands_apart) or (follows_space and _NAMED_AFTER.match(text, tag.end())))
 
 
-def _without_latex(maths: re.Match[str]) -> str:
-    formula = _FRACTION.sub(r"(\1)/(\2)", _only_group(maths))
+def _from_latex(maths: str) -> str:
+    formula = _FRACTION.sub(r"(\1)/(\2)", maths)
     formula = re.sub(r"\^\{([^{}]*)\}", r"^(\1)", formula)
     formula = re.sub(r"\\([a-zA-Z]+|.)", lambda command: _COMMANDS.get(command[1], command[1]), formula)
     return re.sub(r"[{}_]", "", formula)

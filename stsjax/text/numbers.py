@@ -62,7 +62,7 @@ _NUMBER = re.compile(
         (?P<whole>\d{{1,9}}\ ?)? (?P<vulgar>[{_VULGAR}])
       | (?P<mixed>\d{{1,9}}\ (?=\d\d?/))? (?P<above>{_DECIMAL})
         (?:\ ?[/⁄]\ ?|\ out\ of\ |\ in\ (?=\d{{1,3}}\b))
-        (?P<below>(?!0+(?:\.0+)?(?![\d.])|0+\.(?!\d)){_DECIMAL})
+        (?P<below>(?=0{{0,29}}[1-9]|0{{1,30}}\.0{{0,29}}[1-9]){_DECIMAL})
       | (?P<digits>
             [1-9]\d{{0,2}} (?P<gap>[,.{_GAPS}]) \d{{3}} (?:(?P=gap)\d{{3}}){{0,8}}
             (?:(?!(?P=gap))[.,]\d{{1,30}})? (?!\d)
@@ -80,9 +80,10 @@ _NUMBER = re.compile(
         )?
     ) (?![\d{SUPERSCRIPTS}]|[.,:/]\d)
     """,
-    re.VERBOSE | re.IGNORECASE,
+    re.VERBOSE,
 )
-_VAGUE = re.compile(rf"one|half(?: an?)?|an? {_PART}", re.IGNORECASE)
+_VAGUE = re.compile(rf"one|half(?: an?)?|an? {_PART}")
+_FOLDED = re.compile(r"[A-Z]|(?![0-9])\d")
 _may_hold_number = any_chunk(
     re.compile(rf"[\d{_VULGAR}]|\b(?:{_TEEN}|{_TEN}|{_SCALE}|{_PART})", re.IGNORECASE).search
 )
@@ -90,7 +91,7 @@ _may_hold_number = any_chunk(
 
 def find_numbers(text: str) -> Iterator[Number]:
     """In order. Dates, times and versions, such as 1/2/2020, 3:30 and 1.2.3, are none."""
-    for match in _NUMBER.finditer(text) if _may_hold_number(text) else ():
+    for match in _NUMBER.finditer(_folded(text)) if _may_hold_number(text) else ():
         if match.end() == match.start():
             continue
         value, place, otherwise = _in_digits(match) if match["digits"] else (_exact(match), Fraction(0), None)
@@ -105,6 +106,11 @@ def exponent(text: str) -> int:
     return int(re.sub(r"\D", "", text)) * (-1 if set(text) & set(MINUS) else 1)
 
 
+def _folded(text: str) -> str:
+    """Put A to Z in lower case and every script's digits in ASCII. Each character keeps its place."""
+    return _FOLDED.sub(lambda found: str(int(found[0])) if found[0].isdigit() else found[0].lower(), text)
+
+
 def _in_digits(match: re.Match[str]) -> tuple[Fraction, Fraction, Fraction | None]:
     """The value, the value of the last digit, and the value with the other meaning of a lone mark."""
     digits, gap = match["digits"], match["gap"]
@@ -117,7 +123,7 @@ def _in_digits(match: re.Match[str]) -> tuple[Fraction, Fraction, Fraction | Non
         power = exponent(match["power"])
         return (value**power if value else value), Fraction(0), None
     factor = Fraction(10) ** exponent(match["e"] or match["ten"] or "0")
-    factor *= _SCALES[match["scale"].lower()] if match["scale"] else 1
+    factor *= _SCALES[match["scale"]] if match["scale"] else 1
     place = factor / 10 ** len(usual.partition(".")[2])
     return value * factor, place, Fraction(other) * factor if is_open else None
 
@@ -156,4 +162,4 @@ def _whole(words: str) -> int:
 
 
 def _names(words: str) -> list[str]:
-    return words.lower().replace("-", " ").split()
+    return words.replace("-", " ").split()

@@ -1,12 +1,14 @@
 """Numbers with their units, and whether two of them are the same amount."""
 
 import math
+import re
 from collections.abc import Iterator
 from fractions import Fraction
 from itertools import product
 from typing import NamedTuple
 
 from stsjax.text.numbers import Number, find_numbers
+from stsjax.text.stop_words import STOP_WORDS
 from stsjax.text.units import NONE, Unit, read_unit, units_named
 
 ROUNDING = 0.0101  # the share by which any rounding may move a value: 0.33 for a third
@@ -51,6 +53,35 @@ class Quantity(NamedTuple):
         is_bare = bool(self.units) != bool(reference.units)
         return is_bare and self._replace(units=()).equals(reference._replace(units=()))
 
+    def plainly_equals(self, reference: "Quantity") -> bool:
+        """Say whether the two are equal under the likeliest readings of their units that can be compared."""
+        unit, other = next(self._unit_pairs(reference), (NONE, NONE))
+        return self._replace(units=(unit,)).equals(reference._replace(units=(other,)), rounded=False)
+
+    def is_comparable(self, reference: "Quantity") -> bool:
+        return any(self._unit_pairs(reference))
+
+    def is_near(self, reference: "Quantity", share: float) -> bool:
+        """Say whether rounding could explain the difference: to either's last digit, or by a `share`.
+
+        A whole number with no unit may be a count or a year, which no share of it moves.
+        """
+        own, wanted = self.number, reference.number
+        is_count = not reference.units and wanted.value.denominator == 1
+        for unit, other in self._unit_pairs(reference):
+            value, exact = (float(a.value) * b.factor + b.offset for a, b in ((own, unit), (wanted, other)))
+            place = max(float(own.place) * unit.factor, float(wanted.place) * other.factor)
+            if value * exact >= 0 and abs(value - exact) <= max(
+                place / 2, share * abs(exact) * (not is_count)
+            ):
+                return True
+        return False
+
+    def is_named_in(self, text: str) -> bool:
+        """Say whether a word of the text names this quantity's unit."""
+        words = {word for word in re.findall(r"[^\W\d]+|%", text) if word not in STOP_WORDS}
+        return any(unit in self.units for word in words for unit in units_named(word)[:1])
+
     def _unit_pairs(self, reference: "Quantity") -> Iterator[tuple[Unit, Unit]]:
         if self.units == reference.units:  # a name with several meanings has the same one in both
             yield NONE, NONE
@@ -64,7 +95,8 @@ def find_quantities(text: str) -> list[Quantity]:
     """In order. Digits that are part of a word, as in "H2O" and "3rd", are none."""
     found: list[Quantity] = []
     for number in find_numbers(text):
-        is_read = not number.value or Fraction(1, MAX_MAGNITUDE) < abs(number.value) < MAX_MAGNITUDE
+        sizes = (abs(size) for size in (number.value, number.place) if size)
+        is_read = all(Fraction(1, MAX_MAGNITUDE) < size < MAX_MAGNITUDE for size in sizes)
         if not is_read or (found and number.start < found[-1].end):
             continue
         start, (end, units) = number.start, read_unit(text, number.end)
@@ -80,6 +112,11 @@ def find_quantities(text: str) -> list[Quantity]:
         else:
             found.append(quantity)
     return found
+
+
+def as_quantity(text: str) -> Quantity | None:
+    """Read a whole text as one quantity, if it is one."""
+    return next((each for each in find_quantities(text) if (each.start, each.end) == (0, len(text))), None)
 
 
 def _sum(first: Quantity, second: Quantity, text: str) -> Quantity | None:

@@ -53,7 +53,7 @@ _SHORT_WORDS = STOP_WORDS | {
 }
 _GENOTYPE = re.compile(r"(?:([a-z])\1)+")
 _ELEMENTS = re.compile(r"[A-Z]\d*[A-Za-z]\d*")
-_SHOUTED = re.compile(r"[A-Z]{2,} [A-Z]+ [A-Z]{2,}")
+_SHOUTED = re.compile(r"[A-Z]{2} [A-Z]+ [A-Z]{2}")
 _ARTICLE = re.compile(r"[aA] (?!(?:and|or|is|has|only)\b)[^\W\d_]{2}|[iI] [^\W\d_]{2}")
 
 

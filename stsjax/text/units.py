@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from stsjax.text.numbers import MINUS, exponent
 from stsjax.text.stop_words import STOP_WORDS
+from stsjax.text.tokens import is_english
 
 
 class Unit(NamedTuple):
@@ -23,7 +24,9 @@ class Unit(NamedTuple):
 
 NONE = Unit(1.0, 0.0, frozenset())
 MAX_FACTORS = 4  # names in one unit, as in kg m / s^2
-MAX_READINGS = 8
+MAX_READINGS = 64
+MAX_SYMBOL = 6  # letters: a longer name is a word, whose case means nothing and which joins no two units
+MAX_FACTOR = 1e100  # a larger unit, or one below its inverse, is not read
 
 _NAME = r"[^\W\d_⁰¹²³⁴-⁹]{1,20}"
 _FACTOR = re.compile(
@@ -32,12 +35,20 @@ _FACTOR = re.compile(
     (?P<before>(?:square|sq\.?|cubic)\ )?
     (?P<name> (?:[°º]\ ?|deg(?:rees?)?\ )(?i:c|f|k|celsius|centigrade|fahrenheit|kelvin)\b | per\ cent\b
       | light[ -]years?\b | [%°º℃℉$€£] | {_NAME} )
-    (?P<after> \^\(?[{MINUS}]?\d\)? | ⁻?[¹²³⁴] | [{MINUS}]?[1-3] | \ squared | \ cubed )? (?!\w)
+    (?: (?P<after> \^\(?[{MINUS}]?[1-4]\)? | ⁻?[¹²³⁴] | [{MINUS}]?[1-3] | \ squared\b | \ cubed\b ) (?!\d)
+      | (?!\w) )
     """,
     re.VERBOSE,
 )
+_ORDINAL = re.compile(r"(?:st|nd|rd|th)\b")
 _POWERS = {"square": 2, "sq": 2, "squared": 2, "cubic": 3, "cubed": 3}
-_DEFINITIONS = ("dollar = [dollar]", "cent = dollar / 100", "euro = [euro]", "sterling = [sterling]")
+_DEFINITIONS: tuple[str, ...] = (
+    "dollar = [dollar]",
+    "cent = dollar / 100",
+    "euro = [euro]",
+    "sterling = [sterling]",
+)
+_DEFINITIONS += ("byte_per_second = byte / second = Bps",)
 _TEMPERATURES = {"c": "degree_Celsius", "f": "degree_Fahrenheit", "k": "kelvin"}
 # What people mean by a name that pint reads otherwise, or not at all.
 _MEANINGS = {
@@ -47,6 +58,8 @@ _MEANINGS = {
     **dict.fromkeys(("℃", "c", "centigrade"), ("degree_Celsius",)),
     **dict.fromkeys(("%", "per cent"), ("percent",)),
     **dict.fromkeys(("pound", "pounds"), ("pound", "sterling")),
+    **dict.fromkeys(("Cal", "Calorie", "Calories"), ("kilocalorie", "calorie")),
+    **dict.fromkeys(("ton", "tons"), ("ton", "tonne")),
     "C": ("coulomb", "degree_Celsius"),
     "F": ("farad", "degree_Fahrenheit"),
     "℉": ("degree_Fahrenheit",),
@@ -60,6 +73,9 @@ _NOT_UNITS = frozenset(
     {"speed_of_light", "elementary_charge", "boltzmann_constant", "planck_constant", "molar_gas_constant"}
     | {"point", "count", "particle", "pixel", "dot", "turn", "hand", "link", "chain", "rod", "pica"}
 )
+# The symbols that take prefixes in a known case, and that are written side by side in a product.
+_SI = ("m", "g", "s", "A", "K", "mol", "L", "l", "Hz", "N", "Pa", "J", "W", "V", "C", "F", "T", "Ω", "eV")
+_SI_SYMBOL = re.compile(f"[pnµμmcdkMGT]?(?:{'|'.join(_SI)})|h")
 _BINARY = {"kilo": "kibi", "mega": "mebi", "giga": "gibi", "tera": "tebi"}
 _PREFIXES = frozenset(
     {"", "pico", "nano", "micro", "milli", "centi", "deci", "hecto", *_BINARY, *_BINARY.values()}
@@ -68,6 +84,8 @@ _PREFIXES = frozenset(
 
 def read_unit(text: str, start: int) -> tuple[int, tuple[Unit, ...]]:
     """Where the unit at `start` ends, and all that it can mean. With no unit there, `start` and nothing."""
+    if _ORDINAL.match(text, start):
+        return start, ()
     factors: list[list[Unit]] = []
     end, sign = start, 1
     while len(factors) < MAX_FACTORS and (match := _FACTOR.match(text, end)):
@@ -75,45 +93,97 @@ def read_unit(text: str, start: int) -> tuple[int, tuple[Unit, ...]]:
         is_last_word = not text[match.end() : match.end() + 2].strip(" .,;")
         if match["name"] in STOP_WORDS and not (match["name"] == "in" and is_last_word):
             break
-        if not (meanings := units_named(match["name"])) or (divides and not factors):
+        if not (readings := _readings(match["name"])) or (divides and not factors):
             break
         sign = -1 if divides else sign
-        factors.append([_raised(unit, sign * _power(match)) for unit in meanings])
+        factors.append([_with_power(reading, sign, _power(match)) for reading in readings])
         end = match.end()
-    return end, tuple(map(_product, islice(product(*factors), MAX_READINGS))) if factors else ()
+    units = map(_product, islice(product(*factors), MAX_READINGS)) if factors else ()
+    found = tuple(unit for unit in units if 1 / MAX_FACTOR < unit.factor < MAX_FACTOR)
+    return (end, found) if found else (start, ())
 
 
 @lru_cache(maxsize=1 << 12)
 def units_named(name: str) -> tuple[Unit, ...]:
-    """What a name can mean as it is written or, failing that, in another case: "Kg", "hz", "CM"."""
-    if scale := re.fullmatch(r"(?:[°º] ?|deg\w* )(\w)\w*", name):
+    """Return every single unit that a name can mean, starting with those nearest to its spelling.
+
+    An SI symbol means what its case says, so `mW` is not `MW`. Any other may be in the wrong case, as `Mhz`
+    and `KN` are.
+    """
+    if scale := re.fullmatch(r"(?:[°º] ?|deg\w* )([cfkCFK])\w*", name):
         return (_unit(_TEMPERATURES[scale[1].lower()]),)
     if name in _MEANINGS:
         return tuple(map(_unit, _MEANINGS[name]))
     name = re.sub("[ -]", "_", name)
-    found = _parsed(name, True) or _parsed(name.lower(), True) or _parsed(name.lower(), False)
-    found = [pair for pair in found if not pair[0]] or found  # "mins" are minutes, and not milli-inches
+    found = [pair for spelling in _spellings(name) for pair in _parsed(spelling)]
     # A kilobyte is 1,000 bytes, or 1,024.
     found += [(_BINARY[prefix], unit) for prefix, unit in found if unit == "byte" and prefix in _BINARY]
-    return tuple(_unit(prefix + unit) for prefix, unit in found)
+    return tuple(dict.fromkeys(_unit(prefix + unit) for prefix, unit in found))
 
 
-def _parsed(name: str, case_sensitive: bool) -> list[tuple[str, str]]:
-    """Each prefix and unit that the name can be. Only metric units have prefixes: "pins" are no inches."""
-    found = []
-    for prefix, unit, _ in _registry().parse_unit_name(name, case_sensitive):
-        is_odd = bool(prefix) and unit in ("inch", "foot", "year", "day", "hour", "minute", "mile", "yard")
-        if prefix in _PREFIXES and unit not in _NOT_UNITS and not is_odd:
-            is_byte = unit == "barn" and name.islower()  # as "mb" is typed for a megabyte
-            found += [({"milli": "mega"}.get(prefix, prefix), "byte")] if is_byte else []
-            found.append((prefix, _OWN_NAMES.get(unit, unit)))
+@lru_cache(maxsize=1 << 12)
+def _readings(name: str) -> list[tuple[Unit, ...]]:
+    """Return each reading of a name as its factors: `ms` is a millisecond, or a metre times a second."""
+    singles: list[tuple[Unit, ...]] = [(unit,) for unit in units_named(name)]
+    if len(name) > MAX_SYMBOL or (not singles and is_english(name.lower())):
+        return singles
+    products = (symbols for symbols in _splits(name) if 1 < len(symbols) == len(set(symbols)))
+    return singles + [tuple(units_named(symbol)[0] for symbol in symbols) for symbols in products]
+
+
+def _splits(name: str) -> list[tuple[str, ...]]:
+    """Return each way to cut a name into SI symbols. A lone letter may have lost its capital."""
+    found: list[tuple[str, ...]] = [] if name else [()]
+    for end in range(len(name), 0, -1):
+        head = name[:end]
+        symbol = head if end > 1 or _SI_SYMBOL.fullmatch(head) else head.upper()
+        if _SI_SYMBOL.fullmatch(symbol) and units_named(symbol):
+            found += [(symbol, *rest) for rest in _splits(name[end:])]
     return found
+
+
+def _spellings(name: str) -> list[str]:
+    """Return the name as it is written, and then in the other cases that it may stand for."""
+    if _SI_SYMBOL.fullmatch(name):
+        return [name]
+    if len(name) > MAX_SYMBOL or (is_english(name.lower()) and len(name) > 3):
+        return list(dict.fromkeys([name, name.lower()]))
+    return list(dict.fromkeys(map("".join, product(*((letter, letter.swapcase()) for letter in name)))))
+
+
+def _parsed(name: str) -> list[tuple[str, str]]:
+    """Return each prefix and unit that the name can be. Only metric units have prefixes."""
+    found = []
+    for prefix, unit, _ in _registry().parse_unit_name(name, case_sensitive=True):
+        unit = _OWN_NAMES.get(unit, unit)
+        if prefix not in _PREFIXES or unit in _NOT_UNITS or (prefix and not _takes_prefix(unit, prefix)):
+            continue
+        found.append((prefix, unit))
+    return found
+
+
+def _takes_prefix(unit: str, prefix: str) -> bool:
+    """Say whether a unit takes a prefix. Degrees and decibels take none, and a bit has no parts."""
+    if unit in ("inch", "foot", "year", "day", "hour", "minute", "mile", "yard") or _unit(unit).offset:
+        return False
+    return "bit" not in dict(_unit(unit).dimension) or prefix in (*_BINARY, *_BINARY.values())
 
 
 @cache
 def _unit(name: str) -> Unit:
     zero, one = (_registry().Quantity(amount, name).to_root_units() for amount in (0.0, 1.0))
     return Unit(one.magnitude - zero.magnitude, zero.magnitude, frozenset(one.unit_items()))
+
+
+def _with_power(reading: tuple[Unit, ...], sign: int, power: int) -> Unit:
+    """Multiply a reading's factors. The power belongs to the last, as in `ms^-2`, and the sign to all."""
+    *first, last = reading
+    return _product((*(_raised(unit, sign) for unit in first), _raised(last, sign * power)))
+
+
+def is_si(text: str) -> bool:
+    """Say whether every name in a text is an SI symbol, in its proper case."""
+    return all(map(_SI_SYMBOL.fullmatch, re.findall(_NAME, text)))
 
 
 def _power(match: re.Match[str]) -> int:

@@ -170,10 +170,18 @@ def test_a_mistake_is_named_and_writes_nothing(command, line, message):
     assert Path("key.csv").read_text() == KEY
 
 
-def test_an_overlong_answer_is_named_by_its_own_line(command):
-    Path("in.csv").write_text(as_csv([["Biology"], [], *LONG, [], ["13", STACK, "word " * 5000, ""]]))
+def test_an_overlong_reference_is_named_by_its_own_line(command):
+    Path("in.csv").write_text(as_csv([["Biology"], [], *LONG, [], ["13", "word " * 5000, STACK, ""]]))
     error = command("grade in.csv --range 0 5 -o out.csv", 2).err
-    assert "in.csv, line 16, column 'Student answer': the text has 25,000 characters" in error
+    assert "in.csv, line 16, column 'Model answer': the text has 25,000 characters" in error
+
+
+def test_case_43_an_overlong_answer_is_left_ungraded_and_comes_back_whole(command):
+    Path("in.csv").write_text(as_csv([*LONG, ["13", STACK, "word " * 5000, ""]]))
+    assert "3 predicted, 1 left for you to grade" in command("grade in.csv --range 0 5 -o out.csv").out
+    *others, last = records(Path("out.csv").read_text())
+    assert all(row["Points"] for row in others) and not last["Points"]
+    assert last["Student answer"] == "word " * 5000 and "over 20,000 characters" in last["review"]
 
 
 @pytest.mark.parametrize(

@@ -15,6 +15,8 @@ LINES = {
     "score": ("score long.csv --model {model} -o", "out.jsonl"),
     "suggest": ("suggest long.csv --model {model} -n 2 -o", "out.csv"),
     "rank": ("rank queries.csv faq.csv -o", "out.csv"),
+    "trec": ("rank queries.csv faq.csv -o", "out.trec"),
+    "suggest queries": ("suggest queries.csv faq.csv -o", "out.csv"),
     "duplicates": ("duplicates faq.csv -o", "out.csv"),
     "report": ("report {model} -o", "out.html"),
 }

@@ -61,6 +61,7 @@ def test_a_saved_model_gives_the_same_numbers_in_a_new_process(command, long_mod
 def test_a_killed_command_leaves_the_input_and_the_earlier_output_whole(command, long_model):
     Path("out.csv").write_text("earlier")
     arguments = [sys.executable, "-c", STALLING, "score", "long.csv", "--model", long_model, "-o", "out.csv"]
+    arguments.append("--force")
     with subprocess.Popen(arguments, stdout=subprocess.PIPE, text=True) as process:
         try:
             assert process.stdout.readline() == "stalled\n"

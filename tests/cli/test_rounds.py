@@ -147,3 +147,13 @@ def test_case_54_a_model_keeps_its_scale(command):
 def test_case_57_either_reference_earns_the_marks(command):
     right, wrong = records(command(f"grade {CASES / 'numbered-references.csv'} --range 0 5 -o -").out)
     assert float(right["grade"]) == 5 and float(wrong["grade"]) < 2.5
+
+
+def test_a_column_of_the_users_own_is_never_replaced_by_a_result(command):
+    rows = [[*row, "review" if row is LONG[0] else "mine"] for row in LONG]
+    Path("own.csv").write_text(as_csv(rows), encoding="utf-8")
+    command("grade own.csv --range 0 5 -o first.csv")
+    assert "8 labelled" in command("grade first.csv --range 0 5 -o second.csv").err
+    first, second = (records(Path(name).read_text(encoding="utf-8")) for name in ("first.csv", "second.csv"))
+    assert first == second
+    assert {(row["review"], row["stsjax source"]) for row in first} == {("mine", "given"), ("mine", "model")}

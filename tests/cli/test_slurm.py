@@ -92,7 +92,7 @@ def test_jobs_with_a_gpu_are_left_their_features(overrides, computed_here, submi
 
     counts, cached_rows = [], batches.cached_rows
     monkeypatch.setattr(batches, "cached_rows", recorded)
-    Path("texts.csv").write_text("text_a,text_b,label\na b c,a b,4\nd e,f g,1\nh i,h j,2\n")
+    Path("texts.csv").write_text("text_a,text_b,label\na b c,a b,5\nd e,f g,1\nh i,h j,2\n")
     run("data=file", "data.path=texts.csv", "features=light", *overrides, code=1)
     assert sum(counts) == computed_here
 

@@ -117,7 +117,7 @@ def test_an_edited_file_is_fitted_again():
 
 
 def write_texts(last):
-    Path("texts.csv").write_text(f"text_a,text_b,label\na b c,a b,4\nd e,f g,1\nh i,{last},2\n")
+    Path("texts.csv").write_text(f"text_a,text_b,label\na b c,a b,5\nd e,f g,1\nh i,{last},2\n")
 
 
 def test_features_and_digests_follow_a_sentence_and_the_encoder(tmp_path):

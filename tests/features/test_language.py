@@ -7,7 +7,7 @@ import pytest
 
 from stsjax import Scorer
 from stsjax.config import Settings
-from stsjax.errors import Notice
+from stsjax.errors import InputError, Notice
 from stsjax.features import default
 from stsjax.features.language import OTHER_LANGUAGE, UNKNOWN_CHARACTERS, UNREAD
 from stsjax.features.sets import FeatureSet, extract, fingerprint
@@ -104,10 +104,12 @@ def asked(monkeypatch):
     return names
 
 
-def test_the_default_gives_way_with_a_notice_only_if_the_tasks_own_model_is_out_of_reach(asked):
+def test_case_58_the_default_stops_and_names_the_weaker_features_if_the_tasks_own_model_is_out_of_reach(
+    asked,
+):
     assert Settings().for_tasks(["asr"]).features == "meaning"
-    with pytest.warns(Notice, match=f"{ENTAILMENT_MODEL}.*'encoder' features are used"):
-        assert Settings().for_tasks(["sas"]).features == "encoder"
+    with pytest.raises(InputError, match=f"{ENTAILMENT_MODEL}.*--features encoder"):
+        Settings().for_tasks(["sas"])
     assert asked == [RERANKER, ENTAILMENT_MODEL]
 
 

@@ -8,8 +8,10 @@ import numpy as np
 import polars as pl
 import pytest
 
-from stsjax.features.lookup import explain_words, sentence_vectors
+from stsjax.features.lookup import sentence_vectors
+from stsjax.features.matched_words import explain_words
 from stsjax.features.recipe import Pair
+from stsjax.features.rules.doubts import UNSUPPORTED
 from stsjax.features.sets import FeatureSet, extract, fingerprint
 from stsjax.scoring import shipped
 from stsjax.tasks import TASKS
@@ -144,9 +146,9 @@ def test_the_opposite_never_passes_as_the_same(feature_set):
 @pytest.mark.parametrize(
     ("reference", "answer", "reason"),
     [
-        ("The pressure increases", "The pressure decreases", "a word is swapped for its opposite"),
-        ("The isotope is stable", "The isotope is unstable", "a word is swapped for its opposite"),
-        ("The client calls the web server", "The web server calls the client", "same words in another order"),
+        ("The pressure increases", "The pressure decreases", UNSUPPORTED),
+        ("The isotope is stable", "The isotope is unstable", UNSUPPORTED),
+        ("The client calls the web server", "The web server calls the client", "roles may be reversed"),
         ("An integer takes 4 bytes", "An integer takes eight bytes", "a number differs"),
         ("An integer takes 4 bytes", "An integer takes four bytes", ""),
         ("push and pop", "pop and push", ""),
@@ -237,6 +239,7 @@ def test_other_models_change_the_fingerprint_and_a_cross_encoder_adds_a_symmetri
 def test_light_features_and_an_encoders_fingerprint_need_no_jax(tmp_path):
     code = f"""
 import sys, polars as pl
+from stsjax.features.rules.doubts import UNSUPPORTED
 from stsjax.features.sets import FeatureSet, extract, fingerprint
 extract(pl.DataFrame(dict(task=["sts"], text_a=["no jax"], text_b=["at all"])), FeatureSet("light"))
 fingerprint(FeatureSet("encoder", encoder={save_model(tmp_path)!r}))

@@ -68,3 +68,9 @@ def test_what_only_looks_like_markup_stays(text):
 def test_markup_stays_where_the_question_is_about_it():
     pair = Pair("sas", "<b>hello</b>", "<i>hello</i>", "Write hello in bold, in HTML")
     assert cleaned(pair) == pair
+
+
+def test_case_49_an_equation_from_canvass_editor_is_read_as_its_formula():
+    latex = r"\frac{1}{2}mv^{2} &gt; 0"
+    picture = f'<p><img class="equation_image" alt="LaTeX: {latex}" data-equation-content="{latex}" /></p>'
+    assert plain(picture) == "1/2mv^2 > 0"

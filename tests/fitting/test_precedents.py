@@ -4,7 +4,7 @@ import polars as pl
 import stsjax
 from stsjax.data.label_range import LabelRange
 from stsjax.fitting.dataset import QUESTION, Dataset
-from stsjax.fitting.precedents import DOUBT, ends_after, find_precedents
+from stsjax.fitting.precedents import ends_after, find_precedents
 
 DIFFERS, EQUAL = ("a number differs", 0.85, 0.0), ("equal to the reference", 0.0, 1.0)
 
@@ -30,7 +30,7 @@ def test_a_label_overrules_its_own_answer_and_softens_the_rule_in_its_question()
         ("q", 1.0, EQUAL),
     ]
     found = ends_after(precedents, dataset(*((*row, None) for row in new)))
-    assert found.tolist() == [[0, 0], [DOUBT, 0], [0.85, 0], [0, 0], [0, 1]]
+    assert found.tolist() == [[0, 0], [0, 0], [0.85, 0], [0, 0], [0, 1]]
 
 
 def test_a_few_marks_overrule_only_their_own_answer():
@@ -46,4 +46,4 @@ def test_a_fit_gives_way_to_the_instructor_and_keeps_that_in_its_file(tmp_path):
     scored = stsjax.load(tmp_path / "model").predict(table.drop("label"))
     fraction, near, same, *_ = scored.rows(named=True)
     assert fraction["lower"] < 5 == same["lower"]
-    assert near["prediction"] > 0.15 * 5  # the most that the rule would leave it
+    assert near["prediction"] > 0.25 * 5  # the most that the rule would leave it

@@ -11,6 +11,7 @@ import xlsxwriter
 
 from stsjax.errors import InputError, Notice
 from stsjax.io.write import write_table
+from stsjax.scoring import retrieval
 from stsjax.sheets.files import read_table
 from stsjax.sheets.load import load_pairs
 
@@ -104,11 +105,26 @@ def test_case_55_an_outdated_total_is_dropped_and_stops_only_its_own_use(tmp_pat
         load_pairs(output, label_range=(0, 9), columns={"label": "Total"})
 
 
-@pytest.mark.parametrize(("cell", "formula"), [("B1", "=UPPER(A1)"), ("D3", "=1+1"), ("D3", "=D3")])
+@pytest.mark.parametrize(
+    ("cell", "formula"),
+    [("B1", "=UPPER(A1)"), ("B3", "=UPPER(B2)"), ("C3", "=A3&A3"), ("D3", "=1+1"), ("D3", "=D3")],
+)
 def test_case_55_a_formula_with_no_result_is_named_where_it_is_used(tmp_path, cell, formula):
     path = make_workbook(tmp_path / "in.xlsx", lambda sheet: sheet.write_formula(cell, formula, None, ""))
     with pytest.raises(InputError, match=f"cell {cell}: the workbook holds no result"):
         references(path)
+
+
+def test_case_55_a_key_or_a_list_with_a_formula_that_has_no_result_is_refused(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["Question", "Reference", "Reference 2"])
+    book.active.append(["Q1", "light", "=UPPER(B2)"])
+    book.save(key := tmp_path / "key.xlsx")
+    (tmp_path / "in.csv").write_text("Question,Answer,Points\nQ1,heat,1\n")
+    with pytest.raises(InputError, match=r"key\.xlsx, cell C2: the workbook holds no result"):
+        load_pairs(tmp_path / "in.csv", key=key, label_range=(0, 2))
+    with pytest.raises(InputError, match=r"key\.xlsx, cell C2: the workbook holds no result"):
+        retrieval.lists(["heat"], read_table(key), {"text_b": "Reference 2"})
 
 
 def test_case_56_the_table_grows_and_lost_pictures_are_named(tmp_path):

@@ -15,6 +15,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+UNSUPPORTED = "adds to the reference, or changes it"
 STEP = re.compile(r"--step ([\d.]+)")
 NUMBER = re.compile(r"-?\d+(?:\.\d+)?")
 # A mean of 400 effective draws has an error of sd / 20. Five errors of the difference of two are 0.35 sd.
@@ -39,6 +40,8 @@ def differences(found, recorded, *, same_draws=True, tolerance=1e-6, where="") -
             yield f"{here} is missing"
         elif isinstance(old, dict):
             yield from differences(found[key], old, same_draws=same_draws, tolerance=tolerance, where=here)
+        elif key == "header":  # a later version may add columns
+            yield from _cells([name for name in found[key] if name in old], old, np.zeros(len(old)), here)
         elif same_draws or key.split()[-1] not in UNSTEADY:
             new, old = _values(key, found[key]), _values(key, old)
             limits = tolerance if same_draws else _monte_carlo_error(key, recorded) + _step(where)
@@ -46,6 +49,8 @@ def differences(found, recorded, *, same_draws=True, tolerance=1e-6, where="") -
 
 
 def _values(key, value):
+    if key == "review":  # Release 0.3.0 added this flag, since hedges got unflagged full marks.
+        return [each and each.removeprefix(UNSUPPORTED).removeprefix("; ") for each in value]
     if key == "stdout":
         return [float(number) for number in NUMBER.findall(value)]
     return value if isinstance(value, list) else [value]

@@ -1,11 +1,14 @@
 """Today's code gives the answers of release 0.1.0 (commit 94dac63). `record.py` recorded them."""
 
+from dataclasses import replace
+
 import pytest
 from huggingface_hub import hf_hub_download
 
 import stsjax
 from stsjax import InputError
 from stsjax.features.sets import SETS, FeatureSet, recipe_of
+from stsjax.model.prior import PRIORS
 from stsjax.scoring import shipped
 from tests.release.cases import CASES, HERE, MODELS, STAMP, model_file
 from tests.release.compare import differences, recorded
@@ -33,6 +36,13 @@ def prior_of_the_release(monkeypatch):
 def features_of_the_release(monkeypatch):
     """Likewise, a fresh fit gets the version of `light` that the release had."""
     monkeypatch.setitem(SETS, "light", recipe_of(FeatureSet("light", version=1)))
+
+
+@pytest.fixture(autouse=True)
+def embeddings_of_the_release(monkeypatch):
+    """Likewise, a fresh fit keeps its embeddings whole."""
+    for name, prior in PRIORS.items():
+        monkeypatch.setitem(PRIORS, name, replace(prior, text_dimensions=None))
 
 
 @pytest.mark.parametrize(

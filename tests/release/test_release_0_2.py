@@ -8,6 +8,7 @@ from tests.release.cases_0_2 import CASES, FOLDER, MODELS, STAMP, contents, mode
 from tests.release.compare import differences, recorded
 from tests.release.environment import rounds_as
 
+RULES = "format2/overruled.rules"
 pytestmark = pytest.mark.filterwarnings("ignore::stsjax.errors.Notice")
 
 
@@ -28,9 +29,17 @@ def check(ask, name, same_environment):
     assert not wrong, "\n".join(wrong)
 
 
-@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize("name", [name for name in CASES if name != RULES])
 def test_the_answer_is_the_releases(name, same_environment, tmp_path):
     check(lambda: CASES[name].answer(tmp_path), name, same_environment)
+
+
+def test_labels_still_overrule_the_rules_and_a_refusal_gets_its_measured_probability(tmp_path):
+    found, old = CASES[RULES].answer(tmp_path), recorded(RULES)
+    # The instructor graded the reference itself and a reversal against the rules. The last answer is blank.
+    for name in ("prediction", "lower", "upper"):
+        assert [found[name][row] for row in (0, 1, 3)] == pytest.approx([old[name][row] for row in (0, 1, 3)])
+    assert found["prediction"][2] == pytest.approx(old["prediction"][2] * (1 - 0.98) / (1 - 0.85))
 
 
 @pytest.mark.parametrize("name", MODELS)

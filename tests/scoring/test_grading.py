@@ -118,4 +118,4 @@ def test_a_suspicion_stays_only_on_an_answer_that_gets_marks():
     assert predicted[0].startswith("unrelated to the question")
     assert graded["review"][0] == predicted[0].partition("; ")[2]
     assert graded["review"][1:].to_list() == predicted[1:].to_list()
-    assert "a word changed" in predicted[1] and "gives no answer" in predicted[2]
+    assert "or changes it" in predicted[1] and "gives no answer" in predicted[2]

@@ -134,7 +134,7 @@ def test_a_fitted_prior_gives_the_same_fit_again_also_as_a_subclass(grader, answ
     Scorer(task="sas", features="light", label_range=(0, 5), prior=prior).fit(answers).save(tmp_path / "m")
     assert_frame_equal(stsjax.load(tmp_path / "m").predict(answers), grader.predict(answers))
     with pytest.raises(InputError, match="pretrained on other features"):
-        Scorer(features=["u"], prior=prior).fit(numbers)
+        Scorer(features=["u"], label_range=(0, 1), prior=prior).fit(numbers)
 
 
 def test_saving_spares_a_file_that_is_no_model(numeric, tmp_path):

@@ -46,7 +46,8 @@ def test_a_new_question_is_a_guess_only_if_it_has_no_reference(scorer, answers):
     assert hidden["review"].str.contains(UNGUIDED).all()
     assert not given["review"].str.contains(UNGUIDED).any()
     assert hidden["prediction"].std() < given["prediction"].std()
-    assert (hidden["upper"] - hidden["lower"]).min() > 3.5
+    attempts = hidden.filter(~pl.col("review").str.contains("gives no answer"))
+    assert attempts.height == 11 and (attempts["upper"] - attempts["lower"]).min() > 3.5
 
 
 def test_blank_and_copied_answers_are_still_told(scorer, mixed):

@@ -18,6 +18,11 @@ def on_numbers(**options):
     return Scorer(**{"features": ["u", "v"], "prior": "paper", "label_range": (0, 1)} | options)
 
 
+def attempts(scored):
+    """The rows but for refusals, which a rule decides whatever the labels."""
+    return scored.filter(~pl.col("review").str.contains("gives no answer"))
+
+
 def width(scored):
     return scored["upper"] - scored["lower"]
 
@@ -142,7 +147,7 @@ def test_labels_that_contradict_the_prior_win():
 def test_grading_with_no_labels_warns(answers):
     with pytest.warns(Notice, match="no labels"):
         scored = Scorer(task="sas", features="light", label_range=(0, 5)).predict(answers)
-    assert width(scored).min() > 1
+    assert width(attempts(scored)).min() > 1
 
 
 @pytest.mark.parametrize(("count", "cause"), [(48, "All 24 sas labels are 5"), (1, "only one")])
@@ -150,7 +155,7 @@ def test_grades_that_say_almost_nothing_leave_doubt(answers, count, cause):
     fives = answers.with_columns(label=pl.col("label") * 0 + 5)
     with pytest.warns(Notice, match=cause):
         scorer = Scorer(task="sas", features="light", label_range=(0, 5)).fit(fives.head(count))
-    assert width(scorer.predict(answers)).min() > 0.1
+    assert width(attempts(scorer.predict(answers))).min() > 0.1
     off_topic = scorer.predict(answers.head(1).with_columns(text_b=pl.lit("My dog ate a pizza yesterday.")))
     assert off_topic["lower"][0] < 4.5 and off_topic["review"][0]
 

@@ -29,7 +29,7 @@ def write(result: FitResult, path: Path) -> None:
     text = json.dumps(about, separators=(",", ":"))
     if sum(value.nbytes for value in arrays.values()) > MAX_BYTES - MAX_HEADER_BYTES:
         raise InputError(f"The model is over the limit of {MAX_BYTES >> 30} GiB. Fit fewer rows or domains.")
-    with atomic(path) as draft:
+    with atomic(path, private=True) as draft:
         draft.write_bytes(
             save(arrays, {"stsjax": str(FORMAT), "about": text, "sha256": _checksum(text, arrays)})
         )

@@ -47,6 +47,7 @@ NUMBERS: dict[str, Any] = {
     "text_sharpness": 2.0,
     "text_rank": 320,
     "text_bands": 7,
+    "text_dimensions": None,
     "extrapolation": 0.0,
     "no_reference_deviation": 0.35,
     "length_weight": 0.08,

@@ -44,6 +44,10 @@ RECORDS: dict[str, type] = {
 }
 
 
+# The fields that release 0.2.0 did not write, with the values under which its files mean what they meant.
+ABSENT: dict[str, dict[str, Any]] = {"Prior": {"text_dimensions": None}}
+
+
 def write(result: FitResult) -> tuple[Any, Arrays]:
     """The header, and the arrays that it refers to by their paths, such as `model/posterior/draws/noise`."""
     arrays: Arrays = {}
@@ -106,7 +110,7 @@ def _decode(value: Any, arrays: Arrays) -> Any:
 
     match value:
         case {"record": name, "fields": parts}:
-            return RECORDS[name](**decoded(parts))
+            return RECORDS[name](**ABSENT.get(name, {}) | decoded(parts))
         case {"likelihood": name, "fields": parts}:
             check_choice("likelihood", name, LIKELIHOODS)
             return LIKELIHOODS[name](**decoded(parts))

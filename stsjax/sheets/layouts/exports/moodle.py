@@ -108,6 +108,13 @@ class Moodle(Export):
             result = answer.result
             if result and result.source == MODEL and answer.mark is not None:
                 answer.override = None if answer.override == result.prediction else answer.override
+        if rows := [
+            each.row for each in found if each.mark is not None and each.override not in (None, each.mark)
+        ]:
+            notify(
+                f"{table.where(rows[0], item.grade or item.answer)}: this differs from Moodle's mark, as "
+                f"{len(rows)} in that column do. The grade counts, so make your corrections there."
+            )
         return found
 
     def own_totals(self, table: Table) -> OwnTotals | None:
