@@ -13,7 +13,7 @@ MAX_TOKENS = 300  # difflib's time is quadratic, and a longer text is no short a
 
 _TOKEN = re.compile(r"\w+|[<>=!&|+*/-]=|\S")
 # Prose has none of these. An exclamation mark is a symbol after a lone letter or a digit, as in `n!`.
-_SYMBOL = re.compile(r"""[^\w\s.,:;'"“”()?!-]|(?<![^\W\d]{2})!|\w\(|\w\.[a-z]{2}|[(\[ ]-\w| \.$""")
+_SYMBOL = re.compile(r"""[^\w\s.,:;'"\u2018-\u201f()?!-]|(?<![^\W\d]{2})!|\w\(|\w\.[a-z]{2}|[(\[ ]-\w| \.$""")
 
 
 def is_same_text(answer: str, reference: str) -> bool:

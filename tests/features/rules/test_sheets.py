@@ -10,7 +10,7 @@ from stsjax.features.sets import FeatureSet, fingerprint
 from tests.text.downloads import downloaded
 
 pytestmark = pytest.mark.filterwarnings("ignore::stsjax.errors.Notice")
-FILES = sorted(Path(__file__).parent.glob("*.csv"))
+FILES = [Path(__file__).with_name(name) for name in ("reported.csv", "reworded.csv")]
 SHEET = pl.concat(pl.read_csv(path, infer_schema=False) for path in FILES)
 TABLE = SHEET.drop("Expected", "Kind")
 HALF, NEARLY_FULL = 2.5, 4.75
