@@ -1,4 +1,4 @@
-# With no overrides: learning curves on the embedded example. docs/configs.md describes every key.
+# With no overrides: learning curves on the embedded example. docs/reference/configs.md describes every key.
 defaults:
   - schema
   - _self_

@@ -1,11 +1,11 @@
-"""Whether the risk of accepted grades holds, and whether the totals' intervals do.
+"""Measure whether accepted grades keep to their stated risk, and whether totals' intervals cover.
 
     python scripts/bench_accept.py [PART ...] [--seeds 20] [--courses beetle mohler] [--features encoder]
 
 Each seed hides all but some of a course's grades. The prior has not learned from the course. The parts are:
 
 random     10 random grades a question. On Beetle it also measures the students' totals.
-rival      The same passes and fails, for a logistic head on the vectors whose probabilities are believed.
+rival      The same pass/fail labels, for a logistic head whose probabilities are taken at face value.
 suggested  One module of the course, less a random third. It gets 5 suggested grades a question, and 5 more.
 few        Three questions, with 4, 8 or 12 random grades each.
 simulated  Totals in simulated classes, where a student's ability does and does not show in the feature.
@@ -17,6 +17,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -24,22 +25,24 @@ import polars as pl
 
 from stsjax import Notice, Prior, Scorer
 from stsjax.config import Settings
+from stsjax.data.pairs import Pairs
 from stsjax.evaluation import baselines
 from stsjax.experiments import datasets
-from stsjax.experiments.public_prior import pretrain_without
-from stsjax.features.rules.doubts import UNSUPPORTED
+from stsjax.experiments.pretraining.recipes import pretrain_without
 from stsjax.fitting.dataset import Dataset
-from stsjax.fitting.risk import Target, is_wrong, largest_set
-from stsjax.scoring import tables
-from stsjax.scoring.acceptance import Acceptance
+from stsjax.fitting.fit import Fit
+from stsjax.grading.grades import Grades
+from stsjax.grading.marks import Marks
+from stsjax.grading.risk import Target, is_wrong, largest_set
+from stsjax.grading.totals import totals_by
+from stsjax.scoring import prediction
 from stsjax.scoring.answers import with_support
-from stsjax.scoring.grading import Grading
 from stsjax.scoring.inputs import Inputs
-from stsjax.scoring.tables import Reading
-from stsjax.scoring.totals import totals_by
+from stsjax.scoring.reading import as_sheet
+from stsjax.sheets.sheet import Sheet
 
 RISK, LABELS, FEW = 0.05, 10, (4, 8, 12)
-SHORT_CHAINS = {"chains": 1, "warmup": 100, "draws": 200}
+SHORT_CHAINS: dict[str, Any] = {"chains": 1, "warmup": 100, "draws": 200}
 # Each course's data, its part, its step and its tolerance. Settings are chosen on `development` alone.
 COURSES = {
     "scientsbank": ("scientsbank", "unseen_domains", 1.0, 0.0),
@@ -48,6 +51,16 @@ COURSES = {
     "development": ("scientsbank", "training", 1.0, 0.0),
 }
 Row = dict[str, object]
+
+
+class Whole(NamedTuple):
+    """This holds what is computed once for a course, and serves every seed."""
+
+    fit: Fit  # It has seen the answers, and no label.
+    sheet: Sheet
+    pairs: Pairs
+    dataset: Dataset
+    to_learn: Dataset  # These are the answers that are not blank, in the form that a fit learns from.
 
 
 @dataclass(frozen=True)
@@ -72,33 +85,32 @@ class Course:
             step=step,
             **SHORT_CHAINS,
         )
-        best = inputs.with_best_references(loaded.pairs)
+        best = inputs.with_best_references(Pairs(loaded.pairs)).table
         answers = best.select(
             "domain", "prompt", "text_a", "text_b", "^student$", asked="question", truth="label"
         )
         return cls(name, answers, scorer, Target(RISK, tolerance, step))
 
-    def accept(self, table: pl.DataFrame) -> Acceptance:
-        return Acceptance(Grading.of(self.scorer.fit(table).result_, table, self.target.step), self.target)
+    def grade(self, table: pl.DataFrame) -> Grades:
+        return self.scorer.fit(table).grades(table, accept=self.target.risk, tolerance=self.target.tolerance)
 
     @cached_property
-    def whole(self) -> tuple[Reading, Dataset]:
-        """The course as read with no labels, and its rows as a fit would learn from them."""
-        result = self.scorer.fit(with_labels(self.answers, 0, 0)).result_
-        reading = tables.read(result, with_labels(self.answers, self.answers.height, 0), read_labels=True)
-        return reading, result.inputs.read_labelled(reading.pairs, result.levels)
+    def whole(self) -> Whole:
+        fit = self.scorer.fit(with_labels(self.answers, 0, 0)).result_
+        sheet = as_sheet(fit, with_labels(self.answers, self.answers.height, 0))
+        pairs, dataset = prediction.read(fit, sheet.pairs)
+        rows = Inputs.of_fit(fit).read_labelled(pairs)
+        return Whole(fit, sheet, pairs, dataset, rows[~rows.is_blank])
 
-    def accept_whole(self, table: pl.DataFrame) -> Acceptance:
-        """As `accept` on all of the course's answers, whose features are read only once."""
-        (result, pairs, dataset, flags), rows = self.whole
-        result = result.refitted(rows[table["label"].is_not_null().to_numpy()[~result.inputs.blank(pairs)]])
-        dataset = replace(dataset, label=table["label"].to_numpy())
-        pairs, is_doubted = pairs.with_columns(table["label"]), dataset.evidence["reason"] == UNSUPPORTED
-        flags = with_support(
-            dataset.evidence["reason"].zip_with(is_doubted, flags), pairs, result.config.label_range
+    def grade_whole(self, table: pl.DataFrame) -> Grades:
+        """Do what `grade` does for all of the course's answers, without computing their features again."""
+        fit, sheet, pairs, dataset, rows = self.whole
+        pairs = pairs.with_table(pairs.table.with_columns(table["label"]))
+        fit = fit.refitted(rows[pairs.is_labelled[~dataset.is_blank]])
+        dataset = with_support(
+            replace(dataset, label=table["label"].to_numpy()), pairs.table, fit.label_range
         )
-        reading = Reading(result, pairs, dataset, flags)
-        return Acceptance(Grading(reading, self.target.step), self.target)
+        return Grades(sheet, Marks(fit, pairs, fit.predict(dataset), self.target.step), self.target)
 
 
 def with_labels(answers: pl.DataFrame, count: int, seed: int) -> pl.DataFrame:
@@ -106,11 +118,13 @@ def with_labels(answers: pl.DataFrame, count: int, seed: int) -> pl.DataFrame:
     return drawn.with_columns(label=pl.when(pl.col("lot").rank().over("asked") <= count).then("truth"))
 
 
-def judged(acceptance: Acceptance, table: pl.DataFrame) -> Row:
-    grading, accepted = acceptance.grading, acceptance.accepted
-    wrong = is_wrong(grading.grades, table["truth"].to_numpy(), acceptance.target.tolerance)
+def judged(grades: Grades, table: pl.DataFrame) -> Row:
+    marks, acceptance = grades.marks, grades.acceptance
+    assert acceptance is not None
+    accepted = acceptance.accepted
+    wrong = is_wrong(marks.points, table["truth"].to_numpy(), acceptance.target.tolerance)
     return {
-        "ungraded": grading.ungraded.sum(),
+        "ungraded": marks.ungraded.sum(),
         "accepted": accepted.sum(),
         "wrong": wrong[accepted].sum(),
         "expected": acceptance.risk[accepted].sum(),
@@ -118,8 +132,8 @@ def judged(acceptance: Acceptance, table: pl.DataFrame) -> Row:
     }
 
 
-def covered(grading: Grading, table: pl.DataFrame) -> Row:
-    totals = totals_by(grading, table["student"])
+def covered(marks: Marks, table: pl.DataFrame) -> Row:
+    totals = totals_by(marks, table["student"])
     sums = table.group_by("student").agg(pl.sum("truth"), open=pl.col("label").is_null().any())
     both = totals.join(sums, "student").filter("open")
     return {"students": both.height, "covered": both["truth"].is_between(both["lower"], both["upper"]).sum()}
@@ -127,16 +141,16 @@ def covered(grading: Grading, table: pl.DataFrame) -> Row:
 
 def random(course: Course, seed: int) -> Iterator[Row]:
     table = with_labels(course.answers, LABELS, seed)
-    acceptance = course.accept_whole(table)
-    totals = covered(acceptance.grading, table) if course.name == "beetle" else {}
-    yield {"case": "random"} | judged(acceptance, table) | totals
+    grades = course.grade_whole(table)
+    totals = covered(grades.marks, table) if course.name == "beetle" else {}
+    yield {"case": "random"} | judged(grades, table) | totals
 
 
 def rival(course: Course, seed: int) -> Iterator[Row]:
     if course.target.tolerance:
         return
     label = with_labels(course.answers, LABELS, seed)["label"].to_numpy()
-    dataset, ungraded = replace(course.whole[0].dataset, label=label), np.isnan(label)
+    dataset, ungraded = replace(course.whole.dataset, label=label), np.isnan(label)
     passes = baselines.by_question(baselines.logistic_head)(dataset[~ungraded], dataset[ungraded])
     accepted = largest_set(np.minimum(passes, 1 - passes), np.ones(len(passes), bool), RISK)
     wrong = (passes >= 0.5) != course.answers["truth"].to_numpy()[ungraded]
@@ -157,7 +171,7 @@ def suggested(course: Course, seed: int) -> Iterator[Row]:
         table = table.with_columns(
             label=pl.when(pl.col("number").is_in(chosen.to_list())).then("truth").otherwise("label")
         )
-    yield {"case": "suggested"} | judged(course.accept(table), table)
+    yield {"case": "suggested"} | judged(course.grade(table), table)
 
 
 def few(course: Course, seed: int) -> Iterator[Row]:
@@ -165,7 +179,7 @@ def few(course: Course, seed: int) -> Iterator[Row]:
     answers = course.answers.filter(pl.col("asked").is_in(questions)).drop("domain")
     for count in FEW:
         table = with_labels(answers, count, seed)
-        yield {"case": f"{count * len(questions)} grades"} | judged(course.accept(table), table)
+        yield {"case": f"{count * len(questions)} grades"} | judged(course.grade(table), table)
 
 
 def simulated(seed: int, students: int = 100, questions: int = 8) -> Iterator[Row]:
@@ -182,12 +196,12 @@ def simulated(seed: int, students: int = 100, questions: int = 8) -> Iterator[Ro
         scorer = Scorer(
             features=["x"], levels=["asked"], prior="weak", label_range=(0, top), step=1, **SHORT_CHAINS
         )
-        grading = Grading.of(scorer.fit(table).result_, table, 1.0)
-        yield {"course": "simulated", "case": f"0 to {top}, hidden {hidden:g}"} | covered(grading, table)
+        marks = scorer.fit(table).grades(table).marks
+        yield {"course": "simulated", "case": f"0 to {top}, hidden {hidden:g}"} | covered(marks, table)
 
 
 def summary(rows: list[Row]) -> pl.DataFrame:
-    """Shares are pooled over the seeds."""
+    """Return the percentages of each course and case, pooled over the seeds."""
     counts = ("ungraded", "accepted", "wrong", "expected", "check_failed", "students", "covered")
     table = pl.DataFrame(
         rows, {"course": pl.String, "case": pl.String} | dict.fromkeys(counts, pl.Float64), strict=False

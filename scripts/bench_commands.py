@@ -27,7 +27,7 @@ class Cost(NamedTuple):
 
 
 def measure(arguments: list[str], cache: Path, **variables: str) -> Cost:
-    """The wall time and the peak memory of one Python process, in the folder above its cache."""
+    """Return the wall time and peak memory of one Python process, run in the folder above its cache."""
     environment = {name: value for name, value in os.environ.items() if name != "JAX_COMPILATION_CACHE_DIR"}
     log = cache.parent / "log.txt"
     with log.open("wb") as file:
@@ -47,7 +47,7 @@ def measure(arguments: list[str], cache: Path, **variables: str) -> Cost:
 
 
 def write_inputs(folder: Path, rows: int) -> None:
-    """A partly graded sheet, and files of STS pairs in which no text stands twice."""
+    """Write a partly graded sheet, and files of STS pairs in which no text occurs twice."""
     import numpy as np
     import polars as pl
 
@@ -86,7 +86,7 @@ def bench_grade(folder: Path, features: str, rounds: int, release: Path | None) 
 
 
 def bench_score(folder: Path, rows: int) -> None:
-    """A first small file leaves the compiled code in each cache, so that only the features are new."""
+    """Time `score` after a small file has cached the compiled code, so that only the features are new."""
     score = "-m stsjax score {}.csv --range 0 5 --features light -o scored.csv"
     print("score --features light")
     costs = []

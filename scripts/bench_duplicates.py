@@ -14,12 +14,12 @@ from sklearn.metrics import f1_score, precision_recall_curve
 import stsjax
 from stsjax.cli.runtime import set_up_jax
 from stsjax.evaluation.calibration import reliability
-from stsjax.experiments.duplicates import SOURCES, lists_of, pretrain_duplicates
+from stsjax.experiments.pretraining.duplicates import SOURCES, lists_of, pretrain_duplicates
 from stsjax.features.lookup import sentence_vectors
 from stsjax.features.sets import FeatureSet
-from stsjax.scoring.duplicates import LIKELY
+from stsjax.ranking.duplicates import LIKELY
+from stsjax.ranking.near_pairs import YES_OR_NO
 from stsjax.scoring.inputs import Inputs
-from stsjax.scoring.near_pairs import YES_OR_NO
 
 PLAUSIBLE = 0.2  # Most scored pairs plainly differ, so the error is also given from this probability up.
 
@@ -41,7 +41,7 @@ def figures(pairs: pl.DataFrame) -> Iterator[tuple[str, float]]:
         return np.max(2 * precision * recall / np.maximum(precision + recall, 1e-9))
 
     prediction = pairs["prediction"].fill_null(-1)
-    yield "duplicates", pairs["same"].sum()
+    yield "duplicates", float(pairs["same"].sum())
     yield "share of them that is scored", (prediction >= 0).to_numpy()[pairs["same"]].mean()
     for least in (0, PLAUSIBLE):
         same, chance = pairs.filter(prediction >= least).select("same", "prediction").to_numpy().T

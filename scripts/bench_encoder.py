@@ -21,7 +21,7 @@ ENGINES = {"stsjax": "jax", "sentence-transformers": "torch"}
 
 
 def load(engine: str, args: argparse.Namespace) -> Callable[[list], np.ndarray]:
-    """From texts to their vectors, or from pairs to their logits."""
+    """Return a function that maps texts to their vectors, or pairs to their logits."""
     if engine == "stsjax":
         from stsjax.text.encoder import load_cross_encoder, load_encoder
 
@@ -39,7 +39,7 @@ def load(engine: str, args: argparse.Namespace) -> Callable[[list], np.ndarray]:
 
 
 def measure(engine: str, args: argparse.Namespace, texts: list) -> dict:
-    """What JAX compiles for the shapes that the first two texts lack counts as its running time."""
+    """Time one engine. JAX's time includes compiling any shapes that the first two texts lack."""
     start = time.perf_counter()
     encode = load(engine, args)
     encode([texts[0], max(texts, key=len)])

@@ -24,7 +24,7 @@ LABELLED = 30
 
 
 def new_rows(task: str, count: int) -> pl.DataFrame:
-    """Public pairs in their order. Where they run out they come again, each text with one more word."""
+    """Return public pairs in order. When they run out, repeat them with one more word in each text."""
     pairs = corpora.sts() if task == "sts" else pl.concat([courses.scientsbank(), courses.beetle()])
     texts = ["text_a", "text_b"] if task == "sts" else ["text_b"]
     pairs = pairs.select("task", "text_a", "text_b", *{"prompt"} & set(pairs.columns), "label")

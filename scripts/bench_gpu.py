@@ -18,7 +18,7 @@ import numpy as np
 from stsjax.data.example import example
 from stsjax.inference.devices import find_device
 from stsjax.inference.samplers import Sampler
-from stsjax.inference.sampling import Fit, sample
+from stsjax.inference.sampling import SamplingJob, sample
 from stsjax.model.build import uniform_spec
 from stsjax.model.likelihoods import Gaussian
 from stsjax.model.spec import ModelData
@@ -29,7 +29,7 @@ DOMAINS, LABELS = 9, 75
 Work = Callable[[jax.Device], None]
 
 
-def simulated_fit(features: int, seed: int) -> Fit:
+def simulated_fit(features: int, seed: int) -> SamplingJob:
     rng, leaf = np.random.default_rng(seed), np.arange(DOMAINS).repeat(LABELS)
     x = np.column_stack([np.ones(len(leaf)), rng.random((len(leaf), features - 1))])
     weights = rng.normal(1 / features, 0.1, (DOMAINS, features))
@@ -39,10 +39,10 @@ def simulated_fit(features: int, seed: int) -> Fit:
     spec = uniform_spec(
         tree, names, (Gaussian(),), np.ones(DOMAINS, bool), max_scale=100.0, max_noise=100.0, noise_depth=0
     )
-    return Fit(spec, ModelData(x, leaf, np.zeros_like(leaf), label), (seed,))
+    return SamplingJob(spec, ModelData(x, leaf, np.zeros_like(leaf), label), (seed,))
 
 
-def fit_all(fits: list[Fit], device: jax.Device) -> None:
+def fit_all(fits: list[SamplingJob], device: jax.Device) -> None:
     for _ in sample(fits, Sampler(), device):
         pass
 

@@ -21,14 +21,14 @@ from stsjax.data import corpora
 from stsjax.data.intents import INTENTS
 from stsjax.errors import Notice
 from stsjax.evaluation.lists import measure
-from stsjax.experiments.retrieval import Trial, intent_trial, pretrain_retrieval, shuffled
+from stsjax.experiments.pretraining.lists import Trial, intent_trial, pretrain_retrieval, shuffled
 from stsjax.features import reader
 from stsjax.features.lookup import sentence_vectors
-from stsjax.scoring import retrieval
+from stsjax.fitting.fit import Fit
+from stsjax.ranking import retrieval
+from stsjax.ranking.suggest import queries_to_label
 from stsjax.scoring.inputs import Inputs
-from stsjax.scoring.list_suggest import suggest
-from stsjax.scoring.result import FitResult
-from stsjax.sheets.ranking import NONE
+from stsjax.sheets.ranking import NONE, to_ranking
 from stsjax.tasks import RETRIEVAL
 
 LABELS, USUAL = (0, 1, 5, 20), 5  # for each entry
@@ -46,9 +46,12 @@ class Bench:
     def __init__(self, name: str, features: str, part: str) -> None:
         self.queries, self.part, self.strengths = INTENTS[name](), part, dict[int, float]()
         settings = Settings(features=features, **CHAINS)
-        prior = pretrain_retrieval(corpora.sts(), Inputs.of(settings), jax.devices("cpu")[0], without=name)
-        prior = replace(settings.prior_value, pretrained={RETRIEVAL.name: prior})
-        self.start = retrieval.empty(settings.snapshot(prior=prior))
+        pretrained = pretrain_retrieval(
+            corpora.sts(), Inputs.of(settings), jax.devices("cpu")[0], without=name
+        )
+        prior = replace(settings.prior_value, pretrained={RETRIEVAL.name: pretrained})
+        self.start = retrieval.empty(settings.changed(prior=prior))
+        self.feature_set = Inputs.of_fit(self.start).sets[0]
 
     def run(self, seed: int) -> Iterator[tuple[str, float]]:
         trials = {labels: intent_trial(self.queries, labels, self.part, seed) for labels in LABELS}
@@ -68,24 +71,22 @@ class Bench:
         if self.queries["intent"].has_nulls():
             yield from self.with_none(trials[USUAL], seed)
 
-    def fit(self, trial: Trial) -> FitResult:
-        return retrieval.learn(self.start, retrieval.lists(trial.labelled, trial.entries))
+    def fit(self, trial: Trial) -> Fit:
+        return retrieval.learn(self.start, to_ranking(trial.labelled, trial.entries))
 
-    def judge(self, result: FitResult, trial: Trial) -> pl.DataFrame:
-        return retrieval.judged(result, retrieval.lists(trial.asked, trial.entries))
+    def judge(self, fit: Fit, trial: Trial) -> pl.DataFrame:
+        return retrieval.judged(fit, to_ranking(trial.asked, trial.entries))
 
     def top1(self, trial: Trial) -> float:
         judged = self.judge(self.fit(trial), trial._replace(asked=trial.asked.filter(ANSWERED)))
         return float(np.mean(judged["place"].to_numpy() == 1))
 
     def baselines(self, trial: Trial, labels: int) -> dict[str, float]:
-        """Both learn from the wordings and the labelled queries, on the encoder's sentence vectors."""
+        """Return the top-1 accuracy of two baselines on the vectors of the wordings and labelled queries."""
 
         def arrays(table: pl.DataFrame) -> tuple[np.ndarray, np.ndarray]:
             table = table.filter(ANSWERED)
-            return sentence_vectors(table["text"].to_list(), self.start.inputs.sets[0]), table[
-                "label"
-            ].to_numpy()
+            return sentence_vectors(table["text"].to_list(), self.feature_set), table["label"].to_numpy()
 
         def head(strength: float) -> LogisticRegression:
             return LogisticRegression(C=strength, max_iter=1000).fit(x, y)
@@ -113,22 +114,22 @@ class Bench:
         yield "the unlabelled half: top-1 with the others' labels", self.top1(trial)
 
     def suggested(self, trial: Trial) -> Iterator[tuple[str, float]]:
-        """One batch, chosen with no label known."""
+        """Compare random labels with one batch that is suggested before any label is known."""
         pool = trial.labelled
-        chosen = suggest(self.start, retrieval.lists(pool["text"], trial.entries), SUGGESTED)["query"]
+        chosen = queries_to_label(self.start, to_ranking(pool["text"], trial.entries), SUGGESTED)["query"]
         labelled = pool.filter(pl.col("text").is_in(chosen.implode()))
         yield f"{SUGGESTED} suggested: top-1", self.top1(trial._replace(labelled=labelled))
         yield f"{RANDOM} random: top-1", self.top1(trial._replace(labelled=shuffled(pool, 0)[:RANDOM]))
 
     def with_none(self, trial: Trial, seed: int) -> Iterator[tuple[str, float]]:
-        """For the precision, the queries with no answer are weighted down to their share of the labels."""
+        """Measure with `none` labels. Precision weights unanswerable queries to their share of the labels."""
         strays = shuffled(self.queries.filter(pl.col("intent").is_null(), part="train"), seed)[:NONE_LABELS]
         labelled = pl.concat([trial.labelled, strays.select("text", label=pl.lit(NONE))])
-        result = self.fit(trial._replace(labelled=labelled))
-        judged = self.judge(result, trial)
+        fit = self.fit(trial._replace(labelled=labelled))
+        judged = self.judge(fit, trial)
         unanswered = (judged["right"] == 0).to_numpy()
         weight = np.where(unanswered, NONE_LABELS / trial.labelled.height * (1 / unanswered.mean() - 1), 1)
-        is_likely = judged["score"] >= retrieval.threshold(result, PRECISION)
+        is_likely = judged["score"] >= retrieval.threshold(fit, PRECISION)
         accepted = (is_likely & (judged["answer"] > 1 - judged["answer"])).to_numpy()
         name = f"{NONE_LABELS} labels of none"
         yield f"{name}: auc", measure(judged)["model"]["auc"]

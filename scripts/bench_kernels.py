@@ -26,7 +26,7 @@ NO_KERNEL = {"parameter", "constant", "tuple", "get-tuple-element", "bitcast", "
 
 
 def compiled(checkout: Path, weights: int) -> dict[str, list[str]]:
-    """The instructions of each computation in the sampler's loop."""
+    """Return the instructions of each computation in the sampler's loop."""
     with TemporaryDirectory() as folder:
         flags = f"--xla_dump_to={folder} --xla_dump_hlo_module_re=jit__(chains|advance)"
         variables = os.environ | {"XLA_FLAGS": flags, "STSJAX_CACHE": folder}
@@ -48,7 +48,7 @@ def launches(code: dict[str, list[str]], name: str) -> int:
 
 
 def in_a_sweep(code: dict[str, list[str]]) -> int:
-    """The sweep is the body of the largest loop."""
+    """Count the kernels in a sweep, which is the body of the largest loop."""
     bodies = re.findall(r"body=%([\w.-]+)", "\n".join(line for lines in code.values() for line in lines))
     return max(launches(code, body) for body in bodies)
 

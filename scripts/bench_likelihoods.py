@@ -1,4 +1,4 @@
-"""The likelihoods' accuracy and speed. docs/likelihoods.md has the figures.
+"""Measure the likelihoods' accuracy and speed. docs/methods/likelihoods.md has the figures.
 
     python scripts/bench_likelihoods.py [beetle] [mohler] [graders] [speed] [--seeds 20] [--short]
 
@@ -21,17 +21,18 @@ from stsjax import Notice, Prior
 from stsjax.config import Settings
 from stsjax.data import corpora, courses, sources
 from stsjax.data.label_range import LabelRange
-from stsjax.data.pairs import as_pairs
+from stsjax.data.pairs import Pairs, as_pairs
 from stsjax.evaluation import metrics
 from stsjax.experiments import datasets, results
-from stsjax.experiments.folds import Corpus, run_folds
+from stsjax.experiments.folds import run_folds
+from stsjax.experiments.pretraining.recipes import pretrain_without
 from stsjax.experiments.protocols import learning_curves
-from stsjax.experiments.public_prior import pretrain_without
 from stsjax.fitting.dataset import Dataset
-from stsjax.fitting.design import Design, ModelConfig, build_design
+from stsjax.fitting.design import Design, build_design
 from stsjax.fitting.fit import fit_model
+from stsjax.fitting.peers import NO_PEERS
 from stsjax.inference.samplers import Sampler
-from stsjax.inference.sampling import Fit, sample
+from stsjax.inference.sampling import SamplingJob, sample
 from stsjax.scoring.inputs import Inputs
 
 INPUTS = Inputs.of(Settings())
@@ -44,33 +45,35 @@ BINS = 10  # of equal width, for the expected calibration error
 STRENGTHS = (0.3, 1, 3, 10, 30, 100)  # the head's C
 
 
-def corpus(table: pl.DataFrame, label_range: LabelRange) -> Corpus:
+def dataset_of(table: pl.DataFrame) -> Dataset:
     pairs = as_pairs(table, task=None, levels=["domain"], need_text=True)
-    return Corpus(pairs, INPUTS.read(pairs, ["domain"])[0], label_range)
+    return INPUTS.read(Pairs(pairs, ["domain"]))
 
 
-def shipped(label_range: LabelRange, likelihood: str = "auto", step: float | None = None) -> ModelConfig:
-    prior = Prior.named("shipped")
-    return ModelConfig("adaptive", prior.resolved(INPUTS.pretrained(prior)), label_range, likelihood, step)
+def shipped(label_range: LabelRange, likelihood: str = "auto", step: float | None = None) -> Settings:
+    return Settings(likelihood=likelihood, step=step).resolved(label_range, INPUTS.pretrained())
 
 
 def beetle(seeds: int, sampler: Sampler) -> None:
-    """All answers of all questions, each against its nearest reference. The prior has seen none."""
-    pairs, dataset, *_ = datasets.public("beetle").corpus(INPUTS)
+    """Compare the likelihoods with logistic heads on all of Beetle, under a prior that has not seen it."""
+    corpus = datasets.public("beetle").corpus(INPUTS)
+    pairs = corpus.pairs
     unseen = Prior.named("shipped").resolved(
         {"sas": pretrain_without("sas", pairs, INPUTS, jax.devices("cpu")[0])}
     )
+    dataset = corpus.for_model(np.arange(pairs.height), unseen)
+    peers = NO_PEERS.with_answers(dataset.unlabelled())
     question, rows = pairs["question"].rank("dense").to_numpy() - 1, []
     for seed in range(seeds):
-        train = pairs.select(pl.int_range(pl.len()).shuffle(seed).over("question") < PER_QUESTION)
-        train, chances = train.to_series().to_numpy(), {}
+        drawn = pairs.select(pl.int_range(pl.len()).shuffle(seed).over("question") < PER_QUESTION)
+        train, chances = drawn.to_series().to_numpy(), {}
         for likelihood in ("auto", "gaussian"):
-            config = ModelConfig("adaptive", unseen, PASS_FAIL, likelihood, step=1.0)
-            design = build_design(dataset[train], config.with_answers(dataset.unlabelled()))
+            settings = Settings(prior=unseen, label_range=PASS_FAIL, likelihood=likelihood, step=1.0)
+            design = build_design(dataset[train], settings, peers)
             model = fit_model(design, sampler, seed, "cpu")
-            chances[design.choice.name] = model.probabilities(dataset[~train].unlabelled())[1.0]
+            chances[design.choice.name] = model.predict(dataset[~train].unlabelled()).probabilities()[1.0]
         label = dataset.label[~train]
-        for name, chance in (chances | heads(dataset, question, train)).items():
+        for name, chance in (chances | heads(corpus.dataset, question, train)).items():
             error = np.bincount(np.minimum(chance * BINS, BINS - 1).astype(int), label - chance)
             right = np.mean((chance > 0.5) == label)
             rows.append((name, log_loss(label, chance), np.abs(error).sum() / len(label), right))
@@ -80,7 +83,7 @@ def beetle(seeds: int, sampler: Sampler) -> None:
 
 
 def heads(dataset: Dataset, question: np.ndarray, train: np.ndarray) -> dict[str, np.ndarray]:
-    """Logistic heads on the embedding: one for all questions, one for each, and their sum."""
+    """Predict with logistic heads on the embedding: one for all questions, one for each, and their sum."""
     assert dataset.embedding is not None
     shared = sparse.csr_array(np.column_stack([dataset.embedding, np.ones(len(dataset))]))
     moved = shared.indices + shared.shape[1] * np.repeat(question, np.diff(shared.indptr)).astype(np.int32)
@@ -95,10 +98,12 @@ def heads(dataset: Dataset, question: np.ndarray, train: np.ndarray) -> dict[str
 
 
 def mohler(seeds: int, sampler: Sampler) -> None:
-    """As `stsjax run data=mohler_domains`."""
+    """Compare the likelihoods on the learning curves of `stsjax run data=mohler_domains`."""
     tested, device = datasets.public("mohler_domains").corpus(INPUTS), jax.devices("cpu")[0]
     prior = Prior.named("shipped").resolved({"sas": pretrain_without("sas", tested.pairs, INPUTS, device)})
-    methods = {name: ModelConfig("adaptive", prior, MARKS, name) for name in ("auto", "gaussian")}
+    methods = {
+        name: Settings(prior=prior, label_range=MARKS, likelihood=name) for name in ("auto", "gaussian")
+    }
     for size in SIZES:
         folds = learning_curves(tested, methods, [size], seeds, SEED, keep_together=True)
         outcomes, _ = run_folds(folds, sampler, SEED, device, folds[0])
@@ -127,11 +132,11 @@ def mohler(seeds: int, sampler: Sampler) -> None:
 
 
 def graders(seeds: int, sampler: Sampler) -> None:
-    """Mohler's two graders on three assignments, where they share no answer and where they share all."""
+    """Fit Mohler's two graders on three assignments, first with no shared answer and then with all."""
     table = corpora.mohler().filter(pl.col("domain").is_in([f"assignment {number}" for number in (1, 2, 3)]))
     folder, dataset = (
         sources.require("mohler") / "ShortAnswerGrading_v2.0/data/scores",
-        corpus(table, MARKS).dataset,
+        dataset_of(table),
     )
     questions, by_grader = table["question"].unique(maintain_order=True), []
     for name in ("me", "other"):
@@ -139,24 +144,24 @@ def graders(seeds: int, sampler: Sampler) -> None:
         by_grader.append(replace(dataset, label=label, grader=pl.repeat(name, len(label), eager=True)))
         print(f"The mean grade of {name!r} is {label.mean():.2f}")
     half = np.random.default_rng(SEED).random(len(dataset)) < 0.5
-    config = ModelConfig("adaptive", Prior.named("weak"), MARKS)
+    settings = Settings(prior="weak", label_range=MARKS)
     for what, rows in {
         "no answer": by_grader[0][half] + by_grader[1][~half],
         "all": by_grader[0] + by_grader[1],
     }.items():
-        posterior = fit_model(build_design(rows, config), sampler, SEED, "cpu").posterior
+        posterior = fit_model(build_design(rows, settings), sampler, SEED, "cpu").posterior
         for site in ("severity", "grader_noise"):
             points = MARKS.high * posterior.flat(site)
             print(f"Sharing {what}: {site} {points.mean(axis=0).round(2)}, sd {points.std(axis=0).round(2)}")
 
 
 def speed(seeds: int, sampler: Sampler) -> None:
-    """The least bulk ESS of any variable for each CPU second, with warm-up and without compilation."""
+    """Compare the smallest bulk ESS per CPU second with NUTS's, with warm-up and without compilation."""
     table = corpora.mohler().filter(~pl.col("domain").is_in(corpora.MOHLER_DOMAINS))
-    marks = corpus(table.sample(TIMED_ROWS, seed=SEED), MARKS).dataset
+    marks = dataset_of(table.sample(TIMED_ROWS, seed=SEED))
     table = courses.scientsbank().filter(part="training")
     table = table.filter(pl.col("question").rank("dense") <= marks.groups.n_unique())
-    passes = corpus(table.sample(TIMED_ROWS, seed=SEED), PASS_FAIL).dataset
+    passes = dataset_of(table.sample(TIMED_ROWS, seed=SEED))
     for name, dataset, label_range in [
         ("censored", marks, MARKS),
         ("ordinal", marks, MARKS),
@@ -168,8 +173,8 @@ def speed(seeds: int, sampler: Sampler) -> None:
 
 
 def rate(design: Design, sampler: Sampler) -> float:
-    """A fit that is carried on pays for all its sweeps."""
-    fit = Fit(design.spec, design.data, (SEED,))
+    """Return the smallest bulk ESS per CPU second. The time includes any extension of the chains."""
+    fit = SamplingJob(design.spec, design.data, (SEED,))
     [(_, posterior)], seconds = cpu_seconds(lambda: list(sample([fit], sampler)))
     print(f"  {sampler.name}: {posterior.diagnostics} in {seconds:.1f} CPU seconds", flush=True)
     return posterior.diagnostics.min_ess_bulk / seconds

@@ -13,8 +13,8 @@ from stsjax.cli.runtime import set_up_jax
 from stsjax.data.intents import INTENTS
 from stsjax.errors import Notice
 from stsjax.evaluation.calibration import reliability
-from stsjax.experiments.retrieval import intent_trial, shuffled
-from stsjax.scoring.search import NEGATED, OTHER_SUBJECT
+from stsjax.experiments.pretraining.lists import intent_trial, shuffled
+from stsjax.flags import Flag, describe
 
 LABELS, SEEDS = (0, 5), (0, 1)  # labelled queries for each entry, and draws of the list
 QUERIES = 1500
@@ -37,7 +37,7 @@ if __name__ == "__main__":
         )
         found += [
             first.filter(pl.col("review").str.contains(flag)).with_columns(flag=pl.lit(flag or "any query"))
-            for flag in ("", NEGATED, OTHER_SUBJECT)
+            for flag in ("", describe(Flag.NEGATED_QUERY), describe(Flag.OTHER_SUBJECT))
         ]
     rows = []
     for keys, first in (

@@ -1,4 +1,4 @@
-"""ESS per second of `gibbs` and `nuts` on the paper's multitask model, with 75 labels in each domain.
+"""Measure the ESS per second of `gibbs` and `nuts` on the paper's multitask model, at 75 labels a domain.
 
     python scripts/bench_multitask.py
 
@@ -8,14 +8,14 @@ Both run as users run them, on one core, diagnostics and any longer rerun includ
 import os
 import time
 
+from stsjax.config import Settings
 from stsjax.data.splits import train_mask
 from stsjax.experiments import datasets
 from stsjax.experiments.settings import DataSettings
 from stsjax.features.sets import FeatureSet
-from stsjax.fitting.design import ModelConfig, build_design
+from stsjax.fitting.design import build_design
 from stsjax.inference.samplers import Sampler
-from stsjax.inference.sampling import Fit, sample
-from stsjax.model.prior import Prior
+from stsjax.inference.sampling import SamplingJob, sample
 from stsjax.scoring.inputs import Inputs
 
 
@@ -24,11 +24,11 @@ def main() -> None:
     inputs = Inputs((FeatureSet("paper"),), ())
     pairs, examples, scale, _ = datasets.load(DataSettings("all_domains"), inputs).corpus(inputs)
     design = build_design(
-        examples[train_mask(pairs, 75, 2016, 0)], ModelConfig("adaptive", Prior.named("paper"), scale)
+        examples[train_mask(pairs, 75, 2016, 0)], Settings(prior="paper", label_range=scale)
     )
     rates = {}
     for name in ("gibbs", "nuts"):
-        fits = [Fit(design.spec, design.data, (0,))]
+        fits = [SamplingJob(design.spec, design.data, (0,))]
         list(sample(fits, Sampler(name) if name == "gibbs" else Sampler(name, chains=1, draws=10)))
         start = time.perf_counter()
         [(_, posterior)] = sample(fits, Sampler(name))

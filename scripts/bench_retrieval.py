@@ -1,4 +1,4 @@
-"""Time and memory of ranking a list and of `duplicates`, on texts of Banking77 and CLINC150.
+"""Measure the time and memory of ranking a list and of `duplicates`, on Banking77 and CLINC150.
 
 python scripts/bench_retrieval.py query [--features light] [--peer PYTHON]    one query over 10,000 entries
 python scripts/bench_retrieval.py fit [--entries 150]                        20 labels for each entry
@@ -22,7 +22,7 @@ import polars as pl
 from stsjax import Scorer
 from stsjax.cli.runtime import set_up_jax
 from stsjax.data.intents import INTENTS, clinc150
-from stsjax.experiments.retrieval import intent_trial, shuffled
+from stsjax.experiments.pretraining.lists import intent_trial, shuffled
 from stsjax.text.encoders.checkpoint import DEFAULT_ENCODER, RERANKER
 
 QUERIES, WARM_UP, LABELS = 100, 30, 20
@@ -49,7 +49,7 @@ def texts() -> list[str]:
 
 
 def one_query(scorer: Scorer, count: int, peer: str | None) -> None:
-    """Every query is new to the process and to the cache, as in a service."""
+    """Time single queries, each of which is new to the process and to the cache, as in a service."""
     every, seconds = texts(), []
     entries, queries = pl.DataFrame({"text": every[:count]}).with_row_index("id"), every[-QUERIES - WARM_UP :]
     scorer.rank([], entries)

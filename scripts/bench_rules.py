@@ -1,4 +1,4 @@
-"""How often each rule fires on real courses, and how often it is right: the table of docs/rules.md.
+"""Count how often each rule fires on real courses and how often it is right, for docs/reference/rules.md.
 
     python scripts/bench_rules.py [COURSE ...]
 
@@ -14,9 +14,10 @@ import polars as pl
 
 from stsjax.data import corpora, courses
 from stsjax.data.label_range import LabelRange
-from stsjax.data.pairs import as_pairs
+from stsjax.data.pairs import Pairs, as_pairs
 from stsjax.features.sets import FeatureSet
 from stsjax.files import data_folder
+from stsjax.flags import describe
 from stsjax.scoring.answers import with_support
 from stsjax.scoring.inputs import Inputs
 
@@ -59,14 +60,14 @@ def firings(name: str) -> pl.DataFrame:
     table = COURSES[name]()
     if "text_a" not in table:
         table = table.with_columns(text_a=pl.col("references").list.first())
-    inputs = Inputs((FeatureSet("meaning"),), ())
-    pairs = inputs.with_best_references(as_pairs(table, task="sas", levels=[], need_text=True))
+    inputs = Inputs((FeatureSet("meaning"),))
+    best = inputs.with_best_references(Pairs(as_pairs(table, task="sas", levels=[], need_text=True)))
+    dataset, pairs = inputs.read(best), best.table
     if "max_points" not in pairs:
         pairs = pairs.with_columns(max_points=pl.max("label"))
-    dataset, flags = inputs.read(pairs, [])
     place = pl.int_range(pl.len()).shuffle(seed=0).over("prompt")
     is_given = pairs.select(place < pl.min_horizontal(LABELS, pl.len().over("prompt") // 2)).to_series()
-    kept = with_support(flags, pairs.with_columns(label=pl.when(is_given).then("label")), LabelRange(0, 1))
+    kept = with_support(dataset, pairs.with_columns(label=pl.when(is_given).then("label")), LabelRange(0, 1))
     lowest, highest = pl.col("lowest"), pl.col("highest")
     return (
         dataset.evidence.with_columns(has_full_marks=pairs["label"] >= pairs["max_points"])
@@ -77,7 +78,7 @@ def firings(name: str) -> pl.DataFrame:
             .when(lowest > highest)
             .then(pl.lit("lowest"))
             .otherwise(pl.lit("flag")),
-            rule=pl.when(highest > lowest).then("reason").otherwise(kept),
+            rule=pl.when(highest > lowest).then("reason").otherwise(kept.evidence["reason"]),
             is_right=pl.col("has_full_marks") == (highest > lowest),
         )
         .filter(~is_given)
@@ -89,6 +90,7 @@ def main(names: list[str]) -> None:
     lost_marks = pl.col("is_right").filter(pl.col("rule") == "").mean()  # where no rule fires
     print(rows.group_by("course", maintain_order=True).agg(answers=pl.len(), lost_marks=lost_marks))
     fired, keys = rows.filter(pl.col("rule") != ""), ["effect", "rule"]
+    fired = fired.with_columns(pl.col("rule").map_elements(describe, pl.String))
     counts = pl.format("{} of {}", pl.sum("is_right"), pl.len())
     by_course = fired.group_by(*keys, "course").agg(right=counts).pivot("course", index=keys, values="right")
     in_all = fired.group_by(keys).agg(fires=pl.len(), right=pl.mean("is_right").round(2))

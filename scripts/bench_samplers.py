@@ -1,4 +1,4 @@
-"""ESS per second of the fast kernel and its peers, on the STS domains with 75 labels each.
+"""Measure the ESS per second of the fast kernel and its peers, on the STS domains with 75 labels each.
 
     python scripts/bench_samplers.py [--features 3 12] [--samplers gibbs nuts ...] [--fits 20] [--quick]
 
@@ -32,7 +32,7 @@ HEADER = f"{'sampler':16} {'variant':28} fits      ESS  R-hat   warm s  cold s  
 
 
 def real_data(features: int, fits: int) -> Data:
-    """A bias and the paper's two features, or the encoder's first columns that vary in STS."""
+    """Return STS data with a bias and the paper's two features, or the encoder's first varying columns."""
     from stsjax.data.splits import train_mask
     from stsjax.experiments import datasets
     from stsjax.experiments.settings import DataSettings

@@ -1,4 +1,4 @@
-"""How a fit's cost grows with the domains and the rows, and what a second core gives.
+"""Measure how a fit's cost grows with the domains and the rows, and the speed-up from a second core.
 
     python scripts/bench_scaling.py
 
@@ -29,7 +29,7 @@ def simulate(fits: int, domains: int, pairs: int) -> Data:
 
 
 def fit_table(domains: int, pairs: int, prior: str) -> tuple[float, float, str]:
-    """Seconds and peak megabytes of `Scorer.fit` on numeric columns, and its diagnostics."""
+    """Return the seconds, peak megabytes and diagnostics of `Scorer.fit` on numeric columns."""
     import polars as pl
 
     from stsjax import Scorer
@@ -39,6 +39,7 @@ def fit_table(domains: int, pairs: int, prior: str) -> tuple[float, float, str]:
     table = pl.DataFrame(columns | {"domain": np.arange(domains).repeat(pairs)})
     scorer = Scorer(features=["u", "v"], prior=prior, label_range=(0, 1))
     seconds = _warm(lambda: scorer.fit(table))
+    assert scorer.result_.model is not None
     return (
         seconds,
         resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024,
@@ -47,7 +48,7 @@ def fit_table(domains: int, pairs: int, prior: str) -> tuple[float, float, str]:
 
 
 def sweep_microseconds(pairs: int) -> float:
-    """The kernel's time for one draw of one chain, once the rows are reduced."""
+    """Return the kernel's time for one draw of one chain, given the sufficient statistics."""
     import jax
 
     from stsjax.inference.gibbs import batch, problem
@@ -60,7 +61,7 @@ def sweep_microseconds(pairs: int) -> float:
 
 
 def batch_seconds(cores: int) -> float:
-    """Sampling and diagnosing 320 fits."""
+    """Return the time to sample and diagnose 320 fits on this many cores."""
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:cores])
     from stsjax.inference.samplers import Sampler
     from stsjax.inference.sampling import sample
@@ -82,7 +83,7 @@ def alone(function: Callable, *arguments: Any) -> Any:
 
 
 def main() -> None:
-    sys.stdout.reconfigure(line_buffering=True)
+    sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]
     one, two = np.median([[alone(batch_seconds, cores) for cores in (1, 2)] for _ in range(5)], axis=0)
     print(f"320 fits: {one:.2f} s on one core, {two:.2f} s on two: {one / two:.2f} times as fast")
     for pairs in (75, 75_000):

@@ -1,4 +1,4 @@
-"""Suggested labels beside random ones, on Mohler's five assignments.
+"""Compare suggested labels with random ones, on Mohler's five assignments.
 
     python scripts/bench_suggest.py [--seeds 20] [--features encoder]
 
@@ -9,6 +9,7 @@ prior is the shipped recipe on the other seven assignments.
 
 import argparse
 import warnings
+from dataclasses import replace
 
 import jax
 import numpy as np
@@ -19,12 +20,12 @@ from stsjax.data.corpora import MOHLER_DOMAINS
 from stsjax.evaluation.compare import paired_differences
 from stsjax.experiments import datasets, results
 from stsjax.experiments.folds import Fold, run_folds
-from stsjax.experiments.public_prior import pretrain_without
-from stsjax.fitting.design import ModelConfig
-from stsjax.fitting.fit import prior_model
+from stsjax.experiments.pretraining.recipes import pretrain_without
+from stsjax.fitting.peers import NO_PEERS
 from stsjax.fitting.suggest import suggest
 from stsjax.inference.samplers import Sampler
 from stsjax.scoring.inputs import Inputs
+from stsjax.scoring.training import empty_fit
 
 SUGGESTED, RANDOM = 30, (50, 30)
 
@@ -39,12 +40,14 @@ def main() -> None:
     inputs = Inputs.of(settings)
     corpus = datasets.public("mohler_domains").corpus(inputs)
     pretrained = {"sas": pretrain_without("sas", corpus.pairs, inputs, device)}
-    config = ModelConfig.of(settings, corpus.label_range, pretrained).with_answers(corpus.dataset)
-    none = corpus.dataset[np.arange(0)]
+    settings = settings.resolved(corpus.label_range, pretrained)
+    prior = settings.prior_value
+    dataset = corpus.for_model(np.arange(len(corpus.dataset)), prior).unlabelled()
+    peers = NO_PEERS.with_answers(dataset) if prior.uses_peers else NO_PEERS
+    unlabelled_fit = replace(empty_fit(settings, dataset), peers=peers)
 
     def suggested(pool: np.ndarray) -> np.ndarray:
-        rows = corpus.dataset[pool].unlabelled()
-        return pool[suggest(lambda task: prior_model(none, config, task, 0, "cpu"), none, rows, SUGGESTED, 0)]
+        return pool[suggest(unlabelled_fit, dataset[pool], SUGGESTED)]
 
     folds = []
     for seed in range(args.seeds):
@@ -55,7 +58,7 @@ def main() -> None:
         picks = {f"{size} random": [pool[:size] for pool in pools] for size in RANDOM}
         picks[f"{SUGGESTED} suggested"] = [suggested(pool) for pool in pools]
         folds += [
-            Fold(name, None, seed, "", corpus, np.concatenate(rows), held_out, config)
+            Fold(name, None, seed, "", corpus, np.concatenate(rows), held_out, settings)
             for name, rows in picks.items()
         ]
     folds.sort(key=lambda fold: fold.model)

@@ -1,4 +1,4 @@
-"""Fits of many small domains, of many labels and of a deep tree, on STS pairs.
+"""Time fits of many small domains, of many labels and of a deep tree, on STS pairs.
 
     python scripts/bench_trees.py [domains] [rows] [levels] [--features meaning]
 
@@ -31,6 +31,7 @@ def measure(name: str, table: pl.DataFrame, levels: list[str], features: str) ->
         whole = time.process_time() - start
         scorer.save(path := Path(os.environ["STSJAX_CACHE"]) / "model.stsjax")
         megabytes = path.stat().st_size / 1e6
+    assert scorer.result_.model is not None
     sampling = scorer.result_.model.posterior.diagnostics
     print(f"{name}: {whole:.0f} CPU s, {seconds:.1f} to fit, {sampling}, {megabytes:.1f} MB", flush=True)
 

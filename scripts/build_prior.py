@@ -10,15 +10,15 @@ from pathlib import Path
 import jax
 
 from stsjax import progress
-from stsjax.experiments.public_prior import shipped_prior
+from stsjax.experiments.pretraining.recipes import shipped_prior
 from stsjax.features.sets import FeatureSet, recipe_of
 from stsjax.files import atomic
-from stsjax.scoring import duplicates, shipped
+from stsjax.scoring import shipped
 from stsjax.scoring.inputs import Inputs
 from stsjax.tasks import TASKS
 
 FOLDER = Path(__file__).resolve().parents[1] / "stsjax" / "model" / "shipped"
-PRIORS = [*TASKS, duplicates.PRIOR]
+PRIORS = [*TASKS, shipped.DUPLICATES]
 
 
 def build(name: str, tasks: list[str]) -> None:
@@ -26,7 +26,7 @@ def build(name: str, tasks: list[str]) -> None:
     if recipe_of(feature_set).for_likeness(feature_set).name == name:
         write(FOLDER / name / "gauge.json", json.dumps(shipped.gauge(feature_set)))
     else:  # a list is ranked with that cheaper set
-        tasks = [task for task in tasks if task == duplicates.PRIOR or not TASKS[task].of_lists]
+        tasks = [task for task in tasks if task == shipped.DUPLICATES or not TASKS[task].of_lists]
     for task in tasks:
         content = shipped_prior(task, Inputs((feature_set,), ()), jax.devices("cpu")[0])
         write(FOLDER / name / f"{task}.json", content)

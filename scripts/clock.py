@@ -1,4 +1,4 @@
-"""A clock for the benchmarks that leaves out compilation, without doing the work twice."""
+"""This module times the benchmarks without their compilation, and without doing the work twice."""
 
 import time
 from collections.abc import Callable
@@ -10,10 +10,10 @@ Result = TypeVar("Result")
 
 
 def cpu_seconds(work: Callable[[], Result]) -> tuple[Result, float]:
-    """The result, and the CPU seconds from the end of the last compilation."""
+    """Return the work's result, and the CPU seconds since the end of its last compilation."""
     starts = [time.process_time()]
 
-    def listen(event: str, duration: float, **_: object) -> None:
+    def listen(event: str, duration_secs: float, **_: object) -> None:
         if "/compile/" in event:
             starts.append(time.process_time())
 

@@ -1,4 +1,4 @@
-"""The samplers of `bench_samplers.py`, on the paper's adaptive model.
+"""This module sets up the samplers of `bench_samplers.py` on the paper's adaptive model.
 
 Each takes the fits' arrays, compiles what it can, and returns a function that samples every fit. Imports
 are local, so that a cold start pays only for its own.
@@ -29,7 +29,7 @@ class Data(NamedTuple):
 
 
 def as_fits(data: Data) -> list[Any]:
-    from stsjax.inference.sampling import Fit
+    from stsjax.inference.sampling import SamplingJob
     from stsjax.model.build import uniform_spec
     from stsjax.model.likelihoods import Gaussian
     from stsjax.model.spec import ModelData
@@ -46,11 +46,11 @@ def as_fits(data: Data) -> list[Any]:
         ModelData(x.reshape(-1, features), leaf, np.zeros_like(leaf), y.ravel())
         for x, y in zip(*data, strict=True)
     ]
-    return [Fit(spec, own, (number,)) for number, own in enumerate(rows)]
+    return [SamplingJob(spec, own, (number,)) for number, own in enumerate(rows)]
 
 
 def gibbs(data: Data) -> Run:
-    """From the rows to the draws with the default settings, as `sample` does it, less the diagnostics."""
+    """Set up the Gibbs sampler as `sample` runs it by default, but without the diagnostics."""
     import jax
 
     from stsjax.inference.gibbs import batch, problem
@@ -71,7 +71,7 @@ def gibbs(data: Data) -> Run:
 
 
 def numpyro_nuts(data: Data, *, sufficient: bool, centred: bool, dense: bool, batched: bool = False) -> Run:
-    """The whole of warm-up and sampling is one compiled function, over one chain or all at once."""
+    """Set up NumPyro's NUTS with warm-up and sampling in one compiled function, for one chain or all."""
     import jax
     import jax.numpy as jnp
     import numpyro
@@ -123,11 +123,11 @@ def numpyro_nuts(data: Data, *, sufficient: bool, centred: bool, dense: bool, ba
 
 
 def nutpie_nuts(data: Data, *, centred: bool, low_rank: bool) -> Run:
-    """On sufficient statistics, compiled once for all fits, with its own shorter warm-up."""
+    """Set up nutpie on sufficient statistics, compiled once for all fits, with its own shorter warm-up."""
     import nutpie
 
     compiled = nutpie.compile_pymc_model(_pymc_model(data, sufficient=True, centred=centred))
-    options = {
+    options: dict[str, object] = {
         "chains": CHAINS,
         "draws": STEPS,
         "cores": 1,
@@ -143,7 +143,7 @@ def nutpie_nuts(data: Data, *, centred: bool, low_rank: bool) -> Run:
 
 
 def pymc_metropolis(data: Data) -> Run:
-    """The paper's set-up: one chain of 50,000 samples, half of them burn-in. Only the first fit."""
+    """Set up the paper's sampler for the first fit only: one chain of 50,000 draws, half burn-in."""
     import pymc
 
     logging.getLogger("pymc").setLevel(logging.ERROR)

@@ -59,7 +59,7 @@ def read(part: str, analyse: Analyser) -> list[Example]:
 
 
 def score(aligner: Aligner, examples: list[Example]) -> Score:
-    """Precision and recall over all the links of the corpus, punctuation included."""
+    """Return the precision and recall over all the links of the corpus, punctuation included."""
     found = [set(aligner(a, b)) for a, b, _ in examples]
     right = sum(len(links & example.gold) for links, example in zip(found, examples, strict=True))
     precision, recall = right / sum(map(len, found)), right / sum(len(example.gold) for example in examples)
@@ -71,7 +71,7 @@ def with_ppdb(weights: Weights) -> Aligner:
 
 
 def tune(weights: Weights, names: list[str], examples: list[Example]) -> Weights:
-    """Climb the F1 one weight at a time, in shrinking steps."""
+    """Maximise the F1 by coordinate ascent on the weights, in shrinking steps."""
     best = score(with_ppdb(weights), examples).f1
     for size in STEPS:
         for name, step in ((name, step) for name in names for step in (size, -size)):
@@ -84,7 +84,7 @@ def tune(weights: Weights, names: list[str], examples: list[Example]) -> Weights
 
 
 def identical_words(a: Sentence, b: Sentence) -> list[Link]:
-    """The baseline: each token takes the first free token that is spelt the same."""
+    """Align each token with the first free token that is spelt the same, as a baseline."""
     partner: dict[int, int] = {}
     for i, wanted in enumerate(a):
         for j in (j for j, other in enumerate(b) if other.word == wanted.word and j not in partner):
@@ -113,7 +113,7 @@ def with_spacy(model: str, sentences: list[list[str]]) -> list[Sentence]:
 
 
 def universal_heads(document: Any) -> list[int]:
-    """spaCy's heads, moved to where Universal Dependencies, and so Stanza, has them."""
+    """Return spaCy's heads, moved to where Universal Dependencies, and so Stanza, has them."""
     heads = [-1 if word.head == word else word.head.i for word in document]
     for word in document:
         head = heads[word.i]

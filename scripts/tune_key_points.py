@@ -19,8 +19,9 @@ from sklearn.linear_model import LogisticRegression
 from stsjax.data import key_points
 from stsjax.data.courses import scientsbank
 from stsjax.data.key_points import KeyPoint
-from stsjax.features.key_points import BY_JUDGEMENT, WEIGHTS, compared, match
+from stsjax.features.key_points import compared, match
 from stsjax.features.sets import FeatureSet, extract, recipe_of
+from stsjax.model.prior import KEY_POINT_WEIGHTS, UNFITTED_WEIGHTS, Prior
 from stsjax.scoring.answers import FOUND
 
 STRENGTH = 30  # scikit-learn's C
@@ -30,14 +31,14 @@ Answer = tuple[str, list[str], str, list[bool]]  # the prompt, the key points, t
 
 
 def written(rng: np.random.Generator) -> Iterator[Answer]:
-    """Each text alone, and then a few of them in one sentence and in one paragraph."""
+    """Yield each model-written text alone, and then a few joined into a sentence or a paragraph."""
     texts = pl.read_csv(Path(__file__).with_name("key_points.csv"))
     for (prompt,), own in texts.group_by("prompt", maintain_order=True):
         points = own["key_point"].drop_nulls().unique(maintain_order=True).to_list()
         answers = [(own[row], "") for row in range(own.height)]
         for joint in [", and ", ". "] * 5:
             drawn = own[rng.permutation(own.height)].unique("key_point", keep="first", maintain_order=True)
-            answers.append((drawn.head(rng.integers(2, 5)), joint))
+            answers.append((drawn.head(int(rng.integers(2, 5))), joint))
         for parts, joint in answers:
             made = parts.filter(makes_it=1)["key_point"].to_list()
             text = joint.join(parts["text"].str.strip_chars_end("."))
@@ -69,14 +70,16 @@ def main(names: list[str]) -> None:
     test, truth = as_pairs(real(rng(0), "unseen_domains", TEST_ANSWERS))
     print(f"The test has {len(truth)} answers, which make {truth.mean():.0%} of their key points.")
     for name in names:
-        feature_set, terms = FeatureSet(name), [term for term in WEIGHTS[name] if term != "bias"]
+        feature_set, shipped = FeatureSet(name), KEY_POINT_WEIGHTS[name]
+        terms = [term for term in shipped if term not in ("bias", *UNFITTED_WEIGHTS)]
         columns = compared(training, feature_set).with_columns(made=made.ravel())
-        columns = columns.filter(pl.col(term) == 0 for term in BY_JUDGEMENT)
+        columns = columns.filter(pl.col(term) == 0 for term in UNFITTED_WEIGHTS)
         fit = LogisticRegression(C=STRENGTH, max_iter=1000).fit(columns[terms].to_numpy(), columns["made"])
         weights = np.round([*fit.intercept_, *fit.coef_[0]], 1).tolist()
         print(name, dict(zip(["bias", *terms], weights, strict=True)))
 
-        probability = match(test, feature_set)["probability"].to_numpy().reshape(truth.shape)
+        matches = match(test, feature_set, shipped, Prior.named("shipped").rule_chances)
+        probability = matches["probability"].to_numpy().reshape(truth.shape)
         cosine = extract(test, recipe_of(feature_set).for_likeness(feature_set)).columns["cosine"]
         r, plain = (np.corrcoef(each, truth.sum(axis=1))[0, 1] for each in (probability.sum(axis=1), cosine))
         right = np.mean((probability >= FOUND) == truth)
@@ -85,4 +88,4 @@ def main(names: list[str]) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:] or list(WEIGHTS))
+    main(sys.argv[1:] or list(KEY_POINT_WEIGHTS))

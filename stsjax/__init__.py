@@ -1,6 +1,6 @@
 """Short text similarity that adapts to a new domain from a few dozen labels.
 
-docs/python.md lists the public names. The rest of the subpackages is free to change.
+docs/reference/python.md lists the public names. The rest of the subpackages is free to change.
 """
 
 from importlib import import_module
@@ -9,19 +9,23 @@ from typing import TYPE_CHECKING, Any
 from stsjax.errors import InputError, Notice
 
 if TYPE_CHECKING:
+    from stsjax.api.regressor import SimilarityRegressor as SimilarityRegressor
+    from stsjax.api.report import write_report
+    from stsjax.api.scorer import Scorer, load
     from stsjax.model.prior import Prior
-    from stsjax.scoring.regressor import SimilarityRegressor as SimilarityRegressor
-    from stsjax.scoring.scorer import Scorer, load
+    from stsjax.sheets.lists import read_list
     from stsjax.sheets.load import read_pairs
 
-__all__ = ["InputError", "Notice", "Prior", "Scorer", "load", "read_pairs"]
+__all__ = ["InputError", "Notice", "Prior", "Scorer", "load", "read_list", "read_pairs", "write_report"]
 # SimilarityRegressor stays out of `__all__`, since it needs scikit-learn and `import *` must not.
 _HOMES = {
-    "SimilarityRegressor": "scoring.regressor",
+    "SimilarityRegressor": "api.regressor",
     "Prior": "model.prior",
-    "Scorer": "scoring.scorer",
-    "load": "scoring.scorer",
+    "Scorer": "api.scorer",
+    "load": "api.scorer",
+    "read_list": "sheets.lists",
     "read_pairs": "sheets.load",
+    "write_report": "api.report",
 }
 
 

@@ -1,116 +1,113 @@
-"""A fit's settings, checked once. `Scorer`'s keywords, the flags and the config keys all come here."""
+"""The settings of a fit. `Scorer`'s keywords, the commands' options and the config keys all lead here."""
 
-import math
 import os
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, fields
-from numbers import Real
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import FrozenInstanceError, dataclass, fields
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
+
+from pydantic import StrictStr
 
 from stsjax import tasks
+from stsjax.arguments import (
+    Location,
+    Name,
+    Names,
+    Positive,
+    Switch,
+    Whole,
+    checked,
+    instance_of,
+    listed,
+    wrong_type,
+)
 from stsjax.data.label_range import LabelRange
 from stsjax.errors import InputError, check_choice
 from stsjax.features.functions import Function, NamedFunction
 from stsjax.features.recipe import DEFAULT_SET, FeatureSet
 from stsjax.inference import DEVICES
-from stsjax.inference.samplers import Kernel, Sampler, check_pairing, name_of
+from stsjax.inference.samplers import Sampler, check_pairing, name_of
 from stsjax.model import MODELS
 from stsjax.model.likelihoods import LIKELIHOODS
-from stsjax.model.prior import Prior
+from stsjax.model.prior import PretrainedPrior, Prior
 
 AUTO = "auto"
-Location = str | os.PathLike[str]
-Feature = str | Function | Mapping[str, Function] | NamedFunction  # a mapping gives functions their names
+RESOURCES = ("encoder", "cross_encoder", "vectors", "parser")  # These settings name files or models.
+Feature = str | Function | Mapping[str, Function] | NamedFunction  # A mapping gives functions their names.
 
 
 def likelihood_names() -> list[str]:
-    """What `likelihood` may be. The logistic one is ranking's own, and needs no naming."""
+    """Return the values that `likelihood` may have. Ranking's logistic likelihood is never named."""
     return [AUTO, *(name for name, kind in LIKELIHOODS.items() if kind.unit_scale)]
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class Settings:
-    """`Scorer` documents each field."""
+class Keywords:
+    """The keywords of `Scorer`, which documents them. They are not checked, and a user may change them."""
 
-    task: str | None = None
-    levels: Sequence[str] | None = None
-    label_range: Sequence[float] | None = None
-    step: float | None = None
-    features: Feature | Sequence[Feature] | None = None
+    task: Name | None = None
+    levels: Names | None = None
+    label_range: Any = None
+    step: Positive | None = None
+    features: Any = None
     encoder: Location = FeatureSet.encoder
     cross_encoder: Location | None = None
     vectors: Location | None = None
     parser: Location | None = None
-    model: str = "adaptive"
-    prior: str | Prior = "shipped"
-    likelihood: str = AUTO
-    sampler: str | Kernel = "gibbs"
-    chains: int = 4
-    warmup: int | None = None
-    draws: int | None = None
-    target_accept: float | None = None
-    max_tree_depth: int | None = None
-    device: str = "cpu"
-    seed: int = 0
-    log_likelihood: bool = False
-
-    def __post_init__(self) -> None:
-        """Check each value, and bring it to a plain form that a model file can hold."""
-        if self.task is not None:
-            self.task = _text("task", self.task).strip().lower() or None
-            check_choice("task", self.task or tasks.DEFAULT.name, tasks.of_pairs())
-        if self.levels is not None:
-            self.levels = _names("levels", self.levels)
-        if self.label_range is not None:
-            self.label_range = LabelRange.given(self.label_range)[:2]
-        if self.step is not None:
-            self.step = _positive("step", self.step)
-        if not isinstance(self.features, str | None):
-            self.features = _listed(self.features)
-        if not (names := self.feature_names) or len(set(names)) < len(names):
-            raise InputError(
-                f"Name at least one feature, and each once: got {names}. "
-                'A function takes another name as in {"overlap": function}.'
-            )
-        self.encoder = _location("encoder", self.encoder)
-        for name in ("cross_encoder", "vectors", "parser"):
-            if (value := getattr(self, name)) is not None:
-                setattr(self, name, _location(name, value))
-        check_choice("model", _text("model", self.model), MODELS)
-        if not isinstance(self.prior, Prior):
-            Prior.named(_text("prior", self.prior, "a name or a stsjax.Prior"))
-        check_choice("likelihood", _text("likelihood", self.likelihood), likelihood_names())
-        check_choice("device", _text("device", self.device), DEVICES)
-        self.chains, self.seed = _whole("chains", self.chains), _whole("seed", self.seed)
-        for name in ("warmup", "draws", "max_tree_depth"):
-            if (value := getattr(self, name)) is not None:
-                setattr(self, name, _whole(name, value))
-        if self.target_accept is not None:
-            self.target_accept = _positive("target_accept", self.target_accept)
-        if not callable(self.sampler):
-            _text("sampler", self.sampler, "a name, or a function from the model to a kernel, such as NUTS")
-        check_pairing(self.sampler_value, robust=self.model == "robust")
-        if self.log_likelihood not in (None, False, True):
-            raise wrong_type("log_likelihood", self.log_likelihood, "True or False")
-        self.log_likelihood = bool(self.log_likelihood)
+    model: Name = "adaptive"
+    prior: Annotated[Any, instance_of(str, Prior), "a name or a stsjax.Prior"] = "shipped"
+    likelihood: Name = AUTO
+    sampler: Annotated[StrictStr | Callable, "a name, or a function from the model to a kernel"] = "gibbs"
+    chains: Whole = 4
+    warmup: Whole | None = None
+    draws: Whole | None = None
+    target_accept: Positive | None = None
+    max_tree_depth: Whole | None = None
+    device: Name = "cpu"
+    seed: Whole = 0
+    log_likelihood: Switch | None = False
 
     def keywords(self) -> dict[str, Any]:
-        return {field.name: getattr(self, field.name) for field in fields(Settings)}
+        return {field.name: getattr(self, field.name) for field in fields(Keywords)}
 
-    def snapshot(self, **changes: Any) -> "Settings":
-        """A checked copy of the settings alone, which later changes to this object do not reach."""
+
+class Settings(Keywords):
+    """The keywords after they have been checked.
+
+    They are frozen, and in a form that a model file can hold.
+    """
+
+    def __init__(self, **keywords: Any) -> None:
+        given = Keywords(**keywords).keywords()
+        values = {field.name: checked(field.name, given[field.name], field.type) for field in fields(self)}
+        values |= {name: _in_full(values[name]) for name in RESOURCES if values[name] is not None}
+        values["task"] = (values["task"] or "").strip().lower() or None
+        if not isinstance(values["label_range"], LabelRange | None):
+            values["label_range"] = LabelRange.given(values["label_range"])[:2]
+        if not isinstance(values["features"], str | None):
+            values["features"] = listed(values["features"])
+        vars(self).update(values)
+        self._check_names()
+
+    def __setattr__(self, name: str, value: object) -> None:
+        raise FrozenInstanceError(f"Settings are frozen. Use `changed({name}=...)`.")
+
+    def changed(self, **changes: Any) -> "Settings":
+        """Return a checked copy with other values for some settings."""
         return Settings(**self.keywords() | changes)
 
-    def for_tasks(self, names: Iterable[str]) -> "Settings":
-        """A snapshot that names its features. If the user named none, the default for these tasks."""
+    def with_default_features(self, task_names: Iterable[str]) -> "Settings":
+        """Return settings that name their features: the user's, or else the default for these tasks."""
         if self.features is not None:
-            return self.snapshot()
-        from stsjax.features.default import default_set  # which imports the encoders
+            return self
+        from stsjax.features.default import default_set  # This imports the encoders.
 
-        given: dict[str, Any] = {"encoder": self.encoder, "cross_encoder": self.cross_encoder}
-        return self.snapshot(features=default_set((tasks.TASKS[name] for name in names), **given))
+        resources: dict[str, Any] = {"encoder": self.encoder, "cross_encoder": self.cross_encoder}
+        return self.changed(features=default_set((tasks.TASKS[name] for name in task_names), **resources))
+
+    def resolved(self, label_range: LabelRange, pretrained: Mapping[str, PretrainedPrior]) -> "Settings":
+        """Return settings that leave nothing open, as `build_design` needs: with a range and every number."""
+        return self.changed(label_range=label_range, prior=self.prior_value.resolved(pretrained))
 
     @property
     def feature_names(self) -> list[str]:
@@ -122,7 +119,7 @@ class Settings:
 
     @property
     def stated_range(self) -> LabelRange | None:
-        return None if self.label_range is None else LabelRange.given(self.label_range)
+        return None if self.label_range is None else LabelRange(*self.label_range)
 
     @property
     def prior_value(self) -> Prior:
@@ -134,11 +131,25 @@ class Settings:
         tuning = self.target_accept, self.max_tree_depth
         return Sampler(name_of(self.sampler), self.chains, self.warmup, self.draws, *tuning, kernel)
 
+    def _check_names(self) -> None:
+        check_choice("task", self.task or tasks.DEFAULT.name, tasks.of_pairs())
+        if not (names := self.feature_names) or len(set(names)) < len(names):
+            raise InputError(
+                f"Name at least one feature, and each once: got {names}. "
+                'A function takes another name as in {"overlap": function}.'
+            )
+        check_choice("model", self.model, MODELS)
+        if isinstance(self.prior, str):
+            Prior.named(self.prior)
+        check_choice("likelihood", self.likelihood, likelihood_names())
+        check_choice("device", self.device, DEVICES)
+        check_pairing(self.sampler_value, robust=self.model == "robust")
 
-def features_of(features: object) -> list[str | NamedFunction]:
-    """Each feature as the name of a set or a column, or as a function with its name."""
+
+def features_of(features: Feature | Sequence[Feature]) -> list[str | NamedFunction]:
+    """Return each feature as the name of a set or a column, or as a function with its name."""
     found: list[str | NamedFunction] = []
-    for each in _listed(features):
+    for each in listed(features):
         if isinstance(each, str | NamedFunction):
             found.append(each)
         elif callable(each):
@@ -150,42 +161,6 @@ def features_of(features: object) -> list[str | NamedFunction]:
     return found
 
 
-def wrong_type(name: str, value: object, wanted: str) -> InputError:
-    return InputError(f"`{name}` must be {wanted}, not {value!r:.60}.")
-
-
-def _text(name: str, value: object, wanted: str = "a name") -> str:
-    if not isinstance(value, str):
-        raise wrong_type(name, value, wanted)
-    return value
-
-
-def _listed(value: object) -> list[Any]:
-    return list(value) if isinstance(value, Iterable) and not isinstance(value, str | Mapping) else [value]
-
-
-def _names(name: str, value: object) -> list[str]:
-    names = _listed(value)
-    if not all(isinstance(each, str) for each in names):
-        raise wrong_type(name, value, "a name or a list of names")
-    return [str(each) for each in names]
-
-
-def _whole(name: str, value: Any) -> int:
-    with suppress(TypeError, ValueError, OverflowError):
-        if isinstance(value, str) or int(value) == value:
-            return int(value)
-    raise wrong_type(name, value, "a whole number")
-
-
-def _positive(name: str, value: Any) -> float:
-    if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) < math.inf:
-        raise wrong_type(name, value, "a number above 0")
-    return float(value)
-
-
-def _location(name: str, value: object) -> str:
-    """A hub name as it is, and a path in full, so that a saved model finds it from anywhere."""
-    if not isinstance(value, str | os.PathLike):
-        raise wrong_type(name, value, "a name or a path")
-    return str(Path(value).resolve()) if os.path.exists(value) else os.fspath(value)  # noqa: PTH110
+def _in_full(location: str | os.PathLike[str]) -> str:
+    """Keep a hub name as it is, and make a path absolute, so that a saved model finds it from anywhere."""
+    return str(Path(location).resolve()) if os.path.exists(location) else os.fspath(location)  # noqa: PTH110

@@ -1,4 +1,4 @@
-"""How stsjax tells a user that something is wrong."""
+"""This module defines the errors and warnings that stsjax shows to its users."""
 
 import difflib
 import warnings
@@ -10,10 +10,13 @@ class InputError(ValueError):
 
 
 class CellError(InputError):
-    """A fault in one cell of a table. A caller who knows the cell's place in a file can name that instead."""
+    """One cell of a table cannot be used.
+
+    A caller that knows the cell's position in a file can report that position instead of the row number.
+    """
 
     def __init__(self, row: int, column: str, fault: str) -> None:
-        """`row` counts from 0, and `fault` says what is wrong and how to mend it."""
+        """Record the cell's row (counted from 0), its column, and what is wrong and how to fix it."""
         super().__init__(row, column, fault)
         self.row, self.column, self.fault = row, column, fault
 
@@ -22,15 +25,16 @@ class CellError(InputError):
 
 
 class Notice(UserWarning):
-    """The work went on, but the user should know this before trusting the result."""
+    """A notice is a warning that the user should read before trusting the result. The work continues."""
 
 
 def notify(message: str) -> None:
+    """Issue the message as a `Notice` warning."""
     warnings.warn(message, Notice, stacklevel=3)
 
 
 def check_choice(what: str, name: str, choices: Iterable[str]) -> None:
-    """Refuse a name that is not among the choices, and offer the nearest one."""
+    """Raise an InputError that suggests the nearest choice if `name` is not among the choices."""
     choices = list(choices)
     if name not in choices:
         nearest = difflib.get_close_matches(str(name), choices, n=1)

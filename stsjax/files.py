@@ -1,4 +1,4 @@
-"""Where stsjax keeps its files, and how it writes them."""
+"""This module locates the folders that stsjax uses, and writes files atomically."""
 
 import os
 import platform
@@ -23,22 +23,22 @@ _DRAFT = re.compile(r"\.[0-9a-f]{12}(-(?P<computer>[0-9a-f]{8}))?\.part(\.[^.]*)
 
 
 def data_folder() -> Path:
-    """The folder of public data."""
+    """Return the folder that holds the public data sets."""
     return expand_home(os.environ.get("STSJAX_DATA") or user_cache_path("stsjax") / "data")
 
 
 def cache_folder() -> Path:
-    """The folder of features and compiled code. Deleting it costs only time."""
+    """Return the folder that holds cached features, compiled code and the digests of outputs."""
     return expand_home(os.environ.get("STSJAX_CACHE") or user_cache_path("stsjax") / "cache")
 
 
 def expand_home(path: str | os.PathLike[str]) -> Path:
-    """The path with the home folder in place of `~`. A name such as `~draft.csv` stays as it is."""
-    return Path(os.path.expanduser(path))  # noqa: PTH111 (Path's raises on that name)
+    """Replace a leading `~` with the home folder. A name such as `~draft.csv` stays as it is."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111 (Path.expanduser raises on such a name.)
 
 
 def destination(path: str | os.PathLike[str]) -> Path:
-    """The file that writing to `path` changes, with `~` expanded and symbolic links followed."""
+    """Return the file that writing to `path` changes, with `~` expanded and symbolic links followed."""
     return Path(os.path.realpath(expand_home(path)))
 
 
@@ -83,7 +83,7 @@ def _computer() -> str:
 
 
 def _copy_permissions(earlier: os.stat_result, draft: Path) -> None:
-    """Copy the group, the owner and the mode, as far as the user and the file system allow."""
+    """Give the draft the earlier file's group, owner and mode, as far as the system allows."""
     if hasattr(os, "chown"):
         with suppress(OSError):
             os.chown(draft, -1, earlier.st_gid)
@@ -96,11 +96,11 @@ def _copy_permissions(earlier: os.stat_result, draft: Path) -> None:
 def _claimed(draft: Path) -> Iterator[bool]:
     """Try to lock a draft's name, and yield whether that worked. A process's locks end when it dies.
 
-    The lock is on a file of its own, so that it is in no writer's way.
+    The lock is on a file of its own, so that it does not block the code that writes the draft.
     """
     path = draft.with_name(draft.name.replace(".part", ".lock", 1))
     lock = FileLock(path, blocking=False)
-    with suppress(OSError, NotImplementedError):  # another process has it, or the file system has no locks
+    with suppress(OSError, NotImplementedError):  # Another process has it, or locks are unsupported.
         lock.acquire()
     try:
         yield lock.is_locked
@@ -113,7 +113,7 @@ def _claimed(draft: Path) -> Iterator[bool]:
 def _remove_abandoned_drafts(folder: Path) -> None:
     for draft in folder.glob(".*.part*"):
         if name := _DRAFT.fullmatch(draft.name):
-            with suppress(OSError):  # it has just been finished, or is another user's
+            with suppress(OSError):  # The draft has just been finished, or belongs to another user.
                 is_old = time.time() - draft.stat().st_mtime > FOREIGN_DRAFT_SECONDS
                 if is_old or name["computer"] == _computer():
                     with _claimed(draft) as abandoned:

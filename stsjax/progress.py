@@ -1,4 +1,4 @@
-"""Progress bars, which stay silent unless the caller has asked for them."""
+"""This module provides progress bars, which are drawn only if the caller has asked for them."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,7 +12,7 @@ _shown = ContextVar("shown", default=False)
 
 @contextmanager
 def shown() -> Iterator[None]:
-    """Draw the bars of the work inside this block on standard error."""
+    """Draw progress bars on standard error for the work inside this block."""
     token = _shown.set(True)
     try:
         yield
@@ -21,5 +21,5 @@ def shown() -> Iterator[None]:
 
 
 def bar(label: str, total: int | None, **options: Any) -> tqdm:
-    """A bar to use as a context manager. Work that ends within a second draws nothing."""
+    """Return a progress bar to use as a context manager. The bar appears only after one second."""
     return tqdm(desc=label, total=total, disable=not _shown.get(), delay=1, mininterval=0.5, **options)

@@ -1,9 +1,9 @@
-"""A cache on disk from texts, here called contents, to bytes. Many processes and threads can share it.
+"""A disk cache that maps texts, here called contents, to bytes. Processes and threads can share it.
 
-Each store is one SQLite file with a rollback journal, since the write-ahead log needs shared memory that
-network file systems lack. A record carries its own checksum, so a file system whose locks do not hold can
-cost a recomputation but never gives a wrong value. Content is kept only as a hash, and each value is masked
-with a stream derived from its content: a record is readable only by someone who has that content.
+The cache is an SQLite file with a rollback journal, because a write-ahead log needs shared memory, which
+network file systems lack. Each record carries a checksum, so damage can cost a recomputation but never gives
+a wrong value. A content is stored only as a hash, and its value is masked with a stream derived from the
+content, so only someone who has the content can read the record.
 """
 
 import hashlib
@@ -19,25 +19,30 @@ from stsjax.errors import notify
 from stsjax.files import cache_folder
 
 FORMAT = 1
+SIZE_LIMIT_BYTES = 4 * 2**30  # This limit applies to all stores together.
+RECORDS_PER_EVICTION = 100
 LOCK_WAIT_SECONDS = 30
 KEYS_PER_QUERY = 500
 DAMAGE_CODES = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
 
 
 class Store:
-    """The values of one `kind` that were computed under one set of `settings`.
+    """A store holds the cached values of one `kind` that were computed under one set of `settings`.
 
-    No failure of the cache is an error: the user gets a notice, and the values count as missing.
+    Stores share one file, from which the oldest records are evicted when it is full. The kind "outputs" has a
+    file of its own, because its records cannot be computed again. A failure of the cache raises no error: the
+    user gets a notice, and the values count as missing.
     """
 
     def __init__(self, kind: str, settings: Mapping[str, str]) -> None:
-        name = hashlib.sha256(json.dumps([FORMAT, dict(settings)], sort_keys=True).encode()).hexdigest()
-        self.path = cache_folder() / kind / f"{name[:32]}.sqlite"
+        name = hashlib.sha256(json.dumps([FORMAT, dict(settings)], sort_keys=True).encode()).digest()
+        self.path = cache_folder() / ("outputs.sqlite" if kind == "outputs" else "values.sqlite")
+        self._prefix = kind.encode() + name[:8]
         self._usable = True
 
     def read(self, contents: Iterable[str]) -> dict[str, bytes]:
-        """The values of those contents that the store has."""
-        wanted = {_key(content): content for content in contents}
+        """Return the stored value of each content, leaving out the contents that have none."""
+        wanted = {self._prefix + _key(content): content for content in contents}
         keys, records = sorted(wanted), []
         with self._tolerating_failure():
             if self._usable and self.path.exists():
@@ -56,20 +61,21 @@ class Store:
         return found
 
     def write(self, values: Mapping[str, bytes]) -> None:
-        """Add all of the values or, if the process is killed, none."""
+        """Store the values in one transaction, and evict the oldest records if the cache is full."""
         if not (values and self._usable):
             return
-        masked = [(_key(content), _mask(content, value)) for content, value in values.items()]
+        masked = [(self._prefix + _key(content), _mask(content, value)) for content, value in values.items()]
         records = [(key, value, zlib.crc32(key + value)) for key, value in masked]
         with self._tolerating_failure():
             self.path.parent.mkdir(parents=True, exist_ok=True)
             with self._connect() as database:
                 database.executemany("INSERT OR REPLACE INTO records VALUES (?, ?, ?)", records)
+                _evict(database)
 
     @contextmanager
     def _connect(self) -> Iterator[sqlite3.Connection]:
         connection = sqlite3.connect(self.path, timeout=LOCK_WAIT_SECONDS, isolation_level="IMMEDIATE")
-        connection.text_factory = bytes  # a damaged record may be marked as text, and not be UTF-8
+        connection.text_factory = bytes  # A damaged record may be marked as text, and not be UTF-8.
         with closing(connection) as database, database:
             database.execute("CREATE TABLE IF NOT EXISTS records (key BLOB PRIMARY KEY, value BLOB, crc INT)")
             yield database
@@ -88,13 +94,16 @@ class Store:
             else:
                 self._usable = False
                 notify(
-                    f"The cache in {self.path.parent.parent} cannot be used ({error}), so work is repeated "
+                    f"The cache in {self.path.parent} cannot be used ({error}), so work is repeated "
                     "on each run. Set STSJAX_CACHE to a folder that you can write to."
                 )
 
 
 def remembered(kind: str, state: str, compute: Callable[[], str]) -> str:
-    """A hexadecimal digest from the cache, or else from `compute`. `state` names all that it depends on."""
+    """Return a hexadecimal digest from the cache, calling `compute` only if the cache lacks it.
+
+    The string `state` must describe everything that the digest depends on.
+    """
     store = Store(kind, {})
     if known := store.read([state]):
         return known[state].hex()
@@ -104,7 +113,7 @@ def remembered(kind: str, state: str, compute: Callable[[], str]) -> str:
 
 
 def checksum(path: Path) -> str:
-    """A file's SHA-256. The file is read again only when its size or its times change."""
+    """Return a file's SHA-256 digest. The file is read again only when its size or its times change."""
     status = path.stat()
     return _checksum(path.resolve(), status.st_size, status.st_mtime_ns, status.st_ctime_ns)
 
@@ -116,6 +125,19 @@ def _checksum(path: Path, *status: int) -> str:
             return hashlib.file_digest(file, "sha256").hexdigest()
 
     return remembered("checksums", repr((str(path), status)), read)
+
+
+def _evict(database: sqlite3.Connection) -> None:
+    """Delete the oldest records until the pages in use fit the size limit. Later writes reuse the pages."""
+    size = (
+        "SELECT (page_count - freelist_count) * page_size "
+        "FROM pragma_page_count, pragma_freelist_count, pragma_page_size"
+    )
+    # SQLite gives a new or replaced row a higher rowid than any other row has.
+    delete = "DELETE FROM records WHERE rowid IN (SELECT rowid FROM records ORDER BY rowid LIMIT ?)"
+    while database.execute(size).fetchone()[0] > SIZE_LIMIT_BYTES:
+        if not database.execute(delete, [RECORDS_PER_EVICTION]).rowcount:
+            break
 
 
 def _key(content: str) -> bytes:

@@ -1,15 +1,18 @@
-"""What tells the tasks apart. Other code asks a task for its traits, and never tests its name."""
+"""This module defines the tasks and their traits. Other code tests a task's traits, never its name."""
 
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 
 class Text(NamedTuple):
-    """One of a pair's two texts, and how people head its column. Each string lists headers, by commas."""
+    """This record describes one of a pair's two texts, and the headers that its column may have.
+
+    Each string of headers is a comma-separated list.
+    """
 
     meaning: str
-    usual: str  # a table with one of these headers is for this task
-    others: tuple[str, ...] = ()  # tried in turn, if it has none of them
+    usual: str  # A table with one of these headers is taken to be for this task.
+    others: tuple[str, ...] = ()  # These lists are tried in turn if the table has no usual header.
 
 
 _FIRST = "text 1, sentence 1, sentence a, sent 1, s1, question 1"
@@ -27,17 +30,19 @@ _ANY_SECOND = Text("the second text", _SECOND, (f"{_RESPONSE}, {_CANDIDATE}",))
 
 @dataclass(frozen=True)
 class Task:
+    """A task holds the defaults and traits that distinguish one use of text similarity from another."""
+
     name: str
     title: str
-    likelihood: str  # the default one
-    metrics: tuple[str, ...]  # those that head a report
-    symmetric: bool = False  # the two texts may change places
-    has_prompt: bool = False  # `text_b` answers a question, and `text_a` is the reference answer
-    ranked: bool = False  # rows compete within a group, and a label says whether a row is right
-    of_lists: bool = False  # its pairs are made from queries and a list, so no table can name it
+    likelihood: str  # This likelihood is used unless the user chooses another.
+    metrics: tuple[str, ...]  # These metrics come first in a report.
+    symmetric: bool = False  # Swapping the two texts does not change the label.
+    has_prompt: bool = False  # `text_b` answers a question, and `text_a` is the reference answer.
+    ranked: bool = False  # Rows are ranked within a group, and a label says whether a row is right.
+    of_lists: bool = False  # The pairs are made from queries and a list, so no table can name the task.
     text_a: Text = _ANY_FIRST
     text_b: Text = _ANY_SECOND
-    implied_by: tuple[str, ...] = ()  # headers that mean this task only if a table has them all
+    implied_by: tuple[str, ...] = ()  # A table that has all of these headers is for this task.
 
 
 STS = Task("sts", "Semantic textual similarity", "gaussian", ("pearson",), symmetric=True)
@@ -65,14 +70,14 @@ RETRIEVAL = Task("retrieval", "Ranking a list", "logistic", ("map", "mrr"), rank
 
 TASKS = {task.name: task for task in (STS, SAS, ASR, RETRIEVAL)}
 DEFAULT = STS
-SHORTLIST = 10  # of a list's entries: those that the model weighs for one query
+SHORTLIST = 10  # The model scores this many of a list's entries for each query.
 
 
 def having(trait: Literal["symmetric", "has_prompt", "ranked"]) -> list[str]:
-    """The names of the tasks that have a trait, as in `pl.col("task").is_in(having("ranked"))`."""
+    """Return the names of the tasks that have a trait, as in `pl.col("task").is_in(having("ranked"))`."""
     return [name for name, task in TASKS.items() if getattr(task, trait)]
 
 
 def of_pairs() -> list[str]:
-    """The names that a table, a flag or a keyword may give."""
+    """Return the names of the tasks on pairs of texts, which a table, a flag or a keyword may specify."""
     return [name for name, task in TASKS.items() if not task.of_lists]

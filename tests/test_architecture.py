@@ -5,7 +5,7 @@ from dataclasses import fields
 from pathlib import Path
 
 import stsjax
-from stsjax.cli import flags
+from stsjax.cli import options
 from stsjax.cli.main import parser
 from stsjax.config import Settings, likelihood_names
 from stsjax.experiments import settings as keys
@@ -42,7 +42,7 @@ def test_no_module_imports_a_private_name_or_a_mock():
     assert not found
 
 
-def test_python_the_flags_and_the_config_keys_reach_every_setting(capsys):
+def test_python_the_options_and_the_config_keys_reach_every_setting(capsys):
     wanted = Settings(
         task="sas",
         levels=["quiz"],
@@ -74,7 +74,7 @@ def test_python_the_flags_and_the_config_keys_reach_every_setting(capsys):
         "--chains 2 --warmup 30 --draws 40 --target-accept 0.9 --max-tree-depth 8 "
         "--device gpu --seed 7 --log-likelihood --step 0.5"
     )
-    assert Settings(**flags.settings(parser().parse_args(line.split()))).keywords() == wanted
+    assert Settings(**options.settings(parser().parse_args(line.split()))).keywords() == wanted
     run = keys.RunSettings(
         data=keys.DataSettings(task="sas", levels=["quiz"], label_range=[0, 4]),
         features=keys.FeatureSettings(

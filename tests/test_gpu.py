@@ -11,7 +11,7 @@ from stsjax.errors import InputError
 from stsjax.inference.devices import find_device
 from stsjax.inference.gibbs import batch, problem
 from stsjax.inference.samplers import Sampler
-from stsjax.inference.sampling import Fit, sample
+from stsjax.inference.sampling import SamplingJob, sample
 from stsjax.model.build import with_outliers
 from stsjax.model.prior import Prior
 from stsjax.text.encoder import load_cross_encoder, load_encoder
@@ -54,7 +54,7 @@ def test_the_encoders_agree_with_the_cpu(gpu, tmp_path):
 
     def work(device):
         with jax.default_device(device):
-            assert load_network(encoder.checkpoint).norm[0].device == device
+            assert load_network(encoder.checkpoint).embeddings.norm[0].device == device
             vectors = [encoded.vector for encoded in encoder.encode(texts)]
             return np.append(vectors, cross_encoder.logits(list(zip(texts, texts[::-1], strict=True))))
 
@@ -63,7 +63,7 @@ def test_the_encoders_agree_with_the_cpu(gpu, tmp_path):
 
 @pytest.mark.parametrize("name", ["depth 2", "better mixed"])
 def test_gibbs_draws_what_the_cpu_draws(gpu, name):
-    fit = Fit(*cases.labelled(name), (0,))
+    fit = SamplingJob(*cases.labelled(name), (0,))
     on_cpu, on_gpu = on_both(gpu, lambda device: next(sample([fit], Sampler(), device))[1])
     for site, draws in on_cpu.draws.items():
         assert_allclose(on_gpu.draws[site], draws, atol=1e-6)
@@ -76,7 +76,7 @@ def test_gibbs_draws_what_the_cpu_draws(gpu, name):
 )
 def test_the_other_samplers_agree_with_the_cpu_within_monte_carlo_error(gpu, sampler):
     spec, rows = cases.labelled("depth 2")
-    fit = Fit(with_outliers(spec, 1, Prior()) if sampler.name == "mixed_hmc" else spec, rows, (0,))
+    fit = SamplingJob(with_outliers(spec, 1, Prior()) if sampler.name == "mixed_hmc" else spec, rows, (0,))
     on_cpu, on_gpu = on_both(gpu, lambda device: next(sample([fit], sampler, device))[1])
     for site in spec.sites:
         (first, a), (second, b) = (cases.mean_and_error(each.draws[site], 20) for each in (on_cpu, on_gpu))
@@ -92,7 +92,7 @@ class SmallCard:
 
 def test_a_batch_that_is_cut_to_fit_gives_the_same_draws(gpu, monkeypatch):
     spec, rows = cases.labelled("depth 2")
-    fits, best_width = [Fit(spec, rows, (seed,)) for seed in range(12)], batch.best_width
+    fits, best_width = [SamplingJob(spec, rows, (seed,)) for seed in range(12)], batch.best_width
     sizes = *problem.reduce(spec, rows), len(fits), 4, 1000
     assert best_width(*sizes, SmallCard()) < len(fits) <= best_width(*sizes, gpu)
 

@@ -1,5 +1,6 @@
 import hashlib
 import os
+import pickle
 import random
 import subprocess
 import sys
@@ -30,6 +31,54 @@ def test_values_come_back_under_the_same_settings_only(store):
     store.write(values)
     assert Store("things", {"version": "1"}).read([*values, "new"]) == values
     assert Store("things", {"version": "2"}).read(values) == {}
+    assert Store("others", {"version": "1"}).read(values) == {}
+
+
+def test_a_new_store_follows_a_change_of_folder(store, tmp_path, monkeypatch):
+    store.write(VALUES)
+    monkeypatch.setenv("STSJAX_CACHE", str(tmp_path / "another"))
+    assert Store("things", {"version": "1"}).read(VALUES) == {}
+    assert not (tmp_path / "another").exists()
+
+
+@pytest.mark.filterwarnings("error")
+def test_the_oldest_records_of_all_stores_are_evicted_but_outputs_stay(store, monkeypatch):
+    limit, batch = 2**21, 50
+    monkeypatch.setattr("stsjax.store.SIZE_LIMIT_BYTES", limit)
+    Store("outputs", {}).write({"digest": b"\1"})
+    store.write(VALUES)
+    features, contents = Store("features", {}), [str(n) for n in range(1500)]
+    for start in range(0, len(contents), batch):
+        features.write(dict.fromkeys(contents[start : start + batch], bytes(3000)))
+    kept = features.read(contents)
+    assert 400 <= len(kept) <= 512  # Each record fills one page of 4 KiB.
+    assert kept.keys() == set(contents[-len(kept) :])
+    assert store.read(VALUES) == {}
+    assert Store("outputs", {}).read(["digest"]) == {"digest": b"\1"}
+    assert store.path.stat().st_size <= limit + (batch + 5) * 4096
+
+
+def test_eviction_ends_when_no_record_is_left(store, monkeypatch):
+    monkeypatch.setattr("stsjax.store.SIZE_LIMIT_BYTES", 0)
+    store.write(VALUES)
+    assert store.read(VALUES) == {}
+
+
+def test_the_file_needs_no_shared_memory(store):
+    store.write(VALUES)
+    with store._connect() as database:
+        assert database.execute("PRAGMA journal_mode").fetchone() == (b"delete",)
+        assert database.execute("PRAGMA mmap_size").fetchone() == (0,)
+
+
+def test_a_pickle_in_the_cache_is_never_loaded(store):
+    pickled = pickle.dumps("an object")
+    store.write({"text": pickled})
+    assert store.read(["text"]) == {"text": pickled}
+    with store._connect() as database:
+        database.execute("UPDATE records SET value = ?", [pickled])
+    with pytest.warns(Notice, match="damaged records"):
+        assert store.read(["text"]) == {}
 
 
 def test_the_file_shows_neither_contents_nor_values(store):
@@ -83,7 +132,7 @@ def test_no_damage_gives_a_wrong_value_or_an_error(store):
 
 
 def test_a_folder_that_cannot_be_written_gives_one_notice(store):
-    store.path.parent.parent.touch()
+    store.path.parent.touch()
     with pytest.warns(Notice, match="STSJAX_CACHE") as notices:
         store.write(VALUES)
         store.write(VALUES)

@@ -2,11 +2,11 @@
 
 import argparse
 
-from stsjax.cli import flags, output, terminal
+from stsjax.cli import options, output, terminal
 
 
 def add_parser(subparsers: argparse._SubParsersAction) -> None:
-    parser = flags.command(
+    parser = options.command(
         subparsers,
         "duplicates",
         _duplicates,
@@ -17,9 +17,9 @@ def add_parser(subparsers: argparse._SubParsersAction) -> None:
     parser.add_argument(
         "input",
         metavar="LIST",
-        help=f"{flags.FORMATS}, with a column `text` or `question`, and optionally `id`",
+        help=f"{options.FORMATS}, with a column `text` or `question`, and optionally `id`",
     )
-    flags.add_output(parser)
+    options.add_output(parser)
     parser.add_argument(
         "--labels",
         action="append",
@@ -31,25 +31,18 @@ def add_parser(subparsers: argparse._SubParsersAction) -> None:
         "--threshold", type=float, metavar="P", help="the lowest prediction that is listed (default: 0.5)"
     )
     parser.add_argument("--model", help="score with this model of sentence similarity, on its own scale")
-    flags.add_reading(parser)
-    flags.add_learning(parser)
+    options.add_reading(parser)
+    options.add_learning(parser)
 
 
 def _duplicates(args: argparse.Namespace) -> None:
     output.check(args)
-    import polars as pl
+    from stsjax.sheets.files import read_beside
+    from stsjax.sheets.lists import read_list
 
-    from stsjax.cli import lists
-    from stsjax.scoring import retrieval
-    from stsjax.scoring.duplicates import duplicates
-    from stsjax.sheets.duplicates import labelled_pairs
-    from stsjax.sheets.files import read_beside, read_table
-
-    table = read_table(args.input, encoding=args.encoding, sheet=args.sheet)
-    listed = retrieval.lists([], table, args.columns)
-    files = [read_beside(path, encoding=args.encoding, sheet=args.sheet) for path in args.labels]
-    labelled = pl.concat(labelled_pairs(file, listed) for file in files) if files else None
+    listed = read_list(None, args.input, columns=args.columns, sheet=args.sheet, encoding=args.encoding)
+    labelled = [read_beside(path, encoding=args.encoding, sheet=args.sheet) for path in args.labels]
     terminal.say(f"Read {listed.candidates.height:,} texts from the column {listed.roles['text_b']!r}.")
-    found = duplicates(lists.state(args), listed, labelled, args.threshold)
-    lists.write(args, found, table)
+    found = options.scorer(args, args.model).duplicates(listed, labelled, threshold=args.threshold)
+    listed.write(found, args.output, force=args.force)
     output.tell(args, f"Wrote {found.height:,} pairs to {output.name(args)}.")

@@ -2,12 +2,13 @@
 
 import argparse
 import json
+from collections.abc import Iterator
 from typing import Any
 
-from stsjax.cli import flags
-from stsjax.errors import InputError, notify
-from stsjax.tasks import TASKS, having
+from stsjax.cli import inputs, options
+from stsjax.tasks import TASKS
 
+MAX_SMALL = 10  # Groups that are too small to tell are listed, unless there are more than this.
 MAX_DOMAINS = 20  # in the table for people
 NAMES = {
     "pearson": "Pearson's r, mean over domains",
@@ -28,15 +29,15 @@ NAMES = {
 
 
 def add_parser(subparsers: argparse._SubParsersAction) -> None:
-    parser = flags.command(
+    parser = options.command(
         subparsers,
         "evaluate",
         _evaluate,
         "measure predictions against the labels",
         "Without --model it cross-validates, so that no label helps to predict itself.",
     )
-    flags.add_pairs(parser, "PAIRS", "two texts a row, with labels")
-    flags.add_candidates(parser)
+    options.add_pairs(parser, "PAIRS", "two texts a row, with labels")
+    options.add_candidates(parser)
     parser.add_argument("--model", help="measure this model from `stsjax fit`, as it is")
     parser.add_argument(
         "--json", action="store_true", help="print JSON, and nothing else, on standard output"
@@ -44,97 +45,106 @@ def add_parser(subparsers: argparse._SubParsersAction) -> None:
     parser.add_argument(
         "--by", metavar="COLUMN", help="also give the error and the bias for each group of people"
     )
-    flags.add_interval(parser)
-    flags.add_step(
+    options.add_interval(parser)
+    options.add_step(
         parser, "the step between two grades, also for kappa and agreement (default: that of the labels)"
     )
-    flags.add_learning(parser)
+    options.add_learning(parser)
 
 
 def _evaluate(args: argparse.Namespace) -> None:
-    if args.candidates:
-        from stsjax.cli import lists
-
-        lists.evaluate(args)
-        return
-    from stsjax.cli import fairness
-    from stsjax.cli.source import read
-    from stsjax.data import splits
-    from stsjax.data.label_range import LabelRange
-    from stsjax.evaluation import held_out
-    from stsjax.evaluation.fairness import by_group
-    from stsjax.sheets.uploads import unread
-
-    source = read(args, flags.load_scorer(args.model, args) if args.model else None)
-    is_measured = source.sheet.pairs["label"].is_not_null() & unread(source.sheet.pairs).is_null()
-    pairs = source.sheet.pairs.filter(is_measured)
-    if pairs.is_empty():
-        raise InputError(
-            f"{source.sheet.table.source} has no labels to measure against. "
-            'Name their column with --column label="HEADER", or pass them with --labels.'
-        )
-    members = None
-    if args.by is not None:
-        members = fairness.members(source.sheet, args.by).filter(is_measured)
-    if saved := source.saved:
-        method, scale = args.model, saved.label_range_
-        source.check_labels(scale)
-        scored = saved.predict(pairs, args.interval)
-        if learned := saved.count_learned(pairs):
-            notify(
-                f"The model has learned from {learned:,} of these {pairs.height:,} rows, which flatters it. "
-                "Use other rows, or leave --model out to cross-validate."
-            )
-    else:
-        scale = source.label_range or LabelRange.guess(
-            pairs.filter(~pairs["task"].is_in(having("ranked")))["label"].to_numpy()
-        )
-        source.check_labels(scale)
-        source.check_likelihood(source.new_scorer(scale), scale)
-        fold = splits.folds(pairs, source.levels, args.seed or 0)
-        method = f"{fold.max() + 1}-fold cross-validation"
-        scored = held_out.cross_validate(lambda: source.new_scorer(scale), pairs, fold, args.interval)
-    tasks = held_out.measure(scored, source.levels, scale, args.step, args.interval)
-    if members is not None:
-        for task, groups in by_group(scored, members, scale).items():
-            tasks[task]["groups"] = groups
+    scorer = options.scorer(args, args.model)
+    table = inputs.read_list(args) if args.candidates else inputs.read_sheet(args, scorer)
+    found = scorer.evaluate(table, by=args.by, interval=args.interval, step=args.step)
     if args.json:
-        about = {"model": args.model, "range": scale[:2], "interval": args.interval, "tasks": tasks}
-        print(json.dumps(about, indent=2))
-        return
-    for task, found in tasks.items():
-        units = "" if TASKS[task].ranked else f", on the scale {scale.low:g} to {scale.high:g}"
-        print(f"{task}: {found['n']:,} labels{units}, predicted by {method}")
-        print("\n".join(_lines(found, args.interval)))
-        if "graders" in found:
-            print("\n".join(_grader_lines(found["graders"], found.get("step", 1.0))))
-        if "groups" in found:
-            print("\n".join(fairness.lines(found["groups"], args.by)))
+        print(json.dumps({"model": args.model, **found}, indent=2))
+    elif args.candidates:
+        print(*_list_lines(found["list"], args.model), sep="\n")
+    else:
+        print(*_pair_lines(found, args.model or f"{found['folds']}-fold cross-validation", args.by), sep="\n")
 
 
-def _lines(found: dict[str, Any], interval: float) -> list[str]:
-    rows = [
-        (name.format(interval=interval, **found), found[key]) for key, name in NAMES.items() if key in found
-    ]
-    key, name = ("map", "MAP") if "map" in found else ("pearson", "Pearson's r")
-    if 1 < len(domains := found["domains"]) <= MAX_DOMAINS:
-        rows += [(f"{name} in {domain!r} ({own['n']:,})", own[key]) for domain, own in domains.items()]
-    width = max(len(name) for name, _ in rows)
-    return [f"  {name:{width}}  {_number(value)}" for name, value in rows]
+def _pair_lines(found: dict[str, Any], method: str, by: str | None) -> Iterator[str]:
+    from stsjax.cli.tables import aligned
+
+    for task, own in found["tasks"].items():
+        units = "" if TASKS[task].ranked else ", on the scale {:g} to {:g}".format(*found["range"])
+        yield f"{task}: {own['n']:,} labels{units}, predicted by {method}"
+        rows = [
+            (name.format(interval=found["interval"], **own), own[key])
+            for key, name in NAMES.items()
+            if key in own
+        ]
+        key, name = ("map", "MAP") if "map" in own else ("pearson", "Pearson's r")
+        if 1 < len(domains := own["domains"]) <= MAX_DOMAINS:
+            rows += [(f"{name} in {domain!r} ({each['n']:,})", each[key]) for domain, each in domains.items()]
+        yield aligned(rows)
+        if graders := own.get("graders"):
+            shared = graders["shared_answers"]
+            yield f"{graders['n']:,} graders, on the {shared:,} answers that have several labels"
+            yield aligned(_grader_rows(graders, own.get("step", 1.0)))
+        if "groups" in own:
+            yield from _group_lines(own["groups"], by)
 
 
-def _grader_lines(graders: dict[str, Any], step: float) -> list[str]:
+def _grader_rows(graders: dict[str, Any], step: float) -> list[tuple[Any, ...]]:
     between, model = graders["between_graders"], graders["model"]
     names = {key: NAMES[key].format(step=step) for key in between} | {"pearson": NAMES["pearson_pooled"]}
-    rows = [("", "Graders", "Model")]
-    rows += [(name, _number(between[key]), _number(model[key])) for key, name in names.items()]
-    rows.append((f"PRMSE, over all {graders['answers']:,} answers", "", _number(graders["prmse"])))
-    width = max(len(name) for name, _, _ in rows)
     return [
-        f"{graders['n']:,} graders, on the {graders['shared_answers']:,} answers that have several labels",
-        *(f"  {name:{width}}  {theirs:>9}  {ours:>9}" for name, theirs, ours in rows),
+        ("", "Graders", "Model"),
+        *((name, between[key], model[key]) for key, name in names.items()),
+        (f"PRMSE, over all {graders['answers']:,} answers", "", graders["prmse"]),
     ]
 
 
-def _number(value: float | None) -> str:
-    return "undefined" if value is None else f"{value:6.3f}"
+def _group_lines(groups: dict[str, dict[str, Any]], header: str | None) -> Iterator[str]:
+    from stsjax.cli.tables import aligned
+    from stsjax.evaluation.fairness import CONFIDENCE, MIN_LABELS, MIN_PEOPLE
+
+    small = sum(own["too_small"] for own in groups.values())
+    yield f"By {header!r}, with {CONFIDENCE:.0%} intervals. Bias is the prediction less the label."
+    rows = [
+        (
+            repr(name),
+            f"{own['n']:,}",
+            _estimate(own, "rmse", ".3f"),
+            _estimate(own, "bias", "+.3f"),
+            _remark(own),
+        )
+        for name, own in groups.items()
+        if small <= MAX_SMALL or not own["too_small"]
+    ]
+    if rows:
+        yield aligned([("", "Labels", "RMSE", "Bias", ""), *rows], numbers="left")
+    if small:
+        yield (
+            f"Too small to tell: {small:,} of {len(groups):,} groups. "
+            f"It takes {MIN_LABELS} labels, from {MIN_PEOPLE} people or more."
+        )
+
+
+def _estimate(own: dict[str, Any], key: str, spec: str) -> str:
+    bounds = own[f"{key}_interval"]
+    return format(own[key], spec) + (f" ({bounds[0]:{spec}} to {bounds[1]:{spec}})" if bounds else "")
+
+
+def _remark(own: dict[str, Any]) -> str:
+    if own["too_small"]:
+        return "too small to tell"
+    lower, upper = own["bias_interval"]
+    return "predicted too high" if lower > 0 else "predicted too low" if upper < 0 else ""
+
+
+def _list_lines(found: dict[str, Any], model: str | None) -> Iterator[str]:
+    from stsjax.cli.tables import aligned
+    from stsjax.data.splits import FOLDS
+    from stsjax.evaluation import lists
+
+    method = model or f"{FOLDS}-fold cross-validation"
+    yield f"{found['n']:,} labelled queries, {found['none']:,} of them with no answer, predicted by {method}"
+    confusions = [
+        (f"{each['right'][:30]!r} taken for {each['chosen'][:30]!r}", each["model"], each["cosine"])
+        for each in found["confusions"]
+    ]
+    yield aligned([("", *map(str.title, lists.METHODS)), *lists.side_by_side(found), *confusions])
+    yield lists.verdict(found)

@@ -8,7 +8,6 @@ from importlib.metadata import version
 
 from stsjax.cli import data, duplicates, evaluate, fit, grade, rank, report, score, suggest, terminal
 from stsjax.errors import InputError
-from stsjax.fitting import recent
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -20,8 +19,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
                 return run(arguments[1:])
             args = parser().parse_args(arguments)
-            with recent.kept():
-                args.handler(args)
+            args.handler(args)
     except InputError as error:
         terminal.say(f"stsjax: error: {error}")
         return 2

@@ -1,14 +1,13 @@
 """Where a command's results go."""
 
 import argparse
-from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from stsjax.cli import terminal
 from stsjax.errors import InputError
 
 if TYPE_CHECKING:
-    from stsjax.io.table import Table
+    pass
 
 
 def check(args: argparse.Namespace, *, table: bool = True) -> None:
@@ -41,12 +40,6 @@ def check_second(args: argparse.Namespace, flag: str, path: str) -> None:
     if destination(path) == destination(args.output):
         raise InputError(f"-o and {flag} both name {name(args)}. Give each a file of its own.")
     check_unchanged(args, path)
-
-
-def write(args: argparse.Namespace, tables: "Table | Iterable[Table]", path: str | None = None) -> None:
-    from stsjax.io.write import write_table
-
-    write_table(tables, path or args.output, inputs=_inputs(args), force=args.force)
 
 
 def tell(args: argparse.Namespace, message: str) -> None:

@@ -3,15 +3,13 @@
 import argparse
 from pathlib import Path
 
-from stsjax.cli import flags, output
+from stsjax.cli import inputs, options, output
 from stsjax.errors import InputError
 from stsjax.io.model_file import check_replaceable
 
-RUN_SUFFIXES = (".trec", ".run")
-
 
 def add_parser(subparsers: argparse._SubParsersAction) -> None:
-    parser = flags.command(
+    parser = options.command(
         subparsers,
         "rank",
         _rank,
@@ -23,27 +21,27 @@ def add_parser(subparsers: argparse._SubParsersAction) -> None:
     parser.add_argument(
         "input",
         metavar="QUERIES",
-        help=f"{flags.FORMATS}, with a column `query`, and optionally `id` and `right entry` (or `none`)",
+        help=f"{options.FORMATS}, with a column `query`, and optionally `id` and `right entry` (or `none`)",
     )
     parser.add_argument(
         "candidates",
         metavar="CANDIDATES",
         help="a column `text` or `question`, and optionally `id` and `answer`",
     )
-    flags.add_output(parser)
+    options.add_output(parser)
     parser.add_argument(
-        "--top", type=flags.count, default=10, metavar="K", help="candidates for each query (default: 10)"
+        "--top", type=options.count, default=10, metavar="K", help="candidates for each query (default: 10)"
     )
     parser.add_argument(
         "--precision",
-        type=flags.share,
+        type=options.share,
         metavar="SHARE",
         help="add `accepted`, by the threshold from which this share of the first candidates is right",
     )
     parser.add_argument("--no-answer", action="store_true", help="add `no_answer`, the probability of that")
     parser.add_argument(
         "--keep",
-        type=flags.names,
+        type=options.names,
         default=[],
         metavar="A,B",
         help="columns of the candidates to pass through",
@@ -55,18 +53,18 @@ def add_parser(subparsers: argparse._SubParsersAction) -> None:
         metavar="FILE",
         help="queries from `stsjax suggest` with their right entries filled in; repeat it for several files",
     )
-    flags.add_interval(parser)
+    options.add_interval(parser)
     parser.add_argument("--model", metavar="MODEL", help="start from a model that --save wrote")
     parser.add_argument("--save", metavar="MODEL", help="keep what the labelled queries taught, for --model")
-    flags.add_reading(parser)
-    flags.add_learning(parser)
+    options.add_reading(parser)
+    options.add_learning(parser)
 
 
 def _rank(args: argparse.Namespace) -> None:
     from stsjax.io.write import check_output
     from stsjax.sheets import trec
 
-    is_run = Path(args.output).suffix.lower() in RUN_SUFFIXES
+    is_run = trec.is_run(args.output)
     if is_run and (args.keep or args.precision or args.no_answer):
         raise InputError("A TREC run has no place for more columns. Write another format, such as .csv.")
     output.check(args, table=not is_run)
@@ -76,28 +74,21 @@ def _rank(args: argparse.Namespace) -> None:
             raise InputError(f"The model cannot go to {args.save}. Give --save a file of its own.")
         check_output(args.save, [args.input, args.candidates, *args.labels], table=False)
         check_replaceable(args.save)
-    from stsjax.cli import lists
-    from stsjax.scoring import retrieval, storage
-
-    state, ranking = lists.read(args)
-    ranking.kept(args.keep, taken=retrieval.RESULTS)  # so that a wrong name is refused before the fit
-    if is_run:
-        trec.check_ids(ranking)
-    result = retrieval.fit(state, ranking) if args.save else retrieval.learn(retrieval.start(state), ranking)
+    scorer, ranking = options.scorer(args, args.model), inputs.read_list(args)
+    ranking.check_output(args.output)
+    ranking.kept(args.keep, taken=())  # This refuses a wrong name before the fit.
+    scorer = scorer.update(ranking) if args.save else scorer.with_queries(ranking)
     if args.save:
-        storage.write(result, Path(args.save).expanduser())
+        scorer.save(args.save)
     more = {"keep": args.keep, "precision": args.precision, "no_answer": args.no_answer}
-    ranked = retrieval.rank(result, ranking, args.top, args.interval, **more)
-    if is_run:
-        trec.write_run(ranked, Path(args.output).expanduser(), force=args.force)
-    else:
-        lists.write(args, ranked, ranking.asked)
+    ranked = scorer.rank(ranking.unlabelled(), None, args.top, args.interval, **more)
+    ranking.write(ranked, args.output, force=args.force)
     if args.precision:
-        accepted = retrieval.count_accepted(result, ranking, ranked, args.precision)
-        subject = "With each label left out, it" if result.queries else "It"
+        subject = "With each label left out, it" if scorer.result_.queries else "It"
         output.tell(
             args,
             f"For a precision of {args.precision:g}, the threshold on `prediction` is "
-            f"{retrieval.threshold(result, args.precision):.3f}. {subject} accepts an entry for "
-            f"{accepted:,} of {ranked['query_id'].n_unique():,} queries.",
+            f"{scorer.threshold(args.precision):.3f}. {subject} accepts an entry for "
+            f"{scorer.count_accepted(ranking, ranked, args.precision):,} of "
+            f"{ranked['query_id'].n_unique():,} queries.",
         )

@@ -1,6 +1,7 @@
-"""The public corpora as tables of pairs: `task, domain, text_a, text_b, label`, and a few more columns each.
+"""This module loads the public corpora as tables of pairs.
 
-Labels stay on each corpus's own scale.
+Every table has the columns `task, domain, text_a, text_b, label`, and a few of its own. Labels keep the
+corpus's own scale.
 """
 
 import html
@@ -15,7 +16,7 @@ from stsjax.data.sources import LICENSED_STS, SOURCES, require
 from stsjax.errors import InputError
 from stsjax.files import data_folder
 
-# The domains of Sultan et al. (2016), Section 5.
+# These are the domains of Sultan et al. (2016), Section 5.
 STS_DOMAINS = (
     "2012/MSRpar",
     "2013/SMT",
@@ -31,11 +32,11 @@ STS_DOMAINS = (
 MOHLER_DOMAINS = tuple(f"assignment {number}" for number in (1, 2, 3, 11, 12))
 TRECQA_DOMAINS = ("what", "when", "who", "how many")
 
-_PAIR = {"text_a": pl.String, "text_b": pl.String, "label": pl.Float64}
+_PAIR_SCHEMA = {"text_a": pl.String, "text_b": pl.String, "label": pl.Float64}
 
 
 def sts() -> pl.DataFrame:
-    """Every scored SemEval pair at hand, from 0 to 5, with `year`, `family` and `part`."""
+    """Load every available SemEval pair that has a score from 0 to 5, with `year`, `family` and `part`."""
     require("sts")
     sets = {}
     for path in (file.local for file in SOURCES["sts"].files if file.path.endswith(".tsv")):
@@ -47,12 +48,12 @@ def sts() -> pl.DataFrame:
 
 
 def sts_domains() -> pl.DataFrame:
-    """The paper's STS domains: all ten, or nine without the licensed 2013 SMT."""
+    """Load the paper's ten STS domains, or nine if the licensed 2013 SMT set is absent."""
     return sts().filter(pl.col("domain").is_in(STS_DOMAINS))
 
 
 def missing_sts() -> list[str]:
-    """The domain names of the licensed STS sets that the user has not supplied."""
+    """Return the domain names of the licensed STS sets that the user has not supplied."""
     return [
         domain
         for domain, paths in LICENSED_STS.items()
@@ -65,7 +66,7 @@ def _name_sts_set(domain: str, pairs: pl.DataFrame) -> pl.DataFrame:
     return pairs.drop_nulls("label").select(
         pl.lit("sts").alias("task"),
         pl.lit(domain).alias("domain"),
-        *_PAIR,
+        *_PAIR_SCHEMA,
         year=pl.lit(int(year), pl.Int64),
         family=pl.lit(name.removesuffix("-train")),
         part=pl.lit("train" if name.endswith("-train") else "test"),
@@ -74,11 +75,11 @@ def _name_sts_set(domain: str, pairs: pl.DataFrame) -> pl.DataFrame:
 
 def _read_scored_sentences(path: Path) -> pl.DataFrame:
     rows = [(a, b, _score(score, path, line)) for line, (score, a, b) in enumerate(_fields(path, 3), 1)]
-    return pl.DataFrame(rows, schema=_PAIR, orient="row")
+    return pl.DataFrame(rows, schema=_PAIR_SCHEMA, orient="row")
 
 
 def _read_semeval(sentences: Path, gold: Path) -> pl.DataFrame:
-    """Read SemEval's own layout: two files that match line for line."""
+    """Read SemEval's original layout: a file of sentence pairs and a file of scores, matched by line."""
     pairs, scores = _fields(sentences, 2), _scores(gold)
     if len(pairs) != len(scores):
         raise InputError(
@@ -86,16 +87,16 @@ def _read_semeval(sentences: Path, gold: Path) -> pl.DataFrame:
             "Supply the full set, as public copies may hold only a sample of the sentences, or remove it."
         )
     rows = [(a, b, score) for (a, b), score in zip(pairs, scores, strict=True)]
-    return pl.DataFrame(rows, schema=_PAIR, orient="row")
+    return pl.DataFrame(rows, schema=_PAIR_SCHEMA, orient="row")
 
 
 def mohler() -> pl.DataFrame:
-    """The 2,273 graded answers of Mohler et al. (2011), from 0 to 5, with `question` and `prompt`."""
+    """Load the 2,273 answers of Mohler et al. (2011), graded from 0 to 5, with `question` and `prompt`."""
     folder = require("mohler") / "ShortAnswerGrading_v2.0" / "data"
     prompts, references, answers = (_by_question(folder / "raw" / n) for n in ("questions", "answers", "all"))
     rows = []
     for question in _lines(folder / "docs" / "files"):
-        if question.startswith("#"):  # left out by the corpus's authors
+        if question.startswith("#"):  # The corpus's authors excluded these questions.
             continue
         path = folder / "scores" / question / "ave"
         scores, texts = _scores(path), answers.get(question, [])
@@ -106,35 +107,36 @@ def mohler() -> pl.DataFrame:
             ("sas", domain, references[question][0], text, score, question, prompts[question][0])
             for text, score in zip(texts, scores, strict=True)
         ]
-    return pl.DataFrame(rows, schema=["task", "domain", *_PAIR, "question", "prompt"], orient="row")
+    return pl.DataFrame(rows, schema=["task", "domain", *_PAIR_SCHEMA, "question", "prompt"], orient="row")
 
 
 def mohler_domains() -> pl.DataFrame:
-    """The paper's five assignments: 1,182 answers."""
+    """Load the 1,182 answers to the five assignments that the paper uses."""
     return mohler().filter(pl.col("domain").is_in(MOHLER_DOMAINS))
 
 
-# Punctuation that was encoded twice. Where that also lost bytes, only its first letter is left.
-_GARBLED = {"â€™": "'", "â€˜": "'", "â€œ": '"', "â€\x9d": '"', "â€”": " - ", "â": "'"}  # noqa: RUF001
+# The corpus has punctuation that was encoded twice (mojibake). In some places only its first byte survives.
+_MOJIBAKE = {"â€™": "'", "â€˜": "'", "â€œ": '"', "â€\x9d": '"', "â€”": " - ", "â": "'"}  # noqa: RUF001
 
 
 def _by_question(path: Path) -> dict[str, list[str]]:
-    """Group and clean lines that read `question-id text`."""
+    """Read lines of the form `question-id text`, and return the cleaned texts grouped by question."""
     texts: dict[str, list[str]] = {}
     for line in _lines(path, errors="ignore"):
         question, _, text = line.partition(" ")
-        for garbled, meant in _GARBLED.items():
+        for garbled, meant in _MOJIBAKE.items():
             text = text.replace(garbled, meant)
-        # Only whole entities: in an answer about C++, `&param` is not a pilcrow.
+        # Only complete entities are decoded, because `&param` in an answer about C++ is not a pilcrow.
         text = re.sub(r"&\w+;", lambda entity: html.unescape(entity[0]), text.replace("<br>", " "))
         texts.setdefault(question, []).append(" ".join(text.split()))
     return texts
 
 
 def trecqa() -> pl.DataFrame:
-    """TrecQA's candidates, labelled 0 or 1, with `part`, `group` (the question's id) and `clean`.
+    """Load TrecQA's candidates, labelled 0 or 1, with `part`, `group` (the question's id) and `clean`.
 
-    A clean question has both a right and a wrong candidate. The right ones always come first.
+    A question is clean if it has both a correct and an incorrect candidate. Correct candidates always come
+    first.
     """
     folder = require("trecqa") / "xml"
     rows = [
@@ -142,12 +144,12 @@ def trecqa() -> pl.DataFrame:
         for part in ("train", "dev", "test")
         for group, question, candidate, label in _candidates(folder / f"{part}-less-than-40.manual-edit.xml")
     ]
-    pairs = pl.DataFrame(rows, schema=["task", "domain", *_PAIR, "part", "group"], orient="row")
+    pairs = pl.DataFrame(rows, schema=["task", "domain", *_PAIR_SCHEMA, "part", "group"], orient="row")
     return pairs.with_columns(clean=pl.col("label").n_unique().over("part", "group") == 2)
 
 
 def trecqa_domains() -> pl.DataFrame:
-    """The paper's 2,247 pairs: the clean dev and test questions, by the question word that they contain."""
+    """Load the paper's 2,247 pairs from the clean dev and test questions. The domain is the question word."""
     word = pl.col("text_a").str.to_lowercase().str.extract(f"({'|'.join(TRECQA_DOMAINS)})")
     return trecqa().filter("clean", pl.col("part") != "train").with_columns(domain=word).drop_nulls("domain")
 
@@ -165,7 +167,10 @@ _TREEBANK_MARKS = {
 
 
 def _candidates(path: Path) -> list[tuple[str, str, str, float]]:
-    """Read the tokens that follow each opening tag. The other lines hold parses, and give away the answer."""
+    """Return (question id, question, candidate, label) for each candidate in a TrecQA file.
+
+    Only the line after each opening tag is read. The other lines hold parses, and reveal the answer.
+    """
     rows = []
     group = question = ""
     for tag, tokens in pairwise(_lines(path)):

@@ -1,4 +1,4 @@
-"""Public sets of graded answers that have a file of XML for each question: Beetle, SciEntsBank and SAF.
+"""This module loads Beetle, SciEntsBank and SAF, sets of graded answers with one XML file per question.
 
 Each table has the columns of `corpora`, with the course's module as `domain`, and also `question` (an id),
 `prompt`, `references` (of which `text_a` is the first), `part` (the published split) and `student` (an id,
@@ -18,17 +18,17 @@ from stsjax.tasks import SAS
 
 
 def beetle() -> pl.DataFrame:
-    """The 5,199 answers on basic electricity of Dzikovska et al. (2013), labelled 1 if correct and else 0."""
+    """Load the 5,199 answers on basic electricity of Dzikovska et al. (2013), labelled 1 (correct) or 0."""
     return _semeval("beetle")
 
 
 def scientsbank() -> pl.DataFrame:
-    """The 10,804 answers on school science of Dzikovska et al. (2013), labelled 1 if correct and else 0."""
+    """Load the 10,804 answers on school science of Dzikovska et al. (2013), labelled 1 (correct) or 0."""
     return _semeval("sciEntsBank")
 
 
 def saf() -> pl.DataFrame:
-    """The 2,112 English answers of Filighera et al. (2022), in points.
+    """Load the 2,112 English answers of Filighera et al. (2022), labelled with their points.
 
     The set states no maximum, so `max_points` is the highest score that each question was given.
     """
@@ -49,13 +49,16 @@ def _semeval(course: str) -> pl.DataFrame:
 
 
 def _part(name: str) -> str:
-    """`training`, or the last folder's name in the form `unseen_answers`."""
+    """Return the split of a file in the archive: `training`, or a test split such as `unseen_answers`."""
     folder = PurePosixPath(name).parent.name
     return folder.removeprefix("test-").replace("-", "_") if folder.startswith("test-") else "training"
 
 
 def _table(files: Iterable[tuple[str, str, bytes]]) -> pl.DataFrame:
-    """From each file's name, part and content. SAF's feedback gives the grade away, and is never read."""
+    """Build the table from each file's name, split and XML.
+
+    SAF's feedback reveals the grade, so is not read.
+    """
     rows = []
     for name, part, content in files:
         try:
@@ -63,7 +66,7 @@ def _table(files: Iterable[tuple[str, str, bytes]]) -> pl.DataFrame:
         except ElementTree.ParseError as error:
             raise _damaged(name, error) from error
         references = [_tidy(each.text) for each in question.iter("referenceAnswer")]
-        # Three of SAF's questions have one id in their XML, so the file names the question.
+        # Three of SAF's questions share one id in their XML, so the file name is used as the id.
         shared = {"question": PurePosixPath(name).stem, "prompt": _tidy(question.findtext("questionText"))}
         for answer in question.iter("studentAnswer"):
             score = answer.findtext("score")
@@ -84,7 +87,7 @@ def _table(files: Iterable[tuple[str, str, bytes]]) -> pl.DataFrame:
 
 
 def _student(answer_id: str) -> str:
-    """An id of SemEval's ends in the student, in Beetle with the lesson, and a number: `.sbj3-l1.qa193`."""
+    """Extract the student from a SemEval answer id, such as `sbj3` from one that ends in `.sbj3-l1.qa193`."""
     return answer_id.split(".")[-2].partition("-")[0]
 
 

@@ -1,6 +1,6 @@
-"""A small table of all three tasks, for a first run that needs no download.
+"""This module loads a small example table of all three tasks, for a first run that needs no download.
 
-A language model wrote these texts and labelled them. They show how the tool works, and are no benchmark.
+A language model wrote and labelled these texts. They show how the tool works, and are not a benchmark.
 """
 
 from pathlib import Path
@@ -9,7 +9,7 @@ import polars as pl
 
 
 def example() -> pl.DataFrame:
-    """312 model-written, model-labelled pairs: `task, domain, text_a, text_b, label, prompt, group`.
+    """Load 312 model-written, model-labelled pairs: `task, domain, text_a, text_b, label, prompt, group`.
 
     STS has three domains of 40 pairs, and SAS two of 48, all from 0 to 5. ASR has two domains of 48.
     """

@@ -1,4 +1,4 @@
-"""Download the public data sets."""
+"""This module downloads the public data sets."""
 
 import logging
 import shutil
@@ -14,17 +14,17 @@ from stsjax.errors import InputError
 from stsjax.files import atomic
 from stsjax.store import checksum
 
-TIMEOUT = 30.0  # seconds to connect, and between two pieces of a reply
+TIMEOUT = 30.0  # This many seconds are allowed to connect, and between two chunks of a response.
 RETRIES = 3
 
 
 def fetch(names: Iterable[str]) -> None:
-    """Download the files of these sets that are absent or damaged. A file appears only once it is whole."""
+    """Download the missing or damaged files of these data sets. Each file is written atomically."""
     sources = [find(name) for name in names]
     pooch.get_logger().setLevel(logging.WARNING)
     for source in sources:
         try:
-            wanted = [file for file in source.files if not _is_whole(file)]
+            wanted = [file for file in source.files if not _is_intact(file)]
             total = sum(file.size for file in wanted)
             with progress.bar(source.name, total, unit="B", unit_scale=True) as bar:
                 for file in wanted:
@@ -38,12 +38,15 @@ def fetch(names: Iterable[str]) -> None:
             ) from error
 
 
-def _is_whole(file: File) -> bool:
+def _is_intact(file: File) -> bool:
     return file.local.is_file() and checksum(file.local) == file.sha256
 
 
 def _download(file: File) -> None:
-    """pooch's own copy is readable by its owner alone, so it is copied to a folder that may be shared."""
+    """Download and verify one file, and copy it into the data folder.
+
+    The copy gets normal permissions, whereas pooch's file is readable only by its owner.
+    """
     name = file.local.name
     with TemporaryDirectory() as folder:
         remote = pooch.Pooch(folder, "", {name: file.sha256}, {name: file.url}, retry_if_failed=RETRIES)

@@ -1,4 +1,4 @@
-"""pandas tables as Polars ones, without importing pandas."""
+"""Convert pandas tables to Polars, without importing pandas."""
 
 from collections import Counter
 from typing import Any
@@ -21,7 +21,7 @@ def to_polars(table: Any) -> pl.DataFrame:
 
 
 def index_columns(table: Any, always: bool = False) -> list[pl.Series]:
-    """A pandas table's index as columns, named as `reset_index` names them.
+    """Return a pandas table's index as columns, named as `reset_index` names them.
 
     An unnamed index that only counts the rows from 0 is left out unless `always`, and so is a level that the
     table also has as a column.

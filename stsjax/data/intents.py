@@ -1,4 +1,4 @@
-"""Public queries that are labelled with their intent: Banking77 and CLINC150.
+"""This module loads Banking77 and CLINC150, two public sets of queries that are labelled by intent.
 
 Each table has `text`, `intent`, which is null for a query that has none, and `part`: train, dev or test.
 """
@@ -10,7 +10,8 @@ import polars as pl
 
 from stsjax.data.sources import require
 
-DEV_QUERIES = 10  # Banking77 has no development part, so this many training queries of each intent are one
+# Banking77 has no development split, so this many training queries of each intent are used as one.
+DEV_QUERIES = 10
 
 
 def banking77() -> pl.DataFrame:
@@ -19,7 +20,7 @@ def banking77() -> pl.DataFrame:
         pl.read_csv(folder / f"{part}.csv").select("text", intent="category", part=pl.lit(part))
         for part in ("train", "test")
     )
-    # An intent's queries come in runs of similar ones, so the development part is spread evenly.
+    # Similar queries are adjacent in the file, so the development queries are taken at even intervals.
     is_dev = (pl.int_range(pl.len()) * DEV_QUERIES % pl.len() < DEV_QUERIES).over("intent")
     return pl.concat([train.with_columns(part=pl.when(is_dev).then(pl.lit("dev")).otherwise("part")), test])
 

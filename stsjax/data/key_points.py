@@ -11,7 +11,7 @@ DTYPE = pl.List(pl.Struct({"text": pl.String, "points": pl.Float64}))
 
 class KeyPoint(NamedTuple):
     text: str
-    points: float | None = None  # None for an equal part of what the others leave
+    points: float | None = None  # None means an equal share of the points that the others leave.
 
 
 def as_column(rows: Iterable[Sequence[KeyPoint]]) -> pl.Series:
@@ -19,26 +19,26 @@ def as_column(rows: Iterable[Sequence[KeyPoint]]) -> pl.Series:
 
 
 def of_pairs(pairs: pl.DataFrame) -> list[list[KeyPoint]]:
-    """Each row's key points. Most rows have none."""
+    """Return each row's key points. Most rows have none."""
     if pairs.schema.get(COLUMN) != DTYPE:
         return [[] for _ in range(pairs.height)]
     return [[KeyPoint(**point) for point in row or ()] for row in pairs[COLUMN].to_list()]
 
 
 def joined(key_points: Sequence[KeyPoint]) -> str:
-    """The answer that makes every point, which is the reference where the key gives no other."""
+    """Join key points into one answer, which serves as the reference if the key gives no other."""
     texts = (point.text.strip() for point in key_points)
     return " ".join(f"{text}." if text[-1].isalnum() else text for text in texts)
 
 
 def total(key_points: Sequence[KeyPoint]) -> float | None:
-    """What the key points add up to, if there are some and each states its points."""
+    """Return the sum of the key points' points, or None if there are none or any is unstated."""
     stated = [point.points for point in key_points if point.points is not None]
     return round(sum(stated), 9) if stated and len(stated) == len(key_points) else None
 
 
 def shares(key_points: Sequence[KeyPoint], max_points: float | None) -> list[float]:
-    """Each key point's share of full marks. They add up to over 1 where any three of five will do.
+    """Return each key point's share of full marks. The shares sum to over 1 if, say, any three of five do.
 
     Those that state no points divide what the others leave of the maximum. With no maximum, or nothing left,
     each is worth the mean of the others. Points that fall short of the maximum are stretched to it.

@@ -9,7 +9,7 @@ import numpy as np
 from stsjax.errors import InputError, notify
 
 USUAL_STEPS = (1.0, 0.5, 0.25)  # points, the coarsest first
-USUAL_TOPS = (1.0, 5.0, 10.0, 100.0)  # of a scale that starts at 0
+USUAL_TOPS = (1.0, 5.0, 10.0, 100.0)  # the usual maxima of a scale that starts at 0
 
 
 class LabelRange(NamedTuple):
@@ -19,6 +19,8 @@ class LabelRange(NamedTuple):
 
     @classmethod
     def given(cls, label_range: Sequence[float]) -> "LabelRange":
+        if isinstance(label_range, cls):
+            return label_range
         try:
             low, high = map(float, label_range)
         except (TypeError, ValueError):
@@ -31,7 +33,7 @@ class LabelRange(NamedTuple):
 
     @classmethod
     def guess(cls, labels: np.ndarray) -> "LabelRange":
-        """The usual scale whose top the labels reach. Labels that stop short of one may be on any scale."""
+        """Guess the range from the labels. Refuse labels that stop short of a usual maximum."""
         if not len(labels):
             return cls(0.0, 1.0)
         low, high = float(labels.min()), float(labels.max())
@@ -52,7 +54,7 @@ class LabelRange(NamedTuple):
         return bool(np.all((self.low <= labels) & (labels <= self.high)))
 
     def spans(self, max_points: np.ndarray) -> np.ndarray:
-        """The points from the lowest label to each row's maximum, or to `high` where that is NaN."""
+        """Return the width of each row's scale, from `low` to its maximum, or to `high` where that is NaN."""
         return np.where(np.isnan(max_points), self.high, max_points) - self.low
 
     def to_unit(self, label: np.ndarray) -> np.ndarray:
@@ -63,7 +65,17 @@ class LabelRange(NamedTuple):
         return np.clip(label, self.low, self.high) if self.bounded else label
 
 
+UNIT = LabelRange(0.0, 1.0)
+
+
+def usual_step(labels: np.ndarray, scale: LabelRange) -> float:
+    """Return whole, half or quarter points if every label is on that grid, or else a round step."""
+    coarsest = min(10.0 ** math.floor(math.log10((scale.high - scale.low) / 2)), 1.0)
+    fitting = (step for step in USUAL_STEPS if np.all((labels - scale.low) % step == 0))
+    return next(fitting, coarsest)
+
+
 def round_to_step(values: np.ndarray, low: float, high: np.ndarray | float, step: float) -> np.ndarray:
-    """Each value's nearest grade among low, low + step, ... and high. Halves go up."""
-    steps = np.floor((values - low) / step + 0.5 + 1e-9)  # a half that came out a little short goes up too
+    """Round each value to the nearest of low, low + step, ..., and cap it at `high`. Halves go up."""
+    steps = np.floor((values - low) / step + 0.5 + 1e-9)  # The margin absorbs floating-point error at a half.
     return np.minimum(low + step * steps, high)

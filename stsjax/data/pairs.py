@@ -3,12 +3,16 @@
 import hashlib
 from collections import Counter
 from collections.abc import Collection, Sequence
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
+import numpy as np
 import polars as pl
+from jaxtyping import Bool
 
 from stsjax import tasks
 from stsjax.data.frames import to_polars
+from stsjax.data.label_range import LabelRange
 from stsjax.errors import CellError, InputError, check_choice
 
 MAX_CHARACTERS = 20_000  # in one text
@@ -16,12 +20,66 @@ MAX_CHARACTERS = 20_000  # in one text
 _RESERVED = ("global", "feature", "chain", "draw")
 _BEYOND_LATIN = r"[^\x00-\u02ff]"  # NFC changes no text that lacks such a character
 _MAYBE_UNTIDY = r"[^ -~]|^ | $|  "  # anything but printable ASCII with single spaces inside
-# Columns of the pairs that a level would turn to text.
+# These columns cannot be levels, since a level is cast to text.
 _NOT_NAMES = ("label", "max_points", "references", "key_points")
 
 
+@dataclass(frozen=True, eq=False)
+class Pairs:
+    """Rows that have been checked. Later code takes this type, and checks nothing again.
+
+    Attributes:
+        table: The rows in the form that `as_pairs` gives, with labels in each question's own points. From a
+            sheet they also have `max_points` (null for none), `question_id` and `grader` ("" for none), and
+            from a key `references` and `key_points`.
+        levels: The columns that name the tree's levels, outermost first.
+        label_range: The range that was stated or that the maximum points imply, if there is one.
+        step: The step between two grades, where the way that they were typed tells it.
+        pass_fail: For each row, whether its grade is a word such as "pass". None means that none is.
+    """
+
+    table: pl.DataFrame
+    levels: Sequence[str] = ()
+    label_range: LabelRange | None = None
+    step: float | None = None
+    pass_fail: Bool[np.ndarray, " pair"] | None = None
+
+    @classmethod
+    def of_texts(
+        cls, text_a: pl.Series, text_b: pl.Series, task: tasks.Task, levels: Sequence[str] = ()
+    ) -> Self:
+        """Make unlabelled pairs from texts that have been checked already, in a new node of each level."""
+        table = pl.DataFrame([text_a.alias("text_a"), text_b.alias("text_b")]).cast(pl.String)
+        names = {name: pl.lit("") for name in ("prompt", *levels)} | {"task": pl.lit(task.name)}
+        numbers = dict.fromkeys(("label", "max_points"), pl.lit(None, pl.Float64))
+        return cls(table.with_columns(group="text_a").with_columns(**names, **numbers), levels)
+
+    def __len__(self) -> int:
+        return self.table.height
+
+    def filter(self, mask: Bool[np.ndarray, " pair"]) -> Self:
+        pass_fail = None if self.pass_fail is None else self.pass_fail[mask]
+        return replace(self, table=self.table.filter(mask), pass_fail=pass_fail)
+
+    def with_table(self, table: pl.DataFrame) -> Self:
+        """Return the same rows with other or further columns."""
+        return replace(self, table=table)
+
+    @property
+    def is_labelled(self) -> Bool[np.ndarray, " pair"]:
+        return self.table["label"].is_not_null().to_numpy()
+
+    @property
+    def is_ranked(self) -> Bool[np.ndarray, " pair"]:
+        return self.table["task"].is_in(tasks.having("ranked")).to_numpy()
+
+    @property
+    def is_answer(self) -> Bool[np.ndarray, " pair"]:
+        return self.table["task"].is_in(tasks.having("has_prompt")).to_numpy()
+
+
 class TooLongError(CellError):
-    """A row has several texts, so the message names the column too."""
+    """The error for a text that is too long. It names the column too, since a row has several texts."""
 
     def __str__(self) -> str:
         return f"Row {self.row + 1}, column {self.column!r}: {self.fault}"
@@ -67,7 +125,7 @@ def as_pairs(table: Any, *, task: str | None, levels: Sequence[str], need_text: 
 
 
 def as_name(column: pl.Series) -> pl.Series:
-    """A column as names that can be compared: strings in Unicode's composed form (NFC), with tidy spaces."""
+    """Normalise a column to comparable names: strings in Unicode's composed form (NFC), with tidy spaces."""
     texts = _text(column)
     if not texts.str.contains(_MAYBE_UNTIDY).any():
         return texts
@@ -75,10 +133,10 @@ def as_name(column: pl.Series) -> pl.Series:
 
 
 def graders(pairs: pl.DataFrame, own: Collection[str] = ()) -> pl.Series:
-    """Who gave each label, with "" for nobody named.
+    """Return the name of each label's grader, or "" where none is named.
 
     Args:
-        pairs: As `load_pairs` gives them. Without a column `grader`, no row names one.
+        pairs: As `read_sheet` gives them. Without a column `grader`, no row names one.
         own: The user's levels and numeric features. If `grader` is one of them, it keeps that meaning.
     """
     if "grader" in own or pairs.schema.get("grader") != pl.String:
@@ -87,7 +145,7 @@ def graders(pairs: pl.DataFrame, own: Collection[str] = ()) -> pl.Series:
 
 
 def has_several_graders(pairs: pl.DataFrame, own: Collection[str] = ()) -> bool:
-    """Whether the rows name more than one of the `graders`, whatever their case. The unnamed count as one."""
+    """Say whether the rows name more than one grader, ignoring case. The unnamed count as one."""
     return graders(pairs, own).str.to_lowercase().n_unique() > 1
 
 
@@ -95,6 +153,10 @@ def check_lengths(pairs: pl.DataFrame) -> None:
     """Refuse the first text in `text_a`, `text_b` or `prompt` that is over `MAX_CHARACTERS`."""
     for column in ("text_a", "text_b", "prompt"):
         lengths = pairs[column].str.len_chars()
+        if column == "text_a" and pairs.schema.get("references") == pl.List(pl.String):
+            lengths = (
+                pairs["references"].list.eval(pl.element().str.len_chars()).list.max().fill_null(lengths)
+            )
         too_long = (lengths > MAX_CHARACTERS).arg_true()
         if len(too_long):
             row = too_long[0]
@@ -124,7 +186,7 @@ def row_keys(pairs: pl.DataFrame, columns: Sequence[str], places: pl.DataFrame) 
 
 
 def _digests(columns: Sequence[pl.Series], kind: str = "") -> pl.Series:
-    """Of each row's texts. Each stands behind its length, so that no two rows join to the same."""
+    """Hash each row's texts. Each text is prefixed with its length, so that distinct rows stay distinct."""
     table = pl.DataFrame({str(number): column for number, column in enumerate(columns)})
     parts = (pl.format("{}:{}", pl.col(name).str.len_bytes(), name) for name in table.columns)
     joined = pl.concat_str(pl.lit(kind), *parts).cast(pl.Binary)
@@ -142,7 +204,7 @@ def _check_levels(levels: Sequence[str], columns: Sequence[str]) -> None:
 
 
 def _column(pairs: pl.DataFrame, name: str) -> pl.Series:
-    """The column of that name, or one of nulls."""
+    """Return the column of that name, or a column of nulls if there is none."""
     return pairs[name] if name in pairs.columns else pl.Series(name, dtype=pl.String).clear(pairs.height)
 
 
@@ -156,7 +218,7 @@ def _text(column: pl.Series) -> pl.Series:
 
 
 def _composed(texts: pl.Series) -> pl.Series:
-    """Normalising is slow, so only the texts that may need it go through it."""
+    """Normalise texts to NFC. That is slow, so the texts that cannot change are skipped."""
     rows = texts.str.contains(_BEYOND_LATIN).arg_true()
     return texts.clone().scatter(rows, texts[rows].str.normalize("NFC")) if len(rows) else texts
 

@@ -1,4 +1,4 @@
-"""From each question's own points to the one range that a model works in, and back.
+"""Convert between each question's own points and the one range that a model works in.
 
 A question's points run from the range's lowest label to its `max_points`. Where those are null, they are the
 range itself.
@@ -12,7 +12,7 @@ from stsjax.tasks import having
 
 
 def stretch(label_range: LabelRange) -> pl.Expr:
-    """The points of a row's question that one unit of the range is worth."""
+    """Return the number of each row's points that one unit of the range is worth."""
     return ((pl.col("max_points") - label_range.low) / (label_range.high - label_range.low)).fill_null(1.0)
 
 
@@ -41,7 +41,7 @@ def rounded(scored: pl.DataFrame, label_range: LabelRange, step: float) -> pl.Da
 
 
 def to_nearer_end(scored: pl.DataFrame, label_range: LabelRange, rows: np.ndarray) -> pl.DataFrame:
-    """Move the results of the rows that are true to the lowest or the highest label, whichever is nearer."""
+    """Move the results of the rows in the mask to the lowest or the highest label, whichever is nearer."""
     low, high = label_range.low, pl.col("max_points").fill_null(label_range.high)
     numbers = pl.col("prediction", "lower", "upper")
     nearer = pl.when(2 * numbers >= low + high).then(high).otherwise(low)

@@ -1,4 +1,4 @@
-"""The public data sets: their terms, their files, and whether they are on this disk."""
+"""This module lists the public data sets, their licence terms and their files, and finds them on disk."""
 
 import csv
 from collections.abc import Iterable
@@ -12,7 +12,7 @@ from stsjax.store import checksum
 
 @dataclass(frozen=True)
 class File:
-    path: str  # within the data folder
+    path: str  # relative to the data folder
     url: str  # pinned to a commit
     sha256: str
     size: int
@@ -29,7 +29,7 @@ class Source:
     terms: str
     citation: str
     files: tuple[File, ...]
-    opt_in: bool = False  # each user must accept its licence
+    opt_in: bool = False  # whether each user must accept the licence
 
     @property
     def absent(self) -> list[File]:
@@ -133,7 +133,7 @@ SOURCES = {
     )
 }
 
-# The STS sets that only their licensees have: the sentences and the scores, within the data folder.
+# These STS sets need a licence. Each has a sentence file and a score file, relative to the data folder.
 LICENSED_STS = {
     "2012/MSRvid": ("msrvid/STS2012-gold/STS.input.MSRvid.txt", "msrvid/STS2012-gold/STS.gs.MSRvid.txt"),
     "2012/MSRvid-train": (
@@ -150,7 +150,7 @@ def find(name: str) -> Source:
 
 
 def require(name: str) -> Path:
-    """The folder of a data set, all of whose files are present."""
+    """Return the folder of a data set, or raise an InputError if any of its files is missing."""
     source = find(name)
     if absent := source.absent:
         state = "is not" if len(absent) == len(source.files) else f"lacks {absent[0].path}"
@@ -162,7 +162,10 @@ def require(name: str) -> Path:
 
 
 def checksums(names: Iterable[str]) -> dict[str, str]:
-    """The SHA-256 of each file of these sets as it is on disk. `sts` includes the licensed sets at hand."""
+    """Return the SHA-256 digest of each file of these sets.
+
+    `sts` includes any licensed sets that are present.
+    """
     paths = []
     for name in names:
         require(name)

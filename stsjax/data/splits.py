@@ -1,4 +1,4 @@
-"""Seeded splits of labelled pairs into training and test rows, and which rows must stay together."""
+"""This module makes seeded training and test splits that keep related rows on the same side."""
 
 import hashlib
 from collections.abc import Sequence
@@ -15,25 +15,25 @@ FOLDS = 5
 
 
 def units(pairs: pl.DataFrame, levels: Sequence[str] = ()) -> Int[np.ndarray, " pair"]:
-    """Number the rows from 0, so that those share a number which must be on one side of any split.
+    """Return each row's unit, numbered from 0. The rows of a unit must be on the same side of any split.
 
-    A model that is tested on a row that it was trained on looks better than it is. So these are units:
+    Splitting a unit would leak test labels into training. Each of these is a unit:
 
     - The candidates of one ranking question.
     - Repeats of one pair, whatever their case and spacing and, for a symmetric task, the order of the texts.
-    - Rows with no `text_b` that have the same features, label and place, and do not differ in `id`. With
-      several graders the labels may differ, unless `grader` is one of the `levels`.
+    - Rows with no `text_b` that have the same features, label, levels and `id`. With several graders the
+      labels may differ, unless `grader` is one of the `levels`.
 
     Any other row with no `text_b` is a unit by itself.
     """
     alike = pairs.drop("label", "grader") if has_several_graders(pairs, levels) else pairs
-    name = pl.lit(unit_names(pairs)).fill_null(_first_with_same_numbers(alike).cast(pl.String))
+    name = pl.lit(unit_names(pairs)).fill_null(_first_identical_row(alike).cast(pl.String))
     return pairs.select(name.rank("dense") - 1).to_series().to_numpy()
 
 
 def unit_names(pairs: pl.DataFrame) -> pl.Series:
-    """A name for each row's unit that is the same in any table, or null if the row has no text."""
-    a, b, task = _plain("text_a"), _plain("text_b"), pl.col("task")
+    """Return a name for each row's unit that is the same in any table, or null if the row has no text."""
+    a, b, task = _normalised_text("text_a"), _normalised_text("text_b"), pl.col("task")
     swapped = pl.when(~task.is_in(tasks.having("symmetric")) & (a > b)).then(pl.lit("swapped"))
     pair = pl.concat_str(
         pl.min_horizontal(a, b), pl.max_horizontal(a, b), swapped, separator="\n", ignore_nulls=True
@@ -44,13 +44,13 @@ def unit_names(pairs: pl.DataFrame) -> pl.Series:
 
 
 def answers(pairs: pl.DataFrame, levels: Sequence[str]) -> Int[np.ndarray, " pair"]:
-    """Number the rows from 0, so that those share a number which are several graders' labels of one answer.
+    """Return each row's answer, numbered from 0. Different graders' labels of one answer share a number.
 
-    Such rows have the same place, texts and features and, if they have no text, the same `id`. Where one
-    grader has labelled such a row twice, the second label is of a second answer that happens to be the same.
+    Such rows have the same task, levels, texts and features and, if they have no text, the same `id`. If one
+    grader has labelled two such rows, they count as two separate answers that happen to be identical.
     """
     features = [name for name, kind in pairs.schema.items() if kind.is_float() and name != "label"]
-    texts = [_plain(name) for name in ("prompt", "text_a", "text_b", "group")]
+    texts = [_normalised_text(name) for name in ("prompt", "text_a", "text_b", "group")]
     named = pl.when(pl.col("text_b") == "").then("id") if "id" in pairs.columns else pl.lit("")
     parts = [pl.col("task"), *(pl.col(level).str.to_lowercase() for level in levels), *texts, named]
     parts += map(pl.col, features)
@@ -62,9 +62,9 @@ def answers(pairs: pl.DataFrame, levels: Sequence[str]) -> Int[np.ndarray, " pai
 
 
 def folds(pairs: pl.DataFrame, levels: Sequence[str], seed: int) -> Int[np.ndarray, " pair"]:
-    """Each pair's fold for cross-validation.
+    """Return each pair's fold for cross-validation.
 
-    Whole `units` are dealt out in turn, place by place, so that every fold has its share of every place.
+    Whole `units` are assigned to the folds in rotation, stratified by task, levels and question.
     """
     unit = units(pairs, levels)
     _, first = np.unique(unit, return_index=True)
@@ -73,7 +73,7 @@ def folds(pairs: pl.DataFrame, levels: Sequence[str], seed: int) -> Int[np.ndarr
             "Cross-validation needs labels for two or more different pairs or, in ranking, questions. "
             "Label more rows, or evaluate a saved model with --model."
         )
-    question = pl.col("prompt").str.normalize("NFC").replace("", None).fill_null(_plain("text_a"))
+    question = pl.col("prompt").str.normalize("NFC").replace("", None).fill_null(_normalised_text("text_a"))
     question = pl.when(pl.col("task").is_in(tasks.having("has_prompt"))).then(question)
     place = pl.concat_str("task", *levels, question, separator="\n", ignore_nulls=True).rank("dense")
     shuffled = np.random.default_rng(seed % 2**32).permutation(len(first))
@@ -89,14 +89,14 @@ def train_mask(
     keep_together: bool = False,
     levels: Sequence[str] = (),
 ) -> Bool[np.ndarray, " pair"]:
-    """Mark `size` training rows in each (task, domain) of labelled pairs. The rest are for testing.
+    """Return a mask that selects `size` training rows in each (task, domain). The rest are test rows.
 
     A domain's split depends only on its own rows, its task and name, `seed` and `split`. Larger training
     sets contain the smaller ones. Ranking rows are stratified by label.
 
-    With `keep_together`, each of a domain's `units` stays on one side. The size is then as near as they
-    allow, and nesting and stratification give way. Several graders' labels are always kept together, unless
-    `grader` is one of the `levels`.
+    With `keep_together`, each of a domain's `units` stays on one side. The size is then only approximate, and
+    the training sets are neither nested nor stratified. Several graders' labels of one answer are always kept
+    together, unless `grader` is one of the `levels`.
     """
     if size < 0:
         raise InputError(f"A training size must be 0 or more, not {size}.")
@@ -127,16 +127,16 @@ def train_mask(
     return mask
 
 
-def _plain(column: str) -> pl.Expr:
-    """A text without case or spacing, in one Unicode form."""
+def _normalised_text(column: str) -> pl.Expr:
+    """Return an expression for a text column in lower case and NFC form, with all white space removed."""
     return pl.col(column).str.normalize("NFC").str.replace_all(r"\s+", "").str.to_lowercase()
 
 
-def _first_with_same_numbers(pairs: pl.DataFrame) -> pl.Expr:
-    """For each row, the first one that has its features, label and place. With no features, that is itself.
+def _first_identical_row(pairs: pl.DataFrame) -> pl.Expr:
+    """Return, for each row, the index of the first row with equal values in all float and string columns.
 
-    Pairs that were loaded from a file have no floats but these and `max_points`, and no strings but texts
-    and names.
+    In a table of pairs, the float columns are the features, `label` and `max_points`. If there are no
+    features, each row gets its own index.
     """
     floats = [name for name, dtype in pairs.schema.items() if dtype.is_float()]
     names = [name for name, dtype in pairs.schema.items() if dtype == pl.String]
@@ -160,7 +160,7 @@ def _stratified(
 def _whole_units(
     rng: np.random.Generator, unit: Int[np.ndarray, " row"], size: int, where: str
 ) -> Bool[np.ndarray, " row"]:
-    """Go through the units in a random order, and take each one that still fits."""
+    """Select about `size` rows, by visiting the units in random order and taking each one that still fits."""
     _, unit, counts = np.unique(unit, return_inverse=True, return_counts=True)
     if len(counts) == 1:
         raise InputError(f"{where} has one question or distinct pair, which cannot be split. Add others.")
@@ -172,7 +172,8 @@ def _whole_units(
             room -= counts[candidate]
         if room == 0:
             return taken[unit]
-    # Going over by one more unit may come nearer, so long as a unit is left to test on.
+    # Add the smallest remaining unit if none was taken or if it brings the total nearer to `size`, provided
+    # that a unit is left for testing.
     left = rng.permutation(np.flatnonzero(~taken))
     smallest = left[counts[left].argmin()]
     taken[smallest] = len(left) > 1 and (room == size or counts[smallest] < 2 * room)

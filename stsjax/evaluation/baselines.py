@@ -1,4 +1,4 @@
-"""The usual ways to learn from a few labels in each of several domains, to compare the model with.
+"""This module holds the baselines: the usual ways to learn from a few labels in each of several domains.
 
 Each gets the same rows and features, and chooses its penalty by cross-validation on its training rows.
 This module needs scikit-learn, from the extra `sklearn`, so only the benchmark imports it.
@@ -14,8 +14,8 @@ from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.preprocessing import OneHotEncoder
 
 from stsjax.fitting.dataset import QUESTION, Dataset
-from stsjax.fitting.source_level import trusted_column
 from stsjax.fitting.standardizer import Standardizer
+from stsjax.scoring.shipped import trusted_column
 
 PENALTIES = np.logspace(-2, 4, 19)
 HEAD_STRENGTHS, HEAD_FOLDS = (0.3, 1, 3, 10, 30), 3  # scikit-learn's C, and the folds that choose it
@@ -24,7 +24,7 @@ Baseline = Callable[[Dataset, Dataset], np.ndarray]  # from training and test ro
 
 
 def cosine(train: Dataset, test: Dataset) -> np.ndarray:
-    """A line through the sentence cosine, with an intercept for each domain."""
+    """Predict by linear regression on the sentence cosine, with an intercept for each domain."""
     x, x_test = (
         np.column_stack([part.columns["cosine"].fill_nan(0), domains])
         for part, domains in zip((train, test), _domains(train, test), strict=True)
@@ -33,8 +33,8 @@ def cosine(train: Dataset, test: Dataset) -> np.ndarray:
 
 
 def ranker_alone(train: Dataset, test: Dataset) -> np.ndarray:
-    """The reranker's score, or else the cosine, brought from -1 and 1 to 0 and 1. It reads no label."""
-    return (1 + test.columns[trusted_column(test)].to_numpy()) / 2
+    """Return the reranker's score, or else the cosine, mapped from [-1, 1] to [0, 1]. No label is read."""
+    return (1 + test.columns[trusted_column(test.columns.columns)].to_numpy()) / 2
 
 
 def pooled_ridge(train: Dataset, test: Dataset) -> np.ndarray:
@@ -48,13 +48,13 @@ def domain_ridge(train: Dataset, test: Dataset) -> np.ndarray:
 
 
 def embedding_ridge(train: Dataset, test: Dataset) -> np.ndarray:
-    """A ridge head for each domain on the answer's embedding, or in STS the pair's."""
+    """Predict by a ridge regression for each domain on the answer's embedding, or in STS the pair's."""
     x, x_test = (np.asarray(part.embedding, float) for part in (train, test))
     return _by_domain(train, test, x, x_test)
 
 
 def augmentation(train: Dataset, test: Dataset) -> np.ndarray:
-    """One shared copy of the features, and one for each domain (Daumé III 2007)."""
+    """Predict by ridge regression on shared and per-domain copies of the features (Daumé III 2007)."""
     x, x_test = (
         np.hstack([shared, domains, *(shared * own[:, None] for own in domains.T)])
         for shared, domains in zip(_standardised(train, test), _domains(train, test), strict=True)
@@ -63,7 +63,7 @@ def augmentation(train: Dataset, test: Dataset) -> np.ndarray:
 
 
 def stacking(train: Dataset, test: Dataset) -> np.ndarray:
-    """For each domain, a ridge over the predictions of every domain's ridge (Gella et al. 2013).
+    """Predict each domain by a ridge on the predictions of every domain's ridge (Gella et al. 2013).
 
     A first-level model predicts its own training rows by leave-one-out.
     """
@@ -79,14 +79,14 @@ def stacking(train: Dataset, test: Dataset) -> np.ndarray:
 
 
 def domain_mean(train: Dataset, test: Dataset) -> np.ndarray:
-    """The mean label of the row's domain, or of all rows if that has none."""
+    """Predict the mean label of the row's domain, or of all rows if that domain has no label."""
     own, own_test = _domains(train, test)
     mean = train.label.mean()
     return mean + own_test @ ((train.label - mean) @ own / own.sum(axis=0))
 
 
 def logistic_head(train: Dataset, test: Dataset) -> np.ndarray:
-    """For labels of 0 and 1: one head on the embedding for all domains, plus one for each."""
+    """Predict binary labels by logistic regression on shared and per-domain copies of the embedding."""
     x, x_test = (
         _with_own_copy(np.column_stack([np.ones(len(part)), np.asarray(part.embedding)]), domains)
         for part, domains in zip((train, test), _domains(train, test), strict=True)
@@ -101,7 +101,7 @@ def logistic_head(train: Dataset, test: Dataset) -> np.ndarray:
 
 
 def by_question(baseline: Baseline) -> Baseline:
-    """The baseline with each question as a domain of its own."""
+    """Return a baseline that treats each question as a domain of its own."""
 
     def regrouped(rows: Dataset) -> Dataset:
         return replace(rows, groups=rows.groups.with_columns(domain=QUESTION))
@@ -116,7 +116,7 @@ BASELINES: dict[str, Baseline] = {
 
 
 def _with_own_copy(x: np.ndarray, domains: np.ndarray) -> sparse.csr_matrix:
-    """The columns, and then a copy of them for each domain, which is zero outside it."""
+    """Return the columns, followed by a copy for each domain that is zero outside that domain."""
     shared = sparse.csr_matrix(x)
     return sparse.hstack([shared, *(sparse.diags(own) @ shared for own in domains.T)], format="csr")
 

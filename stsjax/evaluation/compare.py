@@ -1,23 +1,23 @@
-"""Differences between models that were judged on the same splits."""
+"""This module compares models that were evaluated on the same splits."""
 
 import polars as pl
 from scipy.special import stdtrit
 
 from stsjax.errors import check_choice
 
-# Optional columns of digests. Two models are paired only where these are equal.
+# These optional columns hold digests. Two models are compared only if their digests are equal.
 TEST_ROWS, TEST_GROUPS = "test_rows", "test_groups"
 
 
 def paired_differences(per_split: pl.DataFrame, reference: str) -> pl.DataFrame:
-    """The reference model minus each other model, split by split: the mean and its 95% t interval.
+    """Return the mean over splits of the reference model minus each other model, with a 95% t interval.
 
-    Takes rows of `model, train_size, split, task, metric, value`, and gives rows of
-    `model, rival, train_size, task, metric, difference, lower, upper`. Only splits where both models have
-    a value count. With one such split the interval is null. A rival that `incomparable` names for a task gets
-    no difference there.
+    The input has rows of `model, train_size, split, task, metric, value`, and the result has rows of `model,
+    rival, train_size, task, metric, difference, lower, upper`. Only splits in which both models have a value
+    are used. With one such split the interval is null. A rival that `incomparable` lists for a task is
+    omitted for that task.
 
-    The splits share their rows, so the interval is about this data set, not about new data.
+    The splits share their rows, so the interval describes this data set and not new data.
     """
     check_choice("model", reference, per_split["model"].unique(maintain_order=True))
     cell = ["train_size", "task", "metric"]
@@ -40,10 +40,10 @@ def paired_differences(per_split: pl.DataFrame, reference: str) -> pl.DataFrame:
 
 
 def incomparable(per_split: pl.DataFrame, reference: str) -> pl.DataFrame:
-    """The models that were judged otherwise than the reference, as rows of `rival, task, same_rows`.
+    """Return the models whose test data differ from the reference's, as rows of `rival, task, same_rows`.
 
-    In some split such a model had other test rows, or else the same rows in other groups. The columns
-    `TEST_ROWS` and `TEST_GROUPS` tell that, and without them every model counts as comparable.
+    In some split, such a model had different test rows, or the same rows in different groups. This is
+    detected from the columns `TEST_ROWS` and `TEST_GROUPS`. Without them, every model counts as comparable.
     """
     if TEST_ROWS not in per_split.columns:
         return pl.DataFrame(schema={"rival": pl.String, "task": pl.String, "same_rows": pl.Boolean})

@@ -1,4 +1,4 @@
-"""Whether predictions serve some groups of people worse than others."""
+"""This module measures whether predictions serve some groups of people worse than others."""
 
 from typing import Any
 
@@ -15,7 +15,7 @@ MIN_LABELS, MIN_PEOPLE = 20, 5  # a group with fewer of either is too small to t
 
 
 def by_group(scored: pl.DataFrame, members: pl.DataFrame, scale: LabelRange) -> dict[str, dict[str, Any]]:
-    """By task and then by group: `rmse` and `bias`, with intervals that are None where it is `too_small`.
+    """Return `rmse` and `bias` by task and group. A group that is `too_small` has None for its intervals.
 
     Args:
         scored: Labelled pairs with their predictions, in each question's own points.
@@ -37,16 +37,16 @@ def _measure(error: Values, person: np.ndarray) -> dict[str, Any]:
     found = {"n": len(error), "people": people, "too_small": too_small, "rmse": rmse, "bias": bias}
     if too_small:
         return found | {"rmse_interval": None, "bias_interval": None}
-    # By the delta method on the logarithm of the RMSE, which keeps its bounds above zero.
-    log_margin, sides = _margin(error**2, person) / (2 * rmse**2) if rmse else 0.0, np.array([-1, 1])
+    # The delta method on the logarithm of the RMSE keeps the interval above zero.
+    log_margin, sides = _margin_of_error(error**2, person) / (2 * rmse**2) if rmse else 0.0, np.array([-1, 1])
     return found | {
         "rmse_interval": (rmse * np.exp(sides * log_margin)).tolist(),
-        "bias_interval": (bias + sides * _margin(error, person)).tolist(),
+        "bias_interval": (bias + sides * _margin_of_error(error, person)).tolist(),
     }
 
 
-def _margin(values: Values, person: np.ndarray) -> float:
-    """Half the width of a t interval for the mean. Each person's values count as one cluster."""
+def _margin_of_error(values: Values, person: np.ndarray) -> float:
+    """Return the half-width of a t interval for the mean, with standard errors clustered by person."""
     sums = np.bincount(person, values - values.mean())
     people = len(sums)
     standard_error = np.sqrt(np.sum(sums**2) * people / (people - 1)) / len(values)

@@ -1,4 +1,4 @@
-"""How well several graders agree, and how near a model comes to the true score behind their labels."""
+"""This module measures how well graders agree, and how well a model predicts their true score."""
 
 import math
 from collections.abc import Sequence
@@ -11,7 +11,7 @@ from stsjax.data.label_range import LabelRange, round_to_step
 from stsjax.data.pairs import graders
 from stsjax.data.splits import answers
 from stsjax.evaluation import metrics
-from stsjax.scoring.review import NUMBERS
+from stsjax.scoring.prediction import NUMBERS
 
 STEP_TOLERANCE = 1e-9  # in steps
 NO_ROUNDING = 2**-20  # a step so fine that it leaves shares of the range as they are
@@ -20,13 +20,13 @@ NO_ROUNDING = 2**-20  # a step so fine that it leaves shares of the range as the
 def compare_graders(
     scored: pl.DataFrame, levels: Sequence[str], scale: LabelRange, step: float
 ) -> dict[str, Any] | None:
-    """The graders' agreement beside the model's, and PRMSE. None if no answer has two graders' labels.
+    """Return the graders' agreement, the model's, and PRMSE, or None if no answer has two graders.
 
     Args:
         scored: One task's labelled pairs with their results, in each question's own points.
         levels: The tree's levels.
         scale: The range on which questions are compared.
-        step: Between two grades, in points.
+        step: The step between two grades, in points.
     """
     rows = scored.select(
         "label",
@@ -67,7 +67,7 @@ def _agreement(
     scale: LabelRange,
     step: float,
 ) -> dict[str, float | None]:
-    """Of labels with other scores, and with those as grades. All are in points, and `top` is full marks."""
+    """Compare labels with `scores`, and with those rounded to `grades`, in points out of `top`."""
     steps = np.abs(labels - grades) / step
     labels, scores, grades = (_on_scale(points, top, scale) for points in (labels, scores, grades))
     kappa = metrics.quadratic_kappa(labels, grades, scale.low, scale.high, NO_ROUNDING)

@@ -1,101 +1,107 @@
-"""How good a scorer is on a user's own labels. Pairs are as `load_pairs` gives them."""
+"""This module evaluates a model on labels that it has not seen, by cross-validation unless it is fitted."""
 
-import math
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import polars as pl
+from jaxtyping import Bool, Int
 
 from stsjax import progress
-from stsjax.data.label_range import USUAL_STEPS, LabelRange
-from stsjax.data.pairs import has_several_graders
-from stsjax.data.points import from_points, rounded
-from stsjax.errors import notify
-from stsjax.evaluation import metrics
-from stsjax.evaluation.graders import NO_ROUNDING, compare_graders
-from stsjax.scoring.review import NUMBERS
-from stsjax.scoring.scorer import Scorer
-from stsjax.tasks import TASKS
-
-
-class Errors(NamedTuple):
-    """Two RMSEs: of held-out predictions, and of the labels' average."""
-
-    model: float
-    average: float
-
-    @classmethod
-    def of(cls, held_out: pl.DataFrame) -> "Errors":
-        labels, predictions = held_out.select("label", "prediction").to_numpy().T
-        return cls(metrics.rmse(labels, predictions), metrics.rmse(labels, labels.mean()))
+from stsjax.data import splits
+from stsjax.data.label_range import LabelRange
+from stsjax.data.pairs import Pairs
+from stsjax.errors import InputError, notify
+from stsjax.evaluation.fairness import by_group
+from stsjax.evaluation.pairs import measure
+from stsjax.fitting.fit import Fit
+from stsjax.ranking import retrieval
+from stsjax.scoring import prediction, reading, training
+from stsjax.scoring.digests import of_texts
+from stsjax.scoring.reading import State
+from stsjax.sheets.ranking import Ranking
+from stsjax.sheets.sheet import Sheet
+from stsjax.sheets.students import members
+from stsjax.sheets.uploads import unread
 
 
 def cross_validate(
-    new_scorer: Callable[[], Scorer], pairs: pl.DataFrame, fold: np.ndarray, interval: float
+    fold: Int[np.ndarray, " row"], judge: Callable[[Bool[np.ndarray, " row"]], pl.DataFrame]
 ) -> pl.DataFrame:
-    """The pairs, each with the results of a fit on the other folds."""
-    scored = []
+    """Stack what `judge` returns for the mask of each fold's rows, having learned from the other rows."""
+    judged = []
     with progress.bar("Cross-validating", fold.max() + 1, unit=" folds") as bar:
         for number in range(fold.max() + 1):
-            scorer = new_scorer().fit(pairs.filter(fold != number))
-            scored.append(scorer.predict(pairs.filter(fold == number), interval))
+            judged.append(judge(fold == number))
             bar.update()
-    return pl.concat(scored, how="diagonal")[np.argsort(np.argsort(fold, kind="stable"))]
+    return pl.concat(judged, how="diagonal")
 
 
-def usual_step(labels: np.ndarray, scale: LabelRange) -> float:
-    """Whole, half or quarter points if every label is on that grid, or else a round step for the range."""
-    coarsest = min(10.0 ** math.floor(math.log10((scale.high - scale.low) / 2)), 1.0)
-    fitting = (step for step in USUAL_STEPS if np.all((labels - scale.low) % step == 0))
-    return next(fitting, coarsest)
+def evaluate_pairs(
+    state: State, sheet: Sheet, by: str | None, step: float | None, interval: float
+) -> dict[str, Any]:
+    """Return the metrics under `tasks`, with the `range`, the `interval` and the number of `folds`."""
+    is_measured = sheet.pairs.is_labelled & unread(sheet.pairs.table).is_null().to_numpy()
+    if not len(pairs := sheet.pairs.filter(is_measured)):
+        raise InputError(
+            f"{sheet.first.table.source} has no labels to measure against. "
+            'Name their column with --column label="HEADER", or pass them with --labels.'
+        )
+    people = None if by is None else members(sheet.whole, by).filter(is_measured)
+
+    def scored(fit: Fit, rows: Pairs) -> pl.DataFrame:
+        return rows.table.with_columns(prediction.results(fit, *prediction.predict(fit, rows), interval))
+
+    if isinstance(state, Fit):
+        reading.check_labels(state, sheet, scale := state.label_range, to_learn=False)
+        table, folds = scored(state, pairs), None
+        if learned := training.count_learned(state, pairs):
+            notify(
+                f"The model has learned from {learned:,} of these {len(pairs):,} rows, which flatters it. "
+                "Use other rows, or leave --model out to cross-validate."
+            )
+    else:
+        scale = sheet.label_range or LabelRange.guess(pairs.table["label"].to_numpy()[~pairs.is_ranked])
+        reading.check_labels(state, sheet, scale, to_learn=True)
+        settings, fold = state.changed(label_range=scale), splits.folds(pairs.table, pairs.levels, state.seed)
+        table = cross_validate(
+            fold, lambda own: scored(training.fit(settings, pairs.filter(~own)), pairs.filter(own))
+        )
+        table, folds = table[np.argsort(np.argsort(fold, kind="stable"))], int(fold.max()) + 1
+    tasks = measure(table, pairs.levels, scale, step, interval)
+    for task, groups in ({} if people is None else by_group(table, people, scale)).items():
+        tasks[task]["groups"] = groups
+    return {"range": list(scale[:2]), "interval": interval, "folds": folds, "tasks": tasks}
 
 
-def measure(
-    scored: pl.DataFrame, levels: Sequence[str], scale: LabelRange, step: float | None, interval: float
-) -> dict[str, dict[str, Any]]:
-    """By task: its metrics, and under `domains` those of each domain. Errors are in the units of `scale`.
+def judge_queries(state: State, ranking: Ranking) -> pl.DataFrame:
+    """Return how each labelled query fares, as `lists.measure` takes it. A query's repeats share a fold."""
+    ranking.check_unknown(may_be_retired=isinstance(state, Fit))
+    queries, start = ranking.queries.drop_nulls("right"), retrieval.start(state)
+    if queries.is_empty():
+        raise InputError(
+            f"{ranking.asked.source} has no labels to measure against. Add a column `right entry`, "
+            "or pass them with --labels."
+        )
+    if isinstance(state, Fit):
+        return retrieval.judged(start, ranking)
+    distinct, number = np.unique(of_texts(queries["text"]), return_inverse=True)
+    if len(distinct) < splits.FOLDS:
+        raise InputError(
+            f"Cross-validation needs {splits.FOLDS} labelled queries, and there are {len(distinct)}. Label "
+            "more."
+        )
 
-    Where answers have several graders' labels, `graders` holds what `compare_graders` finds.
-    """
-    tasks = scored.partition_by("task", as_dict=True)
-    path = [level for level in levels if level != "question"]
-    scored = scored.with_columns(
-        domain=pl.concat_str(path, separator=" / ") if path else pl.lit(""),
-        group=pl.concat_str(*levels, "group", separator="\n"),
+    def judge(own: np.ndarray) -> pl.DataFrame:
+        fit = retrieval.learn(start, ranking.with_queries(queries.filter(~own)))
+        return retrieval.judged(fit, ranking.with_queries(queries.filter(own)))
+
+    return cross_validate(
+        np.random.default_rng(state.seed % 2**32).permutation(len(distinct))[number] % splits.FOLDS, judge
     )
-    common = scored.with_columns(from_points(pl.col(name), scale).alias(name) for name in ("label", *NUMBERS))
-    found: dict[str, dict[str, Any]] = {task: {"n": rows.height} for (task,), rows in tasks.items()}
-    for task, metric, value in metrics.score_tasks(common, interval).iter_rows():
-        found[task][metric] = value
-    for (task,), rows in tasks.items():
-        if not TASKS[task].ranked:
-            found[task]["rmse_average"] = Errors.of(common.filter(pl.col("task") == task)).average
-            found[task] |= _agreement(rows, scale, step or usual_step(rows["label"].to_numpy(), scale))
-        if has_several_graders(rows, levels):
-            own_scale = LabelRange(0.0, 1.0) if TASKS[task].ranked else scale
-            if compared := compare_graders(rows, levels, own_scale, found[task].get("step", 1.0)):
-                found[task]["graders"] = compared
-            else:
-                notify(f"No {task} answer has two graders' labels, so their agreement cannot be measured.")
-        found[task]["domains"] = {}
-    for task, domain, metric, value, size in metrics.score_domains(common, interval).iter_rows():
-        found[task]["domains"].setdefault(domain, {"n": size})[metric] = value
-    return found
 
 
-def _agreement(scored: pl.DataFrame, scale: LabelRange, step: float) -> dict[str, float | None]:
-    """Steps are in points. Kappa compares shares, so that a question's maximum is not taken for agreement."""
-    top = pl.col("max_points").fill_null(scale.high)
-    labels, predictions, high = scored.select("label", "prediction", top).to_numpy().T
-    shares = rounded(scored, scale, step).select(
-        from_points(pl.col(name), scale).alias(name) for name in ("label", "prediction")
-    )
-    given, grades = shares.to_numpy().T
-    kappa = metrics.quadratic_kappa(given, grades, scale.low, scale.high, NO_ROUNDING)  # already rounded
-    return {
-        "step": step,
-        "quadratic_kappa": None if math.isnan(kappa) else kappa,
-        "exact_agreement": metrics.exact_agreement(labels, predictions, scale.low, high, step),
-        "adjacent_agreement": metrics.adjacent_agreement(labels, predictions, scale.low, high, step),
-    }
+def entry_names(ranking: Ranking) -> dict[int, str]:
+    """Return each entry's id or, in a list with none, its text, by the digest of its wording."""
+    shown = ranking.candidates["id" if ranking.has_ids else "text"].cast(pl.String)
+    return dict(zip(of_texts(ranking.candidates["text"]).tolist(), shown, strict=True))

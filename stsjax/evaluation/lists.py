@@ -1,4 +1,4 @@
-"""How well a list is ranked, under the model and under the plain cosine, from held-out queries."""
+"""This module measures how well the model and the plain cosine rank a list, on held-out queries."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -13,7 +13,7 @@ from stsjax.evaluation.calibration import reliability
 from stsjax.evaluation.metrics import Values
 from stsjax.tasks import SHORTLIST
 
-METHODS = {"model": "", "cosine": "cosine_"}  # and the prefixes of their columns in `Search.judged`
+METHODS = {"model": "", "cosine": "cosine_"}  # Each method has a column prefix in `Search.judged`.
 NAMES = {
     "top1": "Top-1 accuracy",
     "mrr": "MRR",
@@ -21,14 +21,14 @@ NAMES = {
     "auc": "AUC for having an answer",
     "calibration_error": "Calibration error of the first entry",
 }
-SHARES = (0.25, 0.5, 0.75, 1.0)  # of the queries that are answered, the surest first
+SHARES = (0.25, 0.5, 0.75, 1.0)  # Precision is given for these shares of the most confident queries.
 CONFUSIONS = 5
 SIGNIFICANCE = 0.05
-SLOPE_SD = 50.0  # keeps the cosine's logistic curve finite where it parts right from wrong
+SLOPE_SD = 50.0  # This prior keeps the cosine's logistic regression finite under complete separation.
 
 
 def measure(judged: pl.DataFrame, names: Mapping[int, str] | None = None) -> dict[str, Any]:
-    """The figures of `Search.judged`'s table. `names` has the entries' names, by their wordings' digests.
+    """Compute the metrics of a table from `Search.judged`. `names` maps wordings' digests to entry names.
 
     A figure that the labels leave undefined is None. Top-1, MRR and recall are over the queries that have an
     answer. Precision and calibration are over all, and any entry is wrong for a query that has none.
@@ -49,7 +49,7 @@ def measure(judged: pl.DataFrame, names: Mapping[int, str] | None = None) -> dic
 
 
 def side_by_side(found: Mapping[str, Any]) -> list[tuple[str, float | None, float | None]]:
-    """The name of each figure of `measure`, with the model's value and the cosine's."""
+    """Return the name of each metric of `measure`, with the model's value and the cosine's."""
     ours, theirs = (found[method] for method in METHODS)
     return [(name, ours[key], theirs[key]) for key, name in NAMES.items()] + [
         (f"Precision, with {float(share):.0%} answered", value, theirs["precision"][share])
@@ -58,7 +58,7 @@ def side_by_side(found: Mapping[str, Any]) -> list[tuple[str, float | None, floa
 
 
 def verdict(found: Mapping[str, Any]) -> str:
-    """Whether the model's first entries beat the cosine's by a sign test, in words."""
+    """State in words whether the model's first entries beat the cosine's, by a sign test."""
     wins, losses = found["only_model_right"], found["only_cosine_right"]
     if found["beats_cosine"]:
         claim = "The model is better than the plain cosine"
@@ -70,7 +70,7 @@ def verdict(found: Mapping[str, Any]) -> str:
 
 
 def precision_at(right: Values, score: Values, shares: Values) -> Values:
-    """The precision when each share of the queries is answered. Equal scores count as in random order."""
+    """Return the precision among each share of the highest scores, averaging over the order of ties."""
     _, group, size = np.unique(-score, return_inverse=True, return_counts=True)
     count = np.maximum(np.round(shares * len(score)), 1)
     return (
@@ -80,15 +80,15 @@ def precision_at(right: Values, score: Values, shares: Values) -> Values:
 
 
 def auc(positive: np.ndarray, score: Values) -> float | None:
-    """The probability that a positive outscores a negative, where a tie counts half."""
+    """Return the probability that a positive outscores a negative, where a tie counts half."""
     some, others = int(positive.sum()), int((~positive).sum())
     return float((rankdata(score)[positive].mean() - (some + 1) / 2) / others) if some and others else None
 
 
 def first_entries(judged: pl.DataFrame, prefix: str) -> tuple[Values, Values]:
-    """Whether each query's first entry is right, and its probability.
+    """Return whether each query's first entry is right, and its predicted probability.
 
-    The cosine is no probability, so it gets the logistic curve that fits these very outcomes best.
+    The cosine is not a probability, so it is calibrated by a logistic regression on these same outcomes.
     """
     right, score = (
         (judged[f"{prefix}place"] == 1).to_numpy().astype(float),
@@ -118,7 +118,7 @@ def _figures(judged: pl.DataFrame, prefix: str) -> dict[str, Any]:
 
 
 def _confusions(answered: pl.DataFrame, names: Mapping[int, str]) -> list[dict[str, Any]]:
-    """The model's commonest mistakes, with how often the cosine makes each."""
+    """Return the model's most common mistakes, with how often the cosine makes each."""
     ours, theirs = (
         answered.filter(pl.col(f"{prefix}place") != 1).group_by("right", chosen=f"{prefix}chosen").len(method)
         for method, prefix in METHODS.items()

@@ -1,4 +1,4 @@
-"""How well predictions match labels: each metric on arrays, then all of them on a scored table.
+"""This module measures how well predictions match labels, on arrays and on scored tables.
 
 Below, y is a label and p a prediction. A metric that is undefined is NaN on arrays and null in tables.
 """
@@ -18,49 +18,53 @@ from stsjax.tasks import TASKS
 
 Values = Float[np.ndarray, " pair"]
 Questions = Int[np.ndarray, " pair"]  # each pair's question, numbered from 0 without gaps
-Answers = Int[np.ndarray, " pair"]  # the answer that each label was given to, numbered likewise
+Answers = Int[np.ndarray, " pair"]  # the answer that each label belongs to, numbered from 0 without gaps
 
 
 def pearson(labels: Values, predictions: Values) -> float:
-    """r = cov(y, p) / (sd(y) sd(p)). Undefined if either is constant."""
+    """Return Pearson's correlation cov(y, p) / (sd(y) sd(p)), which is undefined if y or p is constant."""
     if _why_no_correlation(labels, predictions):
         return math.nan
     return float(scipy.stats.pearsonr(labels, predictions).statistic)
 
 
 def spearman(labels: Values, predictions: Values) -> float:
-    """Pearson's r between the ranks. Ties share their mean rank."""
+    """Return Spearman's rank correlation. Tied values get their mean rank."""
     return pearson(scipy.stats.rankdata(labels), scipy.stats.rankdata(predictions))
 
 
 def rmse(labels: Values, predictions: Values) -> float:
-    """sqrt(mean (y - p)²)."""
+    """Return the root mean squared error, sqrt(mean (y - p)²)."""
     return math.sqrt(np.mean((labels - predictions) ** 2))
 
 
 def coverage(labels: Values, lower: Values, upper: Values) -> float:
-    """The share of labels with lower <= y <= upper."""
+    """Return the fraction of labels with lower <= y <= upper."""
     return float(np.mean((lower <= labels) & (labels <= upper)))
 
 
 def interval_width(lower: Values, upper: Values) -> float:
-    """mean(upper - lower)."""
+    """Return the mean width of the intervals."""
     return float(np.mean(upper - lower))
 
 
 def interval_score(labels: Values, lower: Values, upper: Values, interval: float = 0.9) -> float:
-    """mean(width + 2 miss / (1 - interval)), where miss is how far y lies outside. Lower is better."""
+    """Return the mean interval (Winkler) score, for which lower is better.
+
+    A row's score is width + 2 miss / (1 - interval), where miss is the distance from y to the interval.
+    """
     miss = np.abs(labels - np.clip(labels, lower, upper))
     return interval_width(lower, upper) + 2 * float(miss.mean()) / (1 - interval)
 
 
 def quadratic_kappa(labels: Values, predictions: Values, low: float, high: float, step: float) -> float:
-    """Cohen's kappa with quadratic weights: 1 - mean (y - g)² / (var y + var g + (mean y - mean g)²).
+    """Return Cohen's kappa with quadratic weights.
 
-    g is the prediction rounded to the scale; labels are never rounded. Distances are in points, so grades
-    that nobody got still count. Undefined if y and g are one and the same constant.
+    This is 1 - mean (y - g)² / (var y + var g + (mean y - mean g)²), where g is the prediction rounded to the
+    scale. Labels are never rounded. Distances are in points, so grades that nobody received still count.
+    Kappa is undefined if y and g both equal the same constant.
     """
-    grades = _grades(predictions, low, high, step)
+    grades = _rounded_grades(predictions, low, high, step)
     if np.ptp(np.concatenate([labels, grades])) < 1e-9 * step:
         return math.nan
     chance = labels.var() + grades.var() + (labels.mean() - grades.mean()) ** 2
@@ -68,19 +72,20 @@ def quadratic_kappa(labels: Values, predictions: Values, low: float, high: float
 
 
 def exact_agreement(labels: Values, predictions: Values, low: float, high: float, step: float) -> float:
-    """The share of predictions that equal their label once rounded to the scale."""
-    return float(np.mean(np.abs(labels - _grades(predictions, low, high, step)) / step < 1e-9))
+    """Return the fraction of predictions that equal their label once rounded to the scale."""
+    return float(np.mean(np.abs(labels - _rounded_grades(predictions, low, high, step)) / step < 1e-9))
 
 
 def adjacent_agreement(labels: Values, predictions: Values, low: float, high: float, step: float) -> float:
-    """The share of predictions that are at most one step from their label once rounded to the scale."""
-    return float(np.mean(np.abs(labels - _grades(predictions, low, high, step)) / step < 1 + 1e-9))
+    """Return the fraction of predictions that are at most one step from their label once rounded."""
+    return float(np.mean(np.abs(labels - _rounded_grades(predictions, low, high, step)) / step < 1 + 1e-9))
 
 
 def error_variance(labels: Values, answers: Answers) -> float:
-    """The variance of a label around its answer's true score: sum (y - its answer's mean)² / (c - N).
+    """Estimate the variance of a label around its answer's true score, as the pooled within-answer variance.
 
-    There are c labels of N answers. Undefined if no answer has two.
+    For c labels of N answers, this is sum (y - its answer's mean)² / (c - N). It is undefined if no answer
+    has two labels.
     """
     counts = np.bincount(answers)
     if len(counts) == len(labels):
@@ -90,10 +95,12 @@ def error_variance(labels: Values, answers: Answers) -> float:
 
 
 def prmse(labels: Values, predictions: Values, answers: Answers) -> float:
-    """1 - (the mean squared error against the true scores) / (their variance), of Loukina et al. (2020).
+    """Return the proportional reduction in mean squared error (PRMSE) of Loukina et al. (2020).
 
-    Both terms are estimated from the labels, less what the `error_variance` adds to them. docs/metrics.md has
-    the formulas. Undefined if that variance is, or if it accounts for all the scatter between the answers.
+    This is 1 - (mean squared error against the true scores) / (variance of the true scores). Both terms are
+    estimated from the labels and corrected for the `error_variance`, by the formulas in
+    docs/methods/metrics.md.
+    PRMSE is undefined if that variance is, or if it accounts for all the variation between answers.
     """
     counts, error = np.bincount(answers), error_variance(labels, answers)
     means, predicted = (np.bincount(answers, values) / counts for values in (labels, predictions))
@@ -106,11 +113,11 @@ def prmse(labels: Values, predictions: Values, answers: Answers) -> float:
 
 
 def average_precision(labels: Values, scores: Values, questions: Questions) -> Float[np.ndarray, " question"]:
-    """Each question's mean precision at its right candidates, expected over the orders of tied scores.
+    """Return each question's average precision, in expectation over random orderings of tied scores.
 
-    Position j of a tie of n candidates, r of them right, holds a right one with probability r / n.
-    If it does, the tie's earlier positions hold (j - 1)(r - 1) / (n - 1) more.
-    A question with no right candidate scores 0.
+    In a tie of n candidates of which r are correct, position j holds a correct one with probability r / n.
+    Given that it does, the tie's earlier positions hold (j - 1)(r - 1) / (n - 1) correct ones on average. A
+    question with no correct candidate scores 0.
     """
     question, rank, j, n, r, right_above = _positions(labels, scores, questions)
     precision = (right_above + 1 + (j - 1) * (r - 1) / np.maximum(n - 1, 1)) / rank
@@ -118,10 +125,10 @@ def average_precision(labels: Values, scores: Values, questions: Questions) -> F
 
 
 def reciprocal_rank(labels: Values, scores: Values, questions: Questions) -> Float[np.ndarray, " question"]:
-    """Each question's 1 / (rank of its first right candidate), expected over the orders of tied scores.
+    """Return each question's reciprocal rank, in expectation over random orderings of tied scores.
 
-    In a tie of n candidates, r of them right, the first right one is at position j with probability
-    C(n - j, r - 1) / C(n, r). A question with no right candidate scores 0.
+    In a tie of n candidates of which r are correct, the first correct one is at position j with probability
+    C(n - j, r - 1) / C(n, r). A question with no correct candidate scores 0.
     """
     question, rank, j, n, r, right_above = _positions(labels, scores, questions)
     possible = (right_above == 0) & (r > 0) & (j <= n - r + 1)
@@ -132,16 +139,19 @@ def reciprocal_rank(labels: Values, scores: Values, questions: Questions) -> Flo
 
 
 def score_domains(scored: pl.DataFrame, interval: float = 0.9) -> pl.DataFrame:
-    """Every metric of every domain, as rows of `task, domain, metric, value, n_test`.
+    """Return every metric for every domain, as rows of `task, domain, metric, value, n_test`.
 
-    `scored` has `task, domain, label, prediction`, with labels scaled to [0, 1]; `group` for ASR; and
-    perhaps `lower` and `upper`, which claim to cover the share `interval`. Unlabelled rows are left out.
+    `scored` needs `task, domain, label, prediction`, with labels scaled to [0, 1], and `group` for a ranking
+    task. It may have `lower` and `upper`, the bounds of intervals whose nominal coverage is `interval`.
+    Unlabelled rows are ignored.
     """
     rows = [
         (task, domain, metric, value, part.height)
         for (task, domain), part in _labelled(scored).partition_by("task", "domain", as_dict=True).items()
         for metric, value in (
-            _ranking(part) if TASKS[task].ranked else _correlations(part) | _errors(part, interval)
+            _ranking_metrics(part)
+            if TASKS[task].ranked
+            else _correlations(part) | _error_metrics(part, interval)
         ).items()
     ]
     names = {"task": pl.String, "domain": pl.String, "metric": pl.String}
@@ -149,7 +159,9 @@ def score_domains(scored: pl.DataFrame, interval: float = 0.9) -> pl.DataFrame:
 
 
 def score_tasks(scored: pl.DataFrame, interval: float = 0.9) -> pl.DataFrame:
-    """Every metric of every task, as rows of `task, metric, value`. The input is that of `score_domains`.
+    """Return every metric for every task, as rows of `task, metric, value`.
+
+    The input is as in `score_domains`.
 
     `pearson` and `spearman` are means over domains, weighted by size. The others pool the task's rows or
     questions. A notice names the domains that have no correlation.
@@ -158,7 +170,9 @@ def score_tasks(scored: pl.DataFrame, interval: float = 0.9) -> pl.DataFrame:
         (task, metric, value)
         for (task,), part in _labelled(scored).partition_by("task", as_dict=True).items()
         for metric, value in (
-            _ranking(part) if TASKS[task].ranked else _mean_correlations(part) | _errors(part, interval)
+            _ranking_metrics(part)
+            if TASKS[task].ranked
+            else _mean_correlations(part) | _error_metrics(part, interval)
         ).items()
     ]
     schema = {"task": pl.String, "metric": pl.String, "value": pl.Float64}
@@ -166,7 +180,7 @@ def score_tasks(scored: pl.DataFrame, interval: float = 0.9) -> pl.DataFrame:
 
 
 def _labelled(scored: pl.DataFrame) -> pl.DataFrame:
-    """The rows and columns that count."""
+    """Return the labelled rows with the columns that the metrics use, after checking their predictions."""
     bad = (scored["label"].is_not_null() & ~scored["prediction"].is_finite().fill_null(False)).arg_true()
     if len(bad):
         raise InputError(f"Row {bad[0] + 1} has a label but no finite prediction. Score it, or leave it out.")
@@ -206,7 +220,7 @@ def _mean_correlations(part: pl.DataFrame) -> dict[str, float]:
     return means | {"pearson_pooled": pearson(*_arrays(part))}
 
 
-def _errors(part: pl.DataFrame, interval: float) -> dict[str, float]:
+def _error_metrics(part: pl.DataFrame, interval: float) -> dict[str, float]:
     labels, predictions = _arrays(part)
     metrics = {"rmse": rmse(labels, predictions)}
     if np.isin(labels, (0, 1)).all():
@@ -219,7 +233,7 @@ def _errors(part: pl.DataFrame, interval: float) -> dict[str, float]:
     return metrics
 
 
-def _ranking(part: pl.DataFrame) -> dict[str, float]:
+def _ranking_metrics(part: pl.DataFrame) -> dict[str, float]:
     labels, scores = _arrays(part)
     numbers: dict[tuple[str, str], int] = {}
     keys = zip(part["domain"].to_list(), part["group"].to_list(), strict=True)
@@ -248,19 +262,22 @@ def _why_no_correlation(labels: Values, predictions: Values) -> str | None:
     return None
 
 
-def _grades(predictions: Values, low: float, high: float, step: float) -> Values:
+def _rounded_grades(predictions: Values, low: float, high: float, step: float) -> Values:
     return np.maximum(round_to_step(predictions, low, high, step), low)
 
 
 class _Positions(NamedTuple):
-    """Every position in every question's ranking. A tie is a run of equal scores, perhaps of one."""
+    """These arrays describe each position in each question's ranking.
+
+    A tie is a run of one or more equal scores.
+    """
 
     question: Int[np.ndarray, " pair"]
-    rank: Int[np.ndarray, " pair"]  # within the question, from 1
+    rank: Int[np.ndarray, " pair"]  # the rank within the question, from 1
     in_tie: Int[np.ndarray, " pair"]  # the position within the tie, from 1
-    tied: Int[np.ndarray, " pair"]  # candidates in the tie
-    right_tied: Int[np.ndarray, " pair"]  # right candidates in the tie
-    right_above: Int[np.ndarray, " pair"]  # the question's right candidates above the tie
+    tied: Int[np.ndarray, " pair"]  # the number of candidates in the tie
+    right_tied: Int[np.ndarray, " pair"]  # the number of correct candidates in the tie
+    right_above: Int[np.ndarray, " pair"]  # the number of correct candidates ranked above the tie
 
 
 def _positions(labels: Values, scores: Values, questions: Questions) -> _Positions:

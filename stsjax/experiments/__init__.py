@@ -1,1 +1,1 @@
-"""The experiments' protocols, and their results."""
+"""This package defines the protocols of the experiments, runs them, and tabulates their results."""

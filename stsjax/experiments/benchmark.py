@@ -1,4 +1,4 @@
-"""The benchmark: the default model beside its baselines, and how it starts from no labels."""
+"""This module plans the benchmark, which compares the default model with baselines and with no labels."""
 
 from collections.abc import Sequence
 
@@ -9,11 +9,11 @@ import polars as pl
 from stsjax import progress
 from stsjax.config import AUTO, Settings
 from stsjax.data.corpora import MOHLER_DOMAINS, STS_DOMAINS
+from stsjax.data.pairs import Pairs
 from stsjax.evaluation.baselines import BASELINES, ranker_alone
 from stsjax.experiments.folds import Baseline, Corpus, Fold
+from stsjax.experiments.pretraining.recipes import pretrain_without
 from stsjax.experiments.protocols import Plan, learning_curves
-from stsjax.experiments.public_prior import pretrain_without
-from stsjax.fitting.design import ModelConfig
 from stsjax.model.prior import PretrainedPrior
 from stsjax.scoring.inputs import Inputs
 
@@ -40,15 +40,15 @@ def benchmark(
     seed: int,
     device: jax.Device,
 ) -> Plan:
-    """The benchmark's folds, with a prior fitted for each that has not seen its test rows.
+    """Plan the benchmark's folds, and fit a prior for each that has not seen its test rows.
 
     Args:
         public: All the public pairs.
-        inputs: What their features were made with.
+        inputs: The inputs from which their features were computed.
         models: The settings of each model. The first is the default, which the rest are compared with.
         sizes: The numbers of training pairs in each domain.
         splits: How many random splits to make at each size.
-        seed: Of the splits.
+        seed: The seed of the random splits.
         device: Where to fit the priors.
     """
 
@@ -59,21 +59,21 @@ def benchmark(
             else {}
         )
 
-    def configured(settings: Settings, priors: dict[str, PretrainedPrior]) -> ModelConfig:
-        return ModelConfig.of(settings, public.label_range, priors)
+    def configured(settings: Settings, priors: dict[str, PretrainedPrior]) -> Settings:
+        return settings.resolved(public.label_range, priors)
 
     folds, default = [], models[0]
     for task, domains in (("sts", STS_DOMAINS), ("sas", MOHLER_DOMAINS)):
         corpus = public.subset(pl.col("domain").is_in(domains))
         priors = pretrained(task, corpus.pairs)
-        methods: dict[str, ModelConfig | Baseline] = {each.model: configured(each, priors) for each in models}
+        methods: dict[str, Settings | Baseline] = {each.model: configured(each, priors) for each in models}
         own_sizes = sizes if task == "sts" else sorted({min(size, MAX_SAS_SIZE) for size in sizes})
         folds += learning_curves(
             corpus, methods | BASELINES, own_sizes, splits, seed, keep_together=True, part=task
         )
     ranking = public.where(task="asr", part="train"), public.where(task="asr", part="test")
     folds.append(Fold("ranker_alone", 0, 0, "TrecQA", public, NO_ROWS, ranking[1], ranker_alone))
-    weak = configured(default.snapshot(prior="weak", likelihood=AUTO), {})
+    weak = configured(default.changed(prior="weak", likelihood=AUTO), {})
     folds.append(Fold(default.model, None, 0, "TrecQA", public, *ranking, weak))
     if not default.prior_value.use_pretrained:
         return Plan(folds, NOTES[:1], unpaired=frozenset({"ranker_alone"}))
@@ -101,7 +101,7 @@ def benchmark(
             bar.update()
 
     answers = public.pairs.filter(domain="2015/answers-students").with_columns(task=pl.lit("sas"))
-    graded = Corpus(answers, inputs.read(answers, ["domain"])[0], public.label_range)
+    graded = Corpus(answers, inputs.read(Pairs(answers, ["domain"])), public.label_range)
     grader = Fold(
         "new_grader",
         0,

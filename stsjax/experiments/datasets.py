@@ -1,4 +1,4 @@
-"""The data that an experiment can name, as a corpus of labelled pairs."""
+"""This module loads the data that an experiment names, as a corpus of labelled pairs."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -11,18 +11,18 @@ from stsjax import tasks
 from stsjax.data import corpora, courses, sources
 from stsjax.data.example import example
 from stsjax.data.label_range import LabelRange
-from stsjax.data.pairs import as_pairs
+from stsjax.data.pairs import Pairs, as_pairs
 from stsjax.data.points import from_points
 from stsjax.errors import InputError, check_choice
 from stsjax.experiments.folds import Corpus
 from stsjax.experiments.settings import DataSettings
 from stsjax.scoring.inputs import Inputs
-from stsjax.sheets.load import load_pairs
+from stsjax.sheets.load import read_sheet
 from stsjax.sheets.uploads import unread
 from stsjax.store import checksum
 
 PUBLIC_SCALE, PASS_FAIL = LabelRange(0.0, 5.0), LabelRange(0.0, 1.0)
-ROW = "(row in its table)"  # from 1
+ROW = "(row in its table)"  # This column counts from 1.
 WHOLE = {"sts": corpora.sts, "mohler": corpora.mohler, "trecqa": corpora.trecqa}
 DOMAINS = {"sts": corpora.sts_domains, "mohler": corpora.mohler_domains, "trecqa": corpora.trecqa_domains}
 # The loaders of each name, by the public set that they read.
@@ -36,7 +36,7 @@ PUBLIC: dict[str, dict[str, Callable[[], pl.DataFrame]]] = {
     "scientsbank": {"semeval2013": courses.scientsbank},
     "saf": {"saf": courses.saf},
 }
-# These have published splits. Their training sizes count for each question.
+# These courses have published splits. Their training sizes count for each question.
 COURSES = ("beetle", "scientsbank", "saf")
 
 
@@ -46,18 +46,16 @@ class Loaded(NamedTuple):
     label_range: LabelRange
     checksums: dict[str, str]
     names: Sequence[str] = ()  # the columns by which the user knows a row
-    sized_by: str = "domain"  # as in `Corpus`
+    sized_by: str = "domain"  # A training size counts the rows of each value of this column.
 
     @property
     def identity(self) -> list[pl.Expr]:
-        """What finds each row again, with none of its text."""
+        """The columns that identify each row without holding any of its text."""
         return [pl.col(ROW).alias("row"), *map(pl.col, self.names)]
 
     def corpus(self, inputs: Inputs) -> Corpus:
         """Compute the features. The embeddings stay whole for the baselines, and each model projects them."""
-        dataset, _ = inputs._replace(dimensions=None).read(
-            inputs.with_best_references(self.pairs), self.levels
-        )
+        dataset = inputs.read(inputs.with_best_references(Pairs(self.pairs, self.levels)), project=False)
         return Corpus(self.pairs, dataset, self.label_range, self.sized_by)
 
     def only(self, condition: pl.Expr) -> "Loaded":
@@ -70,7 +68,7 @@ def load(settings: DataSettings, inputs: Inputs) -> Loaded:
         key = "data.part" if settings.references else "data.references"
         raise InputError(f"{key} needs data={', '.join(COURSES[:-1])} or {COURSES[-1]}. Leave it out.")
     if settings.name == "file":
-        return _own(settings, inputs)
+        return _load_file(settings, inputs)
     if settings != DataSettings(settings.name, part=settings.part, references=settings.references):
         raise InputError("data.path and the other keys under `data` need data=file. Add it.")
     loaded = public(settings.name)
@@ -83,7 +81,7 @@ def load(settings: DataSettings, inputs: Inputs) -> Loaded:
 
 
 def public(name: str) -> Loaded:
-    """All of the data of a name in `PUBLIC`, or else the embedded example."""
+    """Load all the data of a name in `PUBLIC`. Any other name gives the embedded example."""
     loaders = PUBLIC.get(name, {})
     tables = [read() for read in loaders.values()] or [example()]
     numbered = (each.with_columns(pl.int_range(1, pl.len() + 1).alias(ROW)) for each in tables)
@@ -96,9 +94,9 @@ def public(name: str) -> Loaded:
     return Loaded(pairs, ["domain"], scale, sources.checksums(loaders), sized_by="question")
 
 
-def _own(settings: DataSettings, inputs: Inputs) -> Loaded:
-    """The labelled rows of the user's file. A label with `max_points` becomes the same share of the range."""
-    loaded = load_pairs(
+def _load_file(settings: DataSettings, inputs: Inputs) -> Loaded:
+    """Load the labelled rows of the user's file, and convert labels in points to the label range."""
+    loaded = read_sheet(
         settings.path,
         task=settings.task,
         levels=settings.levels,
@@ -114,35 +112,36 @@ def _own(settings: DataSettings, inputs: Inputs) -> Loaded:
         sheet=settings.sheet,
         encoding=settings.encoding,
     )
+    loaded.check_labels(loaded.label_range)
     if not loaded.summary.labelled:
         raise InputError(
             f"{settings.path} has no labels to learn from and test on. Fill in its column `label`, "
             "or name another with +data.columns.label=HEADER."
         )
     above_key = loaded.levels[:-1] if loaded.first.layout.names_questions else loaded.levels
-    pairs = loaded.pairs.with_columns(pl.Series(ROW, loaded.sheet.rows) + 1)
+    pairs = loaded.pairs.table.with_columns(pl.Series(ROW, loaded.whole.rows) + 1)
     pairs = _with_domains(pairs, above_key).filter(unread(pairs).is_null()).drop_nulls("label")
     graded = pairs.filter(~pl.col("task").is_in(tasks.having("ranked")))
     scale = loaded.label_range or LabelRange.guess(graded["label"].to_numpy())
     pairs = pairs.with_columns(label=from_points(pl.col("label"), scale))
-    names = [role for role in ("id", "grader") if role in loaded.sheet.roles]
-    if loaded.sheet.wide:
+    names = [role for role in ("id", "grader") if role in loaded.whole.roles]
+    if loaded.whole.wide:
         names.append("question")
     return Loaded(pairs, loaded.levels, scale, _checksums(settings.files()), names)
 
 
 def _with_domains(pairs: pl.DataFrame, levels: list[str]) -> pl.DataFrame:
-    """Splits go by `domain`, or else by the outermost level."""
+    """Ensure a column `domain`, by which splits are stratified. It defaults to the outermost level."""
     if "domain" not in levels:
         return pairs.with_columns(domain=pl.col(levels[0]) if levels else pl.lit("all"))
     path = levels[: levels.index("domain") + 1]
-    if pairs.n_unique(path) > pairs.n_unique("domain"):  # one name under two parents
+    if pairs.n_unique(path) > pairs.n_unique("domain"):  # One name occurs under two parents.
         return pairs.with_columns(domain=pl.concat_str(path, separator=" / "))
     return pairs
 
 
 def _checksums(files: list[str]) -> dict[str, str]:
-    """By file name, or by the path as it was given where two files have one name."""
+    """Return each file's checksum, keyed by its name, or by its path if two files share a name."""
     names = Counter(Path(file).name for file in files)
     return {
         Path(file).name if names[Path(file).name] == 1 else file: checksum(Path(file).expanduser())

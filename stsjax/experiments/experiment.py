@@ -1,4 +1,4 @@
-"""From settings to results."""
+"""This module runs an experiment from its settings, and collects the results."""
 
 import hashlib
 import json
@@ -19,18 +19,17 @@ from stsjax.errors import InputError, check_choice
 from stsjax.evaluation.compare import paired_differences
 from stsjax.experiments import datasets, paper, results, targets
 from stsjax.experiments.folds import Corpus, prediction_table, run_folds
+from stsjax.experiments.pretraining.recipes import pretrain_without
 from stsjax.experiments.protocols import Plan, learning_curves, published_splits
-from stsjax.experiments.public_prior import pretrain_without
 from stsjax.experiments.results import Results
 from stsjax.experiments.settings import RunSettings
-from stsjax.fitting.design import ModelConfig
 from stsjax.inference.devices import find_device
 from stsjax.inference.groups import to_tree
 from stsjax.model.prior import PRIORS, PretrainedPrior
 from stsjax.scoring.inputs import Inputs
 
 EXPERIMENTS = ("curves", "paper_base", "paper_da", "paper_mtl", "benchmark")
-MIN_DOMAIN_SIZE, MIN_QUESTION_SIZE = 5, 3  # the baselines choose their penalties by leave-one-out in each
+MIN_DOMAIN_SIZE, MIN_QUESTION_SIZE = 5, 3  # The baselines cross-validate within each of these.
 
 
 def _check(settings: RunSettings) -> None:
@@ -71,7 +70,7 @@ def _check_benchmark(settings: RunSettings) -> None:
 
 
 class Experiment:
-    """Making one checks the settings and reads the data, so that a mistake shows before the long work."""
+    """An experiment checks its settings and reads its data at once, so that a mistake shows early."""
 
     def __init__(self, settings: RunSettings) -> None:
         self.settings, self._seconds = settings, dict[str, float]()
@@ -150,7 +149,7 @@ class Experiment:
         return Results(summary, by_domain, diagnostics, tables, tree, provenance, predictions)
 
     def _described_prior(self) -> dict[str, Any]:
-        """The prior's name, and the numbers that differ from those of the prior of that name."""
+        """Return the prior's name, and the values that differ from the named prior's defaults."""
         prior, named = self._prior, PRIORS[self._prior.name]
         numbers = {key: {"value": getattr(prior, key), "usual": getattr(named, key)} for key in prior.keys}
         changed = {key: number for key, number in numbers.items() if number["value"] != number["usual"]}
@@ -164,7 +163,7 @@ class Experiment:
 
             return benchmark(corpus, self._inputs, self._fits, *protocol, device)
         pretrained = self._pretrained(corpus, device)
-        models = [ModelConfig.of(fit, corpus.label_range, pretrained) for fit in self._fits]
+        models = [fit.resolved(corpus.label_range, pretrained) for fit in self._fits]
         if name == "paper_base":
             return Plan(published_splits(corpus, models))
         methods = {config.model: config for config in models}
@@ -186,7 +185,7 @@ class Experiment:
 
     def _pretrained(self, corpus: Corpus, device: jax.Device) -> Mapping[str, PretrainedPrior]:
         if not self._holds_out:
-            return self._inputs.pretrained(self._prior)
+            return self._inputs.pretrained()
         tasks = corpus.pairs["task"].unique(maintain_order=True)
         return {task: pretrain_without(task, corpus.pairs, self._inputs, device) for task in tasks}
 

@@ -1,4 +1,4 @@
-"""The figures that the paper published, and our versions of its Tables 2 to 4."""
+"""This module holds the figures that the paper published, and builds our versions of its Tables 2 to 4."""
 
 from collections.abc import Sequence
 from importlib import resources
@@ -15,12 +15,12 @@ TABLE_4_PAIRS = {"2013/SMT": "karaoke parlor", "2012/MSRpar": "Marcel Desailly h
 
 
 def published(experiment: str) -> pl.DataFrame:
-    """Rows of `model, train_size, task, metric, paper, source`."""
+    """Return the paper's figures, in the columns `model, train_size, task, metric, paper, source`."""
     return _numbers().filter(pl.col("domain").is_null(), experiment=experiment).drop("experiment", "domain")
 
 
 def caveat(experiment: str, missing: Sequence[str]) -> str | None:
-    """What to keep in mind when our figures stand beside the paper's."""
+    """Return a note on how our experiment differs from the paper's, or None if the paper lacks it."""
     if not experiment.startswith("paper_"):
         return None
     parts = ["The paper's word vectors are not obtainable, so the cosine feature uses others."]
@@ -59,7 +59,7 @@ def _numbers() -> pl.DataFrame:
 
 
 def _beside_paper(ours: pl.DataFrame, source: str) -> pl.DataFrame:
-    """From rows of `domain, metric, model, value` to one column for each model, and one for the paper's."""
+    """Pivot rows of `domain, metric, model, value` to two columns a model: ours and the paper's."""
     theirs = _numbers().filter(source=source).select("domain", "metric", "model", "paper")
     both = ours.join(theirs, on=["domain", "metric", "model"], how="left", maintain_order="left")
     papers = both.select("domain", "metric", model="paper's " + pl.col("model"), value="paper")

@@ -1,24 +1,24 @@
-"""What an experiment trains and tests on."""
+"""This module defines the rows that each experiment trains and tests on."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 import polars as pl
 
+from stsjax.config import Settings
 from stsjax.data.splits import train_mask
 from stsjax.experiments.folds import Baseline, Corpus, Fold, Outcome
 from stsjax.experiments.results import Table
-from stsjax.fitting.design import ModelConfig
 
 
 @dataclass(frozen=True)
 class Plan:
     folds: list[Fold]
     notes: list[str] = field(default_factory=list)
-    # Further tables, from the outcomes and the metrics by domain.
+    # This function builds further tables from the outcomes and the metrics by domain.
     tables: Callable[[Sequence[Outcome], pl.DataFrame], dict[str, Table]] = lambda *_: {}
-    # Models that are tested on other rows than the first model, and so get no paired differences.
+    # These models are tested on other rows than the first model, and so get no paired differences.
     unpaired: frozenset[str] = frozenset()
 
     @property
@@ -31,7 +31,7 @@ class Plan:
 
 def learning_curves(
     corpus: Corpus,
-    methods: Mapping[str, ModelConfig | Baseline],
+    methods: Mapping[str, Settings | Baseline],
     sizes: Sequence[int],
     splits: int,
     seed: int,
@@ -39,7 +39,7 @@ def learning_curves(
     keep_together: bool,
     part: str = "",
 ) -> list[Fold]:
-    """Every method on the same random splits, with `size` training rows in each domain or question."""
+    """Return folds that give all methods the same random splits, sized per domain or question."""
     pairs = corpus.pairs.with_columns(domain=corpus.sized_by)
     masks = {
         (size, split): train_mask(pairs, size, seed, split, keep_together, corpus.dataset.levels)
@@ -54,8 +54,8 @@ def learning_curves(
     ]
 
 
-def published_splits(corpus: Corpus, models: Sequence[ModelConfig]) -> list[Fold]:
-    """Table 1 of the paper, and its ranker trained on STS alone (Section 5.2)."""
+def published_splits(corpus: Corpus, models: Sequence[Settings]) -> list[Fold]:
+    """Return the folds of the paper's Table 1, and of its ranker trained on STS alone (Section 5.2)."""
     sts, sas, year, domain = (
         pl.col("task") == "sts",
         pl.col("task") == "sas",
@@ -76,7 +76,10 @@ def published_splits(corpus: Corpus, models: Sequence[ModelConfig]) -> list[Fold
     ]
 
     # Clipping the ranker's scores to the label range would tie the candidates at its ends.
-    unclipped = replace(models[0], model="global", label_range=corpus.label_range._replace(bounded=False))
+    first, scale = models[0], corpus.label_range._replace(bounded=False)
+    unclipped = Settings(
+        model="global", prior=first.prior, label_range=scale, likelihood=first.likelihood, step=first.step
+    )
     ranker = Fold(
         "sts_ranker", None, 0, "TrecQA", corpus, corpus.where(sts), ranked, unclipped, transfer=True
     )

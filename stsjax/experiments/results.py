@@ -1,4 +1,4 @@
-"""The tables of an experiment, from the outcomes of its folds."""
+"""This module builds an experiment's tables from the outcomes of its folds."""
 
 import hashlib
 import json
@@ -36,7 +36,7 @@ class Table(NamedTuple):
 
 
 def score(outcomes: Sequence["Outcome"]) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The metrics of each split: by task, and by domain."""
+    """Return the metrics of each split in two tables: by task, and by domain."""
     cells = defaultdict(list)
     for outcome in outcomes:
         cells[outcome.fold[:3]].append(outcome)
@@ -57,7 +57,7 @@ def with_tests(by_task: pl.DataFrame, outcomes: Sequence["Outcome"], row: str) -
     for outcome in outcomes:
         rows = outcome.fold.corpus.pairs[row][outcome.fold.test]
         cells[outcome.fold[:3]].append(outcome.scored().select("task", "domain", "group", "label", row=rows))
-    # A group is known by its first row, since its name has no bearing on a metric.
+    # A group is identified by its first row, since its name has no bearing on a metric.
     groups = pl.col("row").min().over("domain").alias("domain"), pl.col("row").min().over("domain", "group")
     found = [
         (*cell, task, _digest(own.select("row", pl.col("label").round(9))), _digest(own.select(groups)))
@@ -70,7 +70,7 @@ def with_tests(by_task: pl.DataFrame, outcomes: Sequence["Outcome"], row: str) -
 
 
 def with_assumed_tests(by_task: pl.DataFrame, provenance: dict[str, Any]) -> pl.DataFrame:
-    """As `with_tests`, for a run from before 0.3.0, which kept none: they digest what set its splits."""
+    """Add the digests of `with_tests` to a run that stored none, by hashing its split settings."""
     config = provenance.get("config", {})
     data = {key: value for key, value in config.get("data", {}).items() if key != "references"}
     made_of = json.dumps([provenance.get("data"), provenance.get("seed"), config.get("experiment"), data])
@@ -97,7 +97,7 @@ def diagnostics(outcomes: Sequence["Outcome"]) -> pl.DataFrame:
 
 
 def likelihoods(outcomes: Sequence["Outcome"]) -> list[dict[str, Any]]:
-    """For each model, size and task: the likelihoods that its fits used, each with the splits that did."""
+    """List the likelihoods that each model, size and task used, with the splits that used each."""
     splits = defaultdict(set)
     for outcome in outcomes:
         for task, likelihood in outcome.likelihoods:
@@ -107,7 +107,7 @@ def likelihoods(outcomes: Sequence["Outcome"]) -> list[dict[str, Any]]:
 
 
 def standing_apart(outcomes: Sequence["Outcome"]) -> dict[str, Table]:
-    """Under the robust model, each domain's probability of standing apart, averaged over the splits."""
+    """Tabulate each domain's outlier probability under the robust model, averaged over the splits."""
     found = [
         each.nodes.select("domain", "apart", train_size=pl.lit(each.fold.train_size, pl.Int64))
         for each in outcomes

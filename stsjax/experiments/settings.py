@@ -1,4 +1,7 @@
-"""The keys that `conf/` fills in, and the settings that they stand for. docs/configs.md describes each."""
+"""This module defines the config keys of `conf/` and converts them to `Settings`.
+
+See docs/reference/configs.md.
+"""
 
 from dataclasses import asdict, dataclass, field, make_dataclass
 from typing import Any, get_type_hints
@@ -31,7 +34,7 @@ class DataSettings:
     encoding: str | None = None
 
     def files(self) -> list[str]:
-        """All of the user's files that are read."""
+        """Return the paths of all the user's files that are read."""
         return [file for file in (self.path, self.key, *self.labels) if file]
 
 
@@ -51,7 +54,7 @@ class ModelSettings:
     names: list[str] = field(default_factory=lambda: ["adaptive"])
 
 
-# A key for each of a prior's fields. None leaves it at the named prior's value.
+# Each field of a prior has a key. A key that is None keeps the named prior's value.
 _PRIOR_KEYS = dict.fromkeys(key for prior in PRIORS.values() for key in prior.keys)
 PriorSettings: Any = make_dataclass(
     "PriorSettings",
@@ -76,7 +79,7 @@ class SamplerSettings:
     kernel: dict[str, Any] = field(default_factory=dict)  # for `custom`: a `_target_` with its keywords
 
     def chosen(self) -> str | Kernel:
-        """The sampler as `Settings` takes it."""
+        """Return the sampler in the form that `Settings` takes: a name or a kernel factory."""
         if self.name == CUSTOM:
             return targets.factory("sampler.kernel", self.kernel)
         if self.kernel:
@@ -107,12 +110,12 @@ class RunSettings:
     log_likelihood: bool = False
 
     def targets(self) -> dict[str, Any]:
-        """Each node that names the user's own code, by its whole config key."""
+        """Return the config nodes that name the user's own code, by their full keys."""
         found = {f"features.functions.{name}": node for name, node in self.features.functions.items()}
         return found | ({"sampler.kernel": self.sampler.kernel} if self.sampler.kernel else {})
 
     def of_fit(self, model: str) -> Settings:
-        """The settings of each fit of one of the models."""
+        """Return the settings with which the named model is fitted."""
         features, sampler = asdict(self.features), asdict(self.sampler)
         del sampler["name"], sampler["kernel"]
         prior = {key: value for key, value in asdict(self.prior).items() if value is not None}

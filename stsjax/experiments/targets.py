@@ -1,4 +1,4 @@
-"""The user's own code, where a config names it with `_target_`."""
+"""This module imports the user's own code, which a config names with `_target_`."""
 
 import inspect
 from collections.abc import Callable, Mapping
@@ -12,7 +12,7 @@ from stsjax.store import checksum
 
 
 def find(key: str, node: Any) -> tuple[Callable, dict[str, Any]]:
-    """What the `_target_` under a config key names, and the keywords beside it."""
+    """Return the callable that a config node's `_target_` names, and the node's other keywords."""
     if not isinstance(node, Mapping) or not isinstance(name := node.get("_target_"), str):
         raise InputError(f"{key} needs a _target_, as in +{key}._target_=my_module.my_function.")
     try:
@@ -27,7 +27,7 @@ def find(key: str, node: Any) -> tuple[Callable, dict[str, Any]]:
 
 
 def factory(key: str, node: Any) -> partial:
-    """The target, be it a function or a class, with its keywords filled in."""
+    """Return the target, which is a function or a class, with its keywords bound."""
     target, keywords = find(key, node)
     try:
         inspect.signature(target).bind_partial(**keywords)
@@ -37,12 +37,12 @@ def factory(key: str, node: Any) -> partial:
 
 
 def function(key: str, node: Any) -> Callable:
-    """The target with its keywords: a function that has them filled in, or a class's instance."""
+    """Return the target function with its keywords bound, or an instance of the target class."""
     made = factory(key, node)
     return made() if inspect.isclass(made.func) else made
 
 
 def source_checksum(key: str, node: Any) -> str:
-    """Of the file that defines the target, so that a sweep notices an edit to it. Empty if there is none."""
+    """Return the checksum of the target's source file, if any, so that a sweep notices edits."""
     file = getattr(inspect.getmodule(find(key, node)[0]), "__file__", None)
     return checksum(Path(file)) if file else ""

@@ -21,7 +21,7 @@ MAX_REPEATS = 8  # the occurrences of one word that a token is compared with, wh
 
 
 class Weights(NamedTuple):
-    """The defaults come from `scripts/tune_aligner.py`."""
+    """The coefficients of the aligner's scores. `scripts/tune_aligner.py` fitted the defaults."""
 
     # Content words. Sharing a word or a lemma is a similarity of 1, and needs no context.
     paraphrase: float = 0.7  # the similarity of two paraphrases
@@ -32,7 +32,7 @@ class Weights(NamedTuple):
     # Stop words and punctuation, which need a score of 1.
     stop_run: float = 0.3
     stop_before: float = 1.5  # for the nearest link to the left, divided by its distance
-    stop_after: float = 2.6  # the same to the right
+    stop_after: float = 2.6  # for the nearest link to the right, divided by its distance
     stop_dependency: float = 0.75  # for a link one arc away
     stop_inflected: float = -0.6  # for sharing only the lemma
 
@@ -51,7 +51,7 @@ def align(
 def align_content(
     a: Sentence, b: Sentence, paraphrases: Paraphrases | None = None, weights: Weights = TUNED
 ) -> list[Link]:
-    """The links of `align` that join content words."""
+    """Return the links between content words, which are the first stage of `align`."""
     similar = _candidates(a, b, paraphrases or {}, weights.paraphrase, content=True)
     # A candidate with no rival for either of its tokens needs no look at its context.
     claims = Counter([j for partners in similar.values() for j in partners])
@@ -99,7 +99,7 @@ def _align_stop_words(a: Sentence, b: Sentence, content: list[Link], weights: We
 def _candidates(
     a: Sentence, b: Sentence, paraphrases: Paraphrases, paraphrase_similarity: float, *, content: bool
 ) -> Similarities:
-    """The similar tokens, among either the content words or the rest."""
+    """Return the similarities of the candidate links among content words, or among the other tokens."""
     places = defaultdict(list)
     for j, token in enumerate(b):
         if token.is_content == content:
@@ -132,7 +132,7 @@ def _candidates(
 
 
 def _run(a: Sentence, b: Sentence, i: int, j: int) -> int:
-    """How many lemmas repeat without a break on the two sides of a candidate, within the window."""
+    """Count the consecutive identical lemmas on both sides of a candidate link, within the window."""
     length = 0
     for step, room in ((-1, min(i, j)), (1, min(len(a) - i, len(b) - j) - 1)):
         for distance in range(1, min(room, WINDOW) + 1):
@@ -143,13 +143,13 @@ def _run(a: Sentence, b: Sentence, i: int, j: int) -> int:
 
 
 def _window(sentence: Sentence, i: int) -> set[int]:
-    """The content words near a token."""
+    """Return the indices of the content words within `WINDOW` tokens of token `i`."""
     nearby = range(max(i - WINDOW, 0), min(i + WINDOW + 1, len(sentence)))
     return {k for k in nearby if k != i and sentence[k].is_content}
 
 
 def _arcs(sentence: Sentence) -> dict[int, set[int]]:
-    """For each token, the content words among its head and its dependents."""
+    """Return, for each token, the content words among its syntactic head and its dependents."""
     neighbours = defaultdict(set)
     for i, token in enumerate(sentence):
         if token.head >= 0:
@@ -161,13 +161,13 @@ def _arcs(sentence: Sentence) -> dict[int, set[int]]:
 
 
 def _mean_similarity(similar: Similarities, context_a: set[int], context_b: set[int]) -> float:
-    """The similarity between two contexts per word: 1 where each word has one equal in the other."""
+    """Return the mean similarity per word of two contexts, which is 1 if they match one to one."""
     total = sum(value for i in context_a for j, value in similar.get(i, {}).items() if j in context_b)
     return 2 * total / (len(context_a) + len(context_b)) if total else 0.0
 
 
 def _best_first(scores: dict[Link, float]) -> list[Link]:
-    """One-to-one links by falling score. Ties go to the earlier tokens."""
+    """Choose one-to-one links greedily, highest score first. Ties go to the earlier tokens."""
     partner: dict[int, int] = {}
     taken = set()
     for i, j in sorted(scores, key=lambda link: (-round(scores[link], 9), link)):

@@ -1,4 +1,4 @@
-"""Whether a candidate holds the kind of thing that an English question asks for."""
+"""Check whether a candidate holds the kind of thing that an English question asks for."""
 
 import re
 
@@ -9,7 +9,7 @@ from stsjax.features.words import Words
 from stsjax.text.tokens import Token
 
 REACH = 12  # in words: the distance at which a match with the question counts for 1/e
-HORIZON = 5 * REACH  # and beyond which it counts for nothing
+HORIZON = 5 * REACH  # in words: the distance beyond which a match is ignored
 # How well a capitalised word fits, where the word before it gives no support.
 BARE_PLACE = 0.4  # with no preposition such as "in"
 BARE_NAME = 0.5  # with no first name
@@ -41,7 +41,7 @@ _BEFORE_PLACES = frozenset({"in", "at", "near", "from", "of", "to"})
 
 
 def answer_type(question: Words, candidate: Words, match: Float[np.ndarray, "asked word"]) -> float:
-    """From 0 to 1: whether the candidate has a word of the kind asked for, near the question's own words.
+    """Score from 0 to 1 whether the candidate has a word of the expected type near the question's words.
 
     Each word that the question lacks scores its fit to that kind, times the weighted share of the question
     that is matched around it. The best score is returned. `match` compares the words of the two texts.
@@ -61,7 +61,7 @@ def answer_type(question: Words, candidate: Words, match: Float[np.ndarray, "ask
 
 
 def _fit(kind: str, word: Token, before: Token | None, known: set[str]) -> float:
-    """How well a word suits the `kind` of answer. `known` holds the question's lemmas."""
+    """Score how well a word suits the `kind` of answer. `known` holds the question's lemmas."""
     is_date, is_number = bool(_DATE.fullmatch(word.text)), bool(_NUMBER.fullmatch(word.word))
     is_name = word.text[0].isupper() and word.is_content and not is_date
     match kind:

@@ -1,4 +1,4 @@
-"""Rows of features, computed only where the store lacks them."""
+"""Compute rows of features through a cache on disk."""
 
 import json
 from collections.abc import Callable, Iterator, Sequence
@@ -6,17 +6,18 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 
 from stsjax import progress
-from stsjax.features.recipe import Pair, Row
+from stsjax.features.pair import Pair
+from stsjax.features.recipe import Row
 from stsjax.store import Store
 
-ROWS_PER_WRITE = 2000  # so a process that is killed loses no more rows than this
+ROWS_PER_WRITE = 2000  # A process that is killed loses at most this many rows.
 _JSON = json.JSONEncoder(allow_nan=False)
 
 
 def cached_rows(
     pairs: Sequence[Pair], store: Store, compute: Callable[[Sequence[Pair]], Iterator[Row]]
 ) -> list[Row]:
-    """One row per pair. `compute` is called at most once, with the distinct pairs that are new."""
+    """Return one row per pair. `compute` is called at most once, with the distinct uncached pairs."""
     contents = {pair: json.dumps(pair) for pair in dict.fromkeys(pairs)}
     records = store.read(contents.values())
     rows = {pair: _decode(records[content]) for pair, content in contents.items() if content in records}
@@ -34,12 +35,8 @@ def cached_rows(
     return [rows[pair] for pair in pairs]
 
 
-def is_cached(pair: Pair, store: Store) -> bool:
-    return bool(store.read([json.dumps(pair)]))
-
-
 def _as_stored(row: Row) -> Row:
-    """In the types that `_decode` gives, so that the cache changes no number."""
+    """Convert a row to the types that `_decode` returns, so that cached and fresh rows are equal."""
     embedding = None if row.embedding is None else np.asarray(row.embedding, "<f4")
     return Row({name: float(value) for name, value in row.columns.items()}, embedding, row.review)
 

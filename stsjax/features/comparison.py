@@ -1,4 +1,4 @@
-"""Two texts matched word by word, and the columns that `light` and `encoder` share."""
+"""Match two texts word by word, and compute the columns that `light` and `encoder` share."""
 
 from collections.abc import Set
 from math import prod
@@ -19,19 +19,21 @@ REPEAT = 0.8  # a word at least this similar to a word of the prompt counts as a
 REPEAT_WEIGHT = 0.02  # a repeat's weight is multiplied by this
 ECHO_SIMILARITY = 0.5  # multiplies the similarity of an answer's repeat to a reference word that is no repeat
 OWN_WEIGHT = 0.3  # an answer whose words weigh less than this in all has its precision scaled down
-USUAL_PROMPT_COSINE = 0.5  # of a reference and its prompt; subtracted, so that having no prompt gives 0
+# The typical cosine of a reference and its prompt. It is subtracted, so that a missing prompt gives 0.
+USUAL_PROMPT_COSINE = 0.5
 
-# The amounts at which a column that has no upper limit of its own reaches one half.
+# An unbounded amount x is mapped to x / (x + half). These are the values of `half`.
 HALF_WEIGHT = 2
 HALF_LENGTH = 10  # in words
 NUMBER_SCALE = 8  # `number_mismatch` is tanh(count / NUMBER_SCALE)
-CHANGED_NUMBER = float(np.tanh(4 / NUMBER_SCALE))  # its value where one number is replaced by another
+CHANGED_NUMBER = float(np.tanh(4 / NUMBER_SCALE))  # `number_mismatch` for one replaced number
 
-Grid = Float[np.ndarray, "a b"]  # from 0 to 1, for each word of one text and each of the other
+# A matrix of values from 0 to 1, with a row for each word of one text and a column for each of the other.
+Grid = Float[np.ndarray, "a b"]
 
 
 class Comparison:
-    """Each word of one text beside each word of the other. docs/features.md defines the columns.
+    """The similarities of all word pairs of two texts. docs/reference/features.md defines the columns.
 
     Args:
         task: If it is symmetric, no column depends on the order of the texts.
@@ -45,7 +47,7 @@ class Comparison:
         self.task, self.a, self.b, self.prompt, self.chance = task, a, b, prompt, chance
         self.weights_a, self.weights_b = self._weights(a), self._weights(b)
         self.totals = self.weights_a.sum(), self.weights_b.sum()
-        static = _bound(a.static_vectors @ b.static_vectors.T, a.words, b.words)
+        static = _clipped(a.static_vectors @ b.static_vectors.T, a.words, b.words)
         self.static_match = _match(static)
         is_static = a.word_vectors is a.static_vectors and not chance
         self.similarity = static if is_static else self._similarity(a, b)
@@ -54,7 +56,8 @@ class Comparison:
             echoed = np.array([lemma in asked for lemma in b.words.lemmas], bool)
             self.similarity[new[:, None] & echoed] *= ECHO_SIMILARITY
         self.best_a, self.best_b = _best(self.similarity)
-        self.matched = self._shares(_match(self.best_a), _match(self.best_b))  # the `shares` of `match`
+        # equals self.shares(self.match)
+        self.matched = self._shares(_match(self.best_a), _match(self.best_b))
         self.is_negated = polarity.negation_differs(a.words, b.words, self.static_match)
         self.is_opposed = polarity.swaps_opposites(a.words, b.words)
 
@@ -70,7 +73,7 @@ class Comparison:
         if self.task.symmetric:
             missing, added = min(missing, gaps_b.sum()), max(added, gaps_a.max(initial=0))
             length = (len(a.tokens) + length) / 2
-        # A negation is weighted by this, since it matters only in texts that otherwise say the same.
+        # A negation is weighted by the texts' overlap, since it matters only if they otherwise agree.
         is_reversed = self.is_negated or self.is_opposed
         likeness = prod(self._shares(self.best_a, self.best_b)) if is_reversed else 0.0
         prompt_cosine = self.a.vector @ self.prompt.vector if prompt.tokens else USUAL_PROMPT_COSINE
@@ -91,11 +94,11 @@ class Comparison:
         }
 
     def shares(self, grid: Grid) -> tuple[float, float]:
-        """The weighted share of `a` that is matched, and that of `b`. A symmetric task gets them sorted."""
+        """Return the weighted shares of `a` and of `b` that are matched, sorted if the task is symmetric."""
         return self._shares(*_best(grid))
 
     def unmatched_numbers(self) -> tuple[int, int]:
-        """How many numbers each text has that neither the other nor the prompt has."""
+        """Count, for each text, the numbers that occur in neither the other text nor the prompt."""
         a, b, asked = self.a.words.numbers, self.b.words.numbers, self.prompt.words.numbers
         return len(a - b - asked), len(b - a - asked)
 
@@ -106,23 +109,23 @@ class Comparison:
 
     def _similarity(self, first: Text, second: Text) -> Grid:
         cosines = first.word_vectors @ second.word_vectors.T
-        return _bound((cosines - self.chance) / (1 - self.chance), first.words, second.words)
+        return _clipped((cosines - self.chance) / (1 - self.chance), first.words, second.words)
 
     def _weights(self, text: Text) -> Float[np.ndarray, " word"]:
-        """The words' weights, lowered as far as each repeats a word of the prompt."""
+        """Return the words' weights, each reduced in proportion to its similarity to the prompt."""
         if not self.prompt.words.tokens:
             return text.words.weights
         repeats = np.minimum(self._similarity(text, self.prompt).max(axis=1) / REPEAT, 1)
         return text.words.weights * (1 - (1 - REPEAT_WEIGHT) * repeats)
 
     def _originality(self) -> float:
-        """Near zero for an answer that only repeats the prompt, unless the reference does so too."""
+        """Return a factor near zero if the answer only repeats the prompt and the reference does not."""
         if not (self.prompt.words.tokens and self.a.words.tokens):
             return 1.0
         return float(min(1, self.totals[1] / min(OWN_WEIGHT, self.totals[0])))
 
     def _alignment(self) -> float:
-        """Link words one to one, so that the most weight is linked.
+        """Score the maximum-weight bipartite matching of the two texts' words.
 
         The result grows with that weight or, for a symmetric task, falls with the weight left unlinked.
         """
@@ -135,16 +138,17 @@ class Comparison:
         return _saturate(linked, half=HALF_WEIGHT)
 
     def _overlap(self, a: Set, b: Set, prompt: Set) -> float:
-        """The share of `a`'s n-grams, less the prompt's, that `b` has; if symmetric, Dice's coefficient."""
+        """Return the recall of `a`'s n-grams, less the prompt's, or Dice's coefficient if symmetric."""
         if self.task.symmetric:
             return 2 * len(a & b) / max(len(a) + len(b), 1)
         wanted = a - prompt or a
         return len(wanted & b) / max(len(wanted), 1)
 
     def _number_mismatch(self) -> float:
-        """A number that is lost counts 1, and one that is replaced by another counts 4.
+        """Score the numbers in which the texts differ, from 0 to 1.
 
-        A number that `b` only adds counts 1 for a symmetric task, and otherwise nothing.
+        A number that `b` lacks counts 1, and one that it replaces counts 4. A number that `b` only adds
+        counts 1 for a symmetric task, and otherwise nothing.
         """
         lost, gained = self.unmatched_numbers()
         changed = min(lost, gained)
@@ -161,14 +165,14 @@ def _match(similarity: Grid) -> Grid:
     return np.minimum(similarity / SYNONYM, 1)
 
 
-def _bound(similarity: Grid, a: Words, b: Words) -> Grid:
+def _clipped(similarity: Grid, a: Words, b: Words) -> Grid:
     """Clip to [0, 1]. Two words with one lemma get at least `SYNONYM`, whatever their vectors."""
     least = (a.lemma_keys[:, None] == b.lemma_keys) * np.float32(SYNONYM)
     return np.minimum(np.maximum(similarity, least), 1, dtype=np.float32)
 
 
 def _best(grid: Grid) -> tuple[Float[np.ndarray, " a"], Float[np.ndarray, " b"]]:
-    """Each word's greatest value with any word of the other text."""
+    """Return the row maxima and the column maxima, which are each word's best match in the other text."""
     return np.maximum.reduce(grid, axis=1, initial=0), np.maximum.reduce(grid, axis=0, initial=0)
 
 

@@ -1,4 +1,4 @@
-"""The feature set of a user who names none."""
+"""Choose the feature set when the user names none."""
 
 from collections.abc import Iterable
 

@@ -1,4 +1,4 @@
-"""A vector for each pair, from which the model's text effect learns that similar pairs get similar labels."""
+"""Embed each pair as a vector, from which the text effect learns that similar pairs get similar labels."""
 
 import numpy as np
 from jaxtyping import Float
@@ -12,7 +12,7 @@ FREQUENCY = 6.0  # radians for each unit of a column
 def embed(
     comparison: Comparison, columns: dict[str, float], answer: Float[np.ndarray, " dim"]
 ) -> Float[np.ndarray, " width"]:
-    """A unit vector of the same width for every task, or zeros for a ranked task.
+    """Return a unit vector of the same width for every task, or zeros for a ranked task.
 
     An answer to a prompt is placed by its own vector, `answer`. A symmetric pair is placed by the sum of its
     texts' vectors, and by its `columns`. A column x enters as (cos wx, sin wx), with w = `FREQUENCY`, so
@@ -27,3 +27,12 @@ def embed(
         place = pair if comparison.task.symmetric else answer
         embedding[: len(place)] = unit(place)
     return embedding
+
+
+def set_apart(embedding: Float[np.ndarray, " width"]) -> Float[np.ndarray, " width"]:
+    """Return the embedding of an answer in which a number, a formula or a symbol is not the reference's.
+
+    Such an answer may read just like a right one, as `Co` does like `CO`. A cyclic shift of the coordinates
+    is a rotation. It keeps the angles between such answers, and makes them nearly orthogonal to all others.
+    """
+    return np.roll(embedding, 1)

@@ -11,8 +11,9 @@ from stsjax.features import language, light
 from stsjax.features.comparison import Comparison, lenient
 from stsjax.features.cross import label_columns, log_odds, orders, score
 from stsjax.features.embedding import embed
+from stsjax.features.pair import Pair
 from stsjax.features.reader import Reader, Text, unit
-from stsjax.features.recipe import FeatureSet, Pair, Recipe, Row
+from stsjax.features.recipe import FeatureSet, Recipe, Row
 from stsjax.features.review import review
 from stsjax.text.encoder import Encoded, Encoder, load_cross_encoder, load_encoder
 from stsjax.text.encoders.base import Pretrained
@@ -20,10 +21,11 @@ from stsjax.text.encoders.settings import IDENTITY, Prompts
 from stsjax.text.tokens import analyser_checksums
 from stsjax.text.vectors import load_vectors, vectors_checksum
 
-# A word's vector joins its states in the last layer, which mostly reflect the sentence's topic, and at this
-# share of the encoder's depth, where they reflect more of the word itself.
+# A word's vector concatenates its hidden states from two layers. The last layer mostly reflects the
+# sentence's topic. The layer at this fraction of the encoder's depth reflects more of the word itself.
 EARLIER_DEPTH = 2 / 3
-TOPIC_SHARES = (0.1, 0.25, 0.65)  # of a topic's cosine: the sentence's, the earlier layer's and the last's
+# The weights of the sentence vector, the earlier layer and the last layer in the cosine of two topic vectors.
+TOPIC_SHARES = (0.1, 0.25, 0.65)
 
 # Sentences with nothing in common, which show how alike an encoder makes unrelated words.
 _UNRELATED = (
@@ -40,7 +42,7 @@ class Contextual(Recipe):
     likeness = ("cosine", "recall", "alignment")
 
     def __init__(self, as_released: bool = False) -> None:
-        """Version 1 runs its models `as_released`: with no prompts, truncation or activation."""
+        """With `as_released`, run the models as version 1 does: with no prompts, truncation or activation."""
         self.as_released = as_released
 
     def checksums(self, feature_set: FeatureSet) -> dict[str, str]:
@@ -103,7 +105,7 @@ class Contextual(Recipe):
         return models
 
     def _cross_columns(self, pairs: Sequence[Pair], name: str) -> Iterator[dict[str, float]]:
-        """A column for each of a cross-encoder's labels. For a symmetric task, the mean over both orders."""
+        """Yield each pair's cross-encoder columns, averaged over both orders if the task is symmetric."""
         model = load_cross_encoder(name)
         activation = IDENTITY if self.as_released else model.activation
         for odds in log_odds(model, [orders(pair) for pair in pairs]):
@@ -114,7 +116,7 @@ class Contextual(Recipe):
 
 
 def _read_pairs(encoder: Encoder, pairs: Sequence[Pair]) -> Iterator[tuple[Text, Text, Text]]:
-    """As `Reader.read_pairs`, but a ranked pair is a query and a document, each with the encoder's prompt."""
+    """Yield each pair's texts, reading a ranked pair with the encoder's prompts for queries and documents."""
     plain, of_queries, of_documents = (_reader(encoder, prompt) for prompt in encoder.prompts)
     if plain is of_queries is of_documents:
         yield from plain.read_pairs(pairs)
@@ -156,11 +158,11 @@ def _in_context(text: Text, encoded: Encoded) -> Text:
 
 
 def _topic(text: Text) -> np.ndarray:
-    """The sentence vector, and the words' weighted sum at each depth, where phrasing counts for less."""
+    """Concatenate the sentence vector and each layer's weighted sum of words, where phrasing matters less."""
     parts = text.vector, *np.split(np.sqrt(text.words.weights) @ text.word_vectors, 2)
     return np.concatenate([share**0.5 * unit(part) for share, part in zip(TOPIC_SHARES, parts, strict=True)])
 
 
 def _centre(text: Text, weights: np.ndarray) -> np.ndarray:
-    """The unit sum of the words' last-layer vectors, each times the square root of its weight."""
+    """Return the normalised sum of the words' last-layer vectors, each times the root of its weight."""
     return unit(np.sqrt(weights) @ text.word_vectors[:, -len(text.vector) :])

@@ -1,4 +1,4 @@
-"""A feature set that reads its pairs as `prepared` gives them, and that has rules for clear evidence.
+"""Wrap a feature set with text normalisation and with the rules for answers.
 
 An encoder hardly sees a sign or a unit, so a term that differs is counted here.
 """
@@ -11,27 +11,28 @@ from jaxtyping import Float
 
 from stsjax.features import terms
 from stsjax.features.comparison import CHANGED_NUMBER
-from stsjax.features.language import UNREAD
+from stsjax.features.embedding import set_apart
+from stsjax.features.pair import Pair
 from stsjax.features.preparation import cleaned, prepared
 from stsjax.features.reader import Text
-from stsjax.features.recipe import FeatureSet, Pair, Recipe, Row, Sign
+from stsjax.features.recipe import FeatureSet, Recipe, Row, Sign
 from stsjax.features.review import review_alone
 from stsjax.features.rules import find_signs, unreadable
 from stsjax.features.words import Words, split
+from stsjax.flags import UNREADABLE, Flag
 from stsjax.text.markup import plain
 from stsjax.text.vectors import load_vectors
 
-ALIKE = 0.9  # the `recall` from which little but a term tells two texts apart
+ALIKE = 0.9  # Above this `recall`, two texts differ in little more than a term.
 
 
 class Exact(Recipe):
-    """The columns of `inner`, for the pairs as `prepared` gives them."""
+    """A recipe that computes the columns of `inner` on pairs that `prepared` has normalised."""
 
     of_answer = ("length",)
 
     def __init__(self, inner: Recipe, version: int, previous: Recipe | None = None) -> None:
         self.inner, self.version, self.previous, self.likeness = inner, version, previous, inner.likeness
-        self.is_single_core = inner.is_single_core
 
     def compute(self, pairs: Sequence[Pair], feature_set: FeatureSet) -> Iterator[Row]:
         pairs = [prepared(pair) for pair in pairs]
@@ -40,14 +41,14 @@ class Exact(Recipe):
             if pair.is_unreferenced:
                 row = row._replace(review=review_alone(pair, *map(_words, (pair.text_b, pair.prompt))))
             elif _conflicts(pair):
-                row = _set_apart(row, pair)
+                row = _with_conflict(row, pair)
             yield row._replace(review=unread or row.review)
 
     def signs(self, pairs: Sequence[Pair], rows: Sequence[Row]) -> list[Sign]:
         answers = [at for at, pair in enumerate(pairs) if pair.traits.has_prompt]
         found = find_signs([pairs[at] for at in answers], [rows[at] for at in answers]) if answers else []
         signs = dict(zip(answers, found, strict=True))
-        return [signs.get(at) or _of_texts(pairs[at], row) for at, row in enumerate(rows)]
+        return [signs.get(at) or _sign_without_rules(pairs[at], row) for at, row in enumerate(rows)]
 
     def is_blank(self, pair: Pair) -> bool:
         return not cleaned(pair).text_b.strip()
@@ -79,14 +80,14 @@ class Exact(Recipe):
         return {text: found[plain(text)] for text in texts if found}
 
 
-def _of_texts(pair: Pair, row: Row) -> Sign:
-    """Of a pair that is no answer, and so has no rules."""
+def _sign_without_rules(pair: Pair, row: Row) -> Sign:
+    """Return the sign of a pair that is not an answer to a question, so that no rules apply to it."""
     if not pair.traits.symmetric:
         return Sign(row.review)
-    if row.review in UNREAD:
+    if row.review in UNREADABLE:
         return unreadable(row.review)
     differs = row.columns["number_mismatch"] >= CHANGED_NUMBER and row.columns["recall"] >= ALIKE
-    return Sign(row.review or ("a number, a sign or a symbol differs" if differs else ""))
+    return Sign(row.review or (Flag.TERM_DIFFERS if differs else ""))
 
 
 @lru_cache(maxsize=1 << 10)
@@ -100,13 +101,9 @@ def _conflicts(pair: Pair) -> bool:
     return not pair.traits.ranked and bool(terms.conflict(pair.text_b, pair.text_a, pair.prompt))
 
 
-def _set_apart(row: Row, pair: Pair) -> Row:
-    """Any term that was replaced counts as a replaced number does.
-
-    Such an answer may read just like a right one, as `Co` does like `CO`. Its embedding is rolled by one
-    place, which keeps it near the answers that have a conflict too, and takes it far from the rest.
-    """
+def _with_conflict(row: Row, pair: Pair) -> Row:
+    """Count any replaced term as a replaced number, and set the answer's embedding apart."""
     columns = row.columns | {"number_mismatch": max(row.columns["number_mismatch"], CHANGED_NUMBER)}
     if pair.traits.has_prompt and row.embedding is not None:
-        row = row._replace(embedding=np.roll(row.embedding, 1))
+        row = row._replace(embedding=set_apart(row.embedding))
     return row._replace(columns=columns)

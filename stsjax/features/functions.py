@@ -16,19 +16,19 @@ Function = Callable[[str, str], float]
 
 @dataclass(frozen=True)
 class NamedFunction:
-    """A model file holds the name alone, so that opening one never runs code."""
+    """A user's feature function. A model file holds only its name, so that opening one runs no code."""
 
     name: str
     function: Function | None = None
 
     @classmethod
     def of(cls, function: Function) -> "NamedFunction":
-        """Named as it was defined: by the function's name, or by the class of a callable object."""
+        """Wrap a function under its own name, or a callable object under the name of its class."""
         inner = function.func if isinstance(function, partial) else function
         return cls(getattr(inner, "__name__", type(inner).__name__).strip("<>"), function)
 
     def column(self, pairs: pl.DataFrame, wanted: np.ndarray | None = None) -> pl.Series:
-        """The value for each row, or each row in the mask `wanted`. Repeats of a pair are computed once."""
+        """Evaluate the function on each row, or on those in the mask `wanted`, once per distinct pair."""
         if self.function is None:
             raise self.missing("The model")
         rows = np.arange(pairs.height) if wanted is None else np.flatnonzero(wanted)

@@ -1,6 +1,6 @@
 """Match each key point to the part of an answer that is most like it, and say whether that part makes it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 
 import polars as pl
@@ -8,23 +8,12 @@ import polars as pl
 from stsjax.data import key_points
 from stsjax.features.polarity import NEGATIONS
 from stsjax.features.preparation import cleaned
-from stsjax.features.rules.doubts import UNSUPPORTED
 from stsjax.features.sets import FeatureSet, Pair, extract, likeness, recipe_of
+from stsjax.flags import Flag
 from stsjax.text import parts
 from stsjax.text.tokens import tokenize
 
 ANSWERS_PER_BATCH = 256
-# The log odds that a part makes a point, by feature set. scripts/tune_key_points.py fits these weights.
-# Saved models rely on them, as they do on a set's columns.
-WEIGHTS = {
-    "light": {"bias": -2.7, "recall": 5.5, "missing": -1.8, "behind": -5.5, "other_term": -1.8},
-    "encoder": {"bias": -4.3, "recall": 3.4, "missing": -2.2, "behind": -6.0, "other_term": -2.4}
-    | {"related_words": 3.9},
-    "meaning": {"bias": -2.4, "recall": 3.0, "missing": -2.1, "behind": -5.1, "other_term": -2.8}
-    | {"related_words": 2.0, "entailment": 2.1, "contradiction": -1.5},
-}
-# Too rare to fit. Each is enough to lose a point that is otherwise made word for word.
-BY_JUDGEMENT = {"number_mismatch": -12.0, "negation_mismatch": -7.0}
 _CANDIDATES = {
     "row": pl.UInt32,
     "number": pl.UInt32,
@@ -33,38 +22,44 @@ _CANDIDATES = {
 }
 
 
-def match(pairs: pl.DataFrame, feature_set: FeatureSet) -> pl.DataFrame:
-    """A pair for each key point of each answer: the point is `text_a`, and its part of the answer `text_b`.
+def match(
+    pairs: pl.DataFrame,
+    feature_set: FeatureSet,
+    weights: Mapping[str, float],
+    rule_chances: Mapping[str, float],
+) -> pl.DataFrame:
+    """Return a pair for each key point of each answer, with the point as `text_a` and its match as `text_b`.
 
     Each also has its answer's `row`, its `share` of full marks, the `probability` that it is made, and
-    whether a rule finds it `suspect`.
+    whether a rule finds it `suspect`. `weights` and `rule_chances` come from the prior.
     """
-    weights = WEIGHTS[feature_set.name] | BY_JUDGEMENT
     odds = pl.sum_horizontal(pl.col(name) * weight for name, weight in weights.items())
-    lowest, highest = pl.col("lowest"), pl.col("highest")
+    chance = pl.col("reason").replace_strict(rule_chances, default=1.0)
+    lowest, highest = chance * pl.col("lowest"), chance * pl.col("highest")
     probability = highest + (1 - lowest - highest) / (1 + (-odds).exp())
-    # A part of an answer may well add to one key point, since there are others to make.
-    is_doubted = (highest <= lowest) & ~pl.col("reason").is_in(["", UNSUPPORTED])
+    # Extra content in a part is not suspect, since the answer has other key points to make.
+    is_doubted = (highest <= lowest) & ~pl.col("reason").is_in(["", Flag.UNSUPPORTED.value])
     return compared(pairs, feature_set).select(
         "row", "share", *Pair._fields, probability=probability, suspect=is_doubted
     )
 
 
 def compared(pairs: pl.DataFrame, feature_set: FeatureSet) -> pl.DataFrame:
-    """The pairs of `match`, with their evidence and all the columns that `WEIGHTS` name."""
+    """Return the pairs of `match`, with their evidence and all the columns that the weights name."""
     numbered = pairs.with_row_index("(row)")
     batches = numbered.iter_slices(ANSWERS_PER_BATCH) if pairs.height else [numbered]
     best = pl.concat(_best_parts(_candidates(batch), feature_set) for batch in batches)
     features = extract(best, feature_set)
     return best.with_columns(*features.columns, *features.evidence).with_columns(
         bias=pl.lit(1.0),
-        # Like terms have like vectors, as nitrogen and hydrogen do. So a short point needs its letters too.
+        # Related terms, such as nitrogen and hydrogen, have similar vectors. A short key point must therefore
+        # match in spelling too.
         other_term=(1 - pl.col("character_grams")) / pl.col("text_a").str.count_matches(r"\S+"),
     )
 
 
 def _candidates(pairs: pl.DataFrame) -> pl.DataFrame:
-    """Each key point beside each part of its answer."""
+    """Pair each key point with each part of its answer."""
     maxima = pairs.get_column("max_points", default=pl.Series(dtype=pl.Float64).clear(pairs.height))
     texts = (Pair(*row) for row in pairs.select(Pair._fields).iter_rows())
     rows = []
@@ -81,7 +76,10 @@ def _candidates(pairs: pl.DataFrame) -> pl.DataFrame:
 
 
 def _best_parts(candidates: pl.DataFrame, feature_set: FeatureSet) -> pl.DataFrame:
-    """For each key point, its likest part, with how far that part's recall is `behind` another point's."""
+    """Keep the most similar part for each key point.
+
+    The column `behind` is the part's highest recall for any key point, minus its recall for this one.
+    """
     cheap = recipe_of(feature_set).for_likeness(feature_set)
     columns = extract(candidates, cheap).columns
     candidates = candidates.with_columns(columns["recall"], likeness=likeness(columns, [cheap]))
@@ -93,7 +91,10 @@ def _best_parts(candidates: pl.DataFrame, feature_set: FeatureSet) -> pl.DataFra
 
 @lru_cache(maxsize=4)
 def _parts(answer: str, run: int) -> Sequence[str]:
-    """Those to set beside a key point of `run` sentences. An item is not cut off from a negation."""
+    """Split an answer into candidates for a key point of `run` sentences.
+
+    A sentence with a negation is not split into list items, which would lose the negation.
+    """
     sentences = parts.sentences(answer)
     found = [piece for sentence in sentences for piece in parts.pieces(sentence)]
     for sentence in sentences:

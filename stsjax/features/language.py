@@ -5,17 +5,14 @@ from collections.abc import Iterable
 from tokenizers import Tokenizer
 
 from stsjax.errors import notify
-from stsjax.features.recipe import Pair
+from stsjax.features.pair import Pair
+from stsjax.flags import Flag, describe
 from stsjax.text.encoders.checkpoint import MULTILINGUAL_ENCODER
 from stsjax.text.language import has_english_vocabulary, is_foreign, is_plain_english, unknown_characters
 
-OTHER_LANGUAGE = "not in English"
-UNKNOWN_CHARACTERS = "the texts differ in characters that cannot be read"
-UNREAD = (OTHER_LANGUAGE, UNKNOWN_CHARACTERS)
-
 
 def has_other_language(pair: Pair) -> bool:
-    """Texts that are each too short to tell may show their language together."""
+    """Say whether a pair is not in English. Texts that are too short to tell are also judged together."""
     texts = [pair.text_a, pair.text_b, pair.prompt if pair.traits.has_prompt else ""]
     if any(map(is_foreign, texts[:2])):
         return True
@@ -23,17 +20,20 @@ def has_other_language(pair: Pair) -> bool:
 
 
 def unread(pair: Pair, tokenizer: Tokenizer | None = None) -> str:
-    """One of `UNREAD`, or "". The `tokenizer` is a model's. None stands for English word vectors."""
+    """Return the `UNREADABLE` flag that applies to the pair, or "" if none does.
+
+    The `tokenizer` is a model's. None stands for English word vectors.
+    """
     if (tokenizer is None or has_english_vocabulary(tokenizer)) and has_other_language(pair):
-        return OTHER_LANGUAGE
+        return Flag.OTHER_LANGUAGE
     a, b = (unknown_characters(text, tokenizer) for text in (pair.text_a, pair.text_b))
-    return UNKNOWN_CHARACTERS if a - b and b - a else ""
+    return Flag.UNKNOWN_CHARACTERS if a - b and b - a else ""
 
 
 def notify_of_other_languages(reasons: Iterable[str]) -> None:
-    if OTHER_LANGUAGE in reasons:
+    if Flag.OTHER_LANGUAGE in reasons:
         notify(
-            f"These features read only English, so the rows flagged {OTHER_LANGUAGE!r} have scores that say "
-            f"little. For 50 other languages use `--features encoder --encoder {MULTILINGUAL_ENCODER}` "
-            "(`features` and `encoder` in Python)."
+            f"These features read only English, so the rows flagged {describe(Flag.OTHER_LANGUAGE)!r} have "
+            "scores that say little. For 50 other languages use "
+            f"`--features encoder --encoder {MULTILINGUAL_ENCODER}` (`features` and `encoder` in Python)."
         )

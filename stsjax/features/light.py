@@ -9,8 +9,9 @@ from jaxtyping import Float
 from stsjax.features import language
 from stsjax.features.comparison import Comparison
 from stsjax.features.embedding import embed
+from stsjax.features.pair import Pair
 from stsjax.features.reader import Reader, Text, unit
-from stsjax.features.recipe import FeatureSet, Pair, Recipe, Row
+from stsjax.features.recipe import FeatureSet, Recipe, Row
 from stsjax.features.review import review
 from stsjax.features.words import split
 from stsjax.text.tokens import Token, analyser_checksums
@@ -19,7 +20,6 @@ from stsjax.text.vectors import Vectors, load_vectors, vectors_checksum
 
 class Light(Recipe):
     likeness = ("cosine", "recall", "alignment")
-    is_single_core = True
 
     def checksums(self, feature_set: FeatureSet) -> dict[str, str]:
         return {
@@ -36,7 +36,7 @@ class Light(Recipe):
             yield Row(columns, embed(comparison, columns, b.vector), review(pair, comparison))
 
     def unread(self, pairs: Sequence[Pair], feature_set: FeatureSet) -> list[str]:
-        """The user's own vectors may be of any language."""
+        """Flag the unreadable pairs, unless the user supplied word vectors, which may be of any language."""
         return ["" if feature_set.vectors else language.unread(pair) for pair in pairs]
 
     def sentence_vectors(
@@ -63,7 +63,7 @@ def read(text: str, vectors: Vectors, wordllama: Vectors) -> Text:
 
 @lru_cache(maxsize=2)
 def _word_vectors(vectors: Vectors) -> Callable[[Token], tuple[bytes, bytes]]:
-    """A word's vector and its direction, as bytes, which are the quickest to join.
+    """Return a cached function from a word to its vector and its unit vector, as bytes, which join fastest.
 
     The vector is the word's own plus its lemma's, which brings the forms of one word together.
     """

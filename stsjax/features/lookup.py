@@ -1,4 +1,4 @@
-"""What the feature sets know of single texts and words, for shortlists."""
+"""Look up the vectors of single texts and words, which are used to shortlist candidates."""
 
 from collections.abc import Callable, Sequence
 
@@ -6,10 +6,9 @@ import numpy as np
 from jaxtyping import Float
 
 from stsjax import progress
-from stsjax.errors import InputError
 from stsjax.features.reader import Text, unit
 from stsjax.features.recipe import FeatureSet
-from stsjax.features.sets import MAX_CHARACTERS, fingerprint, recipe_of
+from stsjax.features.sets import fingerprint, recipe_of
 from stsjax.store import Store
 
 TEXTS_PER_BATCH = 1024
@@ -18,7 +17,7 @@ TEXTS_PER_BATCH = 1024
 def sentence_vectors(
     texts: Sequence[str], feature_set: FeatureSet, *, are_queries: bool = False
 ) -> Float[np.ndarray, "text dim"]:
-    """The set's unit vector for each text, or zeros for a blank one.
+    """Return the set's unit vector for each text, or zeros for a blank one.
 
     For `light` and `encoder`, the product of a query's vector and an entry's is their `cosine` column.
     """
@@ -30,7 +29,7 @@ def sentence_vectors(
 def topic_vectors(
     texts: Sequence[str], feature_set: FeatureSet, *, are_queries: bool = False
 ) -> Float[np.ndarray, "text width"]:
-    """The unit vectors by which the entries of a list know their queries, or zeros for a blank text."""
+    """Return the unit vectors that match queries to the entries of a list, or zeros for a blank text."""
     return _in_batches(
         texts, lambda batch: recipe_of(feature_set).topic_vectors(batch, feature_set, are_queries)
     )
@@ -39,7 +38,7 @@ def topic_vectors(
 def stored_vectors(
     texts: Sequence[str], feature_set: FeatureSet, *, are_queries: bool = False, whole: bool = True
 ) -> Float[np.ndarray, "text width"]:
-    """`topic_vectors` or, if not `whole`, `sentence_vectors`, through the cache on disk."""
+    """Return `topic_vectors`, or `sentence_vectors` if not `whole`, through the cache on disk."""
     compute, kind = (topic_vectors, "topics") if whole else (sentence_vectors, "vectors")
     store = Store(kind, fingerprint(feature_set) | ({"role": "query"} if are_queries else {}))
     vectors = np.empty((len(texts), compute([], feature_set).shape[1]), np.float32)
@@ -60,7 +59,7 @@ def stored_vectors(
 def sentence_part(
     topics: Float[np.ndarray, "text width"], feature_set: FeatureSet
 ) -> Float[np.ndarray, "text dim"]:
-    """The sentence vectors that these topic vectors start with."""
+    """Extract the sentence vectors from the leading coordinates of topic vectors."""
     return unit(topics[:, : sentence_vectors([], feature_set).shape[1]])
 
 
@@ -71,9 +70,6 @@ def read_words(
 
 
 def _in_batches(texts: Sequence[str], read: Callable[[list[str]], np.ndarray]) -> np.ndarray:
-    for row, text in enumerate(texts, 1):
-        if len(text) > MAX_CHARACTERS:
-            raise InputError(f"Text {row} has {len(text):,} characters. Shorten it to {MAX_CHARACTERS:,}.")
     distinct = list(dict.fromkeys(texts)) or [""]  # With no texts, a blank one tells the width.
     vectors: dict[str, np.ndarray] = {}
     with progress.bar("Reading texts", len(distinct), unit=" texts") as bar:

@@ -1,10 +1,10 @@
-"""Which of a reference's words an answer has, for the page that explains a grade."""
+"""Find which of a reference's words an answer has, for the page that explains a grade."""
 
 from collections.abc import Sequence
 
 from stsjax import tasks
+from stsjax.features.pair import Pair
 from stsjax.features.preparation import prepared
-from stsjax.features.recipe import Pair
 from stsjax.features.rules.answer import Answer
 
 MATCHED = 0.45  # the cosine from which a word is shown as found

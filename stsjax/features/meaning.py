@@ -9,7 +9,8 @@ from jaxtyping import Float
 from stsjax.features import language
 from stsjax.features.cross import ODDS_SCALE, Texts, label_columns, log_odds, orders, score
 from stsjax.features.encoder import Contextual
-from stsjax.features.recipe import FeatureSet, Pair, Row
+from stsjax.features.pair import Pair
+from stsjax.features.recipe import FeatureSet, Row
 from stsjax.tasks import Task
 from stsjax.text.encoder import CrossEncoder, load_cross_encoder
 from stsjax.text.encoders.checkpoint import ENTAILMENT_MODEL, PINS, RERANKER
@@ -20,7 +21,7 @@ NOTHING = -1.0  # a blank text entails nothing, contradicts nothing and answers 
 
 class Meaning(Contextual):
     def checksums(self, feature_set: FeatureSet) -> dict[str, str]:
-        """The default cross-encoders are known by their pins, so this downloads neither of them."""
+        """Return the checksums. Those of the default cross-encoders are pinned, so neither is downloaded."""
         if feature_set.cross_encoder:
             return super().checksums(feature_set)
         pinned = {"entailment model": PINS[ENTAILMENT_MODEL].identity, "reranker": PINS[RERANKER].identity}
@@ -43,11 +44,11 @@ class Meaning(Contextual):
         }
         rows = super().compute(pairs, replace(feature_set, cross_encoder=None))
         for pair, name, row in zip(pairs, names, rows, strict=True):
-            columns = next(crossed[name]) if name else _of_blank(pair)
+            columns = next(crossed[name]) if name else _blank_columns(pair)
             yield row._replace(columns=row.columns | unused | columns)
 
     def unread(self, pairs: Sequence[Pair], feature_set: FeatureSet) -> list[str]:
-        """The default cross-encoders read English, whatever the encoder reads."""
+        """Flag the pairs that either model cannot read. The default cross-encoders read only English."""
         own = feature_set.cross_encoder
         tokenizer = load_cross_encoder(own).tokenizer if own else None
         reasons = zip(pairs, super().unread(pairs, feature_set), strict=True)
@@ -59,14 +60,14 @@ def default_cross_encoder(task: Task) -> str:
 
 
 def _model_for(pair: Pair, own: str | None) -> str | None:
-    """The name of the cross-encoder that reads the pair, or None if there is nothing to read."""
+    """Return the name of the cross-encoder that reads the pair, or None if a text is blank."""
     if not (pair.text_a.strip() and pair.text_b.strip()):
         return None
     return own or default_cross_encoder(pair.traits)
 
 
 def _columns(name: str, pairs: Sequence[Pair]) -> Iterator[dict[str, float]]:
-    """The columns that a model fills, which its labels decide."""
+    """Yield each pair's columns from a cross-encoder. The model's labels decide which columns those are."""
     model = load_cross_encoder(name)
     if not _knows_entailment(model):
         for odds in log_odds(model, [orders(pair) for pair in pairs]):
@@ -90,7 +91,7 @@ def _further_columns(model: CrossEncoder) -> list[str]:
 
 
 def _premises_first(pair: Pair) -> list[Texts]:
-    """The question is whether the answer entails the reference, so the answer is the premise."""
+    """Order the texts with the answer as the premise, to test whether it entails the reference."""
     return [(second, first) for first, second in orders(pair)]
 
 
@@ -104,7 +105,7 @@ def _entailment_columns(labels: list[str], odds: Float[np.ndarray, "order label"
     return columns
 
 
-def _of_blank(pair: Pair) -> dict[str, float]:
+def _blank_columns(pair: Pair) -> dict[str, float]:
     if pair.traits.ranked:
         return {"relevance": NOTHING}
     both_ways = ["one_way_entailment"] if pair.traits.symmetric else []

@@ -8,8 +8,9 @@ from jaxtyping import Float
 
 from stsjax.features import light
 from stsjax.features.aligner import TUNED, align_content
+from stsjax.features.pair import Pair
 from stsjax.features.paraphrases import load_paraphrases, paraphrases_checksum
-from stsjax.features.recipe import FeatureSet, Pair, Recipe, Row, review_reason
+from stsjax.features.recipe import FeatureSet, Recipe, Row, review_reason
 from stsjax.text.tokens import analyse, analyser_checksums
 from stsjax.text.vectors import load_vectors, vectors_checksum
 
@@ -30,10 +31,11 @@ class Paper(Recipe):
         }
 
     def compute(self, pairs: Sequence[Pair], feature_set: FeatureSet) -> Iterator[Row]:
-        """`alignment` is the share of content words with a link: of both texts for STS, else of the first.
+        """Yield the features `alignment` and `cosine`, which are zero for a text with no content words.
 
-        `cosine` compares the sums of the texts' content-lemma vectors. For SAS each lemma enters a sum once,
-        so that an answer gains nothing by repeating a term. Both features are zero with no content words.
+        `alignment` is the share of content words that are linked: of both texts for STS, and otherwise of the
+        first. `cosine` compares the sums of the texts' content-lemma vectors. For SAS each lemma enters a sum
+        once, so that an answer gains nothing by repeating a term.
         """
         paraphrases, vectors = load_paraphrases(), load_vectors(feature_set.vectors)
         sentences = analyse(
@@ -48,7 +50,7 @@ class Paper(Recipe):
         for pair in pairs:
             a, b = sentences[pair.text_a], sentences[pair.text_b]
             if pair.traits.symmetric:
-                # Sorted, so that ties between links fall alike whichever text comes first.
+                # The texts are sorted, so that ties between links do not depend on their order.
                 aligned = 2 * len(align_content(min(a, b), max(a, b), paraphrases, WEIGHTS))
                 total = len(lemmas[pair.text_a]) + len(lemmas[pair.text_b])
             else:

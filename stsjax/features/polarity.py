@@ -26,7 +26,7 @@ NEGATIONS = frozenset(
     }
     | {"dont", "doesnt", "didnt", "isnt", "arent", "wasnt", "cant", "wont"}
 )
-SCOPE = 2  # how many content words a negation governs: those after it, or failing that before it
+SCOPE = 2  # A negation governs this many content words after it, or before it if none follow.
 SCOPE_MATCH = 0.75  # the mean match above which the other text has those words too
 
 _ARTICLES = ("a", "an", "the")
@@ -52,7 +52,7 @@ _LISTED = {
 
 
 def negation_differs(a: Words, b: Words, match: Float[np.ndarray, "a b"]) -> bool:
-    """Whether just one text has a negation, and the other matches the words that it negates."""
+    """Say whether only one text has a negation, and the other matches the words that it negates."""
     in_a, in_b = _negations(a), _negations(b)
     if bool(in_a) == bool(in_b) or not match.size:
         return False
@@ -63,7 +63,7 @@ def negation_differs(a: Words, b: Words, match: Float[np.ndarray, "a b"]) -> boo
 
 
 def swaps_opposites(a: Words, b: Words) -> bool:
-    """Whether a word gives way to its opposite beside the same neighbour: "last in" and "first in"."""
+    """Say whether a word is replaced by its antonym beside the same neighbour: "last in" and "first in"."""
     if not (has_opposite(a, b) or has_opposite(b, a)):
         return False
     counts_a, counts_b = Counter(a.lemmas), Counter(b.lemmas)
@@ -82,7 +82,7 @@ def swaps_opposites(a: Words, b: Words) -> bool:
 
 
 def reorders(a: Words, b: Words) -> bool:
-    """Whether the texts have the same words in another order, other than the items of a list."""
+    """Say whether the texts have the same words in another order, other than the items of a list."""
     if set(a.lemmas).symmetric_difference(b.lemmas).difference(_ARTICLES):
         return False
     first, second = ([lemma for lemma in words.lemmas if lemma not in _ARTICLES] for words in (a, b))
@@ -107,6 +107,6 @@ def are_opposites(first: str, second: str) -> bool:
 
 @lru_cache(maxsize=1 << 16)
 def _opposites(lemma: str) -> tuple[str, ...]:
-    """Those that are listed, and the lemma without a negative prefix."""
+    """Return a lemma's antonyms: those in `OPPOSITES`, and the lemma without its negative prefix."""
     stems = (lemma.removeprefix(prefix) for prefix in _NEGATIVE_PREFIXES if lemma.startswith(prefix))
     return *_LISTED.get(lemma, ()), *(stem for stem in stems if len(stem) > 3)

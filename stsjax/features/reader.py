@@ -8,7 +8,7 @@ import numpy as np
 from cachetools import LRUCache
 from jaxtyping import Float
 
-from stsjax.features.recipe import Pair
+from stsjax.features.pair import Pair
 from stsjax.features.words import Words
 
 PAIRS_PER_BATCH = 512
@@ -20,11 +20,11 @@ class Text(NamedTuple):
     words: Words
     vector: Float[np.ndarray, " dim"]  # of the whole text: unit, or zero with no words
     word_vectors: Float[np.ndarray, "word width"]  # unit, or zero
-    static_vectors: Float[np.ndarray, "word static"]  # likewise, but out of context
+    static_vectors: Float[np.ndarray, "word static"]  # unit or zero, and independent of the context
 
 
 class Reader:
-    """Reads texts in batches, and remembers the most recently used ones up to `MEMO_BYTES`."""
+    """A reader of texts in batches, with a least-recently-used cache of up to `MEMO_BYTES`."""
 
     def __init__(self, read_batch: Callable[[list[str]], list[Text]]) -> None:
         self._read_batch = read_batch

@@ -4,37 +4,34 @@
 that differ from the resources at hand. A new set is a subclass of `Recipe` and an entry in `SETS`.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from stsjax import tasks
-from stsjax.data.pairs import MAX_CHARACTERS, check_lengths
 from stsjax.errors import InputError, check_choice
-from stsjax.features.batches import Extractor
+from stsjax.features.cache import cached_rows
 from stsjax.features.encoder import Contextual
 from stsjax.features.exact import Exact
 from stsjax.features.language import notify_of_other_languages
 from stsjax.features.light import Light
 from stsjax.features.meaning import Meaning
+from stsjax.features.pair import Pair
 from stsjax.features.paper import Paper
-from stsjax.features.recipe import FeatureSet, Pair, Recipe, Row, Sign
+from stsjax.features.recipe import FeatureSet, Recipe, Row, Sign
 from stsjax.store import Store
 
 __all__ = [
-    "MAX_CHARACTERS",
     "SETS",
     "FeatureSet",
     "Features",
     "Pair",
     "Recipe",
     "Row",
-    "check_lengths",
+    "Sign",
     "extract",
-    "extracting_ahead",
     "fingerprint",
     "likeness",
     "mismatches",
@@ -51,52 +48,43 @@ SETS: dict[str, Recipe] = {
 }
 
 # Raise this after a fix that changes features only where a text was misread. That needs no new version.
-REVISION = 1
+REVISION = 2
 
-_SPEAKS_FOR = (pl.col("highest") > 0) & (pl.col("lowest") == 0)  # such evidence needs no review
+EVIDENCE = dict(zip(Sign._fields, (pl.String, pl.Float64, pl.Float64), strict=True))
+
 _BLANK = Pair(tasks.DEFAULT.name, "", "", "")
 
 
 class Features(NamedTuple):
     columns: pl.DataFrame  # finite Float64 columns, one row per pair, with no bias
     embedding: np.ndarray | None  # float32 (pair, dim), of unit length or zero; None for `paper`
-    review: pl.Series  # a short reason to look at the row, or ""
     evidence: pl.DataFrame  # each row's `Sign`
 
 
 def extract(pairs: pl.DataFrame, feature_set: FeatureSet) -> Features:
-    """The features of each row, from its `task`, `text_a`, `text_b` and, if there is one, `prompt`.
+    """Compute the features of each row from its `task`, `text_a`, `text_b` and optional `prompt`.
 
     Pairs that the cache holds are not computed again. Several threads and processes may call this at once.
     """
     if "prompt" not in pairs.columns:
         pairs = pairs.with_columns(prompt=pl.lit(""))
-    check_lengths(pairs)
     # With no rows, a blank pair tells the columns' names and the embedding's size.
-    rows, signs = _extractor(feature_set).run(_as_pairs(pairs) or [_BLANK])
+    each = list(map(Pair._make, pairs.select(Pair._fields).iter_rows())) or [_BLANK]
+    recipe = recipe_of(feature_set)
+    store = Store("features", fingerprint(feature_set) | {"revision": str(REVISION)})
+    rows = cached_rows(each, store, lambda new: recipe.compute(new, feature_set))
     notify_of_other_languages(row.review for row in rows)
+    signs = [(str(reason), *ends) for reason, *ends in recipe.signs(each, rows)]
     count, first = pairs.height, rows[0]
-    evidence = pl.DataFrame(signs, Sign._fields, orient="row")[:count]
     return Features(
         columns=pl.DataFrame({name: [row.columns[name] for row in rows] for name in first.columns})[:count],
         embedding=None if first.embedding is None else np.array([row.embedding for row in rows])[:count],
-        review=evidence.select(review=pl.when(_SPEAKS_FOR).then(pl.lit("")).otherwise("reason"))["review"],
-        evidence=evidence,
+        evidence=pl.DataFrame(signs, EVIDENCE, orient="row")[:count],
     )
 
 
-@contextmanager
-def extracting_ahead(pairs: pl.DataFrame, feature_sets: Sequence[FeatureSet]) -> Iterator[None]:
-    """For a block that will `extract` these pairs bit by bit, in order. The other cores start on the last."""
-    with ExitStack() as stack:
-        for feature_set in feature_sets:
-            if recipe_of(feature_set).is_single_core:
-                stack.enter_context(_extractor(feature_set).helped(_as_pairs(pairs)))
-        yield
-
-
 def recipe_of(feature_set: FeatureSet) -> Recipe:
-    """The code of the set's version, or of its newest one if it names none."""
+    """Return the recipe for the set's version, or for its newest version if it names none."""
     check_choice("feature set", feature_set.name, SETS)
     recipe = SETS[feature_set.name]
     while feature_set.version not in (None, recipe.version):
@@ -110,13 +98,13 @@ def recipe_of(feature_set: FeatureSet) -> Recipe:
 
 
 def fingerprint(feature_set: FeatureSet) -> dict[str, str]:
-    """What decides a set's values: its name, its version and its resources' checksums, but no paths."""
+    """Return what determines a set's values: its name, its version and its resources' checksums."""
     recipe = recipe_of(feature_set)
     return {"set": feature_set.name, "version": str(recipe.version), **recipe.checksums(feature_set)}
 
 
 def mismatches(saved: Mapping[str, str], feature_set: FeatureSet) -> list[str]:
-    """The sorted names of the parts, such as "encoder", in which a stored fingerprint is not this set's.
+    """List the parts, such as "encoder", in which a stored fingerprint differs from this set's.
 
     Args:
         saved: A `fingerprint`, from this stsjax or an earlier one. A part that only one side has differs.
@@ -129,7 +117,7 @@ def mismatches(saved: Mapping[str, str], feature_set: FeatureSet) -> list[str]:
 
 
 def likeness(columns: pl.DataFrame, feature_sets: Sequence[FeatureSet]) -> pl.Series:
-    """How alike each row's texts are before any label is seen. It picks an answer's nearest reference.
+    """Score how alike each row's texts are, using no labels, to pick an answer's nearest reference.
 
     Args:
         columns: A model's features, row by row.
@@ -138,12 +126,3 @@ def likeness(columns: pl.DataFrame, feature_sets: Sequence[FeatureSet]) -> pl.Se
     names = {name for feature_set in feature_sets for name in recipe_of(feature_set).likeness}
     chosen = columns.select(name for name in columns.columns if name in names)
     return chosen.sum_horizontal() if chosen.width else pl.zeros(columns.height, eager=True)
-
-
-def _extractor(feature_set: FeatureSet) -> Extractor:
-    store = Store("features", fingerprint(feature_set) | {"revision": str(REVISION)})
-    return Extractor(recipe_of(feature_set), feature_set, store)
-
-
-def _as_pairs(pairs: pl.DataFrame) -> list[Pair]:
-    return list(map(Pair._make, pairs.select(Pair._fields).iter_rows()))

@@ -18,7 +18,7 @@ from stsjax.features.reader import Text
 from stsjax.features.words import Words
 
 SAME_FRAME = 0.6  # the share of the shorter text's words that the two must have in common
-FRAME_WORDS = 3  # and the least number of them in a row
+FRAME_WORDS = 3  # the least number of consecutive words that they must share
 SUBJECT_WEIGHT = 0.45  # a lighter word names no subject
 RELATED = 0.4  # the cosine from which two words' vectors are of one subject
 MISSPELT = 0.75  # difflib's ratio from which one word may be a slip for the other
@@ -27,7 +27,7 @@ _CLAUSE_END = re.compile(r"[,;:.!?()–—]|\s-\s")  # noqa: RUF001
 
 
 def changes_subject(query: Text, wording: Text, others: Sequence[Text] = ()) -> bool:
-    """Whether the query swaps a weighty word of the wording for one that is foreign to the entry.
+    """Say whether the query replaces a heavy word of the wording with one unrelated to the entry.
 
     `others` are the entry's further wordings and its answer.
     """
@@ -44,7 +44,7 @@ def changes_subject(query: Text, wording: Text, others: Sequence[Text] = ()) -> 
 
 
 def denies(query: Text, texts: Sequence[Text]) -> bool:
-    """Whether the query negates a word that an entry's texts have, and that none of them negates."""
+    """Say whether the query negates a word that an entry's texts have, and that none of them negates."""
     denied = _negated(query.words)
     affirmed, agreed = np.zeros((2, len(denied)), bool)
     for text in texts:

@@ -1,10 +1,11 @@
-"""What must match exactly in two texts: their quantities, formulas and symbols, which are their terms."""
+"""Find and compare terms, which must match exactly: quantities, formulas and symbols."""
 
 import re
 from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
+from stsjax.flags import Flag
 from stsjax.text.formulas import Formula, find_formulas
 from stsjax.text.quantities import Quantity, find_quantities
 from stsjax.text.symbols import Case, Symbol, change_of_case, find_symbols, find_tokens
@@ -15,12 +16,6 @@ MAX_TERMS = 50  # of each kind in a text, since each is compared with each
 SHORT_TEXT = 7  # words
 LONE_SYMBOL = 3  # characters: a whole answer this short is a symbol, whatever its case
 
-QUANTITY_DIFFERS = "a number differs"
-SIGN_DIFFERS = "a sign differs"
-UNIT_DIFFERS = "a unit differs"
-FORMULA_DIFFERS = "a formula differs"
-SYMBOL_DIFFERS = "a symbol differs"
-CASE_DIFFERS = "a symbol's case differs"
 
 _LIST = re.compile(r"-?(?<!\d)\d+(?:, ?-?\d+)+")
 
@@ -28,10 +23,10 @@ _LIST = re.compile(r"-?(?<!\d)\d+(?:, ?-?\d+)+")
 class Terms(NamedTuple):
     quantities: list[Quantity]
     formulas: list[Formula]
-    symbols: list[Symbol]  # outside the other two
+    symbols: list[Symbol]  # those that are not part of a quantity or a formula
 
     def outermost(self) -> list[Term]:
-        """In order, without the quantities that are part of a formula."""
+        """Return the terms in order of position, without the quantities that are part of a formula."""
         free = [each for each in self.quantities if not _within(each, self.formulas)]
         terms: list[Term] = [*free, *self.formulas, *self.symbols]
         return sorted(terms, key=lambda term: term.start)
@@ -46,7 +41,7 @@ def terms_of(text: str) -> Terms:
 
 
 def respell(answer: str, reference: str) -> str:
-    """The answer, with each quantity and formula that equals one of the reference's spelled as that is."""
+    """Rewrite each quantity and formula of the answer that equals one of the reference in its spelling."""
     if lists := {each.replace(" ", ""): each for each in _LIST.findall(reference)}:  # "(3,4)" and "(3, 4)"
         answer = _LIST.sub(lambda found: lists.get(found[0].replace(" ", ""), found[0]), answer)
     wanted = terms_of(reference)
@@ -61,7 +56,7 @@ def respell(answer: str, reference: str) -> str:
 
 @lru_cache(maxsize=1 << 12)
 def conflict(answer: str, reference: str, prompt: str = "") -> str:
-    """How the answer lacks a term of the reference and has another in its place, or "" if it does not."""
+    """Return the flag for a term of the reference that the answer replaces with another, or else ""."""
     wanted = terms_of(reference)
     if not any(wanted):
         return ""
@@ -71,13 +66,13 @@ def conflict(answer: str, reference: str, prompt: str = "") -> str:
     return (
         _quantity_conflict(answer, reference, prompt)
         or _formula_conflict(given.formulas, wanted.formulas)
-        or (CASE_DIFFERS if Case.ANOTHER in changes_of_case(answer, reference).values() else "")
+        or (Flag.CASE_DIFFERS if Case.ANOTHER in changes_of_case(answer, reference).values() else "")
         or _symbol_conflict(given.symbols, wanted.symbols, answer, reference)
     )
 
 
 def changes_of_case(answer: str, reference: str) -> dict[str, Case]:
-    """The reference's symbols that the answer has only in another case, with what that means."""
+    """Map each symbol that the answer has only in another letter case to the meaning of that change."""
     symbols = terms_of(reference).symbols
     written = dict.fromkeys(token.name for token in find_tokens(answer)) if symbols else {}
     own = {symbol.name for symbol in symbols}
@@ -105,7 +100,7 @@ def _same_form(first: Formula, second: Formula) -> bool:
 
 
 def _claimed(text: str, prompt: str) -> list[Quantity]:
-    """A text's quantities, less the prompt's and the vague ones, unless it is short and has no others."""
+    """Return a text's quantities, except vague ones and the prompt's, unless a short text has no others."""
     quantities, asked = terms_of(text).quantities, terms_of(prompt).quantities
     firm = [each for each in quantities if each.units or not each.number.is_vague]
     own = [each for each in firm if not any(each.equals(other, rounded=False) for other in asked)]
@@ -128,12 +123,12 @@ def difference(gained: Sequence[Quantity], lost: Sequence[Quantity]) -> str:
     """Name the way in which an answer's quantities differ from those of the reference that it lacks."""
     values = {own.number.value for own in gained}
     if any(model.number.value in values for model in lost):
-        return UNIT_DIFFERS
-    return SIGN_DIFFERS if any(-model.number.value in values for model in lost) else QUANTITY_DIFFERS
+        return Flag.UNIT_DIFFERS
+    return Flag.SIGN_DIFFERS if any(-model.number.value in values for model in lost) else Flag.NUMBER_DIFFERS
 
 
 def _formula_conflict(given: list[Formula], wanted: list[Formula]) -> str:
-    """Two formulas are rivals if they have a name in common. Case is left to whoever reads the flag."""
+    """Flag two different formulas that share an operand. Letter case is ignored."""
     forms_given, forms_wanted = ({each.form(ignore_case=True) for each in side} for side in (given, wanted))
     lost = {
         name for each in wanted if each.form(ignore_case=True) not in forms_given for name in each.operands
@@ -142,17 +137,17 @@ def _formula_conflict(given: list[Formula], wanted: list[Formula]) -> str:
         name for each in given if each.form(ignore_case=True) not in forms_wanted for name in each.operands
     }
     has_names = any(name[0].isalpha() for name in lost)
-    return FORMULA_DIFFERS if any(name[0].isalpha() or not has_names for name in lost & gained) else ""
+    return Flag.FORMULA_DIFFERS if any(name[0].isalpha() or not has_names for name in lost & gained) else ""
 
 
 def _symbol_conflict(given: list[Symbol], wanted: list[Symbol], answer: str, reference: str) -> str:
-    """An operator can take only an operator's place, and a name only a name's."""
+    """Flag an operator that is replaced by another operator, or a name that is replaced by another name."""
 
     def unmatched(symbols: list[Symbol], other: str) -> set[bool]:
         names = {token.name.lower() for token in find_tokens(other)} if symbols else set()
         return {each.name[0].isalpha() for each in symbols if each.name.lower() not in names}
 
-    return SYMBOL_DIFFERS if unmatched(wanted, answer) & unmatched(given, reference) else ""
+    return Flag.SYMBOL_DIFFERS if unmatched(wanted, answer) & unmatched(given, reference) else ""
 
 
 def _within(term: Term, others: Iterable[Term]) -> bool:

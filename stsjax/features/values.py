@@ -1,4 +1,4 @@
-"""What a parser can prove of an answer that is nothing but a value: a number, a date, a formula or a symbol.
+"""Judge by parsing an answer that is only a value: a number, a date, a formula or a symbol.
 
 Each comparison says that the answer is right, that it is wrong, or that a person must settle it.
 """
@@ -12,6 +12,7 @@ import numpy as np
 
 from stsjax.features import terms
 from stsjax.features.polarity import NEGATIONS, are_opposites
+from stsjax.flags import Flag
 from stsjax.text.dates import read_date
 from stsjax.text.formulas import Formula, Parsed, as_formula
 from stsjax.text.quantities import Quantity, as_quantity
@@ -37,12 +38,12 @@ class Finding(NamedTuple):
     reason: str
 
 
-EQUAL = Finding(Verdict.RIGHT, "equal to the reference")
-OTHER_FORM = Finding(Verdict.EQUIVALENT, "equals the reference, in another form")
-REPEATED = Finding(Verdict.REPEATED, "repeats a value from the question")
-OTHER_PRECISION = Finding(Verdict.UNSETTLED, "is rounded otherwise than the reference")
+EQUAL = Finding(Verdict.RIGHT, Flag.EQUAL_VALUE)
+OTHER_FORM = Finding(Verdict.EQUIVALENT, Flag.OTHER_FORM)
+REPEATED = Finding(Verdict.REPEATED, Flag.REPEATED_VALUE)
+OTHER_PRECISION = Finding(Verdict.UNSETTLED, Flag.OTHER_PRECISION)
 
-_POLES = dict.fromkeys(("yes", "true", "y", "t"), True) | dict.fromkeys(("no", "false", "n", "f"), False)
+_TRUTH = dict.fromkeys(("yes", "true", "y", "t"), True) | dict.fromkeys(("no", "false", "n", "f"), False)
 # These words change what a value claims, even if they carry no content or the question has them.
 _QUALIFIERS = NEGATIONS | {"or", "than", "but", "if", "either", "per", "least", "most", "about"}
 _ASSIGNMENT = re.compile(r"(?:(?P<name>[^\W\d]\w*) ?= ?(?=[^=]*$))?(?P<value>.*)", re.DOTALL)
@@ -119,10 +120,10 @@ def _unframed(text: str, prompt: str) -> str:
 def _yes_or_no(answer: str, reference: str) -> Finding | None:
     if len(reference) == 1 or reference == "NO":  # a letter is a choice, and NO is a gas
         return None
-    given, wanted = (_POLES.get(text.lower()) for text in (answer, reference))
+    given, wanted = (_TRUTH.get(text.lower()) for text in (answer, reference))
     if given is None or wanted is None:
         return None
-    return EQUAL if given == wanted else Finding(Verdict.WRONG, "contradicts the reference")
+    return EQUAL if given == wanted else Finding(Verdict.WRONG, Flag.YES_NO_DIFFERS)
 
 
 def _quantities(answer: str, reference: str, prompt: str) -> Finding | None:
@@ -134,9 +135,9 @@ def _quantities(answer: str, reference: str, prompt: str) -> Finding | None:
     if given.equals(wanted) or given.is_near(wanted, NEAR):
         return REPEATED if _is_asked(answer, prompt) else OTHER_PRECISION
     if bool(given.units) != bool(wanted.units):
-        return Finding(Verdict.UNSETTLED, "only one text gives a unit")
+        return Finding(Verdict.UNSETTLED, Flag.MISSING_UNIT)
     if given.may_equal(wanted) or wanted.may_equal(given):
-        return Finding(Verdict.UNSETTLED, "a number can be read in two ways")
+        return Finding(Verdict.UNSETTLED, Flag.AMBIGUOUS_NUMBER)
     # A spelling such as "gm" or "kmph" may have a reading that is not known here.
     is_known = given.is_comparable(wanted) or is_si(answer[given.number.end :])
     return Finding(Verdict.WRONG if is_known else Verdict.UNSETTLED, terms.difference([given], [wanted]))
@@ -145,7 +146,7 @@ def _quantities(answer: str, reference: str, prompt: str) -> Finding | None:
 def _equal_quantities(given: Quantity, wanted: Quantity, answer: str, reference: str, prompt: str) -> Finding:
     """Judge an equal amount. A question that gives that amount or names its unit asks for a form."""
     if not given.plainly_equals(wanted):
-        return Finding(Verdict.EQUIVALENT, "a unit can be read in two ways")
+        return Finding(Verdict.EQUIVALENT, Flag.AMBIGUOUS_UNIT)
     same_number = given.number.value == wanted.number.value
     if same_number and 0 < wanted.number.place < given.number.place <= 1:  # "3.1" for "3.10"
         return OTHER_PRECISION
@@ -175,14 +176,14 @@ def _dates(answer: str, reference: str) -> Finding | None:
         return None
     if any(given == wanted for given, wanted in pairs):
         is_plain = all(given == wanted for given, wanted in pairs)
-        return EQUAL if is_plain else Finding(Verdict.EQUIVALENT, "a date can be read in two ways")
-    # A clock of twelve hours needs no "pm", and a year needs no century, so those prove nothing.
+        return EQUAL if is_plain else Finding(Verdict.EQUIVALENT, Flag.AMBIGUOUS_DATE)
+    # An answer may omit "pm" or the century, so a difference in those alone proves nothing.
     if all(
         any(_differ(name, given[name], wanted[name]) for name in given.keys() & wanted)
         for given, wanted in pairs
     ):
-        return Finding(Verdict.WRONG, "a date differs")
-    return Finding(Verdict.UNSETTLED, "a date or a time may differ")
+        return Finding(Verdict.WRONG, Flag.DATE_DIFFERS)
+    return Finding(Verdict.UNSETTLED, Flag.DATE_MAY_DIFFER)
 
 
 def _differ(field: str, first: int, second: int) -> bool:
@@ -200,7 +201,7 @@ def _lists(answer: str, reference: str) -> Finding | None:
     matches = np.array([[a.equals(b, rounded=False) for b in wanted if b] for a in given if a])
     if len(given) == len(wanted) and matches.any(axis=0).all() and matches.any(axis=1).all():
         return OTHER_FORM
-    return Finding(Verdict.UNSETTLED, "lists other values than the reference")
+    return Finding(Verdict.UNSETTLED, Flag.OTHER_VALUES)
 
 
 def _formulas(answer: str, reference: str, prompt: str) -> Finding | None:
@@ -226,9 +227,9 @@ def _formulas(answer: str, reference: str, prompt: str) -> Finding | None:
     )
     is_wrong = own.variables and own.variables == model.variables and not is_open and _disagree(own, model)
     return (
-        Finding(Verdict.WRONG, terms.FORMULA_DIFFERS)
+        Finding(Verdict.WRONG, Flag.FORMULA_DIFFERS)
         if is_wrong
-        else Finding(Verdict.UNSETTLED, "a formula may differ")
+        else Finding(Verdict.UNSETTLED, Flag.FORMULA_MAY_DIFFER)
     )
 
 
@@ -286,7 +287,7 @@ def _symbols(answer: str, reference: str) -> Finding | None:
     if answer == reference:
         return EQUAL
     if answer.lower() != reference.lower():
-        return Finding(Verdict.WRONG, terms.SYMBOL_DIFFERS)
+        return Finding(Verdict.WRONG, Flag.SYMBOL_DIFFERS)
     case = change_of_case(reference, answer)
     verdict = {Case.ANOTHER: Verdict.WRONG, Case.UNCLEAR: Verdict.EQUIVALENT}.get(case)
-    return Finding(verdict, terms.CASE_DIFFERS) if verdict else EQUAL
+    return Finding(verdict, Flag.CASE_DIFFERS) if verdict else EQUAL

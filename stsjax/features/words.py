@@ -22,10 +22,10 @@ _NUMBERS = {name: str(value) for value, name in enumerate(_NUMBER_NAMES.split())
 class Words(NamedTuple):
     text: str  # in normal form
     tokens: Sentence
-    kept: slice | Int[np.ndarray, " word"]  # which of the text's words those are
+    kept: slice | Int[np.ndarray, " word"]  # the indices of `tokens` among all of the text's words
     weights: Float[np.ndarray, " word"]  # about 0.1 for "the", and 1 for a rare word
     lemmas: tuple[str, ...]
-    lemma_keys: Int[np.ndarray, " word"]  # their hashes, which NumPy compares faster
+    lemma_keys: Int[np.ndarray, " word"]  # the lemmas' hashes, which NumPy compares faster
     bigrams: frozenset[tuple[str, str]]  # of lemmas, with "" before the first and after the last
     character_grams: frozenset[str]
     numbers: frozenset[str]
@@ -37,7 +37,7 @@ class Words(NamedTuple):
 
     @property
     def spans(self) -> Int[np.ndarray, "word 2"]:
-        """Where each word starts and ends in `text`."""
+        """The start and end offsets of each word in `text`."""
         return np.array(find_words(self.text)[1], np.int32).reshape(-1, 2)[self.kept]
 
 
@@ -68,11 +68,11 @@ def split(text: str, wordllama: Vectors) -> Words:
     return (
         words
         if len(tokens) <= MAX_WORDS
-        else _only(words, np.sort(np.argsort(-lengths, kind="stable")[:MAX_WORDS]))
+        else _subset(words, np.sort(np.argsort(-lengths, kind="stable")[:MAX_WORDS]))
     )
 
 
-def _only(words: Words, kept: Int[np.ndarray, " word"]) -> Words:
+def _subset(words: Words, kept: Int[np.ndarray, " word"]) -> Words:
     return words._replace(
         tokens=tuple(words.tokens[at] for at in kept),
         kept=kept,

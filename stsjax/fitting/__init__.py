@@ -1,1 +1,1 @@
-"""Numbers in, numbers out: build a model, fit it, and predict with it."""
+"""This package builds a model from numbers, fits it, and predicts with it."""

@@ -1,4 +1,4 @@
-"""Which likelihood the graded labels get, and with what step."""
+"""This module chooses the likelihood of the graded labels, and the step between grades."""
 
 from typing import NamedTuple
 
@@ -11,18 +11,18 @@ from stsjax.errors import CellError, InputError
 from stsjax.model import grades
 from stsjax.model.likelihoods import LIKELIHOODS, Bernoulli, Censored, Gaussian, Ordinal
 
-# What `auto` takes as evidence. Labels at the two ends lie on every step, so they prove none.
-MIN_PASS_FAIL = 30  # labels, all at the two ends
-MIN_ZERO_ONE = 10  # the same where the range is one point wide, which itself suggests pass/fail
-MIN_ON_STEPS = 30  # labels between the ends, all on one of the usual steps
-MIN_PILED = 0.25  # the share of labels at the ends
-MAX_STEPS = 25  # in the range: rounding to finer ones is lost in the noise
-MAX_LABELS = 5000  # beyond that a latent score for each label makes the fit too slow for a default
+# These are the thresholds of `auto`. Labels at the two ends lie on every step, so they are evidence of none.
+MIN_PASS_FAIL = 30  # This many labels, all at the two ends, imply pass/fail.
+MIN_ZERO_ONE = 10  # Fewer suffice if the range is one point wide, which itself suggests pass/fail.
+MIN_ON_STEPS = 30  # This many labels between the ends, all on one usual step, imply that step.
+MIN_PILED = 0.25  # This share of labels at the ends implies censoring.
+MAX_STEPS = 25  # With more steps than this in the range, rounding is negligible beside the noise.
+MAX_LABELS = 5000  # With more labels, a latent score for each makes the fit too slow for a default.
 
 
 class Choice(NamedTuple):
     name: str
-    step: float | None  # in each question's own points: the one that was given, or else found
+    step: float | None  # the stated or inferred step, in each question's own points
     reason: str = ""  # why `auto` chose this, if it had a choice
 
     def __str__(self) -> str:
@@ -33,7 +33,7 @@ class Choice(NamedTuple):
 
 
 class Labels(NamedTuple):
-    """Graded labels, and the scale that each was given on."""
+    """This holds graded labels on the unit scale, with the scale that each was given on."""
 
     unit: Float[np.ndarray, " pair"]  # from 0 to 1
     span: Float[np.ndarray, " pair"]  # the points between the lowest and the highest grade of its question
@@ -51,12 +51,12 @@ class Labels(NamedTuple):
         return grades.are_grades(self.unit, step / self.span)
 
     def usual_step(self) -> float | None:
-        """The coarsest usual step that every label is on."""
+        """Return the coarsest usual step that every label lies on, or None if there is none."""
         return next((step for step in USUAL_STEPS if self.on(step).all()), None)
 
 
 def choose(labels: Labels, name: str, step: float | None) -> Choice:
-    """Settle `auto`, or check that the named likelihood can give the labels."""
+    """Choose a likelihood for `auto`, or check that the named likelihood can produce the labels."""
     if name == AUTO:
         return _automatic(labels, step)
     if name != Gaussian.name and not labels.range.bounded:
@@ -71,7 +71,7 @@ def choose(labels: Labels, name: str, step: float | None) -> Choice:
         )
     try:
         check_labels(labels, name, step)
-    except CellError as error:  # its row is among these labels, and not the user's
+    except CellError as error:  # Its row number counts these labels, and not the user's rows.
         raise InputError(f"In one row {error.fault}") from None
     return Choice(name, step)
 

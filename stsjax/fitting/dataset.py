@@ -1,4 +1,4 @@
-"""Pairs as numbers: all that a model needs of them, and none of their text."""
+"""This module defines `Dataset`, which holds pairs as the numbers that a model needs, with no text."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, fields, replace
@@ -8,12 +8,13 @@ import numpy as np
 import polars as pl
 from jaxtyping import Bool, Float, UInt64
 
+from stsjax.flags import UNGRADABLE, Flag
 from stsjax.tasks import TASKS, Task
 
 # Two columns of `Dataset.groups`, which are empty unless the task has a prompt.
 QUESTION = "(question)"  # a digest of the question's text
 QUESTION_ID = "(question id)"  # the table's own name for the question, if it has one
-ROUNDING = 1e-4  # by which an encoder's numbers for one text may differ between batches
+ROUNDING = 1e-4  # An encoder's numbers for one text may differ by this much between batches.
 NO_EVIDENCE: dict[str, str | float] = {"reason": "", "lowest": 0.0, "highest": 0.0}
 
 
@@ -23,16 +24,16 @@ class Dataset:
     columns: pl.DataFrame  # the features; NaN in those that need a reference, where a row has none
     label: Float[np.ndarray, " pair"]  # on the user's scale; NaN where there is none
     embedding: Float[np.ndarray, "pair dim"] | None = None
-    # Digests, for the rows that a scorer has learned from.
+    # Only rows that a scorer learns from have these two digests.
     key: UInt64[np.ndarray, " pair"] | None = None  # names a row, so that an update can replace its label
     unit: UInt64[np.ndarray, " pair"] | None = None  # shared by repeats of one pair
-    # Left out, these are empty: NaN, and "".
-    max_points: Float[np.ndarray, " pair"] = field(default_factory=lambda: np.empty(0))  # of a row's question
+    # If the following fields are omitted, they are filled with neutral values such as NaN and "".
+    max_points: Float[np.ndarray, " pair"] = field(default_factory=lambda: np.empty(0))  # full marks
     grader: pl.Series = field(default_factory=lambda: pl.Series(dtype=pl.String))  # who gave the label
     # The share of full marks that an answer's key points are expected to earn it, or NaN if it has none.
     coverage: Float[np.ndarray, " pair"] = field(default_factory=lambda: np.empty(0))
-    evidence: pl.DataFrame = field(default_factory=pl.DataFrame)  # a `reason`, and the two `ends`
-    # A digest of a learned row's text. It is 0 where none is known, as in a model from before release 0.3.0.
+    evidence: pl.DataFrame = field(default_factory=pl.DataFrame)  # each row's `Sign`: its flag and verdicts
+    # A digest of a learned row's text. It is 0 where none is known, as in older model files.
     text: UInt64[np.ndarray, " pair"] = field(default_factory=lambda: np.empty(0, np.uint64))
 
     def __post_init__(self) -> None:
@@ -53,17 +54,27 @@ class Dataset:
 
     def __getitem__(self, rows: np.ndarray) -> "Dataset":
         index = np.flatnonzero(rows) if rows.dtype == bool else rows
-        parts: list[Any] = [None if part is None else part[index] for part in _parts(self)]
+        parts: list[Any] = [None if part is None else part[index] for part in _field_values(self)]
         return Dataset(*parts)
 
     def __add__(self, other: "Dataset") -> "Dataset":
-        """The rows of both. A part that either lacks is left out."""
-        return Dataset(*map(_joined, _parts(self), _parts(other)))
+        """Concatenate two datasets. A field that either one lacks is dropped."""
+        return Dataset(*map(_concatenated, _field_values(self), _field_values(other)))
 
     @property
-    def ends(self) -> Float[np.ndarray, "pair 2"]:
-        """The probabilities that clear evidence gives the lowest label and the highest: see `model.ends`."""
+    def verdicts(self) -> Float[np.ndarray, "pair 2"]:
+        """How strongly each row's rule speaks for the lowest label and for the highest, from 0 to 1."""
         return self.evidence.select("lowest", "highest").to_numpy(writable=True)
+
+    @property
+    def is_unread(self) -> Bool[np.ndarray, " pair"]:
+        """Which rows are answers that cannot be read, such as uploads. They get no prediction."""
+        return self.evidence["reason"].is_in([flag.value for flag in UNGRADABLE]).to_numpy()
+
+    @property
+    def is_blank(self) -> Bool[np.ndarray, " pair"]:
+        """Which rows are answers with no text to read, because they are blank or unread."""
+        return (self.evidence["reason"] == Flag.BLANK.value).to_numpy() | self.is_unread
 
     @property
     def levels(self) -> list[str]:
@@ -76,11 +87,11 @@ class Dataset:
 
     @property
     def tasks(self) -> list[Task]:
-        """In the order of their names."""
+        """The tasks of the rows, in the order of their names."""
         return [TASKS[name] for name in self.groups["task"].unique().sort()]
 
     def names(self) -> dict[str, list[str]]:
-        """Each row's task, its name in each level and, if any row has one, its question's id or digest."""
+        """Return each row's task, its name in each level and, if any, its question's id or digest."""
         question = pl.when(pl.col(QUESTION_ID) != "").then(QUESTION_ID).otherwise(QUESTION)
         found = self.groups.select("task", *self.levels).to_dict(as_series=False)
         if any(questions := self.groups.select(question).to_series().to_list()):
@@ -88,7 +99,7 @@ class Dataset:
         return found
 
     def by_task(self) -> Iterator[tuple[Task, np.ndarray]]:
-        """Each task, in the order of its first row, with the numbers of its rows."""
+        """Yield each task with the indices of its rows, in the order of the tasks' first rows."""
         for name in self.groups["task"].unique(maintain_order=True):
             yield TASKS[name], self.rows_of(TASKS[name])
 
@@ -96,8 +107,12 @@ class Dataset:
         return self.groups["task"].is_in([task.name for task in tasks]).arg_true().to_numpy()
 
     def graded(self) -> "Dataset":
-        """The rows whose labels are on the label range, which leaves out those for ranking."""
+        """Return the rows whose labels are on the label range, which excludes those for ranking."""
         return self[self.rows_of(*(task for task in self.tasks if not task.ranked))]
+
+    def cleared(self) -> "Dataset":
+        """Return a dataset with the same levels and columns, and no rows."""
+        return self[np.arange(0)]
 
     def unlabelled(self) -> "Dataset":
         return replace(self, label=np.full(len(self), np.nan))
@@ -120,7 +135,7 @@ class Dataset:
         return both[np.delete(np.arange(len(both)), old)]
 
     def has_same_text(self, other: "Dataset") -> Bool[np.ndarray, " pair"]:
-        """Compare two datasets row by row. Where a digest is lacking, the rows' numbers stand for it."""
+        """Compare two datasets row by row. Rows that lack a text digest are compared by their numbers."""
         if self.embedding is None or other.embedding is None:
             numbers = self.columns.to_numpy(), other.columns.to_numpy()
         else:
@@ -131,11 +146,11 @@ class Dataset:
         return np.where((self.text != 0) & (other.text != 0), self.text == other.text, is_close)
 
 
-def _parts(dataset: Dataset) -> list[Any]:
+def _field_values(dataset: Dataset) -> list[Any]:
     return [getattr(dataset, each.name) for each in fields(dataset)]
 
 
-def _joined(first: Any, second: Any) -> Any:
+def _concatenated(first: Any, second: Any) -> Any:
     if first is None or second is None:
         return None
     return np.concatenate([first, second]) if isinstance(first, np.ndarray) else pl.concat([first, second])

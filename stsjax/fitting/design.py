@@ -1,23 +1,27 @@
-"""From labelled rows to a model that is ready to sample. Experiments and `Scorer` both come here."""
+"""This module turns labelled rows into a model that is ready to sample, for experiments and `Fit` alike.
+
+`build_design` makes every choice that depends on the labels, and `Design.of` builds the model from those.
+A model file holds the choices, so that its model is the same whatever a later release would choose.
+"""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 import polars as pl
 from jaxtyping import Float
 
 from stsjax.config import AUTO, Settings
-from stsjax.data.label_range import LabelRange
+from stsjax.data.label_range import UNIT, LabelRange
 from stsjax.errors import InputError
 from stsjax.fitting.choice import Choice, Labels, choose
 from stsjax.fitting.dataset import QUESTION_ID, Dataset
+from stsjax.fitting.extra_terms import find_precedents, imputed_features
 from stsjax.fitting.graders import GRADER, answer_numbers, grader_names, grader_numbers
 from stsjax.fitting.grouping import Grouping
 from stsjax.fitting.labels import are_narrow, check_proper
-from stsjax.fitting.peers import PEER_COLUMNS, Peers, among_peers
-from stsjax.fitting.precedents import find_precedents
-from stsjax.fitting.prior_scores import with_prior_scores
+from stsjax.fitting.peers import NO_PEERS, PEER_COLUMNS, Peers, among_peers
 from stsjax.fitting.standardizer import Standardizer
 from stsjax.model import grades
 from stsjax.model.build import log_normal_spec, uniform_spec, with_graders, with_outliers
@@ -27,43 +31,13 @@ from stsjax.model.spec import ModelData, ModelSpec, Plate, members
 from stsjax.model.task_prior import STRICTNESS, strictness, task_prior
 from stsjax.model.text_effect import Basis
 from stsjax.model.tree import Tree
-from stsjax.tasks import TASKS, Task
+from stsjax.tasks import Task
 
 MAX_LEVELS = 8
 # The model's own sites and plates.
 RESERVED = ("noise", "amplitude", "apart", "smooth", "basis", "score", "relevant")
 RESERVED_WITH_GRADERS = ("severity", "grader_noise", "answer_noise", "shared_answer")
 PAPER_MAX_SCALE, PAPER_MULTITASK_MAX_SCALE = 100.0, 10.0
-UNIT = LabelRange(0.0, 1.0)
-USUAL_CHOICE = Choice(Gaussian.name, None)
-
-
-@dataclass(frozen=True)
-class ModelConfig:
-    """What the settings and the labels have settled. With the rows, it decides the model."""
-
-    model: str
-    prior: Prior  # as `Prior.resolved` gives it
-    label_range: LabelRange
-    likelihood: str = AUTO
-    step: float | None = None
-    by_task: bool = False  # `auto` is each task's own likelihood, whatever the labels
-    peers: Peers = field(default_factory=Peers)
-
-    @classmethod
-    def of(
-        cls, settings: Settings, label_range: LabelRange, pretrained: Mapping[str, PretrainedPrior]
-    ) -> "ModelConfig":
-        prior = settings.prior_value.resolved(pretrained)
-        return cls(settings.model, prior, label_range, settings.likelihood, settings.step)
-
-    @property
-    def learns_from_peers(self) -> bool:
-        return self.prior.peers and any("peers" in each for each in self.prior.pretrained.values())
-
-    def with_answers(self, rows: Dataset) -> "ModelConfig":
-        """The same with these rows among the peers. Their labels are not read."""
-        return replace(self, peers=self.peers.with_answers(rows)) if self.learns_from_peers else self
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,10 +64,12 @@ class TaskDesign:
 
 @dataclass(frozen=True, eq=False)
 class Design:
-    """A model and its data, with every choice made. A model file holds it as it is."""
+    """A design is a model with its data, ready to be sampled."""
 
     prior: Prior
     tasks: Mapping[str, TaskDesign]
+    choice: Choice  # of the graded labels' likelihood
+    peers: Peers
     grouping: Grouping
     tree: Tree
     task_depth: int  # the level of the tree whose nodes are tasks, or else the root
@@ -101,143 +77,181 @@ class Design:
     bases: Mapping[int, Basis]  # of the text effect, by leaf
     spec: ModelSpec
     data: ModelData
-    choice: Choice = USUAL_CHOICE  # of the graded labels' likelihood
-    precedents: Dataset | None = None  # as `find_precedents` gives them
-    peers: Peers = field(default_factory=Peers)
+    precedents: Dataset  # as `find_precedents` gives them
+
+    @classmethod
+    def of(
+        cls,
+        labelled: Dataset,
+        settings: Settings,
+        peers: Peers,
+        choice: Choice,
+        tasks: Mapping[str, TaskDesign],
+    ) -> Self:
+        """Build the model with a leaf for each group of the rows, or for each task if there are no rows."""
+        prior, groups = settings.prior_value, labelled.groups if len(labelled) else _unnamed(labelled, tasks)
+        grouping = Grouping.of(groups, labelled.levels, by_question=prior.question_level)
+        tree = grouping.tree(groups, settings.model)
+        leaf, leaf_tasks = np.zeros(groups.height, int), [set[str]() for _ in tree.nodes[-1]]
+        for task, path, rows in grouping.split(groups):
+            leaf[rows] = node = tree.lineage(path)[-1]
+            leaf_tasks[node].add(task)
+
+        precedents = find_precedents(labelled, settings.stated_range or UNIT)
+        labelled = _with_peers(labelled, tasks, prior, peers)
+        likelihoods = tuple(dict.fromkeys(each.likelihood for each in tasks.values()))
+        data = _data(labelled, leaf[: len(labelled)], tasks, likelihoods, prior)
+        answers = np.flatnonzero(np.array([each.unit_scale for each in likelihoods])[data.family])
+        if graders := grader_names(labelled.graded()):
+            data, answers = _with_answers(data, labelled, answers, graders)
+        bases: dict[int, Basis] = {}
+        if (
+            prior.text_effect
+            and labelled.embedding is not None
+            and any(each.unit_scale for each in likelihoods)
+        ):
+            data, bases = _with_basis(data, labelled.embedding, answers, len(leaf_tasks), prior)
+
+        depths = _depth(tree, int(len(tasks) > 1)), _depth(tree, grouping.domain)
+        columns = [*labelled.columns.columns, *[STRICTNESS] * any(t.has_strictness for t in tasks.values())]
+        # A leaf that serves several tasks takes the prior of one on the unit scale, if it has such a task.
+        owners = [
+            tasks[max(own, key=lambda task: (tasks[task].likelihood.unit_scale, task))] for own in leaf_tasks
+        ]
+        spec = _spec(tree, columns, likelihoods, owners, prior, data, *depths, is_multitask=len(tasks) > 1)
+        if settings.model == "robust":
+            if len(tree.levels) - 1 == depths[0]:
+                raise InputError("The robust model compares domains, and there are none. Name a level.")
+            spec = with_outliers(spec, max(depths[1], depths[0] + 1), prior)
+        if graders:
+            spec = with_graders(spec, Plate(GRADER, graders), data.leaf[answers], prior)
+        return cls(prior, tasks, choice, peers, grouping, tree, *depths, bases, spec, data, precedents)
 
     def features(self, dataset: Dataset) -> Float[np.ndarray, "pair feature"]:
-        """The bias and the columns, standardised as this model has them."""
+        """Return the bias and the columns of these rows, standardised as this model has them."""
         return _features(_with_peers(dataset, self.tasks, self.prior, self.peers), self.tasks, self.prior)
 
 
-def build_design(labelled: Dataset, config: ModelConfig, prior_only: Sequence[Task] = ()) -> Design:
-    """The design with a leaf for each group of the rows. If there are none, `prior_only` names the tasks."""
-    prior, groups = config.prior, labelled.groups if len(labelled) else _unnamed(labelled, prior_only)
-    grouping = Grouping.of(groups, labelled.levels, by_question=prior.question_level)
-    graders = grader_names(labelled.graded())
-    _check_levels(grouping.names, RESERVED + RESERVED_WITH_GRADERS if graders else RESERVED)
-    tree = grouping.tree(groups, config.model)
-    leaf, leaf_tasks = np.zeros(groups.height, int), [set[str]() for _ in tree.nodes[-1]]
-    for task, path, rows in grouping.split(groups):
-        leaf[rows] = node = tree.lineage(path)[-1]
-        leaf_tasks[node].add(task)
-    choice = choose_likelihood(labelled, config)
-    task_names = sorted(set.union(*leaf_tasks))
-    precedents = find_precedents(labelled, config.label_range)  # without the peers' columns, as new rows are
-    labelled = _with_peers(labelled, task_names, prior, config.peers)
-    tasks = _task_designs(labelled, [TASKS[name] for name in task_names], config, choice)
-    likelihoods = tuple(dict.fromkeys(each.likelihood for each in tasks.values()))
-    data = _data(labelled, leaf[: len(labelled)], tasks, likelihoods, prior)
-    answers = np.flatnonzero(np.array([each.unit_scale for each in likelihoods])[data.family])
-    if graders:
-        data, answers = _with_answers(data, labelled, answers, graders)
-    bases: dict[int, Basis] = {}
-    if prior.text_effect and labelled.embedding is not None and any(each.unit_scale for each in likelihoods):
-        data, bases = _with_basis(data, labelled.embedding, answers, len(leaf_tasks), prior)
+def build_design(
+    labelled: Dataset, settings: Settings, peers: Peers = NO_PEERS, prior_only: Sequence[Task] = ()
+) -> Design:
+    """Choose each task's likelihood, standardisation and pretrained prior, and build the model.
 
-    task_depth, domain_depth = _depth(tree, int(len(tasks) > 1)), _depth(tree, grouping.domain)
-    columns = labelled.columns.columns
-    if any(each.has_strictness for each in tasks.values()):
-        columns = [*columns, STRICTNESS]
-    # A leaf that serves several tasks takes the prior of one on the unit scale, if it has such a task.
-    owners = [
-        tasks[max(own, key=lambda task: (tasks[task].likelihood.unit_scale, task))] for own in leaf_tasks
-    ]
-    graded = np.array([owner.likelihood.unit_scale for owner in owners])
-    shape = tree, ["bias", *columns], likelihoods, graded
+    Args:
+        labelled: The rows to learn from.
+        settings: They must be resolved, as by `Settings.resolved`.
+        peers: The answers, labelled or not, that each answer is compared with.
+        prior_only: The tasks of the model, if there are no rows.
+    """
+    prior, tasks = settings.prior_value, labelled.tasks or sorted(prior_only, key=lambda task: task.name)
+    grouping = Grouping.of(labelled.groups, labelled.levels, by_question=prior.question_level)
+    _check_levels(
+        grouping.names, RESERVED + (RESERVED_WITH_GRADERS if grader_names(labelled.graded()) else ())
+    )
+    choice = choose_likelihood(labelled, settings)
+    with_peers = _with_peers(labelled, [task.name for task in tasks], prior, peers)
+    design = Design.of(labelled, settings, peers, choice, _task_designs(with_peers, tasks, settings, choice))
     if prior.uniform:
-        max_scale = prior.max_scale or (PAPER_MULTITASK_MAX_SCALE if len(tasks) > 1 else PAPER_MAX_SCALE)
-        spec = uniform_spec(*shape, max_scale=max_scale, max_noise=prior.max_noise, noise_depth=task_depth)
-        check_proper(spec, data)
-    else:
-        by_node = dict(zip(tree.ancestors(len(tree.levels) - 1, task_depth), owners, strict=True))
-        task_priors = [
-            task_prior(
-                prior,
-                columns,
-                by_node[node].pretrained,
-                unit_scale=by_node[node].likelihood.unit_scale,
-                has_children=task_depth < len(tree.levels) - 1,
-                has_labels=len(labelled) > 0,
-                pass_fail=isinstance(by_node[node].likelihood, Bernoulli),
-            )
-            for node in sorted(by_node)
-        ]
-        spec = log_normal_spec(
-            *shape,
-            prior,
-            task_priors,
-            task_depth=task_depth,
-            noise_depth=domain_depth,
-            text_effect=data.basis is not None,
-        )
-    if config.model == "robust":
-        if len(tree.levels) - 1 == task_depth:
-            raise InputError("The robust model compares domains, and there are none. Name a level.")
-        spec = with_outliers(spec, max(domain_depth, task_depth + 1), prior)
-    if graders:
-        spec = with_graders(spec, Plate(GRADER, graders), data.leaf[answers], prior)
-    parts = tree, task_depth, domain_depth, bases, spec, data
-    return Design(prior, tasks, grouping, *parts, choice, precedents, config.peers)
+        check_proper(design.spec, design.data)
+    return design
 
 
-def choose_likelihood(labelled: Dataset, config: ModelConfig) -> Choice:
-    """The likelihood of the graded rows. Under the paper's prior, `auto` is the paper's choice."""
-    graded = labelled.graded()
-    if config.likelihood == AUTO and (config.by_task or config.prior.uniform):
-        return Choice(Gaussian.name, config.step)
+def choose_likelihood(labelled: Dataset, settings: Settings) -> Choice:
+    """Choose the likelihood of the graded rows. Under the paper's prior, `auto` is the paper's choice."""
+    graded, name, step = labelled.graded(), settings.likelihood, settings.step
+    if name == AUTO and settings.prior_value.uniform:
+        return Choice(Gaussian.name, step)
     if len(labelled) and not len(graded):
-        return Choice(Gaussian.name if config.likelihood == AUTO else config.likelihood, config.step or 1.0)
-    return choose(
-        Labels.of(graded.label, graded.max_points, config.label_range), config.likelihood, config.step
+        return Choice(Gaussian.name if name == AUTO else name, step or 1.0)
+    return choose(Labels.of(graded.label, graded.max_points, settings.stated_range or UNIT), name, step)
+
+
+def _spec(
+    tree: Tree,
+    columns: Sequence[str],
+    likelihoods: tuple[Likelihood, ...],
+    owners: Sequence[TaskDesign],
+    prior: Prior,
+    data: ModelData,
+    task_depth: int,
+    domain_depth: int,
+    is_multitask: bool,
+) -> ModelSpec:
+    """Give the tree its priors. `owners` holds, for each leaf, the task whose prior it takes."""
+    shape = tree, ["bias", *columns], likelihoods, np.array([owner.likelihood.unit_scale for owner in owners])
+    if prior.uniform:
+        max_scale = prior.max_scale or (PAPER_MULTITASK_MAX_SCALE if is_multitask else PAPER_MAX_SCALE)
+        return uniform_spec(*shape, max_scale=max_scale, max_noise=prior.max_noise, noise_depth=task_depth)
+    by_node = dict(zip(tree.ancestors(len(tree.levels) - 1, task_depth), owners, strict=True))
+    task_priors = [
+        task_prior(
+            prior,
+            columns,
+            by_node[node].pretrained,
+            unit_scale=by_node[node].likelihood.unit_scale,
+            has_children=task_depth < len(tree.levels) - 1,
+            has_labels=len(data.label) > 0,
+            pass_fail=isinstance(by_node[node].likelihood, Bernoulli),
+        )
+        for node in sorted(by_node)
+    ]
+    return log_normal_spec(
+        *shape,
+        prior,
+        task_priors,
+        task_depth=task_depth,
+        noise_depth=domain_depth,
+        text_effect=data.basis is not None,
     )
 
 
-def _unnamed(like: Dataset, tasks: Sequence[Task]) -> pl.DataFrame:
+def _unnamed(like: Dataset, tasks: Iterable[str]) -> pl.DataFrame:
     """One group for each task, which no row's names lead to."""
     names = {name: "" if name == QUESTION_ID else "(none)" for name in like.groups.columns}
-    return pl.DataFrame([names | {"task": task.name} for task in tasks])
+    return pl.DataFrame([names | {"task": task} for task in tasks])
 
 
 def _task_designs(
-    labelled: Dataset, tasks: Sequence[Task], config: ModelConfig, choice: Choice
+    labelled: Dataset, tasks: Sequence[Task], settings: Settings, choice: Choice
 ) -> dict[str, TaskDesign]:
     # One weight vector for several tasks needs one meaning for each column.
-    shared = config.model == "global" and len(tasks) > 1
+    shared = settings.model == "global" and len(tasks) > 1
     designs = {}
     for task in tasks:
         likelihood, pretrained = (
-            _likelihood(task, labelled, config, choice),
-            config.prior.pretrained.get(task.name),
+            _likelihood(task, labelled, settings, choice),
+            settings.prior_value.pretrained.get(task.name),
         )
         # Weights that were learned as logits, which have no noise, say nothing of the unit scale.
         if pretrained and (shared or bool(pretrained["noise"]) != likelihood.unit_scale):
             pretrained = None
-        if pretrained and _is_pass_fail(labelled.label[labelled.rows_of(task)], config, likelihood):
+        if pretrained and _is_pass_fail(labelled.label[labelled.rows_of(task)], settings, likelihood):
             pretrained = pretrained.get("pass_fail", pretrained)
         if pretrained and isinstance(likelihood, Censored | Ordinal):
             pretrained = pretrained.get("latent", pretrained)
         if pretrained:
             _check_columns(pretrained["columns"], labelled)
-        if not config.prior.standardize and not pretrained:
+        if not settings.prior_value.standardize and not pretrained:
             standardizer = Standardizer.identity(labelled.columns.width)
         elif shared:
             standardizer = Standardizer.fit(labelled.columns)
         else:
             standardizer = Standardizer.fit(labelled.columns[labelled.rows_of(task)], pretrained)
-        label_range, step = (UNIT, 1.0) if task.ranked else (config.label_range, choice.step)
+        label_range, step = (UNIT, 1.0) if task.ranked else ((settings.stated_range or UNIT), choice.step)
         narrow = not task.ranked and are_narrow(label_range.to_unit(labelled.label[labelled.rows_of(task)]))
-        extrapolation = config.prior.extrapolation if narrow and not config.prior.uniform else 0.0
+        extrapolation = (
+            settings.prior_value.extrapolation if narrow and not settings.prior_value.uniform else 0.0
+        )
         designs[task.name] = TaskDesign(
             likelihood, label_range, standardizer, pretrained, step, extrapolation
         )
     return designs
 
 
-def _is_pass_fail(labels: np.ndarray, config: ModelConfig, likelihood: Likelihood) -> bool:
+def _is_pass_fail(labels: np.ndarray, settings: Settings, likelihood: Likelihood) -> bool:
     """A range of one point suggests it too, unless a step or a label lies between its ends."""
-    low, high, _ = config.label_range
-    one_point = high - low == 1 and (config.step or 1) >= 1 and np.isin(labels, (low, high)).all()
+    low, high, _ = settings.stated_range or UNIT
+    one_point = high - low == 1 and (settings.step or 1) >= 1 and np.isin(labels, (low, high)).all()
     return isinstance(likelihood, Bernoulli) or bool(one_point)
 
 
@@ -254,13 +268,13 @@ def _with_peers(dataset: Dataset, tasks: Iterable[str], prior: Prior, peers: Pee
     for task in tasks:
         if (pretrained := prior.pretrained.get(task)) and "peers" in pretrained:
             _check_columns(pretrained["columns"], dataset)
-            return among_peers(dataset, peers, pretrained)
+            return among_peers(dataset, peers, pretrained, prior.peers_half_trust)
     return dataset
 
 
-def _likelihood(task: Task, labelled: Dataset, config: ModelConfig, choice: Choice) -> Likelihood:
+def _likelihood(task: Task, labelled: Dataset, settings: Settings, choice: Choice) -> Likelihood:
     """Ranked rows keep their own, which is what `bernoulli` means for them, unless they are all the rows."""
-    if task.ranked and (config.likelihood in (AUTO, Bernoulli.name) or labelled.tasks != [task]):
+    if task.ranked and (settings.likelihood in (AUTO, Bernoulli.name) or labelled.tasks != [task]):
         return LIKELIHOODS[task.likelihood]()
     return LIKELIHOODS[choice.name]()
 
@@ -273,7 +287,7 @@ def _features(dataset: Dataset, tasks: Mapping[str, TaskDesign], prior: Prior) -
         own, columns = tasks[task.name], dataset.columns[rows]
         standard = own.standardizer(columns)
         if own.pretrained and task.has_prompt:
-            standard = with_prior_scores(standard, dataset[rows], own.pretrained, prior)
+            standard = imputed_features(standard, dataset[rows], own.pretrained, prior)
         matrix[rows, 1 : 1 + width] = standard
         if own.pretrained and own.has_strictness:
             known = standard[:, [columns.columns.index(name) for name in own.pretrained["columns"]]]

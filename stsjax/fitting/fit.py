@@ -1,32 +1,170 @@
-"""Sample a design's posterior, or its prior where a task has no labels."""
+"""This module defines `Fit`, which holds all that a model has learned, and fits one."""
 
 import math
 import pickle
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 from threading import Lock
 
 import numpy as np
 from cachetools import LRUCache, cached
+from scipy.special import logit
 
+from stsjax.config import Settings
+from stsjax.data.label_range import UNIT, LabelRange
 from stsjax.errors import InputError, notify
-from stsjax.fitting import recent
 from stsjax.fitting.dataset import Dataset
-from stsjax.fitting.design import Design, ModelConfig, build_design
-from stsjax.fitting.fitted import FittedModel
+from stsjax.fitting.design import Design, build_design
+from stsjax.fitting.held_out import HeldOut, leave_one_out
+from stsjax.fitting.joint import JointGaussian, JointModel
+from stsjax.fitting.labelled_queries import LabelledQueries
+from stsjax.fitting.labels import warn_if_narrow
+from stsjax.fitting.peers import NO_PEERS, Peers
+from stsjax.fitting.predictive import Predictive
+from stsjax.fitting.tree_posterior import TreePosterior
+from stsjax.flags import Flag
 from stsjax.inference.devices import find_device
 from stsjax.inference.diagnostics import AFTER_DIVERGENCES
-from stsjax.inference.posterior import Posterior
+from stsjax.inference.propagation import EPSites
 from stsjax.inference.samplers import Sampler
-from stsjax.inference.sampling import Fit, sample
+from stsjax.inference.sampling import SamplingJob, sample
+from stsjax.model.likelihoods import Graded, Values
+from stsjax.model.prior import Prior
 from stsjax.tasks import Task
 
 # A large model keeps only some of its draws, unless the user has said how many to take.
 MAX_KEPT_NUMBERS, MIN_KEPT_DRAWS = 5_000_000, 200
+SURE = 1e-4  # A probability that is nearer to 0 or 1 counts as this near.
 
 
-def fit_model(design: Design, sampler: Sampler, seed: int, device: str) -> FittedModel:
-    """The draws are rounded to the precision of a model file, so that saving changes no number."""
-    posterior = _posterior(Fit(design.spec, design.data, (seed,)), sampler, device)
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """A fit holds the labelled rows as numbers, and the posterior that they give. It never changes.
+
+    Attributes:
+        settings: The user's settings, with what the first table decided, such as the default features.
+        prior: The prior with every number settled.
+        fingerprints: The version and the checksums of each feature set.
+        labelled: The rows that have been learned. With no rows, it still gives the levels and the columns.
+        label_range: The range that was stated, or else the one that was guessed from the labels.
+        peers: The answers, labelled or not, that each answer is compared with.
+        label_header: The column in which the first table had its labels.
+        queries: The labelled queries of a model of a list, unless it scores each pair on its own.
+        model: The sampled model, or None if no row has a label.
+    """
+
+    settings: Settings
+    prior: Prior
+    fingerprints: Sequence[Mapping[str, str]]
+    labelled: Dataset
+    label_range: LabelRange = UNIT
+    peers: Peers = NO_PEERS
+    label_header: str = "label"
+    queries: LabelledQueries | None = None
+    model: TreePosterior | None = None
+
+    @property
+    def levels(self) -> list[str]:
+        return self.labelled.levels
+
+    @property
+    def of_lists(self) -> bool:
+        """Whether the fit has learned from queries and a list, and not from pairs."""
+        return any(task.of_lists for task in self.labelled.tasks)
+
+    @property
+    def resolved(self) -> Settings:
+        """The settings with this fit's prior and label range."""
+        return self.settings.changed(prior=self.prior, label_range=self.label_range)
+
+    def refitted(self, labelled: Dataset) -> "Fit":
+        """Return a fit on these rows in place of its own, with the same settings and the same prior."""
+        if not len(labelled) and not self.prior.pretrained:
+            raise InputError(
+                "No row has a label, and only the shipped prior, with the features `meaning`, `encoder` or "
+                "`light`, works without any. Label some rows, or use those."
+            )
+        settings, labels = self.settings, labelled.graded().label
+        is_settled = len(self.labelled.graded()) > 0 and self.label_range.holds(labels)
+        label_range = settings.stated_range or (self.label_range if is_settled else LabelRange.guess(labels))
+        fit = replace(self, labelled=labelled, label_range=label_range, model=None)
+        if not len(labelled):
+            return fit
+        design = build_design(labelled, fit.resolved, self.peers)
+        if design.choice.reason and (self.model is None or self.model.design.choice != design.choice):
+            notify(str(design.choice))
+        warn_if_narrow(labelled, label_range)
+        sampler = settings.sampler_value.runnable(design.spec.robust)
+        return replace(fit, model=fit_model(design, sampler, settings.seed, settings.device))
+
+    def predict(self, dataset: Dataset) -> Predictive:
+        """Return the predictive distribution of these rows. Their labels play no part."""
+        pieces = [(rows, self.model_of(task).predict(dataset[rows])) for task, rows in dataset.by_task()]
+        predictive = Predictive.merged(dataset, pieces)
+        if predictive.model_flags and predictive.model_flags.has([Flag.UNGUIDED]).any():
+            notify(
+                "A question has no reference, no key points and no labels, so the grades of its answers are "
+                "guesses. Grade about ten of them, or give it a reference."
+            )
+        return predictive
+
+    @cached_property
+    def held_out(self) -> HeldOut | None:
+        """The graded labels, each predicted from the others. It is None if there are no others."""
+        return None if self.model is None else leave_one_out(self.model, self.labelled)
+
+    def joint(self, pool: Dataset, max_labels: int, rng: np.random.Generator) -> JointGaussian:
+        """Return the joint posterior of the scores of one task's rows, to condition on further labels.
+
+        It is Gaussian, with each scale fixed at its root mean square. If the task has over `max_labels`
+        labels, a random sample stands for them.
+        """
+        [task] = pool.tasks
+        model, known = (
+            self.model_of(task),
+            self.labelled[at_most(self.labelled.rows_of(task), max_labels, rng)],
+        )
+        prior, own = (
+            JointModel(model, known + pool.unlabelled()).given(slice(None)),
+            model.design.tasks[task.name],
+        )
+        if isinstance(own.likelihood, Graded):
+            return prior.after(own, known)
+        score, precision = laplace_sites(model, known, prior.noise[: len(known)])
+        return prior.observing(EPSites(score, 1 / precision))
+
+    def model_of(self, task: Task) -> TreePosterior:
+        """Return the sampled model if the task has labels, and else a sample from the task's prior."""
+        if self.model is not None and task.name in self.model.design.tasks:
+            return self.model
+        if task.name not in self.prior.pretrained:
+            raise InputError(
+                f"The model has no {task.name} labels. Fit it on some, or use the shipped prior."
+            )
+        if not task.ranked and self.settings.label_range is None and not len(self.labelled.graded()):
+            notify(
+                "No label range was given, so scores run from 0 to 1. "
+                "State it with --range LOW HIGH (label_range in Python)."
+            )
+        if task.has_prompt:
+            notify(
+                "Grading with no labels. The prior knows other graders, and not how strict you are: "
+                "trust the order of the grades more than their level, and grade a few answers yourself."
+            )
+        # Without labels every model and sampler has the same draws to give, so the default ones give them.
+        own = self.settings
+        plain = Settings(
+            prior=self.prior, label_range=self.label_range, likelihood=own.likelihood, step=own.step
+        )
+        return _prior_draws(
+            build_design(self.labelled.cleared(), plain, self.peers, [task]), own.seed, own.device
+        )
+
+
+def fit_model(design: Design, sampler: Sampler, seed: int, device: str) -> TreePosterior:
+    """Sample a design. The draws are rounded as in a model file, so that saving changes no number."""
+    [(_, posterior)] = sample([SamplingJob(design.spec, design.data, (seed,))], sampler, find_device(device))
     if not np.isfinite(posterior.diagnostics.max_rhat) and sampler.name == "gibbs":
         raise InputError(
             "The sampler broke down: the features give the labels almost exactly, or are huge. "
@@ -38,34 +176,30 @@ def fit_model(design: Design, sampler: Sampler, seed: int, device: str) -> Fitte
             f"The fit has not converged ({posterior.diagnostics}), so its scores and intervals may be off. "
             + (AFTER_DIVERGENCES if posterior.diagnostics.divergences else advice)
         )
+    if sampler.name == "gibbs" and sampler.draws is None:
+        every = math.ceil(sum(value.size for value in posterior.draws.values()) / MAX_KEPT_NUMBERS)
+        posterior = posterior.thinned(min(every, max(posterior.size // MIN_KEPT_DRAWS, 1)))
     draws = {name: value.astype(np.float32).astype(value.dtype) for name, value in posterior.draws.items()}
-    return FittedModel(design, replace(posterior, draws=draws))
+    return TreePosterior(design, replace(posterior, draws=draws))
 
 
-def prior_model(like: Dataset, config: ModelConfig, task: Task, seed: int, device: str) -> FittedModel:
-    """The model of a task that has no labels, for rows with the levels and the columns of `like`.
+def laplace_sites(model: TreePosterior, rows: Dataset, noise: Values) -> tuple[Values, Values]:
+    """Return the fitted score of each row of one task, and the precision that a label adds at that score."""
+    score, precision = np.empty((2, len(rows)))
+    predictive = model.predict(rows)
+    for own, task, _ in predictive.parts:
+        expected = task.label_range.to_unit(predictive.summary().prediction[own])
+        score[own] = expected if task.likelihood.unit_scale else logit(np.clip(expected, SURE, 1 - SURE))
+        precision[own] = task.likelihood.approximation(expected, score[own], noise[own])[1]
+    return score, precision
 
-    Without labels every model and sampler has the same draws to give, so the fast one gives them.
-    """
-    design = build_design(like[np.arange(0)], replace(config, model="adaptive"), prior_only=[task])
-    return _prior_draws(design, seed, device)
+
+def at_most(rows: np.ndarray, size: int, rng: np.random.Generator) -> np.ndarray:
+    """Return the rows or, if there are more than `size`, a random sample of them in their order."""
+    return rows if len(rows) <= size else np.sort(rng.choice(rows, size, replace=False))
 
 
 @cached(LRUCache(8), key=lambda design, *rest: (pickle.dumps(design), *rest), lock=Lock())
-def _prior_draws(design: Design, seed: int, device: str) -> FittedModel:
-    """Equal designs share their draws, which belong to no scorer."""
+def _prior_draws(design: Design, seed: int, device: str) -> TreePosterior:
+    """Sample a design that has no labels. Equal designs share their draws, which belong to no scorer."""
     return fit_model(design, Sampler(), seed, device)
-
-
-def _posterior(fit: Fit, sampler: Sampler, device: str) -> Posterior:
-    def draw() -> Posterior:
-        [(_, posterior)] = sample([fit], sampler, where)
-        if sampler.name != "gibbs" or sampler.draws is not None:
-            return posterior
-        every = math.ceil(sum(value.size for value in posterior.draws.values()) / MAX_KEPT_NUMBERS)
-        return posterior.thinned(min(every, max(posterior.size // MIN_KEPT_DRAWS, 1)))
-
-    where = find_device(device)
-    if not recent.is_on():
-        return draw()
-    return Posterior.from_bytes(fit.spec, recent.reused((fit, sampler, device), lambda: draw().to_bytes()))

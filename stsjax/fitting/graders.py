@@ -1,4 +1,4 @@
-"""Who gave each label, and which labels are of one answer."""
+"""This module numbers the graders who gave the labels, and the answers that the labels belong to."""
 
 import numpy as np
 import polars as pl
@@ -11,7 +11,7 @@ UNNAMED = "(unnamed)"  # among several graders, the labels with no name count as
 
 
 def grader_names(labelled: Dataset) -> tuple[str, ...]:
-    """The graders of the model, whatever their letter case. It has none unless two are named."""
+    """Return the graders' names, ignoring case. The result is empty unless at least two are named."""
     spellings = {name.lower(): name for name in labelled.grader.unique().sort(descending=True)}
     if len(spellings.keys() - {""}) < 2:
         return ()
@@ -26,9 +26,9 @@ def grader_numbers(labelled: Dataset, names: tuple[str, ...]) -> Int[np.ndarray,
 def answer_numbers(labelled: Dataset) -> Int[np.ndarray, " pair"]:
     """Number the answers from 0, in the order of their first labels.
 
-    Labels are of one answer if their rows are in the same place and have the same numbers. Without an
-    embedding those may be few and coarse, so the rows' keys must agree as well. A grader's second label on
-    such a row is of a second answer, which happens to be the same as the first.
+    Labels belong to one answer if their rows have the same groups and the same features. Without an embedding
+    the features may be few and coarse, so the rows' keys must agree as well. A grader's second label on such
+    a row belongs to a second, identical answer.
     """
     numbers = labelled.columns.to_numpy()
     if labelled.embedding is not None:

@@ -1,4 +1,4 @@
-"""From the groups of rows to paths in the tree."""
+"""This module maps the groups of rows to paths in the tree."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -14,7 +14,7 @@ from stsjax.tasks import having
 
 
 class Group(NamedTuple):
-    """The rows that have the same task, names and question."""
+    """A group holds the rows that have the same task, level names and question."""
 
     task: str
     path: Path
@@ -22,23 +22,23 @@ class Group(NamedTuple):
 
 
 def names_question(levels: Sequence[str]) -> bool:
-    """Whether the user's innermost level is the question itself."""
+    """Return whether the user's innermost level is the question itself."""
     return bool(levels) and levels[-1].casefold() == "question"
 
 
 @dataclass(frozen=True)
 class Grouping:
-    """Which columns of `Dataset.groups` are levels of the tree."""
+    """A grouping says which columns of `Dataset.groups` are levels of the tree."""
 
     columns: tuple[str, ...]
-    domain: int  # how many of them lead to a domain: all but the question
+    domain: int  # the number of columns that identify a domain, which is all but the question
     # A level such as `item` may stand for the question, if each of its nodes has just one. Then this holds
     # each node's question, so that another question which comes under a known name gets a node of its own.
     questions: dict[Path, str]
 
     @classmethod
     def of(cls, groups: pl.DataFrame, levels: Sequence[str], *, by_question: bool) -> "Grouping":
-        """The task if there are several, then `levels`, then the question unless those tell it already."""
+        """Choose the levels: the task if there are several, `levels`, and the question if they omit it."""
         columns = ("task", *levels) if groups["task"].n_unique() > 1 else tuple(levels)
         answers = groups["task"].is_in(having("has_prompt"))
         if not by_question or not (groups[QUESTION] != "").filter(answers).any():
@@ -57,7 +57,7 @@ class Grouping:
         return tuple(question if column == QUESTION else column for column in self.columns)
 
     def tree(self, groups: pl.DataFrame, model: str) -> Tree:
-        """The tree with a leaf for each group, or the one level of it that the model keeps."""
+        """Build the tree with a leaf for each group, or only the one level that the model keeps."""
         # A lone named level is the domain, even if it separates the questions too.
         own = max(self.domain, int(self.columns not in ((), (QUESTION,))))
         keep = {"global": slice(1), "individual": slice(own, own + 1)}.get(model, slice(None))
@@ -77,7 +77,7 @@ class Grouping:
 
 
 def _question_ids(groups: pl.DataFrame, split: Sequence[Group]) -> dict[Path, str]:
-    """The id of each node that a digest names. Siblings that share an id keep the digest after it."""
+    """Return the question id of each node named by a digest. If siblings share an id, add the digest."""
     ids = {}
     for _, path, rows in split:
         digest, name = groups.select(QUESTION, QUESTION_ID).row(int(rows[0]))

@@ -9,15 +9,15 @@ from scipy.linalg import cholesky, solve_triangular
 
 from stsjax.fitting.dataset import Dataset
 from stsjax.fitting.design import TaskDesign
-from stsjax.fitting.fitted import FittedModel
 from stsjax.fitting.graders import answer_numbers, grader_numbers
-from stsjax.inference.propagation import StandIns, propagate, stand_ins
+from stsjax.fitting.tree_posterior import TreePosterior
+from stsjax.inference.propagation import EPSites, matched_sites, propagate
 from stsjax.model.likelihoods import Likelihood, Score
 from stsjax.model.text_effect import kernel
 from stsjax.model.tree import fold
 
 
-class JointPrior(NamedTuple):
+class JointGaussian(NamedTuple):
     """The prior of the rows' scores, and the standard deviation of each row's noise.
 
     With several graders a score is the answer's, with its noise. A label's latent score is that less the
@@ -29,24 +29,24 @@ class JointPrior(NamedTuple):
     noise: Float[np.ndarray, " pair"]
     severity: Float[np.ndarray, " pair"]
 
-    def take(self, rows: np.ndarray) -> "JointPrior":
+    def take(self, rows: np.ndarray) -> "JointGaussian":
         covariance = self.covariance[np.ix_(rows, rows)]
-        return JointPrior(self.mean[rows], covariance, self.noise[rows], self.severity[rows])
+        return JointGaussian(self.mean[rows], covariance, self.noise[rows], self.severity[rows])
 
-    def observing(self, first: StandIns) -> "JointPrior":
-        """That of the other rows, once the first ones are seen."""
+    def observing(self, first: EPSites) -> "JointGaussian":
+        """Condition on Gaussian observations of the first rows, and return the distribution of the rest."""
         split = len(first.value)
         factor = cholesky(self.covariance[:split, :split] + np.diag(first.variance), lower=True)
         explained = solve_triangular(factor, self.covariance[:split, split:], lower=True)
         surprise = solve_triangular(factor, first.value - (self.mean - self.severity)[:split], lower=True)
         covariance = self.covariance[split:, split:] - explained.T @ explained
         mean = self.mean[split:] + surprise @ explained
-        return JointPrior(mean, covariance, self.noise[split:], self.severity[split:])
+        return JointGaussian(mean, covariance, self.noise[split:], self.severity[split:])
 
-    def after(self, task: TaskDesign, known: Dataset) -> "JointPrior":
-        """That of the other rows, where the first ones are `known` and have its graded labels."""
+    def after(self, task: TaskDesign, known: Dataset) -> "JointGaussian":
+        """Condition on the labels of the first rows, `known`, and return the distribution of the rest."""
         likelihood = task.likelihood.with_step(task.steps(known.max_points))
-        return self.observing(fitted_stand_ins(self, likelihood, task.label_range.to_unit(known.label)))
+        return self.observing(fitted_sites(self, likelihood, task.label_range.to_unit(known.label)))
 
     @property
     def latent(self) -> Score:
@@ -58,30 +58,33 @@ class JointPrior(NamedTuple):
         return self.covariance + np.diag(self.noise**2)
 
 
-def fitted_stand_ins(
-    prior: JointPrior,
+def fitted_sites(
+    prior: JointGaussian,
     likelihood: Likelihood,
     label: Float[np.ndarray, " pair"],
-    start: StandIns | None = None,
-) -> StandIns:
-    """Gaussian stand-ins for the labels of the first rows. Their values include the severities."""
+    start: EPSites | None = None,
+) -> EPSites:
+    """Fit EP sites to the labels of the first rows. Their values include the graders' severities."""
     own = slice(len(label))
     mean, covariance, noise = (prior.mean - prior.severity)[own], prior.covariance[own, own], prior.noise[own]
-    first = stand_ins(likelihood, label, noise, mean, np.diag(covariance))
+    first = matched_sites(likelihood, label, noise, mean, np.diag(covariance))
     if np.array_equal(first.value, label):  # as under the Gaussian likelihood
-        return StandIns(label, noise**2)
+        return EPSites(label, noise**2)
 
-    def held_out(guess: StandIns) -> tuple[np.ndarray, np.ndarray]:
+    def held_out(guess: EPSites) -> tuple[np.ndarray, np.ndarray]:
         precision = np.linalg.inv(covariance + np.diag(guess.variance))
         return guess.held_out(precision @ (guess.value - mean), np.diag(precision))
 
     return propagate(likelihood, label, noise, start or first, held_out)
 
 
-class Joint:
-    """Tasks are taken to be independent, and the text effect has its exact kernel."""
+class JointModel:
+    """This class gives the joint Gaussian of some rows' scores, for any draws of a model's scales.
 
-    def __init__(self, model: FittedModel, dataset: Dataset) -> None:
+    Tasks are taken to be independent, and the text effect has its exact kernel.
+    """
+
+    def __init__(self, model: TreePosterior, dataset: Dataset) -> None:
         design = model.design
         self._model, self._features = model, design.features(dataset)
         groups = design.grouping.split(dataset.groups)
@@ -104,7 +107,7 @@ class Joint:
             self._grader[known] = grader_numbers(dataset[known], graders)
             self.answer[known] = len(dataset) + answer_numbers(dataset[known])
 
-    def given(self, draws: slice) -> JointPrior:
+    def given(self, draws: slice) -> JointGaussian:
         """With each scale at its root mean square over some of the posterior's draws.
 
         Two rows covary through their task's weights, through each level in which they share a node, and
@@ -126,12 +129,12 @@ class Joint:
                 covariance += self._same[depth] * ((own * variance(depth, lineage)) @ own.T)
         noise = self._mean_square("noise", draws)
         if self._grader is None:
-            return JointPrior(mean, covariance, np.sqrt(noise), np.zeros(len(x)))
+            return JointGaussian(mean, covariance, np.sqrt(noise), np.zeros(len(x)))
         covariance += noise[:, None] * (self.answer[:, None] == self.answer)
         severity = np.append(model.posterior.flat("severity")[draws].mean(axis=0), 0.0)
         by_grader = np.mean(model.posterior.flat("grader_noise")[draws] ** 2, axis=0)
         noise = np.sqrt(np.append(by_grader, by_grader.mean()))
-        return JointPrior(mean, covariance, noise[self._grader], severity[self._grader])
+        return JointGaussian(mean, covariance, noise[self._grader], severity[self._grader])
 
     def _mean_square(self, name: str, draws: slice) -> Float[np.ndarray, " pair"]:
         squares = [np.mean(self._model.deviation(name, lineage)[draws] ** 2) for lineage in self._lineages]

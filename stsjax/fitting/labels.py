@@ -1,4 +1,4 @@
-"""What to say when the labels carry too little information."""
+"""This module warns of labels that carry too little information, or refuses them."""
 
 import numpy as np
 
@@ -8,9 +8,9 @@ from stsjax.fitting.dataset import Dataset
 from stsjax.model.spec import ModelData, ModelSpec, members
 
 EXACT = 1e-14  # a mean squared residual that is only rounding
-MIN_NARROW = 5  # labels: fewer leave the prior its say, however alike they are
-STRAYS = 0.1  # the share of labels that may lie elsewhere, and leave the rest narrow
-SLIVER, TOP = 0.1, 0.75  # on the unit scale
+MIN_NARROW = 5  # Fewer labels than this never count as narrow, since the prior still dominates.
+TRIMMED_SHARE = 0.1  # This share of the labels is trimmed as outliers before the rest are judged.
+MAX_SPAN, MIN_HIGH = 0.1, 0.75  # Narrow labels span at most the first, or are all at least the second.
 
 
 def check_proper(spec: ModelSpec, data: ModelData) -> None:
@@ -37,19 +37,19 @@ def check_proper(spec: ModelSpec, data: ModelData) -> None:
 
 
 def are_narrow(unit: np.ndarray) -> bool:
-    """Whether labels on the unit scale are high, or much the same, but for a few.
+    """Return whether labels on the unit scale are all high or all much the same, apart from a few.
 
-    Labels that are all low do not count as such, since a guessed range can be far too long at the top.
+    Being low does not itself make labels narrow, since a guessed range can reach far too high.
     """
     if len(unit) < MIN_NARROW or set(unit.tolist()) == {0, 1}:  # passes and fails span the whole range
         return False
-    ordered, strays = np.sort(unit), int(STRAYS * len(unit))
-    spans = ordered[-strays - 1 :] - ordered[: strays + 1]  # of each run that leaves out that many
-    return bool(ordered[strays] >= TOP or spans.min().round(9) <= SLIVER)
+    ordered, trimmed = np.sort(unit), int(TRIMMED_SHARE * len(unit))
+    spans = ordered[-trimmed - 1 :] - ordered[: trimmed + 1]  # the range after each way of trimming
+    return bool(ordered[trimmed] >= MIN_HIGH or spans.min().round(9) <= MAX_SPAN)
 
 
 def warn_if_narrow(labelled: Dataset, label_range: LabelRange) -> None:
-    """Labels that are all the same have a notice of their own, in `warn_if_uninformative`."""
+    """Give a notice for each task whose labels are narrow. `warn_if_uninformative` covers equal ones."""
     for task, rows in labelled.by_task():
         labels = labelled.label[rows]
         if not task.ranked and are_narrow(label_range.to_unit(labels)) and np.ptp(labels):

@@ -1,4 +1,4 @@
-"""Features on a common scale, so that one prior suits them all."""
+"""This module standardises features, so that one prior suits them all."""
 
 from typing import NamedTuple
 
@@ -21,7 +21,7 @@ class Standardizer(NamedTuple):
 
     @classmethod
     def fit(cls, columns: pl.DataFrame, pretrained: PretrainedPrior | None = None) -> "Standardizer":
-        """Each column's mean and standard deviation: from `pretrained` if it has them, else from the rows."""
+        """Take each column's mean and standard deviation from `pretrained`, or else from the rows."""
         values = columns.to_numpy() if columns.height else np.zeros((1, columns.width))
         values = np.where(np.isnan(values).all(axis=0), 0.0, values)
         centre, width = np.nanmean(values, axis=0), np.nanstd(values, axis=0)
@@ -33,5 +33,5 @@ class Standardizer(NamedTuple):
         return cls(centre, width)
 
     def __call__(self, columns: pl.DataFrame) -> Float[np.ndarray, "pair column"]:
-        """A column that a row lacks is taken at its mean."""
+        """Standardise the columns. A missing value is imputed by the column's mean."""
         return np.nan_to_num((columns.to_numpy() - self.centre) / self.width)

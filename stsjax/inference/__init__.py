@@ -1,3 +1,3 @@
-"""Kernels, the posterior and its diagnostics."""
+"""The samplers, the posterior that they return, and its convergence diagnostics."""
 
 DEVICES = ("cpu", "gpu")

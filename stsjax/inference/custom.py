@@ -1,4 +1,4 @@
-"""A user's own NumPyro kernel as the sampler, under NumPyro's `MCMC`."""
+"""Sampling with a NumPyro kernel that the user supplies."""
 
 from collections.abc import Collection
 from functools import partial
@@ -11,22 +11,20 @@ from numpyro.infer.mcmc import MCMCKernel
 
 from stsjax import progress
 from stsjax.errors import InputError
-from stsjax.inference.samplers import Sampler
+from stsjax.inference.samplers import ChainResult, Sampler
 from stsjax.model.hierarchy import hierarchy
 from stsjax.model.spec import ModelData, ModelSpec
 
-INNER_DIVERGING = "hmc_state.diverging"  # where a Gibbs kernel has those of its Hamiltonian one
-SHARED_LATENT = "_shared_latent"  # ends the name of the one site that NeuTraReparam puts in place of all
+INNER_DIVERGING = "hmc_state.diverging"  # `HMCGibbs` records its inner kernel's divergences in this field.
+SHARED_LATENT = "_shared_latent"  # `NeuTraReparam` replaces all sites by one whose name has this suffix.
 ONLY_SAMPLES = (
     "Predictions would ignore it, so a kernel may only sample the model as it is, or reparametrise it. "
     "Give a further effect to the model as a feature."
 )
 
 
-def run(
-    sampler: Sampler, spec: ModelSpec, data: ModelData, keys: np.ndarray
-) -> tuple[dict[str, np.ndarray], np.ndarray | None]:
-    """The draws of `spec.sites`, one chain for each 64-bit key, and which diverged, if the kernel says."""
+def run(sampler: Sampler, spec: ModelSpec, data: ModelData, keys: np.ndarray) -> list[ChainResult]:
+    """Run the user's kernel under NumPyro's `MCMC`, with one chain for each 64-bit key."""
     assert sampler.kernel is not None
     warmup, draws = sampler.lengths
     with jax.enable_x64(True), progress.bar(sampler.name, len(keys), unit="chain") as bar:
@@ -36,7 +34,8 @@ def run(
                 f"The sampler {sampler.name} returned {kernel!r:.60}. "
                 "It must take the model function and return a NumPyro kernel, as numpyro.infer.NUTS does."
             )
-        has_inner = isinstance(kernel, HMCGibbs) and not isinstance(kernel, MixedHMC)  # which flags none
+        # `MixedHMC` is a subclass of `HMCGibbs`, but it records no divergences.
+        has_inner = isinstance(kernel, HMCGibbs) and not isinstance(kernel, MixedHMC)
         mcmc, chains = MCMC(kernel, num_warmup=warmup, num_samples=draws, progress_bar=False), []
         for key in keys:
             mcmc.run(jax.random.key(key), extra_fields=(INNER_DIVERGING,) if has_inner else ())
@@ -51,19 +50,18 @@ def run(
             diverging = mcmc.get_extra_fields().get(INNER_DIVERGING if has_inner else "diverging")
             chains.append(jax.device_get(({site: found[site] for site in spec.sites}, diverging)))
             bar.update()
-    sites, diverging = jax.tree.map(lambda *parts: np.stack(parts), *chains)
-    return {site: sites[site] for site in spec.sites}, diverging
+    return chains
 
 
 def _unchanged_model(spec: ModelSpec, data: ModelData, offset: object = None) -> None:
-    """The model function that a kernel gets, which refuses any term of the kernel's own."""
+    """Call `hierarchy` on behalf of a user's kernel, and refuse an offset, which predictions would ignore."""
     if offset is not None:
         raise InputError(f"The sampler adds a term to the model through `offset`. {ONLY_SAMPLES}")
     hierarchy(spec, data)
 
 
 def _added_sites(spec: ModelSpec, data: ModelData, drawn: Collection[str], state: object) -> list[str]:
-    """The sites that were `drawn`, and are neither the model's own nor stand in for one of those.
+    """Return the `drawn` sites that are neither sites of the model nor reparametrisations of them.
 
     A reparametrised site is absent from the kernel's `state`, where a site named after it takes its place.
     """

@@ -1,6 +1,7 @@
-"""The figures of `diagnostics`, worked out on the device that holds a batch's draws.
+"""R-hat and effective sample size, computed in JAX on the device that holds a batch's draws.
 
-Only two numbers for each fit then come back. On a CPU this is several times slower than NumPy.
+The results equal those of `diagnostics`, and only two numbers for each fit have to leave the device. On a CPU
+this module is several times slower than the NumPy one.
 """
 
 from collections.abc import Sequence
@@ -13,20 +14,27 @@ from jaxtyping import Array, Float
 
 from stsjax.inference.diagnostics import Diagnostics, blom_scores, split_rhat
 
-CHUNK = 2**24  # draws at once. Each needs room for about twenty temporary numbers.
+CHUNK = 2**24  # This many draws are processed at once. Each needs about twenty temporary numbers.
 Split = Float[Array, "chain draw"]
 
 
 def diagnose_batch(
     kept: Sequence[Float[Array, "draw ... node lane"]], sizes: tuple[int, ...], chains: int
 ) -> list[Diagnostics]:
-    """Of each fit in a batch. A site's first `sizes` nodes are no padding, and a fit has `chains` lanes."""
+    """Return the diagnostics of each fit in a batch.
+
+    Args:
+        kept: The draws of each site.
+        sizes: The number of real nodes in each site. Further nodes are padding.
+        chains: The number of lanes that belong to each fit.
+    """
     rhat, ess = jax.device_get(_worst(kept, sizes, chains))
     return list(map(Diagnostics, rhat.tolist(), ess.tolist()))
 
 
 @partial(jax.jit, static_argnames=("sizes", "chains"))
 def _worst(kept: Sequence[Array], sizes: tuple[int, ...], chains: int) -> tuple[Array, Array]:
+    """Return each fit's largest R-hat and its smallest effective sample size."""
     draws, fits = len(kept[0]), kept[0].shape[-1] // chains
     sites = [site[..., :size, :].reshape(draws, -1, chains) for site, size in zip(kept, sizes, strict=True)]
     variables = jnp.moveaxis(jnp.concatenate(sites, axis=1), 0, -1)
@@ -35,7 +43,7 @@ def _worst(kept: Sequence[Array], sizes: tuple[int, ...], chains: int) -> tuple[
 
 
 def rhat_and_ess(chains: Split) -> tuple[Array, Array]:
-    """Of one variable. If a draw is not finite, they are infinity and zero."""
+    """Return the R-hat and bulk ESS of one variable. They are infinity and zero if a draw is not finite."""
     half = chains.shape[1] // 2
     split = jnp.concatenate([chains[:, :half], chains[:, -half:]])
     bulk, median = _normal_scores(split)
@@ -45,7 +53,7 @@ def rhat_and_ess(chains: Split) -> tuple[Array, Array]:
 
 
 def _normal_scores(chains: Split) -> tuple[Split, Array]:
-    """Each draw's normal quantile by rank, where ties share their mean rank, and the median."""
+    """Return the draws' normal scores, for which ties share their mean rank, and the draws' median."""
     size, place = chains.size, jnp.arange(chains.size)
     values, order = lax.sort_key_val(chains.ravel(), place)
     differs = values[1:] != values[:-1]
@@ -56,7 +64,7 @@ def _normal_scores(chains: Split) -> tuple[Split, Array]:
 
 
 def _ess(chains: Split) -> Array:
-    """Geyer's initial monotone sequence, over the chains' joint autocorrelation."""
+    """Estimate the effective sample size from the autocorrelations, by Geyer's initial monotone sequence."""
     (count, draws), means = chains.shape, chains.mean(axis=1)
     power = jnp.abs(jnp.fft.rfft(chains - means[:, None], 2 * draws)) ** 2
     covariance = jnp.fft.irfft(power.mean(axis=0), 2 * draws)[:draws] / draws

@@ -1,4 +1,4 @@
-"""Where the work runs."""
+"""The choice of the device on which JAX runs."""
 
 import jax
 
@@ -7,13 +7,16 @@ from stsjax.inference import DEVICES
 
 
 def find_device(name: str) -> jax.Device:
-    """The first device of a kind. JAX itself would only warn, and use the CPU in place of a GPU."""
+    """Return the first "cpu" or "gpu" device, and raise an `InputError` if there is none.
+
+    JAX itself would only warn about a missing GPU, and use the CPU instead.
+    """
     check_choice("device", name, DEVICES)
     try:
         return jax.devices(name)[0]
     except (RuntimeError, AssertionError) as error:
         if name == "gpu":
-            mend = "Install the `cuda` extra on a machine with an NVIDIA driver, or use the device cpu"
+            remedy = "Install the `cuda` extra on a machine with an NVIDIA driver, or use the device cpu"
         else:
-            mend = "Unset JAX_PLATFORMS"
-        raise InputError(f"JAX finds no {name.upper()} here. {mend}.") from error
+            remedy = "Unset JAX_PLATFORMS"
+        raise InputError(f"JAX finds no {name.upper()} here. {remedy}.") from error

@@ -1,6 +1,6 @@
-"""Rank-normalised R-hat and bulk ESS (Vehtari et al. 2021), for many variables at once.
+"""Rank-normalised R-hat and bulk effective sample size (Vehtari et al. 2021), for many variables at once.
 
-ArviZ gives the same numbers one variable at a time, which would take longer than the sampling.
+ArviZ gives the same numbers one variable at a time, which would take longer than the sampling itself.
 """
 
 from functools import cache
@@ -13,7 +13,7 @@ from scipy.special import ndtri
 
 RHAT_LIMIT = 1.01
 ESS_LIMIT = 400
-CHUNK = 80_000  # draws in one NumPy call: with fewer, threads mostly wait for the interpreter's lock
+CHUNK = 80_000  # One NumPy call takes this many draws. With fewer, threads mostly wait for the GIL.
 AFTER_DIVERGENCES = (
     "A longer run will not mend divergences. Raise target_accept, as with --target-accept 0.99 or "
     "sampler.target_accept=0.99, or use the sampler `gibbs`, which has none and takes any model but `robust`."
@@ -22,6 +22,8 @@ Chains = Float[np.ndarray, "variable chain draw"]
 
 
 class Diagnostics(NamedTuple):
+    """A fit's largest R-hat, its smallest bulk ESS, and its divergences if the sampler reports them."""
+
     max_rhat: float
     min_ess_bulk: float
     divergences: int | None = None
@@ -36,7 +38,7 @@ class Diagnostics(NamedTuple):
 
 
 def diagnose(draws: dict[str, np.ndarray], diverging: np.ndarray | None = None) -> Diagnostics:
-    """The worst R-hat and ESS over all continuous variables. Draws have the axes (chain, draw, ...)."""
+    """Find the worst R-hat and ESS among the continuous variables, whose axes are (chain, draw, ...)."""
     divergences = None if diverging is None else int(diverging.sum())
     sites = [value.reshape(*value.shape[:2], -1) for value in draws.values() if value.dtype.kind == "f"]
     if not all(np.isfinite(site).all() for site in sites):
@@ -49,20 +51,22 @@ def diagnose(draws: dict[str, np.ndarray], diverging: np.ndarray | None = None) 
 
 
 def rhat_and_ess(chains: Chains) -> tuple[np.ndarray, np.ndarray]:
+    """Return each variable's R-hat, which is the larger of the bulk and tail values, and its bulk ESS."""
     half = chains.shape[2] // 2
     split = np.concatenate([chains[..., :half], chains[..., -half:]], axis=1)
     bulk, median = _normal_scores(split)
     tail, _ = _normal_scores(np.abs(split - median[:, None, None]))
-    with np.errstate(divide="ignore", invalid="ignore"):  # a chain that never moved
+    with np.errstate(divide="ignore", invalid="ignore"):  # A chain that never moved has no variance.
         rhat, ess = np.maximum(split_rhat(bulk), split_rhat(tail)), _ess(bulk)
     return np.where(np.isnan(rhat), np.inf, rhat), np.nan_to_num(ess)
 
 
 def _normal_scores(chains: Chains) -> tuple[Chains, np.ndarray]:
-    """Each draw's normal quantile by rank, where ties share their mean rank, and each variable's median.
+    """Return the draws' normal scores, for which ties share their mean rank, and each variable's median.
 
-    `sort` is faster than `argsort`. So each draw's lowest bits are overwritten with its index, and the order
-    is read from those bits after a sort. Variables that come out tied or misordered are then sorted exactly.
+    `sort` is faster than `argsort`. Each draw's lowest bits are therefore overwritten with its index, and the
+    order is read from those bits after sorting. Variables that come out tied or misordered are sorted again
+    exactly.
     """
     flat = np.ascontiguousarray(chains.reshape(len(chains), -1), float)
     size = flat.shape[1]
@@ -71,7 +75,7 @@ def _normal_scores(chains: Chains) -> tuple[Chains, np.ndarray]:
     order = (tagged & low) + size * np.arange(len(flat))[:, None]
     values, scores, quantiles = flat.ravel(), np.empty(flat.size), blom_scores(size)
     scores[order] = quantiles[::2]
-    tied = np.diff(values[order]).min(axis=1) <= 0  # also true where the tags upset the order
+    tied = np.diff(values[order]).min(axis=1) <= 0  # This is also true where the tags upset the order.
     places = order[tied]
     order[tied] = places = np.take_along_axis(places, np.argsort(values[places], kind="stable"), axis=1)
     starts = np.flatnonzero(np.diff(values[places], prepend=-np.inf))
@@ -82,19 +86,19 @@ def _normal_scores(chains: Chains) -> tuple[Chains, np.ndarray]:
 
 @cache
 def blom_scores(size: int) -> np.ndarray:
-    """Blom's scores for the ranks 1, 1.5, 2, ..., size."""
+    """Return Blom's normal scores for the ranks 1, 1.5, 2, ..., size."""
     return ndtri((np.arange(2, 2 * size + 1) / 2 - 3 / 8) / (size + 1 / 4))
 
 
 def split_rhat(chains: Float[Any, "... chain draw"]) -> Any:
-    """Of chains that are split already, in NumPy or in JAX."""
+    """Compute R-hat for chains that have already been split in half. The array may be NumPy's or JAX's."""
     draws = chains.shape[-1]
     between, within = chains.mean(axis=-1).var(axis=-1, ddof=1), chains.var(axis=-1, ddof=1).mean(axis=-1)
     return (between / within + (draws - 1) / draws) ** 0.5
 
 
 def _ess(chains: Chains) -> np.ndarray:
-    """Geyer's initial monotone sequence, over the chains' joint autocorrelation."""
+    """Estimate each effective sample size from the autocorrelations, by Geyer's initial monotone sequence."""
     variables, count, draws = chains.shape
     means, length = chains.mean(axis=2), fft.next_fast_len(2 * draws, real=True)
     spectrum = fft.rfft(chains - means[..., None], length)

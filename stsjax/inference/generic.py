@@ -1,7 +1,7 @@
-"""The samplers that run the NumPyro function itself: `nuts`, `metropolis` and `mixed_hmc`.
+"""The samplers that evaluate the NumPyro model function directly: `nuts`, `metropolis` and `mixed_hmc`.
 
-The kernels are driven here and not by NumPyro's `MCMC`, which compiles again for each run. The spec's
-arrays and the rows are arguments of the compiled code, so fits of the same shape share it.
+This module drives the kernels itself, because NumPyro's `MCMC` compiles again for each run. The spec's arrays
+and the rows are arguments of the compiled code, so fits of the same shape share that code.
 """
 
 from collections.abc import Callable
@@ -20,58 +20,57 @@ from numpyro.infer.reparam import LocScaleReparam
 
 from stsjax import progress
 from stsjax.inference.metropolis import MetropolisWithinGibbs
-from stsjax.inference.samplers import Sampler
+from stsjax.inference.samplers import ChainResult, Sampler
 from stsjax.inference.whitening import Summary, summarise, whitened
 from stsjax.model.hierarchy import unnormalised
 from stsjax.model.likelihoods import Likelihood
 from stsjax.model.spec import ModelData, ModelSpec, Plate, by_likelihood
 
-CHUNK = 50  # steps between two updates of the progress bar
-TRAJECTORY = 2.5  # the mean length of a MixedHMC trajectory, in posterior standard deviations
-MAX_LEAPFROGS = 256  # in such a trajectory, however small the warm-up makes the step size
-UNIFORM_START = 500  # a uniform prior's start is divided by this, since its upper end is far too wide
+CHUNK = 50  # The progress bar is updated after this many steps.
+TRAJECTORY = 2.5  # A MixedHMC trajectory is on average this many posterior standard deviations long.
+MAX_LEAPFROGS = 256  # A MixedHMC trajectory is shortened if it would need more leapfrog steps than this.
+UNIFORM_START = 500  # A starting value from a uniform prior is divided by this, as the prior is very wide.
 
-jax.tree_util.register_static(Plate)  # so that a spec can be an argument of `jit`
+jax.tree_util.register_static(Plate)  # This lets a spec be an argument of a compiled function.
 
 
 class Plan(NamedTuple):
-    """What the compiled code depends on, beside the shapes of the inputs."""
+    """The static settings on which the compiled code depends, besides the shapes of its inputs.
+
+    The rows are sorted by likelihood, and `counts` holds the number of rows of each of the `likelihoods`.
+    """
 
     sampler: str
     warmup: int
     target_accept: Any
-    max_tree_depth: Any  # None but for `nuts`
+    max_tree_depth: Any
     likelihoods: tuple[Likelihood, ...]
-    counts: tuple[int, ...]  # of each likelihood's rows, which lie together and in this order
+    counts: tuple[int, ...]
 
 
 class Inputs(NamedTuple):
-    """The arguments of the compiled code."""
+    """The array arguments of the compiled code. The spec's likelihoods are not arrays, and are in `Plan`."""
 
-    spec: ModelSpec  # without its likelihoods, which are no arrays
+    spec: ModelSpec
     data: ModelData
     summary: Summary | None
 
 
-def run(
-    sampler: Sampler, spec: ModelSpec, data: ModelData, keys: np.ndarray
-) -> tuple[dict[str, np.ndarray], np.ndarray | None]:
-    """The draws of `spec.sites`, one chain for each 64-bit key, and which diverged, if any can."""
+def run(sampler: Sampler, spec: ModelSpec, data: ModelData, keys: np.ndarray) -> list[ChainResult]:
+    """Run the sampler, with one chain for each 64-bit key."""
     likelihoods, indices = zip(*by_likelihood(spec, data), strict=True)
     data = data.take(np.concatenate(indices))
     name, method, (warmup, draws) = sampler.name, sampler.method, sampler.lengths
-    plan = Plan(
-        name, warmup, method.target_accept, method.max_tree_depth, likelihoods, tuple(map(len, indices))
-    )
+    counts = tuple(map(len, indices))
+    plan = Plan(name, warmup, method.target_accept, method.max_tree_depth, likelihoods, counts)
     summary = summarise(spec, data) if name == "mixed_hmc" else None
     with jax.enable_x64(True), progress.bar(name, len(keys) * (warmup + draws), unit="step") as bar:
         inputs = jax.device_put(Inputs(spec._replace(likelihoods=()), data, summary))
-        chains = [_run_chain(plan, inputs, jax.random.key(key), draws, bar.update) for key in keys]
-    sites, diverging = jax.tree.map(lambda *parts: np.stack(parts), *chains)
-    return {site: sites[site] for site in spec.sites}, diverging
+        return [_run_chain(plan, inputs, jax.random.key(key), draws, bar.update) for key in keys]
 
 
 def _run_chain(plan: Plan, inputs: Inputs, key: Key[Array, ""], draws: int, tick: Callable) -> Any:
+    """Run one chain in chunks, call `tick` with the length of each, and return the results after warm-up."""
     key_start, key_steps = jax.random.split(key)
     state, kept = _start(plan, inputs, key_start), []
     for first in range(0, plan.warmup + draws, CHUNK):
@@ -92,9 +91,9 @@ def _start(plan: Plan, inputs: Inputs, key: Key[Array, ""]) -> Any:
 
 @partial(jax.jit, static_argnums=0)
 def _advance(plan: Plan, inputs: Inputs, state: Any, key: Key[Array, ""], first: int) -> Any:
-    """Take the `CHUNK` steps from step `first` on. Return the last state, and each step's results."""
+    """Take `CHUNK` steps, starting at step `first`, and return the last state and each step's results."""
     kernel = _kernel(plan, inputs)
-    kernel.init(key, plan.warmup, None, (), {})  # a NumPyro kernel builds its step function here
+    kernel.init(key, plan.warmup, None, (), {})  # A NumPyro kernel builds its step function here.
 
     def step(state: Any, index: Array) -> Any:
         diverging: Array | None
@@ -110,17 +109,20 @@ def _advance(plan: Plan, inputs: Inputs, state: Any, key: Key[Array, ""], first:
 
 
 def _mixed_step(kernel: MixedHMC, state: Any, key: Key[Array, ""]) -> tuple[Any, Bool[Array, ""]]:
-    """One step, of a random length: a fixed one would bring some coordinates back to where they were."""
+    """Take one MixedHMC step, and return the new state and whether the step diverged.
+
+    The trajectory's length is random, because a fixed one would return some coordinates to where they began.
+    """
     length = jnp.minimum(TRAJECTORY, MAX_LEAPFROGS * state.hmc_state.adapt_state.step_size)
     length *= jax.random.uniform(key, minval=0.5, maxval=1.5)
-    state = kernel.sample(
-        state._replace(hmc_state=state.hmc_state._replace(trajectory_length=length)), (), {}
-    )
-    # MixedHMC never sets the inner `diverging`. exp(-energy error) is zero from an error of about 700 on.
+    inner = state.hmc_state._replace(trajectory_length=length)
+    state = kernel.sample(state._replace(hmc_state=inner), (), {})
+    # MixedHMC records no divergences, but its acceptance probability is zero above an energy error of 700.
     return state, state.accept_prob == 0
 
 
 def _kernel(plan: Plan, inputs: Inputs) -> MCMCKernel:
+    """Build the NumPyro kernel that the plan names, with the parametrisation that suits it."""
     spec, data, summary = inputs
     spec = spec._replace(likelihoods=plan.likelihoods)
     # The model's plates take their sizes from `family`, so it must be known at compile time.
@@ -129,24 +131,19 @@ def _kernel(plan: Plan, inputs: Inputs) -> MCMCKernel:
     if plan.sampler == "metropolis":
         return MetropolisWithinGibbs(model, start, plan.target_accept)
     if summary is not None:
-        inner = HMC(
-            partial(whitened, spec, data, summary), target_accept_prob=plan.target_accept, init_strategy=start
-        )
-        return MixedHMC(inner, random_walk=True, modified=True)  # always propose to flip `apart`
-    # Non-centring helps where the data say little. A root's or a task's weights are pinned down by all the
-    # labels below them, or by an anchor, so those stay centred.
+        model = partial(whitened, spec, data, summary)
+        inner = HMC(model, target_accept_prob=plan.target_accept, init_strategy=start)
+        return MixedHMC(inner, random_walk=True, modified=True)  # These always propose to flip `apart`.
+    # Non-centring helps where the data say little. The weights of a root or a task are well determined by
+    # all the labels below them, or by an anchor, so they stay centred.
     loose = [level for level in spec.levels[1:] if level.anchor is None and level.nodes.name != "task"]
     config = {f"w_{level.nodes.name}": LocScaleReparam(0) for level in loose}
-    return NUTS(
-        reparam(model, config),
-        target_accept_prob=plan.target_accept,
-        max_tree_depth=plan.max_tree_depth,
-        init_strategy=start,
-    )
+    model, depth = reparam(model, config), plan.max_tree_depth
+    return NUTS(model, target_accept_prob=plan.target_accept, max_tree_depth=depth, init_strategy=start)
 
 
 def _starting_value(site: dict) -> Array | None:
-    """A random value near the prior's middle, or near zero if the prior is uniform."""
+    """Draw a starting value near the prior's median, or near zero if the prior is uniform."""
     value = init_to_median(site, num_samples=3)
     if value is not None and isinstance(site["fn"].support, constraints.interval):
         return value / UNIFORM_START

@@ -1,4 +1,4 @@
-"""A fit as the groups that ArviZ reads."""
+"""Conversion of a posterior to the groups of labelled arrays that ArviZ reads."""
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     import xarray
 
 DRAWS = ("chain", "draw")
-PAIR, LABEL = "pair", "label"  # the dimension of the rows, and the one variable along it
+PAIR, LABEL = "pair", "label"  # These name the rows' dimension and the variable that lies along it.
 
 
 def to_tree(
@@ -27,16 +27,19 @@ def to_tree(
     held_out: bool = False,
     seed: int = 0,
 ) -> "xarray.DataTree":
-    """`posterior`, `sample_stats` if the sampler can diverge, and `observed_data` if there is `data`.
+    """Convert a posterior to an xarray tree with ArviZ's groups.
+
+    The tree always has the group `posterior`. It has `sample_stats` if the sampler can diverge, and
+    `observed_data` if `data` is given.
 
     Args:
-        posterior: Of any sampler.
-        data: The rows that it was fitted on.
-        names: More coordinates along `pair`. Each row's node in each level of the tree is one already.
-        log_likelihood: Add that group.
-        predictive: Add `prior`, `prior_predictive`, `posterior_predictive` and `log_likelihood`.
-        held_out: As in `posterior_predictive`.
-        seed: Of the predictive groups.
+        posterior: The result of any sampler.
+        data: The rows that the posterior was fitted on.
+        names: Further coordinates along the dimension `pair`. Each row's nodes in the tree are always added.
+        log_likelihood: Whether to add the group `log_likelihood`.
+        predictive: Whether to add `prior`, `prior_predictive`, `posterior_predictive` and `log_likelihood`.
+        held_out: Whether the posterior predictive draws each row's text effect without the row's own label.
+        seed: The seed of the predictive groups.
     """
     import xarray
 
@@ -51,11 +54,11 @@ def to_tree(
     if log_likelihood or predictive:
         labels["log_likelihood"] = posterior.log_likelihood(data).reshape(*shape, -1)
     if predictive:
-        from stsjax.inference.predictive import posterior_predictive, prior_predictive  # which import NumPyro
+        # This import is deferred because it loads NumPyro.
+        from stsjax.inference.predictive import posterior_predictive, prior_predictive
 
-        labels["posterior_predictive"] = posterior_predictive(posterior, data, seed, held_out).reshape(
-            *shape, -1
-        )
+        replicated = posterior_predictive(posterior, data, seed, held_out)
+        labels["posterior_predictive"] = replicated.reshape(*shape, -1)
         sites, label = prior_predictive(spec, data, seed)
         groups["prior"] = _variables(spec, {name: value[None] for name, value in sites.items()})
         labels["prior_predictive"] = label[None]
@@ -70,7 +73,7 @@ def to_tree(
 
 
 def for_arviz(tree: "xarray.DataTree") -> Any:
-    """The tree as the type that the installed ArviZ takes."""
+    """Convert the tree to `InferenceData` if the installed ArviZ is older than version 1."""
     if not version("arviz").startswith("0."):
         return tree
     import arviz
@@ -80,10 +83,10 @@ def for_arviz(tree: "xarray.DataTree") -> Any:
 
 
 def _legal_names(spec: ModelSpec, coordinates: Iterable[str] = ()) -> tuple[dict[str, str], dict[str, str]]:
-    """Names that xarray and netCDF accept: for the variables, and for the axes and further `coordinates`.
+    """Map the names of the variables, and of the axes and `coordinates`, to names that netCDF accepts.
 
-    A user's level may be called anything. A slash becomes an underscore, and a name that is already taken
-    gets an underscore at its end.
+    A user may give a level any name. A slash becomes an underscore, and a name that is already taken gets a
+    trailing underscore.
     """
     taken = {*DRAWS, PAIR, LABEL, "", ".", ".."}
 
@@ -100,7 +103,7 @@ def _legal_names(spec: ModelSpec, coordinates: Iterable[str] = ()) -> tuple[dict
 
 
 def _variables(spec: ModelSpec, draws: Mapping[str, np.ndarray]) -> "xarray.Dataset":
-    """The draws of `spec.sites`, with their axes named. The root's axis, of one node, is left out."""
+    """Label the axes of the draws of `spec.sites`. The global level has one node, so its axis is dropped."""
     import xarray
 
     variables, (variable_names, axis_names) = {}, _legal_names(spec)
@@ -119,12 +122,12 @@ def _variables(spec: ModelSpec, draws: Mapping[str, np.ndarray]) -> "xarray.Data
         for level in spec.levels
     ]
     # ArviZ 1.3's summary mislabels its rows unless every variable has its dimensions in the order in
-    # which they first appear. `w_global` comes first and has only `feature`, so that one leads.
+    # which they first appear. `w_global` comes first and has only `feature`, so `feature` is put first.
     return xarray.Dataset(variables, attrs={"levels": json.dumps(levels)}).transpose(*DRAWS, "feature", ...)
 
 
 def _nodes(spec: ModelSpec, data: ModelData) -> dict[str, list[str]]:
-    """By level: each row's node, under the name that the posterior has for it. Also each row's grader."""
+    """Return the name of each row's node in each level, and of its grader, as the posterior spells them."""
     found, node = {}, data.leaf
     for level in reversed(spec.levels):
         if level.nodes.name != "global":
@@ -132,11 +135,11 @@ def _nodes(spec: ModelSpec, data: ModelData) -> dict[str, list[str]]:
         node = level.parent[node]
     if spec.graders is not None and data.grader is not None:
         graded = np.array([each.unit_scale for each in spec.likelihoods])[data.family]
-        found[spec.graders.names.name] = np.where(
-            graded, np.take(spec.graders.names.labels, data.grader), ""
-        ).tolist()
+        graders = np.take(spec.graders.names.labels, data.grader)
+        found[spec.graders.names.name] = np.where(graded, graders, "").tolist()
     return found
 
 
 def _counted(shape: Sequence[int]) -> dict[str, Any]:
+    """Return integer coordinates for the chain and draw axes of the given shape."""
     return {axis: np.arange(size) for axis, size in zip(DRAWS, shape, strict=False)}

@@ -1,4 +1,4 @@
-"""Plain Metropolis-within-Gibbs, the paper's sampler, as a NumPyro kernel."""
+"""Plain Metropolis-within-Gibbs, the sampler of Sultan et al. (2016), as a NumPyro kernel."""
 
 from collections.abc import Callable
 from functools import partial
@@ -19,7 +19,9 @@ TARGET_ACCEPT: Any = SAMPLERS["metropolis"].target_accept
 
 
 class MetropolisState(NamedTuple):
-    z: dict[str, Array]  # unconstrained
+    """The unconstrained position `z`, its energy, each coordinate's proposal width and the step count `i`."""
+
+    z: dict[str, Array]
     potential_energy: Float[Array, ""]
     width: Float[Array, " coordinate"]
     i: Int[Array, ""]
@@ -28,15 +30,15 @@ class MetropolisState(NamedTuple):
 
 
 class MetropolisWithinGibbs(MCMCKernel):
-    """Samples any model with continuous latent sites, one unconstrained scalar at a time.
+    """A kernel for any model with continuous latent sites, which updates one unconstrained scalar at a time.
 
-    A draw is one sweep of Gaussian proposals over all the scalars. Each scalar's width is tuned during
-    the warm-up, and fixed after it.
+    Each draw is one sweep of Gaussian random-walk proposals over all the scalars. The width of each proposal
+    is tuned during warm-up, and is fixed afterwards.
 
     Args:
         model: A NumPyro model function.
-        init_strategy: One of NumPyro's, for the starting values.
-        target_accept: The share of accepted proposals that the warm-up aims at.
+        init_strategy: A NumPyro initialisation strategy, which picks the starting values.
+        target_accept: The acceptance rate that warm-up aims for.
     """
 
     sample_field = "z"
@@ -77,17 +79,17 @@ class MetropolisWithinGibbs(MCMCKernel):
 
 
 def sweep(potential: Callable, target_accept: float, state: MetropolisState) -> MetropolisState:
-    """Propose a move of each coordinate in turn, then nudge the widths towards the target acceptance."""
+    """Update each coordinate in turn and, during warm-up, move the widths towards the target acceptance."""
     position, unravel = ravel_pytree(state.z)
     rng_key, key_move, key_accept = jax.random.split(state.rng_key, 3)
     moves = state.width * jax.random.normal(key_move, position.shape, position.dtype)
-    log_u = -jax.random.exponential(key_accept, position.shape, position.dtype)  # the log of a uniform
+    log_u = -jax.random.exponential(key_accept, position.shape, position.dtype)  # This is log(uniform).
 
     def update(current: tuple[Array, Array], index: Array) -> tuple[tuple[Array, Array], Array]:
         position, energy = current
         proposal = position.at[index].add(moves[index])
         proposed = potential(unravel(proposal))
-        accept = proposed < energy - log_u[index]  # false for NaN
+        accept = proposed < energy - log_u[index]  # A proposal whose energy is NaN is rejected.
         return (jnp.where(accept, proposal, position), jnp.where(accept, proposed, energy)), accept
 
     start = (position, state.potential_energy)
@@ -98,6 +100,7 @@ def sweep(potential: Callable, target_accept: float, state: MetropolisState) -> 
 
 
 def _refuse_discrete(model: Callable, key: Array) -> None:
+    """Raise a `ValueError` if the model has a discrete latent site."""
     started = handlers.substitute(handlers.seed(model, key), substitute_fn=init_to_uniform)
     for name, site in handlers.trace(started).get_trace().items():
         if site["type"] == "sample" and not site["is_observed"] and site["fn"].support.is_discrete:

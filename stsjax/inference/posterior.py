@@ -1,11 +1,8 @@
-"""The draws of one fit."""
+"""The posterior draws of one fit."""
 
-import io
-import json
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -17,59 +14,45 @@ from stsjax.model.spec import ModelData, ModelSpec, by_likelihood
 
 @dataclass(frozen=True)
 class Posterior:
+    """The draws that a sampler returns for one model, with their diagnostics.
+
+    Attributes:
+        spec: The model.
+        draws: The draws of each site. The axes are the chain, the draw, and then those in `spec.sites`.
+        means: The posterior means of the weights. The Gibbs sampler averages their conditional means
+            (Rao-Blackwellisation), which greatly reduces the Monte Carlo error of weakly informed weights.
+        diagnostics: The convergence diagnostics.
+        diverging: Which draws diverged, if the sampler reports that.
+        covariances: The covariance of each node's weights. It is set only if their draws stayed on a GPU.
+    """
+
     spec: ModelSpec
-    draws: dict[str, np.ndarray]  # chain, draw, then the axes in `spec.sites`
-    # The weights' posterior means. The fast kernel averages their conditional means (Rao-Blackwellisation),
-    # which have far less Monte Carlo error than the draws where no label informs a weight.
+    draws: dict[str, np.ndarray]
     means: dict[str, np.ndarray]
     diagnostics: Diagnostics
     diverging: np.ndarray | None = None
-    # By node, in place of the weights' draws, if those were left on a GPU.
     covariances: dict[str, np.ndarray] | None = None
 
     @property
     def size(self) -> int:
-        """The number of draws in all chains together."""
+        """The total number of draws in all chains."""
         return len(self.flat(next(iter(self.draws))))
 
     def flat(self, name: str) -> np.ndarray:
-        """A variable's draws, with the chains end to end."""
+        """Return a variable's draws with the chains concatenated."""
         return self.draws[name].reshape(-1, *self.draws[name].shape[2:])
 
-    def to_bytes(self) -> bytes:
-        """All but the spec, for `from_bytes`."""
-        arrays: dict[str, Any] = {"diagnostics": json.dumps(self.diagnostics, default=float)}
-        arrays |= {
-            f"{part}/{name}": each
-            for part in ("draws", "means")
-            for name, each in getattr(self, part).items()
-        }
-        if self.diverging is not None:
-            arrays["diverging"] = self.diverging
-        np.savez(file := io.BytesIO(), **arrays)
-        return file.getvalue()
-
-    @classmethod
-    def from_bytes(cls, spec: ModelSpec, content: bytes) -> "Posterior":
-        arrays = np.load(io.BytesIO(content))
-        draws, means = (
-            {name.removeprefix(part): arrays[name] for name in arrays if name.startswith(part)}
-            for part in ("draws/", "means/")
-        )
-        diagnostics = Diagnostics(*json.loads(arrays["diagnostics"].item()))
-        return cls(spec, draws, means, diagnostics, arrays.get("diverging"))
-
     def thinned(self, every: int) -> "Posterior":
-        """With fewer draws. The means and the diagnostics are still those of all."""
+        """Keep one draw in `every`. The means and the diagnostics still describe all the draws."""
         draws = {name: value[:, ::every] for name, value in self.draws.items()}
         diverging = None if self.diverging is None else self.diverging[:, ::every]
         return replace(self, draws=draws, diverging=diverging)
 
     def log_likelihood(self, data: ModelData) -> np.ndarray:
-        """log p(label | draw, the other labels) for each draw and row, which is what leave-one-out needs.
+        """Return log p(label | draw, the other labels) for each draw and row, as leave-one-out needs it.
 
-        The other labels matter only through the text effect and the noise that an answer's labels share,
-        which are integrated out. `Leaf` says when that is exact.
+        The other labels matter only through the text effect and the noise that the labels of one answer
+        share. Both are integrated out, and `Leaf` describes when that is exact.
         """
         result = np.empty((self.size, len(data.label)))
         for likelihood, index in by_likelihood(self.spec, data):
@@ -81,13 +64,12 @@ class Posterior:
     def draw_scores(
         self, likelihood: Likelihood, data: ModelData, rng: np.random.Generator, held_out: bool
     ) -> tuple[Draws, Draws]:
-        """The scores of one likelihood's rows, with a draw of the text effect in them, and their noise.
+        """Draw the scores of one likelihood's rows, including the text effect, and return them and the noise.
 
-        The effect is drawn given all labels. With `held_out`, each row's is drawn given the other labels.
+        The text effect is drawn given all labels or, with `held_out`, given all but the row's own label.
         """
-        score, variance, noise = self._scores(
-            likelihood, data, Leaf.held_out if held_out else partial(Leaf.drawn, rng=rng)
-        )
+        of_leaf = Leaf.held_out if held_out else partial(Leaf.drawn, rng=rng)
+        score, variance, noise = self._scores(likelihood, data, of_leaf)
         if variance.any():
             score += np.sqrt(variance) * rng.standard_normal(score.shape)
         return score, noise
@@ -95,13 +77,11 @@ class Posterior:
     def _scores(
         self, likelihood: Likelihood, data: ModelData, of_leaf: Callable[[Leaf], tuple[Draws, Draws]]
     ) -> tuple[Draws, Draws, Draws]:
-        """For one likelihood's rows in each draw: the score's mean and variance, and the noise."""
+        """Return the score's mean, its variance and the noise, for each draw and row of one likelihood."""
         mean, variance, noise = np.zeros((3, self.size, len(data.leaf)))
         for node in np.unique(data.leaf):
-            at, w = (
-                np.flatnonzero(data.leaf == node),
-                self.flat(f"w_{self.spec.levels[-1].nodes.name}")[:, node],
-            )
+            at = np.flatnonzero(data.leaf == node)
+            w = self.flat(f"w_{self.spec.levels[-1].nodes.name}")[:, node]
             if likelihood.unit_scale:
                 leaf = Leaf(self.spec, likelihood, data.take(at), self.flat, w.astype(float))
                 (mean[:, at], variance[:, at]), noise[:, at] = of_leaf(leaf), leaf.noise

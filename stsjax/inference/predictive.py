@@ -1,6 +1,6 @@
-"""Labels that the model could have given its own rows, before and after it saw theirs.
+"""Prior and posterior predictive draws of the labels of a model's own rows.
 
-They are on the scale of `ModelData.label`, and have the axes (draw, pair).
+The labels are on the scale of `ModelData.label`, and have the axes (draw, pair).
 """
 
 import jax
@@ -15,19 +15,19 @@ from stsjax.model.likelihoods import Draws, Likelihood
 from stsjax.model.spec import ModelData, ModelSpec, by_likelihood
 
 PRIOR_DRAWS = 500
-BLOCK, PRIOR_BLOCK = 500, 25  # draws that JAX makes at once, which bounds the memory
+BLOCK, PRIOR_BLOCK = 500, 25  # JAX makes this many draws at once, which limits the memory that it uses.
 
 
 def prior_predictive(
     spec: ModelSpec, data: ModelData, seed: int = 0, draws: int = PRIOR_DRAWS
 ) -> tuple[dict[str, np.ndarray], Draws]:
-    """Draws of `spec.sites` from the prior, and the labels that each gives.
+    """Draw `spec.sites` from the prior, and return those draws with the labels that each of them generates.
 
     Args:
         spec: The model.
         data: The rows. Their labels are not read.
-        seed: The same seed gives the same draws.
-        draws: How many.
+        seed: The random seed.
+        draws: The number of draws.
     """
     observed = {likelihood.site: index for likelihood, index in by_likelihood(spec, data) if len(index)}
 
@@ -45,14 +45,14 @@ def prior_predictive(
             label = label.at[index].set(values[site])
         return label
 
-    # In one loop XLA would draw a leaf's text effect again for each of its rows, which is far slower.
+    # The latent variables and the labels have separate loops. In a single loop, XLA would draw a leaf's text
+    # effect again for each of its rows, which is far slower.
     @jax.jit
     def block(key: Array) -> tuple[dict[str, Array], Array]:
         first, second = jax.random.split(key, (2, PRIOR_BLOCK))
         values = jax.lax.map(latent, first)
-        return {name: values[name] for name in spec.sites}, jax.lax.map(
-            lambda row: labels(*row), (second, values)
-        )
+        label = jax.lax.map(lambda row: labels(*row), (second, values))
+        return {name: values[name] for name in spec.sites}, label
 
     rng = np.random.default_rng(abs(seed))
     with jax.enable_x64(True), jax.default_device(jax.devices("cpu")[0]):
@@ -63,13 +63,13 @@ def prior_predictive(
 def posterior_predictive(
     posterior: Posterior, data: ModelData, seed: int = 0, held_out: bool = False
 ) -> Draws:
-    """A new label for each row in each of the posterior's draws, with the chains end to end.
+    """Draw a new label for each row and each posterior draw, with the chains concatenated.
 
     Args:
-        posterior: Of any sampler. It holds the spec.
-        data: The rows that it was fitted on, with their labels.
-        seed: The same seed gives the same labels.
-        held_out: Draw each row's text effect from the other labels alone, as the log likelihood has it.
+        posterior: The result of any sampler.
+        data: The rows that the posterior was fitted on, with their labels.
+        seed: The random seed.
+        held_out: Whether to draw each row's text effect without its own label, as the log likelihood does.
     """
     rng = np.random.default_rng(abs(seed))
     result = np.empty((posterior.size, len(data.leaf)))
@@ -81,7 +81,7 @@ def posterior_predictive(
 
 
 def _labels(likelihood: Likelihood, score: Draws, noise: Draws, rng: np.random.Generator) -> Draws:
-    """Overwrites the scores."""
+    """Draw a label for each score. To save memory, the labels overwrite the array of scores."""
     draw = jax.jit(lambda key, score, noise: likelihood.distribution(score, noise).sample(key))
     with jax.enable_x64(True), jax.default_device(jax.devices("cpu")[0]):
         for first in range(0, len(score), BLOCK):
@@ -91,4 +91,4 @@ def _labels(likelihood: Likelihood, score: Draws, noise: Draws, rng: np.random.G
 
 
 def _key(rng: np.random.Generator) -> Array:
-    return jax.random.key(rng.integers(2**63), impl="rbg")  # the generator that compiles fastest
+    return jax.random.key(rng.integers(2**63), impl="rbg")  # This generator compiles fastest.

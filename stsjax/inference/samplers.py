@@ -1,4 +1,4 @@
-"""The samplers' names and settings. This module imports no JAX, so that flags and help can read it."""
+"""The samplers' names and settings. This module avoids JAX, so that the command line starts quickly."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -7,27 +7,30 @@ from typing import Any, NamedTuple
 
 from stsjax.errors import InputError, check_choice, notify
 
-MIN_DRAWS = 10  # R-hat and ESS split each chain in two, and need a few draws in each half
-MAX_TREE_DEPTH = 30  # NumPyro counts the steps of a tree in 32 bits
-TUNING = ("target_accept", "max_tree_depth")  # the settings that only some samplers have
+MIN_DRAWS = 10  # R-hat and ESS split each chain in two, and need a few draws in each half.
+MAX_TREE_DEPTH = 30  # NumPyro counts the steps of a tree in 32 bits.
+TUNING = ("target_accept", "max_tree_depth")  # Only some samplers have these settings.
 CUSTOM = "custom"
-Kernel = Callable[..., Any]  # takes the model function, and returns a NumPyro `MCMCKernel`
+Kernel = Callable[..., Any]  # This takes the model function, and returns a NumPyro `MCMCKernel`.
+# This holds one chain's draws of each site, and which of them diverged, or None if that is not reported.
+ChainResult = tuple[dict[str, Any], Any]
 
 
 class Method(NamedTuple):
-    """What a sampler is, and its settings by default. A setting that it does not have is None."""
+    """A sampler's description and its default settings. A setting that the sampler lacks is None."""
 
     summary: str
     warmup: int
     draws: int
-    discrete: bool = False  # whether it is for models with a discrete variable, and only for those
+    discrete: bool = False  # If this is true, the sampler takes only models with a discrete variable.
     target_accept: float | None = None
     max_tree_depth: int | None = None
 
 
-# A hierarchy needs small Hamiltonian steps. For a random walk in one dimension, 0.44 is the best rate.
+# A hierarchical model needs small Hamiltonian steps, and therefore a high acceptance rate. For a random walk
+# in one dimension, the optimal rate is 0.44.
 SAMPLERS = {
-    "gibbs": Method("the fast kernel, with the weights integrated out", 200, 1000),
+    "gibbs": Method("Gibbs sampling with the weights integrated out", 200, 1000),
     "nuts": Method("NumPyro's No-U-Turn sampler", 1000, 1000, target_accept=0.95, max_tree_depth=10),
     "metropolis": Method("the paper's sampler, at the paper's length", 25_000, 25_000, target_accept=0.44),
     "mixed_hmc": Method("NumPyro's MixedHMC, for the robust model", 1000, 2000, True, target_accept=0.95),
@@ -37,16 +40,16 @@ OWN_KERNEL = Method("the user's own NumPyro kernel", 1000, 1000)
 
 @dataclass(frozen=True)
 class Sampler:
-    """A sampler with its settings. Those left at None are the sampler's own.
+    """A sampler together with its settings. A setting of None takes the sampler's default.
 
     Args:
-        name: A key of `SAMPLERS`, or what `name_of` calls a user's kernel.
-        chains: How many independent chains to run.
-        warmup: The steps of each chain that tune it and are not kept.
-        draws: The draws to keep of each chain.
-        target_accept: The share of accepted proposals that the warm-up aims at.
+        name: A key of `SAMPLERS`, or the name that `name_of` gives to a user's kernel.
+        chains: The number of independent chains.
+        warmup: The number of steps that tune each chain and are then discarded.
+        draws: The number of draws to keep from each chain.
+        target_accept: The acceptance rate that warm-up aims for.
         max_tree_depth: NUTS takes fewer than 2**max_tree_depth steps for one draw.
-        kernel: The user's kernel. A model file keeps only its name, and then this is None.
+        kernel: The user's kernel. A model file stores only its name, so it is None in a loaded model.
     """
 
     name: str = "gibbs"
@@ -82,17 +85,17 @@ class Sampler:
 
     @property
     def method(self) -> Method:
-        """The sampler's own settings, with those that were given in their place."""
+        """The sampler's default settings, overridden by those that were given."""
         given = {name: getattr(self, name) for name in ("warmup", "draws", *TUNING)}
         return self._usual._replace(**{name: value for name, value in given.items() if value is not None})
 
     @property
     def lengths(self) -> tuple[int, int]:
-        """The warm-up steps and the draws of each chain."""
+        """The number of warm-up steps and the number of draws in each chain."""
         return self.method.warmup, self.method.draws
 
     def runnable(self, robust: bool) -> "Sampler":
-        """This sampler, or with a notice a built-in one, if it names a kernel that a file left out."""
+        """Return this sampler or, with a notice, a built-in one if the user's kernel is not available."""
         if self.kernel is not None or not self.is_custom:
             return self
         name = _able(robust)[0]
@@ -110,12 +113,14 @@ class Sampler:
         if getattr(self, setting) is None or getattr(self._usual, setting) is not None:
             return
         having = _either([name for name, method in SAMPLERS.items() if getattr(method, setting) is not None])
-        mend = "Set it on your kernel" if self.is_custom else "Leave it out"
-        raise InputError(f"The sampler {self.name!r} has no {setting}. {mend}, or use the sampler {having}.")
+        remedy = "Set it on your kernel" if self.is_custom else "Leave it out"
+        raise InputError(
+            f"The sampler {self.name!r} has no {setting}. {remedy}, or use the sampler {having}."
+        )
 
 
 def name_of(sampler: str | Kernel) -> str:
-    """A sampler as text. That of a user's kernel, such as "custom:BarkerMH", is never imported."""
+    """Return a sampler's name. A user's kernel gets one like "custom:BarkerMH", which is never imported."""
     if isinstance(sampler, str):
         return sampler
     function = sampler.func if isinstance(sampler, partial) else sampler
@@ -123,11 +128,11 @@ def name_of(sampler: str | Kernel) -> str:
 
 
 def check_pairing(sampler: Sampler, robust: bool) -> None:
-    """Refuse a built-in sampler that cannot run the model, and name those that can.
+    """Raise an `InputError` if a built-in sampler cannot run the model, and name the samplers that can.
 
     Args:
-        sampler: The sampler.
-        robust: Whether the model is the robust one, which alone has a discrete variable.
+        sampler: The sampler to check.
+        robust: Whether the model is the robust one, which is the only one with a discrete variable.
     """
     if sampler.is_custom or sampler.method.discrete == robust:
         return

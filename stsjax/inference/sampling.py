@@ -1,4 +1,4 @@
-"""From fits to posteriors, with any sampler."""
+"""The entry point of inference: `sample` turns models and their data into posteriors, with any sampler."""
 
 import os
 import threading
@@ -22,37 +22,45 @@ from stsjax.inference.posterior import Posterior
 from stsjax.inference.samplers import Sampler, check_pairing
 from stsjax.model.spec import ModelData, ModelSpec
 
-# A `gibbs` fit that has not converged is carried on to twice its length, and thinned to the same size.
+# A `gibbs` fit that has not converged is extended to twice its length, and thinned to the same size.
 THINNING = (2, 4, 8, 16, 32, 64)
-# A fit whose sweep reads less than this takes a fraction of a second. So it can afford to start again first,
-# with a warm-up and a run this many times as long.
+# A fit whose sweep reads fewer than TINY_BYTES takes a fraction of a second. If it has not converged, it is
+# first restarted with a warm-up and a run that are RESTART times as long.
 TINY_BYTES, RESTART = 2**13, 4
-MIN_JUDGED_DRAWS = 2000  # over all chains: fewer may miss the limits by chance, however well they mix
+# A fit with fewer draws than this in total is never extended, since it may miss the limits by chance.
+MIN_JUDGED_DRAWS = 2000
 
 
-class Fit(NamedTuple):
-    """A model, its data, and what its random numbers come from."""
+class SamplingJob(NamedTuple):
+    """One model to sample, with its data and its seed.
+
+    Attributes:
+        spec: The model.
+        data: The labelled rows.
+        seed: Any values that identify the fit. Equal values give equal draws.
+        needs_draws: Whether the weights' draws are needed. If not, a GPU returns only their covariances.
+    """
 
     spec: ModelSpec
     data: ModelData
-    seed: tuple[object, ...]  # any values that name the fit; the same ones give the same draws
-    needs_draws: bool = True  # of the weights. If not, a GPU sends back only their covariances.
+    seed: tuple[object, ...]
+    needs_draws: bool = True
 
     def keys(self, chains: int) -> np.ndarray:
-        """A 64-bit key for each chain."""
+        """Derive a 64-bit key for each chain from the seed."""
         entropy = [zlib.crc32(str(part).encode()) for part in self.seed]
         return np.random.SeedSequence(entropy).generate_state(chains, np.uint64)
 
 
 def sample(
-    fits: Sequence[Fit], sampler: Sampler, device: jax.Device | None = None
+    fits: Sequence[SamplingJob], sampler: Sampler, device: jax.Device | None = None
 ) -> Iterator[tuple[int, Posterior]]:
-    """Yield each fit's index and posterior, as they become ready.
+    """Sample each fit, and yield its index and its posterior as soon as it is ready.
 
     Args:
-        fits: What to sample. Under `gibbs`, fits of the same shape run side by side.
+        fits: The models to sample. The Gibbs sampler runs fits of the same shape in one batch.
         sampler: The sampler and its settings.
-        device: Where to run. By default the CPU.
+        device: The device to run on, which is the CPU by default.
     """
     for fit in fits:
         check_pairing(sampler, fit.spec.robust)
@@ -60,20 +68,22 @@ def sample(
     if sampler.name == "gibbs":
         yield from _sample_batches(fits, sampler, device)
         return
-    from stsjax.inference import custom, generic  # which import NumPyro
+    from stsjax.inference import custom, generic  # This import is deferred because it loads NumPyro.
 
     run = custom.run if sampler.is_custom else generic.run
     for index, fit in enumerate(fits):
         with jax.default_device(device):
-            draws, diverging = run(sampler, fit.spec, fit.data, fit.keys(sampler.chains))
+            chains = run(sampler, fit.spec, fit.data, fit.keys(sampler.chains))
+        sites, diverging = jax.tree.map(lambda *parts: np.stack(parts), *chains)
+        draws = {site: sites[site] for site in fit.spec.sites}
         means = {name: value.mean(axis=(0, 1)) for name, value in draws.items() if name.startswith("w_")}
         yield index, Posterior(fit.spec, draws, means, diagnose(draws, diverging), diverging)
 
 
 def _sample_batches(
-    fits: Sequence[Fit], sampler: Sampler, device: jax.Device
+    fits: Sequence[SamplingJob], sampler: Sampler, device: jax.Device
 ) -> Iterator[tuple[int, Posterior]]:
-    """Run the fast kernel on batches of like fits, and go on with those that have not converged."""
+    """Run the Gibbs sampler on batches of similar fits, and extend those that have not converged."""
     warmup, draws = sampler.lengths
     reduced = [problem.reduce(fit.spec, fit.data) for fit in fits]
     plans = [_attempts(sampler, batch.lane_bytes(*each)) for each in reduced]
@@ -81,9 +91,9 @@ def _sample_batches(
         (indices, batch.best_width(*reduced[indices[0]], len(indices), sampler.chains, draws, device))
         for indices in _alike(fits, reduced)
     ]
-    # Of each fit that is not done: its chains' keys, or the chains to carry on.
+    # Each unfinished fit has either the keys of new chains, or the chains to continue.
     pending: dict[int, np.ndarray | batch.Chains] = dict(enumerate(fit.keys(sampler.chains) for fit in fits))
-    # A GPU's batch is sized to its memory, so the threads take turns there.
+    # A batch on a GPU is sized to its memory, so only one thread may run a batch there at a time.
     turn = nullcontext() if device.platform == "cpu" else threading.Lock()
     bar = progress.bar("Sampling", len(fits) * (warmup + draws), unit=" sweeps", leave=False)
     pool, stopped = ThreadPoolExecutor(_cores()), threading.Event()
@@ -95,7 +105,7 @@ def _sample_batches(
 
     @jax.enable_x64(True)
     def work(indices: list[int], width: int) -> list[tuple[int, Posterior]]:
-        """The fits that are done. The others go back to `pending`."""
+        """Run one batch, and return its finished fits. The unfinished ones go back into `pending`."""
         layout, stats = reduced[indices[0]][0], [reduced[index][1] for index in indices]
         starts, schedule = [pending.pop(index) for index in indices], plans[indices[0]][0]
         with turn:
@@ -103,7 +113,7 @@ def _sample_batches(
         done, verdicts = [], _judge(whole, fits[indices[0]].spec, len(indices), sampler.chains)
         for place, (index, diagnostics) in enumerate(zip(indices, verdicts, strict=True)):
             chains, plans[index] = whole.of_fit(place, sampler.chains), plans[index][1:]
-            # Length cannot mend a chain that broke down.
+            # An infinite R-hat means that a chain has broken down, and a longer run would not help.
             if diagnostics.converged or np.isinf(diagnostics.max_rhat) or not plans[index]:
                 done.append((index, _posterior(fits[index], chains, schedule.warmup, diagnostics)))
             elif plans[index][0].warmup == schedule.warmup:
@@ -127,13 +137,14 @@ def _sample_batches(
 
 
 def _judge(whole: batch.Chains, spec: ModelSpec, fits: int, chains: int) -> list[Diagnostics]:
-    """The diagnostics of a batch's first fits, worked out where the draws are."""
+    """Compute the diagnostics of the first `fits` fits in a batch, on the device that holds the draws."""
     if whole.on_host:
         return [diagnose(whole.of_fit(fit, chains).sites(spec)) for fit in range(fits)]
     return diagnose_batch(whole.kept, tuple(plates[0].size for plates in spec.sites.values()), chains)[:fits]
 
 
-def _posterior(fit: Fit, chains: batch.Chains, warmup: int, diagnostics: Diagnostics) -> Posterior:
+def _posterior(fit: SamplingJob, chains: batch.Chains, warmup: int, diagnostics: Diagnostics) -> Posterior:
+    """Collect one fit's draws. The weights' draws stay on a GPU unless the fit needs them."""
     means = chains.means(fit.spec, warmup)
     if fit.needs_draws or chains.on_host:
         return Posterior(fit.spec, chains.sites(fit.spec), means, diagnostics)
@@ -142,7 +153,7 @@ def _posterior(fit: Fit, chains: batch.Chains, warmup: int, diagnostics: Diagnos
 
 
 def _attempts(sampler: Sampler, lane_bytes: int) -> list[batch.Schedule]:
-    """The ever longer runs of a fit that does not converge. One with a longer warm-up starts again."""
+    """List the schedules to try in turn until a fit converges. A longer warm-up restarts the chains."""
     warmup, draws = sampler.lengths
     first = batch.Schedule(warmup, draws)
     if sampler.chains * draws < MIN_JUDGED_DRAWS:
@@ -152,13 +163,15 @@ def _attempts(sampler: Sampler, lane_bytes: int) -> list[batch.Schedule]:
     return [first, *(batch.Schedule(warmup, draws, n) for n in THINNING)]
 
 
-def _alike(fits: Sequence[Fit], reduced: Sequence[tuple[problem.Layout, SufficientStats]]) -> list[list[int]]:
-    """The indices of the fits, in groups that can run side by side."""
+def _alike(
+    fits: Sequence[SamplingJob], reduced: Sequence[tuple[problem.ModelLayout, SufficientStats]]
+) -> list[list[int]]:
+    """Group the indices of the fits that can share a batch: those with equal layouts and shapes."""
     alike = defaultdict(list)
     for index, (layout, stats) in enumerate(reduced):
         shapes = tuple(part.shape for part in jax.tree.leaves(stats))
         shared = tuple(np.asarray(part).tobytes() for part in jax.tree.leaves(layout))
-        alike[tuple(fits[index].spec.sites.items()), tuple(stats), shapes, shared].append(index)
+        alike[tuple(fits[index].spec.sites.items()), jax.tree.structure(layout), shapes, shared].append(index)
     return list(alike.values())
 
 

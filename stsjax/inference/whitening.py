@@ -1,10 +1,13 @@
-"""The model in coordinates where the weights are close to N(0, I), whatever the other variables are.
+"""A reparametrisation in which the weights are close to N(0, I), whatever values the other variables have.
 
-MixedHMC flips `apart`, which widens a node's scales, while the continuous coordinates stand still. In the
-usual coordinates such a flip is nearly always refused. Centred, it divides the weights' prior density by the
-widening once for each feature. Non-centred, it multiplies the weights' offsets, and they no longer fit the
-labels. Here a flip moves the weights to their new conditional posterior. The map is exact for a Gaussian
-likelihood. For another it is approximate, which slows the mixing and leaves the posterior the same.
+MixedHMC flips the discrete variable `apart`, which widens a node's scales, while the continuous coordinates
+stay fixed. In the usual coordinates such a flip is nearly always rejected. In the centred form, it divides
+the weights' prior density by the widening once for each feature. In the non-centred form, it multiplies the
+weights' offsets, so that they no longer fit the labels.
+
+In these coordinates a flip moves the weights to their new conditional posterior. The whitening is exact for a
+Gaussian likelihood. For other likelihoods it is approximate, which slows mixing but leaves the posterior
+unchanged.
 """
 
 from typing import NamedTuple
@@ -22,25 +25,31 @@ from stsjax.model.hierarchy import sample_scales, unnormalised
 from stsjax.model.labels import sample_residual
 from stsjax.model.spec import ModelData, ModelSpec, by_likelihood, members
 
-# [A b] stands for the log likelihood b'w - w'Aw / 2 of each node's weights.
+# The message [A b] stands for the log likelihood b'w - w'Aw / 2 of each node's weights.
 Message = Float[Array, "node feature feature+1"]
-NEWTON_STEPS = 8  # towards each leaf's ridge fit, around which its likelihood is expanded
-RIDGE = 0.1  # keeps the fit of a leaf finite where its labels separate
-USUAL_NOISE = 0.25  # at which the labels with a latent score are expanded
+NEWTON_STEPS = 8  # This many steps approach each leaf's ridge fit, around which its likelihood is expanded.
+RIDGE = 0.1  # This penalty keeps a leaf's fit finite when its labels are perfectly separated.
+USUAL_NOISE = 0.25  # The likelihood of graded labels is expanded at this noise.
 
 
 class Summary(NamedTuple):
-    """Each leaf's message from its rows on either scale. Those on the unit scale are for a noise of one."""
+    """A Gaussian approximation to the likelihood of each leaf's weights.
+
+    Attributes:
+        unit: The message from the rows on the unit scale, for a noise of one.
+        logit: The message from the rows on the logit scale.
+        precision: The precision of each row in `unit`. It is zero for the rows on the logit scale.
+    """
 
     unit: Float[np.ndarray, "leaf feature feature+1"]
     logit: Float[np.ndarray, "leaf feature feature+1"]
-    precision: Float[np.ndarray, " pair"]  # of each row in `unit`, and zero for the other rows
+    precision: Float[np.ndarray, " pair"]
 
 
 class Whiten(NamedTuple):
-    """A reparameteriser of w ~ N(loc, diag(scale**2)) that has the message [A b].
+    """A NumPyro reparametriser for weights w ~ N(loc, diag(scale**2)) that receive the message [A b].
 
-    With S = diag(scale): `chol` is the Cholesky factor of I + S A S, and `solved` is chol^-1 S [A b].
+    With S = diag(scale), `chol` is the Cholesky factor of I + S A S, and `solved` is inv(chol) S [A b].
     """
 
     scale: Float[Array, "node feature"]
@@ -64,15 +73,17 @@ class Whiten(NamedTuple):
 
 
 def whitened(spec: ModelSpec, data: ModelData, summary: Summary) -> None:
-    """`unnormalised`, with all else drawn first so that the weights' coordinates can follow it."""
+    """Define the model `unnormalised` in whitened coordinates.
+
+    All other variables are sampled first, because the coordinates of the weights depend on them.
+    """
     message = jnp.asarray(summary.logit)
     with handlers.trace() as drawn:
         scales = [sample_scales(spec, level) for level in spec.levels]
         if spec.residual is not None:
             noise, text_effect = sample_residual(spec, spec.residual, data)
-            explained = jax.ops.segment_sum(
-                data.features * (text_effect * summary.precision)[:, None], data.leaf, len(noise)
-            )
+            by_row = data.features * (text_effect * summary.precision)[:, None]
+            explained = jax.ops.segment_sum(by_row, data.leaf, len(noise))
             message += jnp.asarray(summary.unit).at[..., -1].add(-explained) / noise[:, None, None] ** 2
     maps = {}
     for depth, level in reversed(list(enumerate(spec.levels))):
@@ -88,14 +99,14 @@ def whitened(spec: ModelSpec, data: ModelData, summary: Summary) -> None:
 
 
 def summarise(spec: ModelSpec, data: ModelData) -> Summary:
-    """The leaves' messages, from each likelihood's Gaussian approximation."""
+    """Compute the leaves' messages from the Gaussian approximation of each likelihood."""
     unit, precision = _expand(spec, data, unit_scale=True)
     logit, _ = _expand(spec, data, unit_scale=False)
     return Summary(unit, logit, precision)
 
 
 def _expand(spec: ModelSpec, data: ModelData, unit_scale: bool) -> tuple[np.ndarray, np.ndarray]:
-    """The messages and the precisions of the rows on one scale, expanded around each leaf's ridge fit."""
+    """Return the leaves' messages and the rows' precisions on one scale, expanded around ridge fits."""
     leaves, size = spec.levels[-1].nodes.size, spec.features.size
     by_leaf = members(data.leaf, np.ones(len(data.leaf), bool), leaves)
     w, (shift, precision) = np.zeros((leaves, size)), np.zeros((2, len(data.leaf)))
@@ -104,12 +115,9 @@ def _expand(spec: ModelSpec, data: ModelData, unit_scale: bool) -> tuple[np.ndar
         score = np.vecdot(data.features, w[data.leaf])
         for likelihood, index in by_likelihood(spec, data):
             if likelihood.unit_scale == unit_scale:
-                own = data.take(index)
-                shift[index], precision[index] = noise**2 * np.array(
-                    likelihood.with_step(own.step).natural_parameters(
-                        own.label, score[index], np.full(len(index), noise)
-                    )
-                )
+                own, noises = data.take(index), np.full(len(index), noise)
+                value, weight = likelihood.with_step(own.step).approximation(own.label, score[index], noises)
+                shift[index], precision[index] = noise**2 * (weight * value), noise**2 * weight
         table = np.column_stack([precision[:, None] * data.features, shift])
         message = np.stack([data.features[index].T @ table[index] for index in by_leaf])
         w = np.linalg.solve(message[..., :-1] + RIDGE * np.eye(size), message[..., -1:])[..., 0]

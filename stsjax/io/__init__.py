@@ -1,1 +1,1 @@
-"""Bytes to cells and back, a module for each format. It knows no pair."""
+"""This package reads and writes tables in several file formats. It knows nothing about text pairs."""

@@ -1,4 +1,4 @@
-"""What a file format is given, and what it must provide."""
+"""This module defines the interface that every file format implements."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
@@ -14,14 +14,14 @@ from stsjax.io.text import read_lines, text_dialect
 
 @dataclass(frozen=True)
 class InputFile:
-    """A file on disk, with what the user said about reading it."""
+    """An input file is a file on disk, together with the user's options for reading it."""
 
-    path: Path  # a copy, if the input is a pipe
-    source: str  # its name in messages
+    path: Path  # a temporary copy if the input is a pipe
+    source: str  # the file's name in messages
     encoding: str | None
     sheet: str | None
     count_known: CountKnown
-    runs_on: bool = False  # whether rows may go on into columns that have no header
+    runs_on: bool = False  # whether rows may have more cells than the header
 
     def starts_with(self, signature: bytes) -> bool:
         with self.path.open("rb") as file:
@@ -29,33 +29,39 @@ class InputFile:
 
     @cached_property
     def text_dialect(self) -> Dialect:
-        """The encoding and line ends of a text file. They are found once, however often it is read."""
+        """Return the encoding and line ending of a text file. They are detected only once."""
         return text_dialect(self.path, self.source, self.encoding)
 
     def lines(self) -> Iterator[str]:
-        """The lines of a text file, from the top, with their ends."""
+        """Yield the lines of a text file from the start, including their line endings."""
         return read_lines(self.path, self.source, self.text_dialect.encoding)
 
 
 class TableFormat(ABC):
-    """A kind of file that holds a table. An entry in `stsjax.io.formats.FORMATS` puts it to use."""
+    """A table format reads and writes one kind of file. Register it in `stsjax.io.formats.FORMATS`."""
 
-    title: str  # its name in messages
-    suffixes: tuple[str, ...]  # the endings, in lower case, of an output's name that ask for this format
-    place: Place  # what messages count: "line" in a text format, otherwise "row"
+    title: str  # the format's name in messages
+    suffixes: tuple[str, ...]  # the lower-case file suffixes that select this format for an output
+    place: Place  # the word for a position in messages: "line" in a text format, otherwise "row"
 
     @abstractmethod
     def recognise(self, file: InputFile) -> bool:
-        """Whether the file is in this format. Go by content: a pipe has no name, and a name can be wrong."""
+        """Return whether the file is in this format.
+
+        Judge by the content, because a pipe has no name and a file's name can be wrong.
+        """
 
     @abstractmethod
     def read(self, file: InputFile, size: int | None) -> Iterator[Table]:
-        """At least one table, of `size` rows each, or one of all rows for None. All have the same columns."""
+        """Yield the file as tables of `size` rows, or as a single table if `size` is None.
+
+        There must be at least one table, and all must have the same columns.
+        """
 
     @abstractmethod
     def write(self, tables: Iterable[Table], output: BinaryIO, dialect: Dialect) -> None:
-        """Write the tables as one, in `dialect`. Each table's own dialect says where it came from."""
+        """Write the tables as one file in `dialect`. Each table's own dialect describes its input file."""
 
     def adapt(self, dialect: Dialect, suffix: str) -> Dialect:
-        """The input's dialect, changed as far as an output with this `suffix` demands."""
+        """Return the input's dialect, with any changes that an output with this `suffix` requires."""
         return dialect

@@ -1,4 +1,4 @@
-"""What one cell means: a number in any usual spelling, or text that a spreadsheet must not run."""
+"""This module converts between cell text and values, and escapes text that looks like a formula."""
 
 import json
 import math
@@ -9,14 +9,14 @@ from typing import Any, NamedTuple
 
 MISSING = frozenset({"na", "n/a", "#n/a", "nan", "null", "none"})
 NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
-# 1,234 and 1.234 are a little over one in some countries, and over a thousand in the others.
+# In 1,234 and 1.234 the mark is a decimal separator in some countries, and a thousands separator in others.
 AMBIGUOUS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([., '])\d{3}(\1\d{3})*((?!\1)[.,]\d+)?")
 _FORMULA = re.compile(r"""'*[\s"]*[=+\-@].""", re.DOTALL)
 
 
 class Shown(NamedTuple):
-    """A cell that stores one thing and shows another, as 0.21 and `21%`."""
+    """This holds a cell's stored value and its displayed text when they differ, such as 0.21 and `21%`."""
 
     value: Any
     text: str
@@ -31,12 +31,15 @@ def is_blank(text: str | None) -> bool:
 
 
 def tidy(text: str) -> str:
-    """The text without its padding, case and typographic forms."""
+    """Return the text stripped, case-folded and in Unicode normal form NFKC."""
     return unicodedata.normalize("NFKC", text).replace("\N{MINUS SIGN}", "-").strip().casefold()
 
 
 def parse_number(text: str) -> float | None:
-    """The finite number that tidied text spells, if any. A lone comma or point marks the decimals."""
+    """Parse text from `tidy` as a finite number, or return None.
+
+    A single comma or point is a decimal mark.
+    """
     text = {"true": "1", "false": "0"}.get(text, text)
     if not NUMBER.fullmatch(text):
         if not (grouped := _GROUPED.fullmatch(text)):
@@ -47,12 +50,12 @@ def parse_number(text: str) -> float | None:
 
 
 def has_decimal_comma(text: str) -> bool:
-    """Whether tidied text is a number whose comma can only mark decimals."""
+    """Return whether text from `tidy` is a number whose comma can only be a decimal mark."""
     return "," in text and bool(NUMBER.fullmatch(text)) and not AMBIGUOUS.fullmatch(text)
 
 
 def spell(value: Any, decimal_comma: bool = False) -> str:
-    """A value of any type as the text of a cell."""
+    """Format a value of any type as the text of a cell."""
     match value:
         case None:
             return ""
@@ -80,7 +83,7 @@ def disarm(text: str) -> str:
 
 
 def restore(text: str) -> str:
-    """Undo `disarm`."""
+    """Remove the apostrophe that `disarm` added, if any."""
     return text[1:] if text.startswith("'") and _needs_apostrophe(text) else text
 
 

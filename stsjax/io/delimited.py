@@ -1,4 +1,4 @@
-"""CSV and TSV files."""
+"""This module reads and writes CSV and TSV files."""
 
 import re
 from collections import Counter
@@ -31,7 +31,9 @@ class Delimited(TableFormat):
         return _read(file, size)
 
     def write(self, tables: Iterable[Table], output: BinaryIO, dialect: Dialect) -> None:
-        texts: Iterable[str] = (_text(table, dialect, index == 0) for index, table in enumerate(tables))
+        texts: Iterable[str] = (
+            _format_chunk(table, dialect, index == 0) for index, table in enumerate(tables)
+        )
         if not dialect.encoding.startswith("utf"):
             texts = list(texts)
             if not all(_can_encode(text, dialect.encoding) for text in texts):
@@ -51,12 +53,13 @@ class Delimited(TableFormat):
         if suffix == ".csv" and dialect.separator == "\t":
             return replace(dialect, separator=";" if dialect.decimal_comma else ",", quoted=True)
         if suffix == ".csv" and dialect.sheet is not None:
-            return replace(dialect, bom=True)  # the user has Excel, which knows UTF-8 only by its mark
+            # The input was a workbook, and Excel recognises UTF-8 only by its byte-order mark.
+            return replace(dialect, bom=True)
         return dialect
 
 
 def _read(file: InputFile, size: int | None) -> Iterator[Table]:
-    """Check the whole file, and then read it."""
+    """Detect the file's dialect and header, validate all its rows, and then read it."""
     lines, source, dialect = file.lines, file.source, file.text_dialect
     sample = list(islice(lines(), _SAMPLED_LINES))
     if sample[0].startswith("```"):
@@ -102,16 +105,17 @@ def _pad(row: list[str], width: int) -> list[str]:
 
 
 def _check_rows(records: Iterable[Record], source: str, width: int, usual: int, runs_on: bool) -> int:
-    """Refuse rows that do not fit the header, and count the columns up to the last one in use.
+    """Check the rows against the header, and return the number of columns up to the last one in use.
 
-    `width` is the header's number of cells. `usual` is that of most rows, which may end in a separator.
+    `width` is the number of cells in the header. `usual` is the number in most rows, which is larger if they
+    end in a separator.
     """
     used, uneven, merged = 0, None, None
     for record in records:
         count = len(record.cells)
         last = next((i for i in range(count, 0, -1) if not cells.is_blank(record.cells[i - 1])), 0)
         unclosed = count < width and (record.stray or (last and record.cells[last - 1].count('"') == 1))
-        # A further cell that starts with a space is the rest of a sentence that lacks its quotes.
+        # An extra cell that starts with a space is the rest of a sentence that should have been quoted.
         may_run_on = runs_on and not any(cell.startswith(" ") for cell in record.cells[width:last])
         if (last > width and not may_run_on) or (unclosed and '"' in "".join(record.cells)):
             raise InputError(
@@ -137,7 +141,10 @@ def _check_rows(records: Iterable[Record], source: str, width: int, usual: int, 
 
 
 def _uses_decimal_comma(rows: list[list[str]], separator: str) -> bool:
-    """Columns of numbers decide. Where they show no decimals, a semicolon implies the comma."""
+    """Infer from the numeric columns whether the file uses a decimal comma.
+
+    If no number has a decimal mark, a semicolon as the separator implies a decimal comma.
+    """
     numbers: list[str] = []
     for column in zip_longest(*rows, fillvalue=""):
         texts = {cells.tidy(cell) for cell in column} - cells.MISSING - {""}
@@ -156,31 +163,34 @@ def _can_encode(text: str, encoding: str) -> bool:
     return True
 
 
-def _text(table: Table, dialect: Dialect, is_first: bool) -> str:
-    """One chunk's lines. The first chunk's start with the titles and the header."""
-    lines = _top(table, dialect) if is_first else []
-    empty = _join([""] * table.cells.width, dialect)
+def _format_chunk(table: Table, dialect: Dialect, is_first: bool) -> str:
+    """Format one chunk's rows as text. The first chunk also gets the title rows and the header."""
+    lines = _header_lines(table, dialect) if is_first else []
+    empty = _format_row([""] * table.cells.width, dialect)
     for line, row in zip(table.lines, table.cells.iter_rows(), strict=True):
-        lines += [empty] * table.gaps.get(line, 0) + [_join(row, dialect)]
+        lines += [empty] * table.gaps.get(line, 0) + [_format_row(row, dialect)]
     return "".join(line + dialect.newline for line in lines)
 
 
-def _top(table: Table, dialect: Dialect) -> list[str]:
-    """The lines down to the header."""
+def _header_lines(table: Table, dialect: Dialect) -> list[str]:
+    """Return the first lines of the output: any `sep=` line, the title rows and the header."""
     header = [table.header(column) for column in table.cells.columns]
-    # Cells with both tabs and line breaks look like rows between stray quotes, unless the header is quoted.
+    # A cell with both tabs and line breaks would be read back as rows with stray quotes, unless the header is
+    # quoted too.
     texts = (text for column in table.cells.columns for text in table.texts(column))
-    doubtful = dialect.separator == "\t" and any("\t" in text and re.search("[\r\n]", text) for text in texts)
+    ambiguous = dialect.separator == "\t" and any(
+        "\t" in text and re.search("[\r\n]", text) for text in texts
+    )
     lines = [f"sep={dialect.separator[0]}"] if dialect.sep_line else []
-    lines += [_join(title, dialect) for title in dialect.titles]
-    return [*lines, _join(header, dialect, quote_all=doubtful)]
+    lines += [_format_row(title, dialect) for title in dialect.titles]
+    return [*lines, _format_row(header, dialect, quote_all=ambiguous)]
 
 
-def _join(row: Sequence[Any], dialect: Dialect, quote_all: bool = False) -> str:
+def _format_row(row: Sequence[Any], dialect: Dialect, quote_all: bool = False) -> str:
     texts = [cells.disarm(cells.spell(value, dialect.decimal_comma)) for value in row]
     if not dialect.quoted:
         return "\t".join(re.sub(r"[\t\r\n]", " ", text) for text in texts)
-    # A spreadsheet may split at another separator than ours, which would let a formula start mid-cell.
+    # A spreadsheet may split at a different separator, and then run a formula that starts inside a cell.
     special = rf'["\r\n{re.escape(dialect.separator[0])}]|[,;\t][=+\-@]'
     if dialect.separator.endswith(" "):
         special += "|^ "

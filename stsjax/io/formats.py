@@ -1,4 +1,4 @@
-"""The file formats, which reading, writing and their messages all look up here."""
+"""This module holds the registry of the file formats that can be read and written."""
 
 from stsjax.io.base import TableFormat
 from stsjax.io.delimited import Delimited
@@ -6,7 +6,7 @@ from stsjax.io.jsonl import JsonLines
 from stsjax.io.parquet import Parquet
 from stsjax.io.workbook import Workbook
 
-# A file goes to the last entry that recognises it. The first takes any text.
+# A file is read by the last entry that recognises it. The first entry accepts any text.
 FORMATS: dict[str, TableFormat] = {
     "delimited": Delimited(),
     "jsonl": JsonLines(),

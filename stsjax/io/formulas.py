@@ -1,4 +1,4 @@
-"""What a workbook's formulas refer to, which tells whether their stored results still hold."""
+"""This module finds the cells that a workbook's formulas depend on, to detect outdated stored results."""
 
 import re
 from collections import defaultdict
@@ -13,13 +13,13 @@ _LINK = re.compile(rf"=\+?{_ON_SHEET}\$?(?P<column>[A-Z]{{1,3}})\$?(?P<row>[1-9]
 _REFERENCE = re.compile(rf"{_ON_SHEET}(?P<target>.*)", re.DOTALL)
 _RANGE = re.compile(r"[A-Z]{1,3}\d+(:[A-Z]{1,3}\d+)?|[A-Z]{1,3}:[A-Z]{1,3}")
 _COMPUTED_REFERENCES = ("INDIRECT(", "OFFSET(")
-_MAX_NAME_DEPTH = 8  # of defined names that stand for other names
+_MAX_NAME_DEPTH = 8  # This limits the nesting of defined names that refer to other names.
 
-Column = tuple[str, int]  # a sheet's title, and a column's number from 1
+Column = tuple[str, int]  # a sheet's title, and a column number counted from 1
 
 
 class Span(NamedTuple):
-    """The columns that a reference covers. With no sheet, it may be to any cell."""
+    """A span is the range of columns that a reference covers. If `sheet` is None, it covers every cell."""
 
     sheet: str | None = None
     first: int = 0
@@ -30,14 +30,17 @@ class Span(NamedTuple):
 
 
 def linked_cell(formula: str, sheet: str) -> tuple[str, int, int] | None:
-    """The sheet, row and column that a formula on `sheet` points to, if it is only a link to a cell."""
+    """Return the sheet, row and column that a formula such as `=Key!B2` refers to.
+
+    The result is None unless the formula is a single cell reference. `sheet` is the formula's own sheet.
+    """
     if not (link := _LINK.fullmatch(formula)):
         return None
     return _sheet_of(link, sheet), int(link["row"]), column_index_from_string(link["column"])
 
 
 def outdated_columns(book: Any, written: Collection[Column]) -> set[Column]:
-    """The columns whose formulas' stored results may be wrong once cells in `written` have changed."""
+    """Return the columns whose formulas depend, directly or indirectly, on the columns in `written`."""
     spans: dict[Column, set[Span]] = defaultdict(set)
     for sheet in book.worksheets:
         for cell in sheet._cells.values():  # noqa: SLF001 (`iter_rows` would create every empty cell)
@@ -56,7 +59,7 @@ def outdated_columns(book: Any, written: Collection[Column]) -> set[Column]:
 
 
 def _spans(formula: object, sheet: Any, depth: int) -> Iterator[Span]:
-    """All that a formula on a sheet refers to."""
+    """Yield the spans that a formula refers to. A formula that cannot be analysed refers to every cell."""
     try:
         tokens = Tokenizer(formula).items if isinstance(formula, str) and depth else None
     except (TokenizerError, IndexError):
@@ -65,7 +68,8 @@ def _spans(formula: object, sheet: Any, depth: int) -> Iterator[Span]:
         yield Span()
         return
     for token in tokens:
-        if token.subtype == Token.RANGE and not token.value.startswith("_xlpm."):  # a variable of LET
+        # The prefix "_xlpm." marks a variable of the LET function.
+        if token.subtype == Token.RANGE and not token.value.startswith("_xlpm."):
             yield from _spans_of_reference(token.value, sheet, depth)
 
 
@@ -83,7 +87,8 @@ def _spans_of_reference(reference: str, sheet: Any, depth: int) -> Iterator[Span
         home, table = found
         first, _, last, _ = range_boundaries(table.ref)
         named = [at for at, column in enumerate(table.column_names, first) if f"[{column}]" in reference]
-        is_whole = not named or "'" in reference  # which escapes a character of a column's name
+        # An apostrophe escapes a character in a column's name, so such a name cannot be matched.
+        is_whole = not named or "'" in reference
         yield Span(home.title, first, last) if is_whole else Span(home.title, min(named), max(named))
     else:
         yield Span()

@@ -1,4 +1,7 @@
-"""The CSV files that stsjax writes for itself, such as a run's tables. People open them in spreadsheets."""
+"""This module reads and writes stsjax's own CSV files, such as a run's tables.
+
+People open these files in spreadsheets, so text that looks like a formula is escaped.
+"""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -9,12 +12,12 @@ from stsjax.io.cells import disarm, restore
 
 
 def as_csv(frame: pl.DataFrame) -> bytes:
-    """A table as CSV, with an apostrophe before any text that a spreadsheet would run as a formula."""
+    """Return a table as CSV, with an apostrophe before any text that a spreadsheet would run as a formula."""
     return _map_texts(frame, disarm).write_csv().encode()
 
 
 def read_frame(path: Path) -> pl.DataFrame:
-    """Read a file of `as_csv`, without those apostrophes. Every column is text."""
+    """Read a file that `as_csv` wrote, and remove the added apostrophes. Every column is read as text."""
     return _map_texts(pl.read_csv(path.read_bytes(), infer_schema=False), restore)
 
 

@@ -1,4 +1,4 @@
-"""Finding the header among a file's first rows, and naming its columns."""
+"""This module finds the header among a file's first rows, and gives its columns unique names."""
 
 from collections.abc import Callable, Iterable, Sequence
 from itertools import count
@@ -6,10 +6,11 @@ from itertools import count
 from stsjax.io.cells import is_blank
 
 SEARCHED_ROWS = 50
-_ENOUGH_NAMES = 2  # usual names that make a row the header
-_MAX_TITLE_ROWS = 5  # in a block of wide titles, with the empty row below it
+_MIN_KNOWN_NAMES = 2  # A row with this many recognised column names is the header.
+_MAX_TITLE_ROWS = 5  # A block of wide title rows is at most this tall, including the empty row below it.
 
-CountKnown = Callable[[Iterable[str]], int]  # how many of a row's cells are usual names for a column
+# This type of function counts the cells of a row that are recognised column names.
+CountKnown = Callable[[Iterable[str]], int]
 
 
 def count_filled(row: Iterable[str]) -> int:
@@ -17,19 +18,23 @@ def count_filled(row: Iterable[str]) -> int:
 
 
 def find_header(rows: Sequence[Sequence[str]], count_known: CountKnown, runs_on: bool = False) -> int:
-    """The index of the header. The rows above it are titles, so none of them is fuller than it is.
+    """Return the index of the header row. The rows above it are titles, and none has more filled cells.
 
-    Usual column names decide. Without them, it is the first row that is most of the table's width and
-    is not set off from a fuller row by an empty one. Where rows may run on past the header, its width says
-    nothing: of the rows with several cells that lie right above another, it is the first with most names.
+    The row with the most recognised column names is the header if it has at least two. Otherwise the header
+    is the first row that fills over half of the table's width, unless a fuller row follows shortly after an
+    empty one.
+
+    With `runs_on`, rows may be wider than the header, so width is no evidence. The candidates are then the
+    rows that have several filled cells and a non-empty row directly below, and the first with the most
+    recognised names is chosen.
     """
     rows = rows[:SEARCHED_ROWS]
     filled = [count_filled(row) for row in rows]
     if rows and len(rows[0]) == 2 and filled[0] == 1 and is_blank(rows[0][0]):
-        return 0  # pandas and R leave the header of their row numbers blank
+        return 0  # pandas and R leave the header of the index column blank.
     possible = [i for i, n in enumerate(filled) if n and n == max(filled[: i + 1])]
     named = max(possible, key=lambda i: count_known(rows[i]), default=0)
-    if not possible or count_known(rows[named]) >= _ENOUGH_NAMES:
+    if not possible or count_known(rows[named]) >= _MIN_KNOWN_NAMES:
         return named
     if runs_on and (tops := [i for i in possible if filled[i] > 1 and any(filled[i + 1 : i + 2])]):
         return max(tops, key=lambda i: count_known(rows[i]))
@@ -41,7 +46,7 @@ def find_header(rows: Sequence[Sequence[str]], count_known: CountKnown, runs_on:
 
 
 def name_columns(header: Sequence[str]) -> dict[str, str]:
-    """Give each column a name of its own, and map it to the header as written."""
+    """Return a mapping from a unique name for each column to its header as written."""
     names: dict[str, str] = {}
     for position, written in enumerate(header, 1):
         name = stem = f"column {position}" if is_blank(written) else written

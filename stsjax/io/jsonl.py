@@ -1,4 +1,4 @@
-"""JSON Lines files: one object a line, whose keys are the columns."""
+"""This module reads and writes JSON Lines files, which have one object per line and one key per column."""
 
 import json
 import math
@@ -19,13 +19,16 @@ class JsonLines(TableFormat):
     place = "line"
 
     def recognise(self, file: InputFile) -> bool:
-        """Plain JSON counts too, so that it gets this format's message and not that of a broken CSV file."""
+        """Return whether the file is JSON Lines or plain JSON.
+
+        Plain JSON is accepted here so that it gets this format's error message, and not one about CSV.
+        """
         first = next((line for line in file.lines() if line.strip()), "")
         is_named_so = file.path.suffix.lower() in (*self.suffixes, ".json")
         return bool(first and (is_named_so or re.match(r'\s*\[?\s*\{\s*"', first)))
 
     def read(self, file: InputFile, size: int | None) -> Iterator[Table]:
-        """Gather the keys of the whole file, and then read it."""
+        """Collect the keys from the whole file, and then read it with one column per key."""
         keys = {key: key for _, record in _records(file) for key in record}
         rows = (Row(line, [record.get(key) for key in keys]) for line, record in _records(file))
         return build_tables(rows, keys, file.source, replace(file.text_dialect, types="by cell"), size)
@@ -48,7 +51,7 @@ def _records(file: InputFile) -> Iterator[tuple[int, dict[str, Any]]]:
             if not isinstance(record, dict):
                 raise ValueError("not an object")
             if "\\u" in line:
-                json.dumps(record, ensure_ascii=False).encode()  # fails on half a surrogate pair
+                json.dumps(record, ensure_ascii=False).encode()  # This fails on an unpaired surrogate.
         except (ValueError, RecursionError) as error:
             cause = (
                 f"{error.msg}, character {error.colno}" if isinstance(error, json.JSONDecodeError) else error

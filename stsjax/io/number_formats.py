@@ -1,4 +1,4 @@
-"""The text that a workbook's cell shows for its number or date. openpyxl gives only the format's code."""
+"""This module applies Excel number formats to numbers and dates, which openpyxl does not do."""
 
 import re
 from datetime import date, datetime, time
@@ -13,57 +13,62 @@ _NUMBER_PARTS = re.compile(
     rf"{_LITERAL}|general|(?:[#0?]+ +)?[#0?]+/(?:[#?]+|\d+)|[#0?,]*\.?[#0?]+\.?(?:e[+-]0+)?|.", re.IGNORECASE
 )
 _DATE_PARTS = re.compile(rf"{_LITERAL}|am/pm|y+|m+|d+|h+|s+|.", re.IGNORECASE)
-# What these show depends on the reader's country.
+# Excel displays these formats according to the user's locale.
 _LOCAL_DATES = ("mm-dd-yy", "m/d/yy h:mm")
-_EXACT = Context(prec=400, rounding=ROUND_HALF_UP)  # has digits for any float
+_EXACT = Context(prec=400, rounding=ROUND_HALF_UP)  # This precision is enough for any float.
 
 
 def shown(value: Any, code: str) -> str:
-    """A value in an Excel number format, as an English Excel shows it.
+    """Format a value with the Excel number format `code`, as Excel does in an English locale.
 
-    Where the format hides the value, or is of a kind that is not known here, the value is spelled plainly.
+    If the format hides the value or is not supported, the value is formatted by `spell` instead.
     """
     if isinstance(value, date | time) and code not in _LOCAL_DATES:
-        return _moment(value, _sections(code)[0]) or spell(value)
+        return _format_datetime(value, _sections(code)[0]) or spell(value)
     if isinstance(value, bool) or not isinstance(value, int | float) or re.search(r"\[[<=>]", code):
         return spell(value)
     positive, *others = _sections(code)
     if value < 0 and others:
-        return _number(-value, others[0]) or spell(value)
-    text = _number(abs(value), positive)
+        return _format_number(-value, others[0]) or spell(value)
+    text = _format_number(abs(value), positive)
     return ("-" if value < 0 else "") + text if text else spell(value)
 
 
 def _sections(code: str) -> list[str]:
-    """The formats for positive numbers, negative ones, and so on."""
+    """Split a format code into its sections, which apply to positive numbers, negative numbers and so on."""
     return re.findall(rf"(?:^|;)((?:{_LITERAL}|[^;])*)", code)
 
 
 def _literal(part: str) -> str:
-    """A part that stands for itself. Padding and colours show nothing, and `[$€-407]` shows its currency."""
+    """Return the text of a literal part of a format.
+
+    Padding and colours give "", and `[$€-407]` gives "€".
+    """
     if part.startswith("[$"):
         return part[2:-1].partition("-")[0]
     return "" if part[0] in "_*[" else part.strip('"').removeprefix("\\")
 
 
-def _number(value: float, section: str) -> str:
+def _format_number(value: float, section: str) -> str:
     parts = _NUMBER_PARTS.findall(section)
     digits = [part for part in parts if re.fullmatch(r"general|[.,]*[#0?].*", part, re.IGNORECASE)]
     if len(digits) != 1 or "," in parts:
         return ""
     exact = Decimal(repr(value)) * 100 ** parts.count("%")
-    return "".join(_digits(exact, part) if part in digits else _literal(part) for part in parts).strip()
+    return "".join(
+        _format_digits(exact, part) if part in digits else _literal(part) for part in parts
+    ).strip()
 
 
-def _digits(value: Decimal, pattern: str) -> str:
+def _format_digits(value: Decimal, pattern: str) -> str:
     if pattern.lower() == "general":
         return spell(float(value))
     if "/" in pattern:
-        return _fraction(Fraction(value), pattern)
+        return _format_fraction(Fraction(value), pattern)
     mantissa, _, exponent = pattern.upper().partition("E")
     if exponent:
         power = value.adjusted() if value else 0
-        return f"{_digits(value.scaleb(-power), mantissa)}E{power:+0{len(exponent)}d}"
+        return f"{_format_digits(value.scaleb(-power), mantissa)}E{power:+0{len(exponent)}d}"
     before, _, after = pattern.partition(".")
     rounded = value.quantize(Decimal(1).scaleb(-len(after)), context=_EXACT)
     whole, _, decimals = format(rounded, ",f" if "," in before else "f").partition(".")
@@ -71,7 +76,7 @@ def _digits(value: Decimal, pattern: str) -> str:
     return whole.zfill(before.count("0")) + (f".{decimals}" if decimals else "")
 
 
-def _fraction(value: Fraction, pattern: str) -> str:
+def _format_fraction(value: Fraction, pattern: str) -> str:
     above, _, below = pattern.partition("/")
     denominator = int(below) if below.isdecimal() and int(below) else None
     denominator = denominator or value.limit_denominator(10 ** len(below) - 1).denominator
@@ -82,7 +87,7 @@ def _fraction(value: Fraction, pattern: str) -> str:
     return f"{whole or ''} {rest}/{denominator}".strip() if rest else str(whole)
 
 
-def _moment(value: date | time, section: str) -> str:
+def _format_datetime(value: date | time, section: str) -> str:
     at = datetime.combine(date.min, value) if isinstance(value, time) else value
     at = at if isinstance(at, datetime) else datetime.combine(at, time())
     parts = _DATE_PARTS.findall(section)

@@ -1,4 +1,4 @@
-"""Parquet files, whose columns keep their types."""
+"""This module reads and writes Parquet files, whose columns keep their types."""
 
 import shutil
 from collections.abc import Iterable, Iterator
@@ -38,7 +38,10 @@ class Parquet(TableFormat):
             raise InputError(f"{file.source} is a damaged Parquet file ({error}). Export it again.") from None
 
     def write(self, tables: Iterable[Table], output: BinaryIO, dialect: Dialect) -> None:
-        """Write each table as a file of its own, and join those: a column's type is known only at the end."""
+        """Write each table to a temporary file and then concatenate them.
+
+        A column's type is known only after the last table has been seen.
+        """
         with TemporaryDirectory() as folder:
             parts = []
             for index, table in enumerate(tables):
@@ -56,7 +59,7 @@ class Parquet(TableFormat):
 
 @contextmanager
 def _as_os_error() -> Iterator[None]:
-    """Polars reports a full disk as an error of its own."""
+    """Convert the ComputeError with which Polars reports a full disk to an OSError."""
     try:
         yield
     except pl.exceptions.ComputeError as error:
@@ -64,7 +67,7 @@ def _as_os_error() -> Iterator[None]:
 
 
 def _retyped(table: Table) -> Iterator[pl.Series]:
-    """The columns in which every cell was a number, or empty, in a file whose cells have types."""
+    """Yield a numeric version of each column whose cells were all numbers or empty in a typed input file."""
     if table.dialect.types == "by cell":
         for column in table.typed:
             values = table.stored(column)

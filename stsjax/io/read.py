@@ -1,4 +1,4 @@
-"""Reading a user's file, whatever its format."""
+"""This module detects the format of a user's file and reads it."""
 
 import shutil
 import sys
@@ -34,24 +34,24 @@ def open_chunks(
     count_known: CountKnown,
     runs_on: bool = False,
 ) -> Iterator[Callable[[], Iterator[Table]]]:
-    """Yield a function that reads a file's tables from the top each time, even those of a pipe.
+    """Yield a function that reads the file's tables from the start on each call, even if it is a pipe.
 
     Args:
         path: The file, or `-` for standard input.
-        size: The rows in each table. None gives one table.
+        size: The number of rows in each table. None gives one table.
         encoding: A text file's encoding, if the user named one.
         sheet: A workbook's sheet, if the user named one.
-        count_known: How many of a row's cells are usual names for a column. It helps to find the header.
-        runs_on: Whether rows may go on into columns that have no header.
+        count_known: A function that counts a row's recognised column names, to help find the header.
+        runs_on: Whether rows may have more cells than the header.
     """
     source = "standard input" if str(path) == "-" else str(path)
 
     def chunks() -> Iterator[Table]:
-        with _readable(source):
+        with _reporting_os_errors(source):
             yield from _read(file, size)
 
     with ExitStack() as stack:
-        with _readable(source):
+        with _reporting_os_errors(source):
             file = InputFile(
                 stack.enter_context(_on_disk(path)), source, encoding, sheet, count_known, runs_on
             )
@@ -59,7 +59,7 @@ def open_chunks(
 
 
 @contextmanager
-def _readable(source: str) -> Iterator[None]:
+def _reporting_os_errors(source: str) -> Iterator[None]:
     try:
         yield
     except OSError as error:
@@ -68,7 +68,7 @@ def _readable(source: str) -> Iterator[None]:
 
 @contextmanager
 def _on_disk(path: str | Path) -> Iterator[Path]:
-    """A file that can be read more than once: the file itself, or a copy of what a pipe holds."""
+    """Yield a path that can be read more than once: the file itself, or a temporary copy of a pipe."""
     file = expand_home(path)
     if str(path) != "-" and file.is_file():
         yield file
@@ -90,7 +90,7 @@ def _read(file: InputFile, size: int | None) -> Iterator[Table]:
 
 
 def _recognise(file: InputFile) -> str:
-    """The file's key in FORMATS."""
+    """Return the key of the file's format in FORMATS, or raise an InputError if it has none."""
     if kind := next((kind for start, kind in _UNREADABLE.items() if file.starts_with(start)), None):
         titles = ", ".join(each.title for each in FORMATS.values())
         raise InputError(f"{file.source} is {kind}. Save it as one of: {titles}.")

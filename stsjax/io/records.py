@@ -1,4 +1,4 @@
-"""Splitting the lines of delimited text into cells, with no row lost to a stray quote."""
+"""This module splits delimited text into cells, without letting a stray quote swallow the following rows."""
 
 import csv
 import re
@@ -10,14 +10,15 @@ from typing import Literal, NamedTuple
 class Record(NamedTuple):
     line: int
     cells: list[str]
-    stray: bool = False  # a quote opened a cell that it did not close
-    merged: int = 0  # the number of lines, if each would also be a whole row by itself
+    stray: bool = False  # whether the line broke the quoting rules and was split on its own
+    merged: int = 0  # for a multi-line record whose lines each look like a full row, the number of lines
 
 
 def split_records(lines: Iterable[str], separator: str, quoted: bool, width: int = 0) -> Iterator[Record]:
-    """Split lines by the usual CSV rules. A line that breaks them is split alone, and keeps its quotes.
+    """Split lines into records by the CSV rules. A line that breaks them is split alone and keeps its quotes.
 
-    A separator such as ", " allows spaces after it. `width` is the header's, if that is known.
+    A separator such as ", " allows spaces after the comma. `width` is the number of cells in the header, or 0
+    if that is unknown.
     """
     lines, mark = iter(lines), separator[0]
     waiting: deque[str] = deque()
@@ -46,15 +47,20 @@ def split_records(lines: Iterable[str], separator: str, quoted: bool, width: int
         if cells is None or (merged and len(cells) != width):
             waiting.extendleft(reversed(taken[1:]))
             line = taken[0].rstrip("\r\n")
-            yield Record(number, _split_alone(line, mark) if quoted else line.split(mark), stray=True)
+            yield Record(
+                number, _split_malformed_line(line, mark) if quoted else line.split(mark), stray=True
+            )
             number, reader = number + 1, read()
         else:
             yield Record(number, cells, merged=len(taken) if merged else 0)
             number += len(taken)
 
 
-def _split_alone(line: str, mark: str) -> list[str]:
-    """A cell counts as quoted only if it starts and ends with a quote, and those inside come in pairs."""
+def _split_malformed_line(line: str, mark: str) -> list[str]:
+    """Split one malformed line into cells.
+
+    A cell counts as quoted only if it starts and ends with a quote, and any quotes inside it come in pairs.
+    """
     line, mark = mark + line, re.escape(mark)
     inside = rf'[^"]*+(?:"[^"{mark}]*+"[^"]*+)*?'
     found = re.finditer(rf'{mark}(?:"({inside})" *(?={mark}|$)|([^{mark}]*))', line)
@@ -62,9 +68,9 @@ def _split_alone(line: str, mark: str) -> list[str]:
 
 
 def quotes_are_text(lines: Iterable[str], width: int) -> bool:
-    """Whether tab-separated lines were written with no quoting, as sentence corpora are.
+    """Return whether tab-separated lines were written without quoting, as sentence corpora often are.
 
-    They were if each line with a quote is a whole row, and some quote stands where quoting would not put it.
+    This is so if every line with a quote is a complete row, and at least one quote breaks the CSV rules.
     """
     cell = r'(?:"(?:[^"]|"")*+"|[^"\t]*+)'
     by_the_rules = re.compile(rf"{cell}(?:\t{cell})*\s*")

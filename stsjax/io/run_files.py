@@ -1,6 +1,6 @@
-"""Writing and removing the files of a run's folder, and leaving a person's files in it alone.
+"""This module writes and removes the files of a run's folder, without touching files that a user changed.
 
-The folder holds its own record of what stsjax wrote, since it may be written on a cluster and read elsewhere.
+The record of what stsjax wrote is kept in the folder, which may be written on a cluster and read elsewhere.
 """
 
 import hashlib
@@ -12,7 +12,7 @@ from typing import Any
 from stsjax.files import atomic
 from stsjax.io.write import changed_output, digest_of
 
-RECORD = ".written.json"  # by each file's name, the digests of the contents that stsjax gave it
+RECORD = ".written.json"  # This file maps each file name to the digests of the contents that stsjax wrote.
 PROVENANCE, ERROR, JOBS, PREDICTIONS = "provenance.json", "error.txt", "sweep.json", "predictions.parquet"
 FILES = (PROVENANCE, "summary.csv", "metrics.csv", "diagnostics.csv", "posterior.nc", "report.html")
 REPORTED_TABLES = tuple(f"tables/{name}.csv" for name in ("splits", "differences", "paper"))
@@ -20,11 +20,11 @@ USUAL_NAMES = (*FILES, PREDICTIONS, ERROR, JOBS, *REPORTED_TABLES)
 
 
 def save(folder: Path, name: str, content: bytes, *, force: bool = False) -> None:
-    """Write one file of the folder. It replaces a person's file only with `force`."""
+    """Write one file in the folder. A file that the user changed or added is replaced only with `force`."""
     record = _record(folder)
-    if not force and _is_persons(folder, name, record):
+    if not force and _is_users_file(folder, name, record):
         raise changed_output(folder / name)
-    # The earlier content stays on record, in case the process is killed before the file is replaced.
+    # The current file's digest stays in the record, in case the process is killed before it is replaced.
     record[name] = [hashlib.sha256(content).hexdigest(), *_digests_of(folder, [name]).get(name, [])]
     _write_record(folder, record)
     with atomic(folder / name) as draft:
@@ -32,10 +32,15 @@ def save(folder: Path, name: str, content: bytes, *, force: bool = False) -> Non
 
 
 def check_unchanged(folder: Path, *, force: bool = False) -> None:
-    """Refuse a folder in which a run would replace a person's file. With `force`, give such files up."""
+    """Raise an InputError if a run would replace a file that the user changed or added.
+
+    With `force`, record such files as stsjax's own instead, so that they can be replaced.
+    """
     record = _record(folder)
     names = [
-        name for name in (*USUAL_NAMES, *extras(folder) & record.keys()) if _is_persons(folder, name, record)
+        name
+        for name in (*USUAL_NAMES, *extras(folder) & record.keys())
+        if _is_users_file(folder, name, record)
     ]
     if names and not force:
         raise changed_output(folder / names[0])
@@ -44,32 +49,39 @@ def check_unchanged(folder: Path, *, force: bool = False) -> None:
 
 
 def clear(folder: Path) -> None:
-    """Remove an earlier run's results or error, so that none can pass for the new run's."""
+    """Remove a previous run's results and error file, so that they are not mistaken for the new run's."""
     record = _record(folder)
     if ours := {*USUAL_NAMES, *extras(folder)} & record.keys() - {JOBS}:
-        _write_record(folder, record)  # an earlier release's record goes with its provenance
+        # A record that was inferred from the provenance must be saved before that file is removed.
+        _write_record(folder, record)
         for name in ours:
-            if not _is_persons(folder, name, record):
+            if not _is_users_file(folder, name, record):
                 (folder / name).unlink(missing_ok=True)
 
 
 def provenance(folder: Path) -> dict[str, Any]:
-    """The folder's provenance, which is empty if there is none that can be read."""
+    """Return the content of the folder's provenance.json, or {} if it is missing or unreadable."""
     return _read_json(folder / PROVENANCE)
 
 
 def main_files(provenance: dict[str, Any]) -> tuple[str, ...]:
-    """The first folders had no predictions, so a file of that name in one of them is the user's."""
+    """Return the names of the files that a finished run has.
+
+    The predictions file is included only if the provenance mentions it. Otherwise such a file is the user's.
+    """
     return (*FILES, PREDICTIONS) if provenance.get("predictions") else FILES
 
 
 def extras(folder: Path) -> set[str]:
-    """The names of the folder's further tables and figures, whoever wrote them."""
+    """Return the names of the files in the folder's `tables` and `figures`, whoever wrote them."""
     return {f"{part}/{path.name}" for part in ("tables", "figures") for path in (folder / part).glob("*")}
 
 
 def _record(folder: Path) -> dict[str, list[str]]:
-    """The folder's record. Releases before 0.3.0 kept none, so the files that they name count as theirs."""
+    """Return the digests of the files that stsjax wrote in the folder, by file name.
+
+    If the folder has no record file, the standard files of its run or sweep are assumed to be unchanged.
+    """
     if (folder / RECORD).exists():
         return _read_json(folder / RECORD)
     about, names = provenance(folder), []
@@ -82,7 +94,7 @@ def _record(folder: Path) -> dict[str, list[str]]:
     return _digests_of(folder, names)
 
 
-def _is_persons(folder: Path, name: str, record: dict[str, list[str]]) -> bool:
+def _is_users_file(folder: Path, name: str, record: dict[str, list[str]]) -> bool:
     digest = digest_of(folder / name)
     return digest is not None and digest not in record.get(name, [])
 

@@ -1,4 +1,4 @@
-"""A user's table: its cells, where each came from, and how its file was written."""
+"""This module defines `Table`, which holds a file's cells, their positions and the file's dialect."""
 
 from collections import ChainMap
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
@@ -13,8 +13,9 @@ from stsjax.io import cells
 from stsjax.io.cells import Shown
 
 MAX_CELL_LENGTH = 100_000
-NO_RESULT = "#NO RESULT in "  # followed by a cell's place, it is the text of a formula that has no result
-_NAMED = 5  # the most columns that a notice lists
+# A formula with no stored result is read as this prefix followed by the cell's position.
+NO_RESULT = "#NO RESULT in "
+_MAX_LISTED_COLUMNS = 5  # A notice lists at most this many columns.
 
 Place = Literal["line", "row"]
 Highlight = Literal["filled", "flagged"]
@@ -22,7 +23,7 @@ Highlight = Literal["filled", "flagged"]
 
 @dataclass(frozen=True)
 class Dialect:
-    """What it takes to write a file the way it was found."""
+    """A dialect holds the details needed to write a file in the same style as it was read."""
 
     format: str = "delimited"  # a key of FORMATS, which `open_chunks` fills in
     suffix: str = ""
@@ -31,21 +32,21 @@ class Dialect:
     newline: str = "\n"
     separator: str = ","
     sep_line: bool = False  # a first line such as `sep=;`
-    quoted: bool = True  # False where a quote is a character like any other
+    quoted: bool = True  # False if quotes are ordinary characters
     decimal_comma: bool = False
     titles: tuple[tuple[Any, ...], ...] = ()  # the rows above the header
     sheet: str | None = None
-    types: Literal["none", "by cell", "by column"] = "none"  # how the file tells a number from text
+    types: Literal["none", "by cell", "by column"] = "none"  # where the file records its data types
 
 
 class Row(NamedTuple):
     line: int
     values: Sequence[Any]
-    gap: int = 0  # empty rows just above it that the reader has skipped
+    gap: int = 0  # the number of empty rows directly above this one that the reader skipped
 
 
 class Original(NamedTuple):
-    """The workbook that a table's changes go back into."""
+    """This holds the input workbook, into which a table's changes are written."""
 
     content: bytes
     width: int  # the number of columns that were read
@@ -53,48 +54,54 @@ class Original(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """The rows of a file, or a run of them. Empty rows are left out of `cells`, and put back on writing.
+    """A table holds the rows of a file, or one chunk of them.
 
-    Cells are the text as it is shown, or null where empty. Only Parquet and results have other types.
+    Empty rows are omitted from `cells` and restored on writing. A cell holds its displayed text, or null if
+    it is empty. Only the columns of a Parquet file and added result columns have other types.
     """
 
     cells: pl.DataFrame
     lines: Sequence[int]  # each row's line in a text file, or its row in a sheet
     source: str
     dialect: Dialect = Dialect()
-    headers: Mapping[str, str] = field(default_factory=dict)  # by column: the header as written
-    typed: Mapping[str, Mapping[int, Any]] = field(default_factory=dict)  # non-text, by column and line
-    gaps: Mapping[int, int] = field(default_factory=dict)  # by line: the empty rows just above it
+    headers: Mapping[str, str] = field(default_factory=dict)  # each column's header as written
+    # `typed` holds the stored values that are not text, by column and line.
+    typed: Mapping[str, Mapping[int, Any]] = field(default_factory=dict)
+    gaps: Mapping[int, int] = field(default_factory=dict)  # the number of empty rows above each line
     place: Place = "row"  # what `lines` counts
     original: Original | None = None
-    written: Mapping[str, Collection[int]] = field(default_factory=dict)  # by column: the lines that changed
+    # `written` holds the lines that have been changed, by column.
+    written: Mapping[str, Collection[int]] = field(default_factory=dict)
     highlights: Mapping[tuple[str, int], Highlight] = field(default_factory=dict)  # by column and line
 
     def header(self, column: str) -> str:
         return self.headers.get(column, column)
 
     def where(self, row: int, column: str) -> str:
-        """A cell's place, in the words that start an error message."""
+        """Return a cell's file, line or row, and column, for the start of an error message."""
         return f"{self.source}, {self.place} {self.lines[row]}, column {column!r}"
 
     def texts(self, column: str) -> list[str]:
         return [cells.spell(value) for value in self.cells[column].to_list()]
 
     def values(self, column: str) -> list[Any]:
-        """A column's cells with the types that they have in the file. A formula must have a result."""
+        """Return a column's stored values, or raise an InputError if a formula in it has no result."""
         check_calculated(self.cells[column])
         return self.stored(column)
 
     def stored(self, column: str) -> list[Any]:
-        """As `values`, for a column that is only copied to an output."""
+        """Return a column's stored values without checking its formulas, for copying to an output."""
         typed = self.typed.get(column, {})
         plain = self.cells[column].to_list()
         return [typed.get(line, value) for line, value in zip(self.lines, plain, strict=True)]
 
     def numbers(self, column: str) -> pl.Series:
-        """A column as floats, null where a cell is empty. Anything else that is no number is an error."""
+        """Return a column as floats, with null for a missing value.
+
+        Raise an InputError for any other text.
+        """
         texts = [cells.tidy(cells.spell(value)) for value in self.values(column)]
-        doubtful = self._doubtful_mark(texts)
+        mark = self._ambiguous_mark(texts)
         numbers = [cells.parse_number(text) for text in texts]
         for row, (text, value) in enumerate(zip(texts, self.values(column), strict=True)):
             if numbers[row] is None and text and text not in cells.MISSING:
@@ -102,23 +109,23 @@ class Table:
                     f"{self.where(row, column)}: {cells.spell(value)[:60]!r} is not a number. "
                     "Write a plain number, or leave the cell empty."
                 )
-            if doubtful and doubtful in text and isinstance(value, str) and cells.AMBIGUOUS.fullmatch(text):
+            if mark and mark in text and isinstance(value, str) and cells.AMBIGUOUS.fullmatch(text):
                 raise InputError(
                     f"{self.where(row, column)}: {value!r} could have decimals or thousands. "
-                    f"Write {text}0 for the first, or {text.replace(doubtful, '')} for the second."
+                    f"Write {text}0 for the first, or {text.replace(mark, '')} for the second."
                 )
         if cells.MISSING.intersection(texts):
             notify(f"{self.source}, column {column!r}: words such as NA and NaN are read as no value.")
         return pl.Series(column, numbers, pl.Float64)
 
-    def _doubtful_mark(self, texts: list[str]) -> str | None:
-        """The mark that could stand for thousands in a column, since its decimals use the other one."""
+    def _ambiguous_mark(self, texts: list[str]) -> str | None:
+        """Return the mark that could be a thousands separator in this column, or None if neither could."""
         if any(map(cells.has_decimal_comma, texts)):
             return "."
         return None if self.dialect.decimal_comma else ","
 
     def without(self, column: str, rows: Collection[int]) -> Self:
-        """The table with these cells of a column empty."""
+        """Return a copy of the table in which the given rows of one column are empty."""
         if not rows:
             return self
         lines = {self.lines[row] for row in rows}
@@ -127,27 +134,31 @@ class Table:
         return replace(self, cells=self.cells.with_columns(kept), typed={**self.typed, column: typed})
 
     def take(self, rows: Sequence[int]) -> Self:
-        """The given rows, in the given order."""
+        """Return a table of the given rows, in the given order."""
         return replace(
             self,
             cells=self.cells[list(rows), :],
             lines=[self.lines[row] for row in rows],
-            dialect=replace(self.dialect, quoted=True),  # these rows alone may not show that quotes are text
+            # A subset of the rows may be too small to show a reader that the quotes are ordinary text.
+            dialect=replace(self.dialect, quoted=True),
             gaps={},
             original=None,
         )
 
     def select(self, columns: Sequence[str]) -> Self:
-        """The given columns as a table of their own, with no titles above them."""
+        """Return a table of the given columns, without the title rows."""
         dialect = replace(self.dialect, titles=())
         return replace(self, cells=self.cells.select(columns), dialect=dialect, original=None)
 
     def with_results(self, results: pl.DataFrame) -> Self:
-        """Add columns at the end. One that has the name of an existing column takes its place."""
+        """Return the table with the result columns appended.
+
+        A column of the same name is replaced in place.
+        """
         if replaced := [name for name in results.columns if name in self.cells.columns]:
             named = (
                 ", ".join(replaced)
-                if len(replaced) <= _NAMED
+                if len(replaced) <= _MAX_LISTED_COLUMNS
                 else f"{replaced[0]}, and {len(replaced) - 1} more"
             )
             notify(f"The output replaces these columns of {self.source}: {named}.")
@@ -162,9 +173,9 @@ class Table:
     def with_labels(
         self, column: str, labels: Iterable[float | str | Shown | None], vacant: Collection[int] = ()
     ) -> Self:
-        """Put labels in a column's empty cells, and in those of the rows `vacant`. Given cells stay.
+        """Return the table with labels filled into a column, which is added if it does not exist.
 
-        The column is added if need be.
+        Only empty cells and the rows in `vacant` are filled. Other cells keep their values.
         """
         labels = list(labels)
         if column not in self.cells.columns:
@@ -195,14 +206,14 @@ class Table:
         )
 
     def highlighted(self, column: str, rows: Iterable[int], highlight: Highlight) -> Self:
-        """Make these cells stand out in a workbook, if they are among those that were written."""
+        """Return the table with these cells marked for highlighting in a workbook, if they were written."""
         lines = (self.lines[row] for row in rows)
         more = {(column, line): highlight for line in lines if line in self.written.get(column, ())}
         return replace(self, highlights={**self.highlights, **more})
 
 
 def check_calculated(*columns: pl.Series) -> None:
-    """Refuse to use columns, which may hold lists and structs, if a formula with no result stands in one."""
+    """Raise an InputError if any column, including a nested one, holds a formula with no stored result."""
     for column in columns:
         if isinstance(column.dtype, pl.List):
             check_calculated(column.explode())
@@ -218,14 +229,14 @@ def check_calculated(*columns: pl.Series) -> None:
 def build_tables(
     rows: Iterable[Row], headers: Mapping[str, str], source: str, dialect: Dialect, size: int | None
 ) -> Iterator[Table]:
-    """Gather rows into tables. There is at least one table.
+    """Group rows into tables, and yield at least one table.
 
     Args:
         rows: The rows below the header, each with one value for each column.
         headers: Each column's name, mapped to its header as written.
         source: The file's name in messages.
         dialect: How the file was written.
-        size: The rows in each table. None gives one table.
+        size: The number of rows in each table. None gives one table.
     """
     kept = _count_gaps(rows)
     batch = list(islice(kept, size))
@@ -247,7 +258,7 @@ def build_tables(
 
 
 def joined(chunks: Iterable[Table]) -> Table:
-    """The chunks of a file as one table."""
+    """Concatenate the chunks of a file into one table."""
     first, *_ = tables = list(chunks)
     return replace(
         first,
@@ -259,7 +270,7 @@ def joined(chunks: Iterable[Table]) -> Table:
 
 
 def _count_gaps(rows: Iterable[Row]) -> Iterator[tuple[Row, int]]:
-    """Each row that holds something, with the number of empty rows just above it."""
+    """Yield each non-empty row, with the number of empty rows directly above it."""
     gap = 0
     for row in rows:
         gap += row.gap

@@ -1,4 +1,7 @@
-"""Excel workbooks (xlsx). A table goes back into the workbook that it came from, or else into a new one."""
+"""This module reads and writes Excel workbooks (xlsx).
+
+A table that came from a workbook is written into a copy of that workbook, and any other into a new one.
+"""
 
 import io
 import re
@@ -23,7 +26,7 @@ from stsjax.io.workbook_cells import MAX_COLUMNS, put, storable
 from stsjax.io.workbook_edits import edited
 from stsjax.io.worksheet import load_worksheet
 
-_NARROWEST, _WIDEST = 12, 70  # a new column's width, in characters
+_MIN_COLUMN_WIDTH, _MAX_COLUMN_WIDTH = 12, 70  # These bound a new column's width, in characters.
 _MEASURED_ROWS = 200
 
 Cell = tuple[Any, Highlight | None]
@@ -47,7 +50,7 @@ class Workbook(TableFormat):
         titles = find_header(texts, file.count_known, file.runs_on)
         check_calculated(pl.Series(texts[titles]))
         dialect = Dialect(types="by cell", sheet=name, titles=tuple(map(tuple, top[:titles])))
-        numbers = [number for number in rows if number > titles]  # from the header on
+        numbers = [number for number in rows if number > titles]  # These rows start at the header.
         body = (Row(number, rows[number], gap=number - above - 1) for above, number in pairwise(numbers))
         original = Original(file.path.read_bytes(), len(empty))
         tables = build_tables(body, name_columns(texts[titles]), source, dialect, size)
@@ -59,7 +62,8 @@ class Workbook(TableFormat):
         if first.original:
             output.write(edited(first.original, [first, *rest]))
         else:
-            packed = io.BytesIO()  # openpyxl would leave its archive open if the disk filled up
+            # Write to memory first, because openpyxl leaves its archive open if the disk fills up.
+            packed = io.BytesIO()
             _save_new(first, rest, dialect.sheet or "Sheet1", packed)
             output.write(packed.getbuffer())
 
@@ -80,9 +84,9 @@ def _save_new(first: Table, rest: Iterable[Table], name: str, output: BinaryIO) 
 
 
 def _width(table: Table, column: str) -> int:
-    """Enough for the column's first cells to be read."""
+    """Return a column width that fits the column's first cells, within fixed limits."""
     longest = max((len(spell(value)) for value in table.cells[column].head(_MEASURED_ROWS)), default=0)
-    return min(max(longest + 1, _NARROWEST), _WIDEST)
+    return min(max(longest + 1, _MIN_COLUMN_WIDTH), _MAX_COLUMN_WIDTH)
 
 
 def _new_cell(sheet: Any, cell: Cell, row: int, column: int) -> Any:
@@ -102,7 +106,10 @@ def _rows(tables: Iterable[Table]) -> Iterator[Sequence[Cell]]:
 
 
 def _values(table: Table, column: str) -> list[Any]:
-    """A column for a new workbook, which has no number formats: a cell that had one becomes its text."""
+    """Return a column's values for a new workbook.
+
+    A new workbook has no number formats, so a cell that had one is written as its displayed text.
+    """
     values = table.stored(column)
     if table.dialect.types == "none":
         return _find_numbers(values, table.dialect.decimal_comma)
@@ -112,7 +119,7 @@ def _values(table: Table, column: str) -> list[Any]:
 
 
 def _find_numbers(values: list[Any], decimal_comma: bool) -> list[Any]:
-    """Turn text into numbers where nothing is lost: not 007, nor 1.10 beside 1.1, nor a long id."""
+    """Convert text to numbers where that loses nothing, so not 007, 1.10 alongside 1.1, or a long id."""
     plain = re.compile(rf"-?(0|[1-9]\d{{0,14}})([{',' if decimal_comma else '.'}]\d+)?", re.ASCII)
     texts = {value for value in values if isinstance(value, str) and plain.fullmatch(value)}
     numbers = {text: float(text.replace(",", ".")) for text in texts}

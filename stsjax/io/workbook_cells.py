@@ -1,4 +1,4 @@
-"""What stsjax puts into a workbook's cell: a value that is never a formula, and perhaps a highlight."""
+"""This module writes values and highlights into a workbook's cells. Text is never stored as a formula."""
 
 import math
 import re
@@ -15,7 +15,8 @@ from stsjax.io.worksheet import MAX_EXACT
 
 MAX_ROWS, MAX_COLUMNS, MAX_CHARACTERS = 1_048_576, 16_384, 32_767
 
-# What XML cannot hold, and an underscore that would be taken for the start of such an escape.
+# This matches the characters that XML cannot hold, and an underscore that looks like the start of an _xHHHH_
+# escape.
 _ESCAPED = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4})")
 _FILLS = {
     "filled": PatternFill("solid", fgColor="FFDDEBF7"),  # light blue
@@ -24,7 +25,7 @@ _FILLS = {
 
 
 def storable(value: Any, row: int, column: int) -> Any:
-    """A value as openpyxl takes it: with its own type if xlsx has that, otherwise as text."""
+    """Convert a value for openpyxl, keeping its type if xlsx supports that and otherwise making it text."""
     if row > MAX_ROWS or column > MAX_COLUMNS:
         raise _does_not_fit(row, column)
     match value:
@@ -43,7 +44,7 @@ def storable(value: Any, row: int, column: int) -> Any:
 
 
 def put(cell: Any, value: Any, highlight: Highlight | None = None) -> Any:
-    """Give a cell a `storable` value. A highlight changes the font too, for those who see no colours."""
+    """Set a cell to a value from `storable`. A highlight also changes the font, for colour-blind readers."""
     cell.value = value
     if isinstance(value, str):
         cell.data_type = "s"

@@ -1,4 +1,4 @@
-"""Writing a table's changes into the workbook that it came from, which otherwise stays as it is."""
+"""This module writes a table's changes into the workbook that it came from, and leaves the rest unchanged."""
 
 import re
 from bisect import bisect_left, bisect_right
@@ -19,13 +19,14 @@ from stsjax.io.workbook_cells import put, storable
 from stsjax.io.workbook_tables import widen
 from stsjax.io.worksheet import no_result
 
-_WIDTH = 16  # of an added column, in characters
-# Text that looks like xlsx's way to spell a control character. openpyxl would save it as that character.
+_ADDED_COLUMN_WIDTH = 16  # An added column is this many characters wide.
+# This matches text that looks like xlsx's escape for a control character. It must be escaped again, or
+# openpyxl would save it as that character.
 _LIKE_ESCAPE = re.compile(r"_x[0-9A-Fa-f]{4}")
 
 
 def edited(original: Original, tables: Sequence[Table]) -> bytes:
-    """The workbook with the cells that the chunks of one of its sheets have had written."""
+    """Return the original workbook with the changed cells and added columns of `tables` written into it."""
     first = tables[0]
     book, lost = workbook_parts.load(original.content, first.source)
     if lost:
@@ -38,7 +39,7 @@ def edited(original: Original, tables: Sequence[Table]) -> bytes:
     written = set()
     for number, column in zip([*range(1, original.width + 1), *added], first.cells.columns, strict=True):
         if number in added:
-            _head(sheet, header_row, number, column, like=original.width)
+            _write_header(sheet, header_row, number, column, like=original.width)
         for table in tables:
             _write_column(sheet, table, column, number)
             if table.written.get(column):
@@ -49,7 +50,10 @@ def edited(original: Original, tables: Sequence[Table]) -> bytes:
 
 
 def without_outdated_results(tables: Iterable[Table]) -> Iterator[Table]:
-    """A sheet's chunks for a format that has no formulas, less the results that the written cells outdate."""
+    """Yield a sheet's chunks with outdated formula results replaced by `NO_RESULT` text.
+
+    This is for output formats without formulas. A result is outdated if it depends on a written column.
+    """
     first = next(rest := iter(tables))
     if not (first.original and workbook_parts.has_formulas(first.original.content)):
         yield from chain([first], rest)
@@ -83,21 +87,26 @@ def without_outdated_results(tables: Iterable[Table]) -> Iterator[Table]:
 
 
 def _free_columns(sheet: Any, lines: Sequence[int], start: int, count: int) -> range:
-    """The first `count` columns in a row, from `start` on, that hold nothing on these lines.
+    """Return the first `count` consecutive columns, from `start` on, that are empty on these lines.
 
-    A cell that looked blank may hold a formula, or be part of a merged one.
+    A cell that was read as blank may still hold a formula, or be part of a merged range.
     """
     column = start
     while column < start + count:
         storable(None, 1, column)
-        if _merged(sheet, column, lines) or any(sheet.cell(line, column).value is not None for line in lines):
+        if _merged_lines(sheet, column, lines) or any(
+            sheet.cell(line, column).value is not None for line in lines
+        ):
             start = column + 1
         column += 1
     return range(start, start + count)
 
 
-def _merged(sheet: Any, column: int, lines: Sequence[int], *, anchors: bool = True) -> set[int]:
-    """Those of the sorted `lines` on which a column is merged. `anchors` are the top left cells."""
+def _merged_lines(sheet: Any, column: int, lines: Sequence[int], *, anchors: bool = True) -> set[int]:
+    """Return those of the sorted `lines` on which the column is part of a merged range.
+
+    The top left cell of a range is included only if `anchors` is true.
+    """
     found = set[int]()
     for cells in sheet.merged_cells.ranges:
         if cells.min_col <= column <= cells.max_col:
@@ -106,18 +115,18 @@ def _merged(sheet: Any, column: int, lines: Sequence[int], *, anchors: bool = Tr
     return found
 
 
-def _head(sheet: Any, row: int, number: int, header: str, like: int) -> None:
-    """Head an added column in the style of the column `like`."""
+def _write_header(sheet: Any, row: int, number: int, header: str, like: int) -> None:
+    """Write an added column's header in the style of the header of the column `like`."""
     cell, model = put(sheet.cell(row, number), storable(header, row, number)), sheet.cell(row, like)
     for part in ("font", "fill", "border", "alignment"):
         setattr(cell, part, copy(getattr(model, part)))
     if not any(each.min and each.min <= number <= each.max for each in sheet.column_dimensions.values()):
-        sheet.column_dimensions[get_column_letter(number)].width = _WIDTH
+        sheet.column_dimensions[get_column_letter(number)].width = _ADDED_COLUMN_WIDTH
 
 
 def _write_column(sheet: Any, table: Table, column: str, number: int) -> None:
     written, kept = table.written.get(column, ()), []
-    hidden = _merged(sheet, number, table.lines, anchors=False)
+    hidden = _merged_lines(sheet, number, table.lines, anchors=False)
     for line, value, text in zip(table.lines, table.stored(column), table.texts(column), strict=True):
         if line not in written and not _LIKE_ESCAPE.search(text):
             continue
@@ -127,7 +136,7 @@ def _write_column(sheet: Any, table: Table, column: str, number: int) -> None:
             continue
         put(cell, storable(value, line, number), table.highlights.get((column, line)))
         if isinstance(value, float):
-            cell.number_format = _format_for(value, text, cell)
+            cell.number_format = _number_format_for(value, text, cell)
     if kept:
         notify(
             f"{table.source}: {len(kept)} cells of the column {column!r}, from {kept[0]} on, hold formulas "
@@ -135,8 +144,11 @@ def _write_column(sheet: Any, table: Table, column: str, number: int) -> None:
         )
 
 
-def _format_for(value: float, text: str, cell: Any) -> str:
-    """The cell's own number format, unless it would make points look like a percentage or a date."""
+def _number_format_for(value: float, text: str, cell: Any) -> str:
+    """Return a number format that shows `value` as a percentage only if `text` is one, and never as a date.
+
+    The cell's existing format is kept where possible.
+    """
     is_percent = shown(value, cell.number_format).endswith("%")
     if text.endswith("%"):
         own = shown(value, cell.number_format)

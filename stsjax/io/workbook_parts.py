@@ -1,7 +1,7 @@
-"""Loading and saving a whole workbook with openpyxl, and making up for what that does badly.
+"""This module loads and saves a whole workbook with openpyxl, and works around three of its limitations.
 
-openpyxl makes an object for every cell of a merged or linked range, saves no formula's result, and leaves
-some parts out without a warning.
+openpyxl creates an object for every cell of a merged or hyperlinked range, saves no formula results, and
+drops some parts of the file without a warning.
 """
 
 import io
@@ -24,7 +24,7 @@ from openpyxl.worksheet.cell_range import MultiCellRange
 from stsjax.io.formulas import Column, outdated_columns
 from stsjax.io.worksheet import refusing_damage, stored_cells
 
-# What openpyxl leaves out with no warning of its own, by how its parts' names start.
+# openpyxl silently drops these parts of a workbook. Each key is the prefix of a part's name in the archive.
 _LOST_PARTS = {
     "xl/vbaProject": "macros",
     "xl/macrosheets/": "macros",
@@ -45,7 +45,7 @@ _LOST_PARTS = {
     "customUI/": "the custom ribbon",
     "_xmlsignatures/": "digital signatures",
 }
-# The same, by an element of a sheet or of a drawing.
+# openpyxl also silently drops these XML elements of a sheet or a drawing.
 _LOST_ELEMENTS = {
     "sp|cxnSp|grpSp": "shapes and text boxes",
     "legacyDrawingHF": "pictures in headers and footers",
@@ -61,8 +61,11 @@ _FORMULA_CELL = re.compile(rb'<c r="(\w+)"([^<>]*)>(<f[^<>]*/>|<f[^<>]*>[^<]*</f
 
 
 def load(content: bytes, source: str) -> tuple[openpyxl.Workbook, list[str]]:
-    """The workbook to edit, and the names of all that saving it loses. Merged cells load as plain ones."""
-    merged: dict[str, list[str]] = defaultdict(list)  # by part
+    """Load a workbook for editing, and return it with descriptions of the content that saving will lose.
+
+    Merged ranges are kept, but their cells are loaded as ordinary cells.
+    """
+    merged: dict[str, list[str]] = defaultdict(list)  # Both dictionaries are keyed by the part's name.
     linked: dict[str, list[tuple[str, str]]] = defaultdict(list)
     lost: list[str] = []
 
@@ -96,7 +99,7 @@ def has_formulas(content: bytes) -> bool:
 
 
 def save(book: openpyxl.Workbook, original: bytes, written: Collection[Column]) -> bytes:
-    """The workbook as a file. A formula keeps its `original` result, unless that depends on `written`."""
+    """Return the workbook's bytes. A formula keeps its `original` result unless it depends on `written`."""
     outdated = outdated_columns(book, written)
     book.calculation.fullCalcOnLoad = True
     book.save(packed := io.BytesIO())
@@ -121,7 +124,7 @@ def save(book: openpyxl.Workbook, original: bytes, written: Collection[Column]) 
 def _results(
     content: bytes, title: str, outdated: Collection[Column]
 ) -> Iterator[tuple[Any, tuple[str, str]]]:
-    """By row and column, the type and the text of each value that a sheet stores, as xlsx spells them."""
+    """Yield the (row, column) and the xlsx type code and text of each stored value that is not outdated."""
     with warnings.catch_warnings(action="ignore"):
         book = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True, keep_links=False)
     with closing(book):
@@ -147,7 +150,7 @@ def _lost(name: str, part: bytes) -> Iterator[str]:
 
 
 def _rewritten(content: bytes, change: Callable[[str, bytes], bytes]) -> bytes:
-    """A workbook in which each part is what `change` makes of its name and its content."""
+    """Return a copy of the workbook in which each part is replaced by `change(name, part)`."""
     packed = io.BytesIO()
     with (
         zipfile.ZipFile(io.BytesIO(content)) as old,

@@ -1,4 +1,4 @@
-"""Widening a sheet's Excel table or filter, so that sorting keeps the added columns with their rows."""
+"""This module widens a sheet's Excel table or filter, so that sorting also moves the added columns."""
 
 from typing import Any
 
@@ -9,7 +9,7 @@ from stsjax.errors import notify
 from stsjax.io.cells import is_blank, spell
 from stsjax.io.workbook_cells import put
 
-_MAX_HEADER_LENGTH = 255  # of a table's column, in characters
+_MAX_HEADER_LENGTH = 255  # This is Excel's limit on the characters in a table column's header.
 
 
 def widen(sheet: Any, header_row: int, last_column: int, source: str) -> None:
@@ -25,7 +25,7 @@ def widen(sheet: Any, header_row: int, last_column: int, source: str) -> None:
     new = CellRange(min_col=old.max_col + 1, max_col=last_column, min_row=old.min_row, max_row=old.max_row)
     heads = [sheet.cell(header_row, column) for column in range(new.min_col, last_column + 1)]
     others = [*sheet.merged_cells.ranges, *(CellRange(each.ref) for each in sheet.tables.values())]
-    if not all(map(new.isdisjoint, others)) or not all(map(_may_head_a_table, heads)):
+    if not all(map(new.isdisjoint, others)) or not all(map(_is_valid_table_header, heads)):
         notify(
             f"{source}: Excel does not let the table {table.displayName} grow over {new.coord}, which holds "
             "merged cells, another table, or a header that is a formula or very long. The results are "
@@ -34,7 +34,7 @@ def widen(sheet: Any, header_row: int, last_column: int, source: str) -> None:
         return
     for head in heads:
         name = f"column {head.column}" if is_blank(spell(head.value)) else spell(head.value)
-        # Excel wants the headers to differ in more than their case. Reading passes over the added space.
+        # Excel requires headers that differ in more than case. The added space is ignored on reading.
         while _as_stored(name).casefold() in {each.casefold() for each in table.column_names}:
             name += " "
         put(head, name)
@@ -43,7 +43,7 @@ def widen(sheet: Any, header_row: int, last_column: int, source: str) -> None:
     _extend(table, last_column)
 
 
-def _may_head_a_table(cell: Any) -> bool:
+def _is_valid_table_header(cell: Any) -> bool:
     return cell.data_type != "f" and len(spell(cell.value)) < _MAX_HEADER_LENGTH
 
 

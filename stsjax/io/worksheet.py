@@ -1,4 +1,4 @@
-"""Choosing a workbook's sheet, and loading the cells that are in use."""
+"""This module chooses a workbook's sheet, and loads its non-empty cells."""
 
 import warnings
 import zipfile
@@ -23,13 +23,21 @@ from stsjax.io.table import NO_RESULT
 
 MAX_UNPACKED_BYTES = 200_000_000
 MAX_CELLS = 10_000_000
-MAX_EXACT = 10**15  # a spreadsheet keeps 15 digits
-_MAX_LINKS = 20  # in a chain of cells that each repeat the next
+MAX_EXACT = 10**15  # A spreadsheet keeps only 15 significant digits.
+_MAX_LINKS = 20  # A chain of cell references, such as `=B2`, is followed for at most this many steps.
 _UNKNOWN = object()
 
-# openpyxl has no error of its own for a damaged file. SyntaxError is that of the XML parser.
-_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, LookupError, RuntimeError, SyntaxError)
-_BAD_CONTENT = (TypeError, ValueError, AttributeError)
+# openpyxl has no exception class for a damaged file. The XML parser raises SyntaxError.
+_DAMAGED_FILE_ERRORS = (
+    zipfile.BadZipFile,
+    zlib.error,
+    EOFError,
+    OSError,
+    LookupError,
+    RuntimeError,
+    SyntaxError,
+)
+_BAD_CONTENT_ERRORS = (TypeError, ValueError, AttributeError)
 
 Cells = dict[int, dict[int, Any]]  # by row and then by column, both counted from 1
 Place = tuple[int, int]  # a row and a column
@@ -37,12 +45,12 @@ Place = tuple[int, int]  # a row and a column
 
 class Worksheet(NamedTuple):
     name: str
-    source: str  # in messages: the file, and the sheet if there are several
-    rows: dict[int, list[Any]]  # by number: the rows that hold something, all of one width
+    source: str  # the name in messages: the file, and also the sheet if there are several
+    rows: dict[int, list[Any]]  # the non-empty rows by row number, padded to equal width
 
 
 def load_worksheet(file: InputFile) -> Worksheet:
-    """The sheet that the user named, or else the one that holds a table."""
+    """Load the sheet that the user named, or else the only sheet that holds a table."""
     with _opened(file, results=True) as book:
         name = _choose_sheet(book.worksheets, file.source) if file.sheet is None else file.sheet
         check_choice(f"sheet of {file.source}", name, [sheet.title for sheet in book.worksheets])
@@ -51,7 +59,7 @@ def load_worksheet(file: InputFile) -> Worksheet:
         sheets = {name: (cells, formulas)}
 
         def linked_value(title: str, row: int, column: int) -> Any:
-            """The value at the end of a chain of links, or `_UNKNOWN` if another formula is in the way."""
+            """Follow a chain of cell references to its value, or return `_UNKNOWN` at any other formula."""
             for _ in range(_MAX_LINKS):
                 if title not in sheets:
                     if title not in (sheet.title for sheet in book.worksheets):
@@ -69,24 +77,24 @@ def load_worksheet(file: InputFile) -> Worksheet:
     for (row, column), value in values.items():
         if value is not _UNKNOWN:
             cells.setdefault(row, {})[column] = value
-    for row, column in _outside_spare_rows(unknown, cells):
+    for row, column in _drop_filled_down_formulas(unknown, cells):
         cells.setdefault(row, {})[column] = no_result(source, row, column)
     return Worksheet(name, source, _rows_in_use(cells, source))
 
 
 def no_result(source: str, row: int, column: int) -> str:
-    """The text that stands for a formula with no result. It may reach an output, so it names no folder."""
+    """Return the placeholder for a formula with no result. It may be written out, so it omits the folder."""
     return f"{NO_RESULT}{Path(source).name}, cell {get_column_letter(column)}{row}"
 
 
 def _read_cells(file: InputFile, sheet: Any) -> tuple[Cells, dict[Place, str]]:
-    """A sheet's values, and the text of each formula that has no stored result."""
+    """Return a sheet's values, and the text of each formula that has no stored result."""
     cells: Cells = {}
     unfilled, formulas = set(), {}
     for cell in stored_cells(sheet):
         if cell.value is not None:
             cells.setdefault(cell.row, {})[cell.column] = _with_text(cell)
-        elif cell.data_type == "n":  # a formatted empty cell, or a formula that was never calculated
+        elif cell.data_type == "n":  # This is a formatted empty cell, or a formula that was never calculated.
             unfilled.add((cell.row, cell.column))
     if unfilled:
         with _opened(file, results=False) as book:
@@ -96,10 +104,11 @@ def _read_cells(file: InputFile, sheet: Any) -> tuple[Cells, dict[Place, str]]:
     return cells, formulas
 
 
-def _outside_spare_rows(unknown: list[Place], cells: Cells) -> list[Place]:
-    """Leave out the formulas that were filled down past the data, and so stand in rows with nothing else.
+def _drop_filled_down_formulas(unknown: list[Place], cells: Cells) -> list[Place]:
+    """Return the positions in `unknown`, except formulas that were filled down into rows with no data.
 
-    No row is lost by that: if such a column is used, its formulas higher up are an error.
+    Dropping them hides no data: the same column has a formula without a result in a row with data, and that
+    raises an error if the column is used.
     """
     filled = {row for row, values in cells.items() if not all(map(_is_blank, values.values()))}
     columns = {column for row, column in unknown if row in filled}
@@ -107,7 +116,7 @@ def _outside_spare_rows(unknown: list[Place], cells: Cells) -> list[Place]:
 
 
 def choose_other_sheet(path: Path, source: str, taken: str) -> str:
-    """The sheet that holds a table, apart from the one that is `taken`."""
+    """Return the name of the sheet that holds a table, ignoring the sheet `taken`."""
     with _opened(InputFile(path, source, None, None, lambda _: 0), results=True) as book:
         if book.sheetnames == [taken]:
             raise InputError(f"{source} has no other sheet than {taken!r}. Put the answers in a second one.")
@@ -116,9 +125,9 @@ def choose_other_sheet(path: Path, source: str, taken: str) -> str:
 
 @contextmanager
 def _opened(file: InputFile, *, results: bool) -> Iterator[openpyxl.Workbook]:
-    """The workbook, with its formulas' last `results` or with their text."""
+    """Open the workbook read-only. A formula cell gives its stored result if `results`, or else its text."""
     with refusing_damage(file.source), file.path.open("rb") as content, warnings.catch_warnings():
-        warnings.filterwarnings("ignore", module="openpyxl")  # about parts that are not read
+        warnings.filterwarnings("ignore", module="openpyxl")  # Its warnings concern parts that are not read.
         _check_archive(content, file.source)
         book = openpyxl.load_workbook(content, read_only=True, data_only=results, keep_links=False)
         with closing(book):
@@ -127,19 +136,19 @@ def _opened(file: InputFile, *, results: bool) -> Iterator[openpyxl.Workbook]:
 
 @contextmanager
 def refusing_damage(source: str) -> Iterator[None]:
-    """Turn what openpyxl raises for a damaged workbook into an error for its user."""
+    """Convert the exceptions that openpyxl raises for a damaged workbook into an InputError."""
     try:
         yield
     except InputError:
         raise
-    except (*_DAMAGE, *_BAD_CONTENT) as error:
+    except (*_DAMAGED_FILE_ERRORS, *_BAD_CONTENT_ERRORS) as error:
         raise InputError(
             f"{source} is damaged, or is no ordinary xlsx workbook. Save it again as xlsx or CSV."
         ) from error
 
 
 def _check_archive(content: BinaryIO, source: str) -> None:
-    """Hold a workbook to the limit, and test its checksums: openpyxl passes over some damaged parts."""
+    """Check a workbook's unpacked size and its checksums, because openpyxl ignores some damaged parts."""
     with zipfile.ZipFile(content) as archive:
         if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
             limit = f"{MAX_UNPACKED_BYTES // 10**6} MB"
@@ -149,13 +158,14 @@ def _check_archive(content: BinaryIO, source: str) -> None:
 
 
 def stored_cells(sheet: Any) -> Iterator[Any]:
-    """The cells that the file has, of a sheet that was opened read-only."""
-    sheet.reset_dimensions()  # or every row is padded to the size that the sheet claims, which may be wrong
+    """Yield the cells that are stored in the file, for a sheet that was opened read-only."""
+    # Without this, every row is padded to the size that the sheet declares, which may be wrong.
+    sheet.reset_dimensions()
     return (cell for row in sheet.iter_rows() for cell in row if cell is not EMPTY_CELL)
 
 
 def _choose_sheet(sheets: list[Any], source: str) -> str:
-    """The one visible sheet that holds a table. A sheet of notes in one column is passed over."""
+    """Return the name of the only visible sheet that holds a table. A single column of notes is skipped."""
     if len(sheets) == 1:
         return sheets[0].title
     visible = [sheet for sheet in sheets if sheet.sheet_state == "visible"]
@@ -170,7 +180,7 @@ def _choose_sheet(sheets: list[Any], source: str) -> str:
 
 
 def _count_dimensions(sheet: Any) -> int:
-    """0 for an empty sheet, 1 if its values lie in one row or column, and otherwise 2."""
+    """Return 0 for an empty sheet, 1 if its values lie in one row or column, and otherwise 2."""
     rows, columns = set(), set()
     for cell in stored_cells(sheet):
         if not _is_blank(cell.value):
@@ -186,7 +196,7 @@ def _is_blank(value: Any) -> bool:
 
 
 def _with_text(cell: Any) -> Any:
-    """A cell's value, together with its text if its number format changes that."""
+    """Return a cell's value, wrapped in `Shown` if its number format changes how it is displayed."""
     value = _value(cell.value)
     if isinstance(value, str | None) or (code := cell.number_format or "General") == "General":
         return value
@@ -194,9 +204,10 @@ def _with_text(cell: Any) -> Any:
 
 
 def _value(stored: Any) -> Any:
-    """A cell's value in its plainest type: 3 for 3.0, and a date for midnight."""
+    """Convert a stored value to its simplest type: 3 for 3.0, and a date for a datetime at midnight."""
     match stored:
-        case str():  # xlsx spells a control character as _x000D_, and may spell an emoji as two such halves
+        # xlsx escapes a control character as in _x000D_, and may escape an emoji as a surrogate pair.
+        case str():
             return unescape(stored).encode("utf-16", "surrogatepass").decode("utf-16", "replace") or None
         case bool():
             return stored
@@ -209,13 +220,13 @@ def _value(stored: Any) -> Any:
 
 
 def _rows_in_use(cells: Cells, source: str) -> dict[int, list[Any]]:
-    """Leave out the rows that are blank, and the blank columns on the right."""
+    """Return the rows as lists of equal width, without blank rows or trailing blank columns."""
     used, width = [], 0
     for row in sorted(cells):
         if filled := [column for column, value in cells[row].items() if not _is_blank(value)]:
             used.append(row)
             width = max(width, *filled)
-            if row * width > MAX_CELLS:  # the output would have to repeat the empty ones
+            if row * width > MAX_CELLS:  # Empty cells count too, because the output must reproduce them.
                 raise InputError(
                     f"{source}: with {get_column_letter(max(filled))}{row} it spans over {MAX_CELLS:,} "
                     "cells, the limit. Clear any stray cells, or save it as CSV."

@@ -1,6 +1,6 @@
-"""Writing a command's outputs, without replacing an input or a file that a person has changed.
+"""This module writes a command's outputs, without replacing an input or a file that a user has changed.
 
-A table is written in the format that the output's name asks for, as much like its input as that allows.
+The output's suffix selects the format. The input's dialect is kept as far as that format allows.
 """
 
 import hashlib
@@ -20,7 +20,7 @@ from stsjax.store import Store
 
 
 def check_output(path: str | Path, inputs: Iterable[str | Path], *, table: bool = True) -> None:
-    """Refuse an output that is an input, or cannot be written.
+    """Raise an InputError if the output would overwrite an input or cannot be written.
 
     Args:
         path: The output, or `-` for standard output.
@@ -33,7 +33,7 @@ def check_output(path: str | Path, inputs: Iterable[str | Path], *, table: bool 
         suffixes = ", ".join(_formats_by_suffix())
         raise InputError(f"The name {path} gives no format. End it with one of: {suffixes}.")
     target = destination(path)
-    if os.path.isdir(target):  # noqa: PTH112 (unlike Path's, it does not raise)
+    if os.path.isdir(target):  # noqa: PTH112 (Path.is_dir can raise PermissionError)
         raise InputError(f"The output {path} is a folder. Name a file.")
     if same := [source for source in inputs if _is_same_file(source, target)]:
         raise InputError(f"The output {path} would overwrite the input {same[0]}. Choose another name.")
@@ -43,7 +43,7 @@ def check_output(path: str | Path, inputs: Iterable[str | Path], *, table: bool 
 
 
 def check_unchanged(path: str | Path) -> None:
-    """Refuse to replace a file unless it is empty, or has the very bytes of an output that stsjax wrote."""
+    """Raise an InputError if the file exists, is not empty, and is not an unchanged output of stsjax."""
     digest = None if str(path) == "-" else digest_of(destination(path))
     if digest and not _outputs().read([digest]):
         raise changed_output(path)
@@ -57,7 +57,7 @@ def changed_output(path: str | Path) -> InputError:
 
 
 def digest_of(path: Path) -> str | None:
-    """The SHA-256 of a file's bytes, or None if there is no file or it is empty."""
+    """Return the SHA-256 digest of a file, or None if the file is missing or empty."""
     try:
         if not (path.is_file() and path.stat().st_size):
             return None
@@ -69,7 +69,10 @@ def digest_of(path: Path) -> str | None:
 
 @contextmanager
 def replacing(path: str | Path, *, force: bool = False) -> Iterator[Path]:
-    """Yield a draft as `atomic` does. It is recorded as an output, and replaces only what may be replaced."""
+    """Yield a temporary path that atomically replaces `path`, and record the result as an output of stsjax.
+
+    Unless `force` is set, an existing file must pass `check_unchanged`.
+    """
     with atomic(path) as draft:
         yield draft
         if digest := digest_of(draft):
@@ -81,7 +84,7 @@ def replacing(path: str | Path, *, force: bool = False) -> Iterator[Path]:
 def write_table(
     tables: Table | Iterable[Table], path: str | Path, *, inputs: Iterable[str | Path], force: bool = False
 ) -> None:
-    """Write a table to a file that appears only when it is whole.
+    """Write a table atomically, so that an incomplete file never appears.
 
     Args:
         tables: The table, or its chunks, which are written as they come.
@@ -105,7 +108,7 @@ def write_table(
 
 
 def _outputs() -> Store:
-    """The digests of the outputs that stsjax has written."""
+    """Return the store that holds the digests of the outputs that stsjax has written."""
     return Store("outputs", {})
 
 
@@ -126,7 +129,10 @@ def _is_same_file(source: str | Path, target: Path) -> bool:
 
 
 def _output_dialect(source: Dialect, suffix: str) -> Dialect:
-    """Standard output has no suffix. It gets the input's format if that is text, and otherwise CSV."""
+    """Return the dialect for an output with this suffix.
+
+    Standard output has no suffix. It gets the input's format if that is a text format, and otherwise CSV.
+    """
     as_text = source.format if FORMATS[source.format].place == "line" else Dialect().format
     name = _formats_by_suffix().get(suffix, as_text)
     kept = source if name == source.format else Dialect(name, titles=source.titles, sheet=source.sheet)

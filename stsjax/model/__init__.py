@@ -1,3 +1,3 @@
-"""The tree, the prior, the likelihoods and the NumPyro function."""
+"""The statistical model: its tree, its prior, its likelihoods and its NumPyro function."""
 
-MODELS = ("adaptive", "global", "individual", "robust")  # the ways in which domains share their weights
+MODELS = ("adaptive", "global", "individual", "robust")  # These differ in how domains share their weights.

@@ -1,7 +1,7 @@
-"""A pretrained prior as distributions that can be drawn from.
+"""This module expresses a pretrained prior as distributions that can be sampled.
 
 An anchor multiplies the prior N(w | parent, scale**2) of a node's weights by a Gaussian from public data.
-Given the scales that product is Gaussian again, and so is what it makes of the weights above. Its normaliser
+Given the scales that product is Gaussian again, and so is its message to the weights above. Its normaliser
 Z depends on the scales, and so changes their prior: see `tilted`.
 """
 
@@ -22,14 +22,14 @@ Matrices = Float[Array, "node feature feature"]
 
 
 class Conditional(NamedTuple):
-    """w ~ N(offset + gain @ w_parent, covariance), given the scales and the anchors at and below a node."""
+    """Given the scales and the anchors at and below a node, w ~ N(offset + gain @ w_parent, covariance)."""
 
     offset: Vectors
     gain: Matrices
     covariance: Matrices
 
     def given(self, parent: Vectors) -> dist.Distribution:
-        """A multivariate normal with a `loc` and a `scale` for each weight, as `LocScaleReparam` needs."""
+        """Return a multivariate normal with a `loc` and a `scale` per weight, for `LocScaleReparam`."""
         deviation = jnp.sqrt(jnp.diagonal(self.covariance, axis1=-2, axis2=-1))
         correlation_tril = jnp.linalg.cholesky(self.covariance) / deviation[..., None]
 
@@ -44,11 +44,11 @@ class Conditional(NamedTuple):
 
 class _Unregistered(dist.MultivariateNormal):
     def __init_subclass__(cls) -> None:
-        """NumPyro registers each subclass with JAX, which would keep it and its arrays for ever."""
+        """Skip NumPyro's registration with JAX, which would keep each subclass and its arrays alive."""
 
 
 def anchored(levels: Sequence[Level]) -> Sequence[Level]:
-    """The levels from the roots down to the last one with an anchor that says something."""
+    """Return the levels from the roots down to the last one that has a nonzero anchor."""
     depths = [
         depth for depth, level in enumerate(levels, 1) if level.anchor is not None and level.anchor.any()
     ]
@@ -56,15 +56,15 @@ def anchored(levels: Sequence[Level]) -> Sequence[Level]:
 
 
 def conditionals(levels: Sequence[Level], scales: Sequence[Vectors]) -> list[Conditional]:
-    """Of each level's weights, given each node's scales."""
+    """Return the conditional distribution of each level's weights, given each node's scales."""
     return _conditionals([level.anchor for level in levels], [level.parent for level in levels], scales)
 
 
 def tilted(levels: Sequence[Level]) -> list[Level]:
-    """The levels, with Z taken into the log-normal priors of their scales.
+    """Return the levels with the normaliser Z absorbed into the log-normal priors of their scales.
 
     A log-normal times scale**slope is a log-normal whose `loc` has grown by slope * log_sd**2. So this is
-    exact as far as log Z is linear in the log scales. They are wide and all but fixed, so it nearly is.
+    exact as far as log Z is linear in the log scales. The scales are wide and nearly fixed, so it nearly is.
     """
     medians = [np.exp(_log_normal(level).loc)[level.group] for level in levels]
     slopes = _slopes(conditionals(levels, medians), [level.parent for level in levels], medians)
@@ -89,7 +89,7 @@ def _conditionals(
     """Pass the anchors up the tree, as messages [A b] that stand for exp(b'w - w'Aw / 2).
 
     With S = diag(scale) and M = I + S A S, a node has the covariance S M^-1 S and the gain S M^-1 S^-1. It
-    sends gain' [A b] to its parent. Nothing is subtracted, so this keeps its digits in float32.
+    sends gain' [A b] to its parent. Nothing is subtracted, so there is no cancellation in float32.
     """
     nodes, size = scales[-1].shape
     message = jnp.zeros((nodes, size, size + 1))
@@ -112,7 +112,7 @@ def _conditionals(
 def _slopes(
     found: Sequence[Conditional], parents: Sequence[Int[Array, " node"]], scales: Sequence[Vectors]
 ) -> list[Vectors]:
-    """d log Z / d log scale = E[(w - w_parent)**2] / scale**2 - 1, for each node, from the roots down."""
+    """Return d log Z / d log scale = E[(w - w_parent)**2] / scale**2 - 1 for each node, roots first."""
     slopes, size = [], scales[0].shape[1]
     mean, covariance = jnp.zeros((1, size)), jnp.zeros((1, size, size))
     for (offset, gain, own), parent, scale in zip(found, parents, scales, strict=True):

@@ -1,4 +1,4 @@
-"""A model's spec from its tree and its prior: with uniform scales, as in the paper, or log-normal ones."""
+"""This module builds a model's spec from its tree, with uniform scales as in the paper or log-normal ones."""
 
 from collections.abc import Sequence
 
@@ -22,7 +22,7 @@ def uniform_spec(
     max_noise: float,
     noise_depth: int,
 ) -> ModelSpec:
-    """One scale for each root, level and feature, and one noise for each node of level `noise_depth`.
+    """Build a spec with one scale per root, level and feature, and one noise per node of `noise_depth`.
 
     `graded` marks the leaves that have labels on the unit scale, and so have noise.
     """
@@ -47,7 +47,9 @@ def log_normal_spec(
     noise_depth: int,
     text_effect: bool,
 ) -> ModelSpec:
-    """Each node of level `task_depth` has its own scales, and pools the noise of its nodes of `noise_depth`.
+    """Build a spec in which each node of level `task_depth` has its own scales.
+
+    Each such node also pools the noise of its descendants in level `noise_depth`.
 
     The levels below a task share its spread equally, in variance. A level above the tasks takes the
     narrowest of their scales.
@@ -79,7 +81,7 @@ def log_normal_spec(
 
 
 def with_outliers(spec: ModelSpec, depth: int, prior: Prior) -> ModelSpec:
-    """The robust model: each node of level `depth` gets the variable `apart`, 1 if it stands apart."""
+    """Make the model robust: each node of level `depth` gets an outlier indicator, named `apart`."""
     if not 0 < depth < len(spec.levels):
         raise ValueError(f"Level {depth} is not below the roots of a tree with {len(spec.levels)} levels.")
     outliers = Outliers(float(prior.outlier_chance), float(prior.outlier_widening))
@@ -90,13 +92,13 @@ def with_outliers(spec: ModelSpec, depth: int, prior: Prior) -> ModelSpec:
 
 
 def with_graders(spec: ModelSpec, names: Plate, leaf: Int[np.ndarray, " answer"], prior: Prior) -> ModelSpec:
-    """The graders' model: each has a severity and a noise. `leaf` is that of each answer."""
+    """Give each grader a severity and a noise. `leaf` holds the leaf of each answer."""
     noise = LogNormal(np.log(prior.grader_noise), float(prior.grader_noise_log_sd))
     return spec._replace(graders=Graders(names, float(prior.severity), noise, leaf))
 
 
 def _level(tree: Tree, depth: int, owner: int, prior: Uniform | LogNormal) -> Level:
-    """A level whose nodes share scales if they have the same ancestor in level `owner`."""
+    """Build a level whose nodes share scales if they have the same ancestor in level `owner`."""
     parent = tree.ancestors(depth, depth - 1) if depth else np.zeros(len(tree.nodes[0]), int)
     return Level(_plate(tree, depth), parent, _plate(tree, owner), tree.ancestors(depth, owner), prior)
 
@@ -104,7 +106,7 @@ def _level(tree: Tree, depth: int, owner: int, prior: Uniform | LogNormal) -> Le
 def _graded_nodes(
     tree: Tree, graded: Bool[np.ndarray, " leaf"], depth: int
 ) -> tuple[Plate, np.ndarray, np.ndarray]:
-    """A level's nodes that have graded labels: their plate, each leaf's place in it, and their indices."""
+    """Return the plate of a level's graded nodes, each leaf's position in it, and the nodes' indices."""
     ancestor = tree.ancestors(len(tree.levels) - 1, depth)
     nodes, plate = np.unique(ancestor[graded]), _plate(tree, depth)
     if len(nodes) < plate.size:

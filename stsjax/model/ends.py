@@ -1,4 +1,4 @@
-"""Predictions that give the two ends of the label range probabilities of their own.
+"""This module mixes point masses at the two ends of the label range into a prediction.
 
 Evidence from outside the model, such as a number that differs, says that a row's label is the lowest with the
 probability a, or the highest with the probability b. Under any likelihood, its label then follows
@@ -15,7 +15,7 @@ from stsjax.model.likelihoods import Likelihood, Prediction, Score, Values
 
 
 def predict(likelihood: Likelihood, score: Score, interval: float, step: Values | None = None) -> Prediction:
-    """As `Likelihood.predict`, for rows whose grades are `step` apart."""
+    """Return the mixture's mean and central interval, for rows whose grades are `step` apart."""
     own = likelihood.with_step(step).predict(score, interval)
     if score.ends is None:
         return own
@@ -33,7 +33,7 @@ def predict(likelihood: Likelihood, score: Score, interval: float, step: Values 
 
 
 def probabilities(likelihood: Likelihood, score: Score, step: float) -> Float[np.ndarray, "pair grade"]:
-    """As `Likelihood.probabilities`."""
+    """Return the mixture's probability of each grade."""
     found = likelihood.probabilities(score, step)
     if score.ends is not None:
         found = found * np.maximum(1 - score.ends.sum(axis=1, keepdims=True), 0.0)
@@ -42,6 +42,6 @@ def probabilities(likelihood: Likelihood, score: Score, step: float) -> Float[np
 
 
 def _quantile(likelihood: Likelihood, score: Score, share: float) -> Values:
-    """Any quantile is a bound of some central interval."""
+    """Return a quantile of the likelihood's prediction, as a bound of the matching central interval."""
     central = likelihood.predict(score, abs(2 * share - 1))
     return np.clip(central.upper if share > 0.5 else central.lower, 0.0, 1.0)

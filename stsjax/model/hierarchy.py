@@ -1,4 +1,4 @@
-"""The model as a NumPyro function. This is the definition that every sampler is held to."""
+"""The model as a NumPyro function. This is the definition against which every sampler is tested."""
 
 from collections.abc import Sequence
 
@@ -9,9 +9,9 @@ from jaxtyping import Array, ArrayLike, Float
 from numpyro import handlers
 
 from stsjax.model import anchors
-from stsjax.model.distributions import distribution, each, plate
 from stsjax.model.labels import sample_labels
 from stsjax.model.likelihoods import Likelihood
+from stsjax.model.plates import distribution, each, plate
 from stsjax.model.spec import (
     Graders,
     Level,
@@ -42,13 +42,15 @@ __all__ = [
 
 
 def hierarchy(spec: ModelSpec, data: ModelData, offset: ArrayLike = 0.0) -> None:
-    """Each node's weights scatter around its parent's (Sultan et al. 2016, Figures 1 to 4).
+    """Define the model, in which each node's weights are drawn around those of its parent.
+
+    This generalises the models in Figures 1 to 4 of Sultan et al. (2016).
 
     Args:
         spec: The tree, its priors and its likelihoods.
         data: The rows. Each likelihood observes its rows' labels at its own site, such as `score` or
-            `relevant`. With `data.label` set to None, those sites draw the labels instead.
-        offset: Added to each row's score. A model that calls this one passes its own terms here.
+            `relevant`. If `data.label` is None, those sites draw the labels instead.
+        offset: A term that is added to each row's score. A model that extends this one passes its terms here.
     """
     w = jnp.zeros((1, spec.features.size))
     if pretrained := anchors.anchored(spec.levels):
@@ -59,9 +61,10 @@ def hierarchy(spec: ModelSpec, data: ModelData, offset: ArrayLike = 0.0) -> None
 
 
 def unnormalised(spec: ModelSpec, data: ModelData) -> None:
-    """`hierarchy`, with each anchor as a factor: cheaper to evaluate, but no use for drawing from the prior.
+    """Define the same model as `hierarchy`, but with each anchor as an unnormalised factor.
 
-    This is the density that the fast kernel and the other built-in samplers draw from.
+    The built-in samplers draw from this density. It is cheaper to evaluate, but it cannot generate draws from
+    the prior.
     """
     bare = tuple(level._replace(anchor=None) for level in spec.levels)
     with handlers.trace() as sites:
@@ -76,7 +79,7 @@ def unnormalised(spec: ModelSpec, data: ModelData) -> None:
 def sample_pretrained(
     spec: ModelSpec, levels: Sequence[Level], w: Float[Array, "1 feature"]
 ) -> Float[Array, "node feature"]:
-    """Sample the levels that an anchor bears on: all their scales, and then their weights."""
+    """Sample the levels that an anchor affects, scales first, and return the weights of the last of them."""
     scales = [sample_scales(spec, level) for level in anchors.tilted(levels)]
     for level, conditional in zip(levels, anchors.conditionals(levels, scales), strict=True):
         with each(level.nodes):
@@ -85,6 +88,7 @@ def sample_pretrained(
 
 
 def sample_scales(spec: ModelSpec, level: Level) -> Float[Array, "node feature"]:
+    """Sample a level's scales, and return those of each node. A node that stands apart gets wider scales."""
     with plate(level.groups, -2), plate(spec.features, -1):
         scale = numpyro.sample(f"scale_{level.nodes.name}", distribution(level.prior))
     scale = jnp.asarray(scale)[level.group]
@@ -98,5 +102,6 @@ def sample_scales(spec: ModelSpec, level: Level) -> Float[Array, "node feature"]
 def sample_weights(
     spec: ModelSpec, level: Level, above: Float[Array, "parent feature"], scale: Float[Array, "node feature"]
 ) -> Float[Array, "node feature"]:
+    """Sample each node's weights around those of its parent in the level `above`."""
     with plate(level.nodes, -2), plate(spec.features, -1):
         return jnp.asarray(numpyro.sample(f"w_{level.nodes.name}", dist.Normal(above[level.parent], scale)))

@@ -1,18 +1,18 @@
-"""The labels' part of the NumPyro function: from each row's weighted sum to what was observed."""
+"""The observation model of the NumPyro function, which leads from each row's weighted sum to its label."""
 
 import jax.numpy as jnp
 import numpyro
 import numpyro.distributions as dist
 from jaxtyping import Array, Float
 
-from stsjax.model.distributions import Floor, distribution, each, plate
+from stsjax.model.plates import Floor, distribution, each, plate
 from stsjax.model.spec import Graders, ModelData, ModelSpec, Pooled, Residual, by_likelihood
 
 ByPair = Float[Array, " pair"]
 
 
 def sample_labels(spec: ModelSpec, data: ModelData, mean: ByPair) -> None:
-    """Observe each row's label, or draw it if `data.label` is None."""
+    """Observe each row's label given its weighted sum `mean`, or draw the label if `data.label` is None."""
     if spec.residual is not None:
         leaf_noise, text_effect = sample_residual(spec, spec.residual, data)
         score, noise = mean + text_effect, leaf_noise[data.leaf]
@@ -34,7 +34,7 @@ def sample_labels(spec: ModelSpec, data: ModelData, mean: ByPair) -> None:
 def sample_residual(
     spec: ModelSpec, residual: Residual, data: ModelData
 ) -> tuple[Float[Array, " leaf"], ByPair]:
-    """Sample each leaf's noise, and the text effect's value at each row."""
+    """Sample the noise and the text effect, and return each leaf's noise and the effect at each row."""
     noise = sample_deviation("noise", residual)
     if residual.amplitude is None or data.basis is None:
         return noise, jnp.zeros(len(data.leaf))
@@ -45,7 +45,7 @@ def sample_residual(
 
 
 def sample_deviation(name: str, residual: Residual) -> Float[Array, " leaf"]:
-    """Sample the noise, or the text effect's amplitude, of each group of leaves."""
+    """Sample the "noise" or the "amplitude" of each group of leaves, and return its value for each leaf."""
     prior = residual.priors[name]
     if isinstance(prior, Pooled):
         with each(residual.pools):
@@ -62,10 +62,12 @@ def sample_deviation(name: str, residual: Residual) -> Float[Array, " leaf"]:
 def sample_graders(
     graders: Graders, data: ModelData, leaf_noise: Float[Array, " leaf"]
 ) -> tuple[ByPair, ByPair]:
-    """What its answer's noise and its grader's severity add to each row's score, and its grader's noise."""
-    severity = jnp.asarray(
-        numpyro.sample("severity", dist.ZeroSumNormal(graders.severity, (graders.names.size,)))
-    )
+    """Sample the graders' variables, and return the shift in each row's score and the noise of its grader.
+
+    The shift is the noise that all labels of the row's answer share, minus the grader's severity.
+    """
+    severity_prior = dist.ZeroSumNormal(graders.severity, (graders.names.size,))
+    severity = jnp.asarray(numpyro.sample("severity", severity_prior))
     with each(graders.names):
         noise = jnp.asarray(numpyro.sample("grader_noise", distribution(graders.noise)))
     with numpyro.plate("shared_answer", len(graders.leaf)):

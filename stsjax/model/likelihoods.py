@@ -1,7 +1,8 @@
-"""How a row's score becomes its label. A new likelihood is a subclass, and an entry in `LIKELIHOODS`.
+"""The likelihoods, which say how a row's score becomes its label.
 
-A score is the weighted sum of a row's features, plus the text effect. NumPyro is imported only where a
-distribution is made, since the fast kernel and the predictions do without it.
+A score is the weighted sum of a row's features plus the text effect. To add a likelihood, subclass
+`Likelihood` and enter the class in `LIKELIHOODS`. NumPyro is imported only where a distribution is built,
+because the Gibbs sampler and the predictions do not need it.
 """
 
 from abc import ABC, abstractmethod
@@ -20,44 +21,57 @@ if TYPE_CHECKING:
 
 Values = Float[np.ndarray, " pair"]
 Draws = Float[np.ndarray, "draw pair"]
-MIN_DOF = 4.0  # of a predictive Student t, so that its variance is well defined
-MAX_DOF = 1e15  # where the noise is known, and the t is a normal
-MIN_PRECISION = np.finfo(float).tiny ** 0.5  # safe to divide by, and to square
-MIN_INFORMATION = 1e-6  # of a label with a latent score, as a share of what the score itself would give
+MIN_DOF = 4.0  # A predictive Student t has at least these degrees of freedom, so its variance is finite.
+MAX_DOF = 1e15  # These degrees of freedom make the t a normal, for when the noise is known exactly.
+MIN_PRECISION = np.finfo(float).tiny ** 0.5  # This is safe to divide by and to square.
+MIN_INFORMATION = 1e-6  # A label gives at least this share of the information in its latent score.
 BISECTIONS = 30
-NORMAL = ndtri((np.arange(200) + 0.5) / 200)  # evenly spaced quantiles, to average over a normal
+NORMAL = ndtri((np.arange(200) + 0.5) / 200)  # A mean over these quantiles integrates over N(0, 1).
 
 
 class Mixture(NamedTuple):
-    """Normals of equal weight, as they differ from one another."""
+    """The components of an equally weighted mixture of normals, for each row.
 
-    offset: Float[np.ndarray, "component pair"]  # from the mixture's mean
-    variance: Float[np.ndarray, "component pair"]  # beyond what all have
+    Attributes:
+        offset: The difference between each component's mean and the mixture's mean.
+        variance: Each component's variance in excess of the variance that all components share.
+    """
+
+    offset: Float[np.ndarray, "component pair"]
+    variance: Float[np.ndarray, "component pair"]
 
     @property
     def total(self) -> Values:
-        """The variance that these differences add."""
+        """The variance that the offsets and the excess variances add to the mixture."""
         return np.mean(self.offset**2 + self.variance, axis=0)
 
 
 class Score(NamedTuple):
-    """The posterior of the scores of some rows in one node of the tree."""
+    """The posterior distribution of the scores of some rows in one node of the tree.
+
+    Attributes:
+        mean: The mean of each score.
+        variance: The total variance of each score, including that of the mixture.
+        noise: The node's noise in each draw. It is zero on the logit scale.
+        mixture: The components of a skewed posterior. Labels at an end of the range bound a score from one
+            side only, which causes the skew.
+        ends: The extra probabilities of the lowest and the highest label, as `model.ends` defines them.
+    """
 
     mean: Values
     variance: Values
-    noise: Float[np.ndarray, " draw"]  # the node's noise in each draw; zeros on the logit scale
-    # Labels at one end bound a score from one side only, which skews it. `variance` is then the mixture's.
+    noise: Float[np.ndarray, " draw"]
     mixture: Mixture | None = None
-    ends: Float[np.ndarray, "pair 2"] | None = None  # as `model.ends` describes them
+    ends: Float[np.ndarray, "pair 2"] | None = None
 
     @property
     def deviation(self) -> Values:
-        """Of the score and the noise together."""
+        """The standard deviation of the score plus the noise."""
         return np.sqrt(self.variance + np.mean(self.noise**2))
 
     @property
     def components(self) -> tuple[Float[np.ndarray, "component pair"], Float[np.ndarray, "component pair"]]:
-        """Their means, and their deviations with the noise."""
+        """The mean of each mixture component, and its standard deviation including the noise."""
         if self.mixture is None:
             return self.mean[None], self.deviation[None]
         shared = self.deviation**2 - self.mixture.total
@@ -70,6 +84,8 @@ class Score(NamedTuple):
 
 
 class Prediction(NamedTuple):
+    """Each row's expected label, and the bounds of its interval."""
+
     mean: Values
     lower: Values
     upper: Values
@@ -77,46 +93,57 @@ class Prediction(NamedTuple):
 
 @dataclass(frozen=True)
 class Likelihood(ABC):
+    """The distribution of a label given its row's score.
+
+    Attributes:
+        name: The key of the class in `LIKELIHOODS`.
+        site: The NumPyro site that observes the labels.
+        unit_scale: If true, labels and scores are scaled to [0, 1], and the model has noise and a text
+            effect. If false, scores are logits, and the model has neither.
+        augmentation: The key in `inference.gibbs.leaves.AUGMENTATIONS` of the Gibbs step for this
+            likelihood. If it is None, only the other samplers can fit the likelihood.
+    """
+
     name: ClassVar[str]
-    site: ClassVar[str] = "score"  # the NumPyro site that observes the labels
-    # If true, labels and scores are scaled to [0, 1], and there is noise and a text effect.
-    # If false, scores are logits, and there is neither.
+    site: ClassVar[str] = "score"
     unit_scale: ClassVar[bool] = True
+    augmentation: ClassVar[str | None] = None
+
+    def __init_subclass__(cls) -> None:
+        """Stop a subclass that changes the distribution from inheriting the augmentation of the old one."""
+        owner: Any = next(base for base in cls.__mro__ if "augmentation" in vars(base))
+        if cls.distribution is not owner.distribution:
+            cls.augmentation = None
 
     def with_step(self, step: Any) -> Self:
-        """The likelihood of rows whose grades are this far apart. Most likelihoods are the same for any."""
+        """Return the likelihood for grades that are `step` apart. Most likelihoods ignore the step."""
         return self
 
     def allows(self, label: Values) -> Bool[np.ndarray, " pair"]:
-        """Which of these labels, all within the range, the likelihood can give."""
+        """Return which of the labels the likelihood can generate. They must all lie within the range."""
         return np.ones(len(label), bool)
 
     @abstractmethod
     def distribution(self, score: Any, noise: Any) -> "Distribution":
-        """Of each row's label, given its score and its noise. This defines the likelihood."""
+        """Return the distribution of each row's label given its score and noise. This defines the model."""
 
     @abstractmethod
     def predict(self, score: Score, interval: float) -> Prediction:
-        """The expected label, and a central interval that holds the share `interval`."""
+        """Return each row's expected label, and a central interval with the probability `interval`."""
 
     def probabilities(self, score: Score, step: float) -> Float[np.ndarray, "pair grade"]:
-        """Of each grade in `grades.every(step)`."""
+        """Return each row's predictive probability of each grade in `grades.every(step)`."""
         raise InputError(f"The likelihood {self.name!r} gives no probabilities of grades.")
 
     @abstractmethod
     def approximation(self, label: Values, score: Values, noise: Values) -> tuple[Values, Values]:
-        """A value z and a precision t for each row, such that N(z | s, 1 / t) is close to p(label | s).
+        """Return a value z and a precision t for each row, such that N(z | s, 1 / t) ∝ p(label | s) roughly.
 
-        The match is best for s near `score`. Every precision is positive.
+        The approximation is best for s near `score`. Every precision is positive.
         """
 
-    def natural_parameters(self, label: Values, score: Values, noise: Values) -> tuple[Values, Values]:
-        """The approximation as (t z, t), the form in which Gaussian factors add up."""
-        value, precision = self.approximation(label, score, noise)
-        return precision * value, precision
-
     def log_density(self, label: Values, mean: Draws, variance: Draws, noise: Draws) -> Draws:
-        """log p(label) in each draw, where the score is N(mean, variance). A variance may be zero."""
+        """Return log p(label) in each draw, if the score is N(mean, variance). A variance may be zero."""
         import jax
 
         quantiles = NORMAL if variance.any() else np.zeros(1)
@@ -130,28 +157,31 @@ class Likelihood(ABC):
 
 @dataclass(frozen=True)
 class Graded(Likelihood):
-    """A label says where a latent score lies, which is N(score, noise**2)."""
+    """A likelihood whose label is a function of a latent score, which is N(score, noise**2)."""
 
     @abstractmethod
     def bounds(self, label: Values) -> tuple[Values, Values]:
-        """The lowest and the highest latent score that gives each label. They may be equal, or infinite."""
+        """Return the lowest and highest latent score that give each label. They may be equal or infinite."""
 
     @abstractmethod
     def label(self, latent: Values) -> Values:
-        """The label that each latent score gives."""
+        """Return the label that each latent score gives."""
 
     def share_below(self, score: Score, cut: Values | float) -> Values:
-        """The predictive probability that each row's latent score is below `cut`."""
+        """Return the predictive probability that each row's latent score is below `cut`."""
         means, deviation = score.components
         return ndtr((cut - means) / deviation).mean(axis=0)
 
     def probabilities(self, score: Score, step: float) -> Float[np.ndarray, "pair grade"]:
-        """A grade's is that it is the nearest one to the latent score."""
+        """Return the probability that each grade is the one nearest to each row's latent score."""
         _, cuts = grades.cuts(grades.every(step), step)
         return np.diff([self.share_below(score, cut) for cut in cuts], axis=0, prepend=0.0).T
 
     def quantile(self, score: Score, share: float) -> Values:
-        """Of each row's label. The latent score's lies among its components', and bisection finds it."""
+        """Return the `share` quantile of each row's label.
+
+        The latent score's quantile lies between those of its mixture components, and is found by bisection.
+        """
         means, deviation = score.components
         each = means + ndtri(share) * deviation
         low, high = each.min(axis=0), each.max(axis=0)
@@ -163,24 +193,23 @@ class Graded(Likelihood):
 
     @abstractmethod
     def expected(self, score: Score) -> Values:
-        """Each row's expected label."""
+        """Return each row's expected label."""
 
     def predict(self, score: Score, interval: float) -> Prediction:
-        return Prediction(
-            self.expected(score), *(self.quantile(score, (1 + side * interval) / 2) for side in (-1, 1))
-        )
+        lower, upper = (self.quantile(score, (1 + side * interval) / 2) for side in (-1, 1))
+        return Prediction(self.expected(score), lower, upper)
 
     def information(self, score: Score) -> Values:
-        """What each row's label is expected to say of its score, as a share of the latent score's say."""
+        """Return the expected information in each row's label, as a share of that in its latent score."""
         mean, deviation = score.mean, score.deviation
         labels = self.label(mean + deviation * NORMAL[:, None])
         return np.mean(self.approximation(labels, mean, deviation)[1] * deviation**2, axis=0)
 
     def approximation(self, label: Values, score: Values, noise: Values) -> tuple[Values, Values]:
-        """The second-order expansion of the log likelihood.
+        """Expand the log likelihood to second order around `score`.
 
-        If the standardised latent score has the mean m and the variance v within its bounds, the slope is
-        m / noise and the curvature is (v - 1) / noise**2.
+        If the standardised latent score has the mean m and the variance v within its bounds, then the slope
+        is m / noise and the curvature is (v - 1) / noise**2.
         """
         exact, a, b = self._standard_bounds(label, score, noise)
         log_mass = _log_mass(a, b)
@@ -196,7 +225,10 @@ class Graded(Likelihood):
         return np.where(exact, _log_normal(a) - np.log(deviation), _log_mass(a, b))
 
     def _standard_bounds(self, label: Values, mean: Any, deviation: Any) -> tuple[Any, Any, Any]:
-        """Which labels are their latent scores, and the bounds in standard units. Theirs is open above."""
+        """Return which labels equal their latent scores, and the standardised lower and upper bounds.
+
+        The upper bound of such an exact label is set to infinity, so that its interval has a positive mass.
+        """
         lower, upper = self.bounds(label)
         exact = lower == upper
         return exact, (lower - mean) / deviation, (np.where(exact, np.inf, upper) - mean) / deviation
@@ -204,9 +236,10 @@ class Graded(Likelihood):
 
 @dataclass(frozen=True)
 class Gaussian(Graded):
-    """The label is the latent score."""
+    """The likelihood in which the label is the latent score itself."""
 
     name = "gaussian"
+    augmentation = "conjugate"
 
     def distribution(self, score: Any, noise: Any) -> "Distribution":
         from numpyro.distributions import Normal
@@ -239,7 +272,7 @@ class Gaussian(Graded):
         return -0.5 * (np.log(2 * np.pi * total) + (label - mean) ** 2 / total)
 
     def _student(self, score: Score) -> tuple[float, Values]:
-        """The degrees of freedom and the scale of a t, whose tails are as heavy as the noise is uncertain.
+        """Return the degrees of freedom and scale of a Student t that accounts for uncertainty in the noise.
 
         If noise**2 is scaled inverse chi-squared, the variance of its logarithm is about 2 / (dof - 1).
         """
@@ -249,9 +282,10 @@ class Gaussian(Graded):
 
 @dataclass(frozen=True)
 class Censored(Graded):
-    """The label is the latent score, clipped to the range. So labels can pile up at its ends."""
+    """The likelihood in which the label is the latent score clipped to [0, 1]."""
 
     name = "censored"
+    augmentation = "latent_score"
 
     def distribution(self, score: Any, noise: Any) -> "Distribution":
         from stsjax.model.distributions import CensoredNormal
@@ -265,7 +299,7 @@ class Censored(Graded):
         return np.clip(latent, 0.0, 1.0)
 
     def expected(self, score: Score) -> Values:
-        """A clipped z is max(z, 0) - max(z - 1, 0), and a normal's positive part has a known mean."""
+        """Return the mean of the clipped latent score z, written as max(z, 0) - max(z - 1, 0)."""
         means, deviation = score.components
         margins = (means - np.array([0.0, 1.0])[:, None, None]) / deviation
         positive_parts = deviation * (margins * ndtr(margins) + np.exp(_log_normal(margins)))
@@ -275,10 +309,11 @@ class Censored(Graded):
 
 @dataclass(frozen=True)
 class Ordinal(Graded):
-    """The label is the grade nearest to the latent score, among 0, step, 2 step, ... and 1."""
+    """The likelihood in which the label is the latent score rounded to one of 0, step, 2 step, ... and 1."""
 
     name = "ordinal"
-    step: Any = 1.0  # one number, or one for each row. A spec leaves it to `ModelData.step`.
+    augmentation = "latent_score"
+    step: Any = 1.0  # This is one number or one for each row. In a spec, `ModelData.step` replaces it.
 
     def with_step(self, step: Any) -> Self:
         return self if step is None else replace(self, step=step)
@@ -307,9 +342,10 @@ class Ordinal(Graded):
 
 @dataclass(frozen=True)
 class Bernoulli(Ordinal):
-    """Pass or fail: the label is 1 if the latent score is above one half, and else 0."""
+    """The pass/fail likelihood, in which the label is 1 if the latent score exceeds one half, and else 0."""
 
     name = "bernoulli"
+    augmentation = "latent_score"
 
     def with_step(self, step: Any) -> Self:
         return self
@@ -322,11 +358,12 @@ class Bernoulli(Ordinal):
 
 @dataclass(frozen=True)
 class Logistic(Likelihood):
-    """label ~ Bernoulli(sigmoid(score)): whether a candidate is the right one."""
+    """The likelihood label ~ Bernoulli(sigmoid(score)), which models whether a candidate is relevant."""
 
     name = "logistic"
     site = "relevant"
     unit_scale = False
+    augmentation = "polya_gamma"
 
     def distribution(self, score: Any, noise: Any) -> "Distribution":
         from numpyro.distributions import Bernoulli
@@ -334,7 +371,7 @@ class Logistic(Likelihood):
         return Bernoulli(logits=score)
 
     def predict(self, score: Score, interval: float) -> Prediction:
-        """The interval is the probability's, since that of a label would say little."""
+        """Return the mean probability and an interval for it. An interval for a binary label says little."""
         deviation = np.sqrt(score.variance)
         margin = ndtri((1 + interval) / 2) * deviation
         mean = expit(score.mean[:, None] + deviation[:, None] * NORMAL).mean(axis=1)
@@ -345,13 +382,9 @@ class Logistic(Likelihood):
         return np.column_stack([1 - right, right])
 
     def approximation(self, label: Values, score: Values, noise: Values) -> tuple[Values, Values]:
-        shift, precision = self.natural_parameters(label, score, noise)
-        return shift / precision, precision
-
-    def natural_parameters(self, label: Values, score: Values, noise: Values) -> tuple[Values, Values]:
-        """The second-order expansion of the log likelihood, as in a step of Newton's method."""
+        """Expand the log likelihood to second order around `score`, as a step of Newton's method does."""
         precision = np.maximum(expit(score) * expit(-score), MIN_PRECISION)
-        return precision * score + (label - expit(score)), precision
+        return (precision * score + (label - expit(score))) / precision, precision
 
 
 LIKELIHOODS: dict[str, type[Likelihood]] = {
@@ -360,10 +393,11 @@ LIKELIHOODS: dict[str, type[Likelihood]] = {
 
 
 def _log_normal(standard: Any) -> Any:
+    """Return the log density of the standard normal distribution."""
     return -0.5 * (standard**2 + np.log(2 * np.pi))
 
 
 def _log_mass(a: Any, b: Any) -> Any:
-    """log(Φ(b) - Φ(a)), mirrored where needed so that both lie in the lower tail, which keeps its digits."""
+    """Return log(Φ(b) - Φ(a)). The interval is reflected into the lower tail if that keeps more precision."""
     below_a, below_b = log_ndtr(np.where(a > -b, -b, a)), log_ndtr(np.where(a > -b, -a, b))
     return below_b + np.log(-np.expm1(below_a - below_b))

@@ -1,12 +1,21 @@
-"""The prior as a value: every number that the model takes as given. docs/priors.md explains each."""
+"""The prior as a value, with every number that the model takes as given.
+
+docs/methods/priors.md explains each.
+"""
 
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
-from numbers import Integral, Real
-from typing import Any, NotRequired, TypedDict
+from typing import Annotated, Any, NamedTuple, NotRequired, TypedDict
 
+from pydantic import Field
+
+from stsjax.arguments import NonNegative, Positive, Probability, Share, Switch, checked
 from stsjax.errors import InputError, check_choice
+from stsjax.flags import UNREADABLE, WRONG_VALUE, Flag
+
+Size = Annotated[int, Field(ge=2), "a whole number from 2 up"]
+EndProbability = Annotated[float, Field(ge=0, le=0.5), "a probability from 0 to 0.5"]
 
 
 class PretrainedPrior(TypedDict):
@@ -32,6 +41,56 @@ class PretrainedPrior(TypedDict):
     strictness: NotRequired[list[float]]  # only in models of format 1: a log-normal for that weight's scale
 
 
+# The log odds that a part of an answer makes a key point, by feature set. scripts/tune_key_points.py fits
+# these weights, except the two that are too rare to fit. Either is enough to lose an otherwise verbatim
+# point.
+UNFITTED_WEIGHTS = {"number_mismatch": -12.0, "negation_mismatch": -7.0}
+KEY_POINT_WEIGHTS = {
+    "light": {"bias": -2.7, "recall": 5.5, "missing": -1.8, "behind": -5.5, "other_term": -1.8}
+    | UNFITTED_WEIGHTS,
+    "encoder": {"bias": -4.3, "recall": 3.4, "missing": -2.2, "behind": -6.0, "other_term": -2.4}
+    | {"related_words": 3.9}
+    | UNFITTED_WEIGHTS,
+    "meaning": {"bias": -2.4, "recall": 3.0, "missing": -2.1, "behind": -5.1, "other_term": -2.8}
+    | {"related_words": 2.0, "entailment": 2.1, "contradiction": -1.5}
+    | UNFITTED_WEIGHTS,
+}
+
+
+class ListPrior(NamedTuple):
+    """The numbers by which a list's entries are weighed for a query, in `stsjax.ranking`.
+
+    The shipped weights for lists were fitted with these values, so the two change together.
+    """
+
+    # Each entry has a Gaussian process over the query's vector, solved on the query's nearest examples.
+    neighbours: int = 64
+    sharpness: float = 1.5  # The kernel is exp(sharpness * (cosine - 1)) - exp(-sharpness).
+    noise: float = 0.07  # The variance of an example whose weight is 1.
+    answer_weight: float = 0.5  # The weight of an entry's answer as an example. A wording's is 1.
+    shrinkage: float = 30.0  # The examples' mean is shrunk as if there were this many more, all zero.
+    # An entry's affinity, in logits, is (effect_weight * effect + centre_weight * centre) times
+    # (1 + handicap / sqrt(examples)). The handicap keeps an entry with few examples from being crowded out.
+    effect_weight: float = 4.5
+    centre_weight: float = 3.0
+    handicap: float = 1.3
+    max_lead: float = 12.0  # An entry's lead over the later ones is capped at this many logits.
+    # The first few entries are compared with the query word by word, unless they trail by over the gap.
+    contenders: int = 4
+    contender_gap: float = 3.0
+    # The columns that tell whether a list has an answer are centred on these values.
+    usual_closeness: float = 0.5
+    usual_length: int = 30
+    max_length: int = 300  # The shipped prior has seen no longer list.
+    # Labels that never say `none` may just leave such queries out. Then only `max_answered` of them count
+    # towards the rate of answers, and the belief that an unrelated query has no answer is worth `unrelated`
+    # labels. Such a query has this cosine to the nearest example, and this text effect for its first entry.
+    max_answered: int = 20
+    unrelated: int = 8
+    unrelated_cosine: float = 0.1
+    unrelated_effect: float = 0.15
+
+
 @dataclass(frozen=True, kw_only=True)
 class Prior:
     """What the model takes as given before it sees a label. Start from `Prior.named`.
@@ -42,66 +101,78 @@ class Prior:
     """
 
     name: str = "weak"
-    uniform: bool = False  # standard deviations are uniform, as in the paper, in place of log-normal
-    standardize: bool = True  # the features
-    question_level: bool = True  # answers to one question share a node, below the named levels
-    text_effect: bool = True  # similar texts in one leaf get similar labels
-    use_pretrained: bool = False
+    uniform: Switch = False  # standard deviations are uniform, as in the paper, in place of log-normal
+    standardize: Switch = True  # the features
+    question_level: Switch = True  # answers to one question share a node, below the named levels
+    text_effect: Switch = True  # similar texts in one leaf get similar labels
+    use_pretrained: Switch = False
 
     # The upper ends of the uniform priors. The paper's for the scales is 100, or 10 with several tasks.
-    max_scale: float | None = None
-    max_noise: float = 100.0
+    max_scale: Positive | None = None
+    max_noise: Positive = 100.0
 
     # The scale of a task's weights around zero: of its bias, and of each feature's weight.
-    bias_scale: float = 0.7
-    weight_scale: float = 0.04
-    logit_bias_scale: float = 3.0
-    logit_weight_scale: float = 0.6
-    scale_log_sd: float = 0.6
+    bias_scale: Positive = 0.7
+    weight_scale: Positive = 0.04
+    logit_bias_scale: Positive = 3.0
+    logit_weight_scale: Positive = 0.6
+    scale_log_sd: Positive = 0.6
     # The spread of a leaf's weights around its task's, over all the levels between.
-    bias_spread: float | None = 0.05
-    weight_spread: float | None = 0.015
-    logit_bias_spread: float | None = 0.5
-    logit_weight_spread: float | None = 0.15
-    spread_log_sd: float | None = 0.6
-    pass_fail_spread: float = 2.0  # a factor on the spreads, since pass/fail scores range beyond 0 to 1
+    bias_spread: Positive | None = 0.05
+    weight_spread: Positive | None = 0.015
+    logit_bias_spread: Positive | None = 0.5
+    logit_weight_spread: Positive | None = 0.15
+    spread_log_sd: Positive | None = 0.6
+    pass_fail_spread: Positive = 2.0  # a factor on the spreads, since pass/fail scores range beyond 0 to 1
 
-    noise: float | None = 0.1  # of a task's typical domain, above the floor
-    noise_log_sd: float | None = 0.4
-    noise_scatter: float = 0.25  # between domains, in logs
-    noise_floor: float = 0.03  # identical labels must not mean certainty
+    noise: Positive | None = 0.1  # of a task's typical domain, above the floor
+    noise_log_sd: Positive | None = 0.4
+    noise_scatter: Positive = 0.25  # between domains, in logs
+    noise_floor: NonNegative = 0.03  # identical labels must not mean certainty
 
-    amplitude: float | None = 0.1  # of the text effect in a task's typical domain
-    amplitude_log_sd: float | None = 0.4
-    amplitude_scatter: float = 0.3  # between domains, in logs
-    text_sharpness: float = 2.0  # the text effect's kernel is exp(text_sharpness * (cosine - 1))
-    text_rank: int = 320  # the most landmarks in a leaf's basis
-    text_bands: int = 7  # the most distinct eigenvalues in it
-    text_dimensions: int | None = 128  # of the random projection of each embedding; None keeps it whole
+    amplitude: Positive | None = 0.1  # of the text effect in a task's typical domain
+    amplitude_log_sd: Positive | None = 0.4
+    amplitude_scatter: Positive = 0.3  # between domains, in logs
+    text_sharpness: Positive = 2.0  # the text effect's kernel is exp(text_sharpness * (cosine - 1))
+    text_rank: Size = 320  # the most landmarks in a leaf's basis
+    text_bands: Size = 7  # the most distinct eigenvalues in it
+    text_dimensions: Size | None = 128  # of the random projection of each embedding; None keeps it whole
 
     # Where the labels are all high or much the same: the further deviation of a row unlike any of theirs.
-    extrapolation: float = 0.35
+    extrapolation: NonNegative = 0.35
 
-    # With no reference, or with key points: see `fitting.prior_scores`.
-    no_reference_deviation: float = 0.35  # a further one, which fades as the question gets labels
-    length_weight: float = 0.08
-    typicality_weight: float = 0.14
-    coverage_weight: float = 1.3
+    # These apply to answers with no reference, or with key points: see `fitting.extra_terms`.
+    no_reference_deviation: Positive = 0.35  # a further one, which fades as the question gets labels
+    length_weight: Positive = 0.08
+    typicality_weight: Positive = 0.14
+    coverage_weight: Positive = 1.3
 
-    # With several graders.
-    severity: float = 0.1  # the standard deviation of their severities, which are normal
-    grader_noise: float = 0.1  # of a grader's label around the answer's own score
-    grader_noise_log_sd: float = 0.5
+    # The probability of the lowest grade where a rule fires. docs/reference/rules.md has the measured shares.
+    refusal_chance: Probability = 0.98
+    contradiction_chance: Probability = 0.96
+    other_value_chance: Probability = 0.8
+    unreadable_chance: EndProbability = 0.06  # Each end gets this, so that a 90% interval spans the range.
+    # The probability that a person grades a repeat afresh, and does not copy the earlier grade. In the
+    # development data about 3% of repeats got another grade, and a fresh grade differs about 20% of the time.
+    regrade_chance: Probability = 0.2
+
+    # These apply where there are several graders.
+    severity: Positive = 0.1  # the standard deviation of their severities, which are normal
+    grader_noise: Positive = 0.1  # of a grader's label around the answer's own score
+    grader_noise_log_sd: Positive = 0.5
 
     # In the robust model. Each feature pays for a greater widening, so that with a dozen features and a
     # much greater one hardly any domain would stand apart.
-    outlier_chance: float = 0.1
-    outlier_widening: float = 5.0
+    outlier_chance: Share = 0.1
+    outlier_widening: Positive = 5.0
 
     # A pretrained weight has been shrunk toward zero already, so its scale is this many times the bias's.
-    pretrained_widening: float = 10.0
-    pretrained_log_sd: float = 0.1
-    peers: bool = True  # an answer is compared with the others to its question, labelled or not
+    pretrained_widening: Positive = 10.0
+    pretrained_log_sd: Positive = 0.1
+    peers: Switch = True  # an answer is compared with the others to its question, labelled or not
+    peers_half_trust: Positive = 5.0  # With this many peers, their evidence gets half of its full weight.
+    lists: ListPrior = ListPrior()  # noqa: RUF009 (it is immutable)
+    key_points: Mapping[str, Mapping[str, float]] = field(default_factory=KEY_POINT_WEIGHTS.copy, hash=False)
     pretrained: Mapping[str, PretrainedPrior] = field(default_factory=dict, hash=False)  # by task
 
     @classmethod
@@ -118,7 +189,9 @@ class Prior:
 
     def __post_init__(self) -> None:
         for key in KEYS:
-            _check(key, getattr(self, key), may_be_none=self.use_pretrained and key in _PRETRAINED)
+            # Without pretrained numbers, None has nothing to stand for.
+            kind = Positive if key in _PRETRAINED and not self.use_pretrained else _TYPES[key]
+            object.__setattr__(self, key, checked(f"prior.{key}", getattr(self, key), kind))
         if self.uniform and (self.text_effect or self.use_pretrained):
             raise InputError("Uniform priors go with neither the text effect nor a pretrained prior.")
 
@@ -129,6 +202,19 @@ class Prior:
             return [*_SHARED, *_UNIFORM]
         unused = _UNIFORM if self.use_pretrained else (*_UNIFORM, *_WITH_PRETRAINED)
         return [key for key in KEYS if key not in (*unused, "uniform", "use_pretrained")]
+
+    @property
+    def rule_chances(self) -> dict[str, float]:
+        """The probability that a rule's verdict holds, by the rule's flag. Any other verdict is certain."""
+        chances = {Flag.REFUSAL: self.refusal_chance, Flag.CONTRADICTS: self.contradiction_chance}
+        chances |= dict.fromkeys(WRONG_VALUE, self.other_value_chance)
+        chances |= dict.fromkeys(UNREADABLE, self.unreadable_chance)
+        return {flag.value: chance for flag, chance in chances.items()}
+
+    @property
+    def uses_peers(self) -> bool:
+        """Whether an answer is compared with the other answers to its question."""
+        return self.peers and any("peers" in each for each in self.pretrained.values())
 
     def resolved(self, pretrained: Mapping[str, PretrainedPrior]) -> "Prior":
         """The prior with nothing left open, as a fit uses it and a model file holds it.
@@ -188,9 +274,10 @@ class Prior:
 
 
 _TYPES = {each.name: each.type for each in fields(Prior)}
-KEYS = [key for key in _TYPES if key not in ("name", "pretrained")]
+KEYS = [key for key in _TYPES if key not in ("name", "lists", "key_points", "pretrained")]
 _SHARED: tuple[str, ...] = ("standardize", "question_level", "outlier_chance", "outlier_widening")
-_SHARED += ("severity", "grader_noise", "grader_noise_log_sd", "text_dimensions")
+_SHARED += ("severity", "grader_noise", "grader_noise_log_sd", "text_dimensions", "regrade_chance")
+_SHARED += ("refusal_chance", "contradiction_chance", "other_value_chance", "unreadable_chance")
 _UNIFORM = ("max_scale", "max_noise")
 _WITH_PRETRAINED = (
     "length_weight",
@@ -199,27 +286,9 @@ _WITH_PRETRAINED = (
     "pretrained_widening",
     "pretrained_log_sd",
     "peers",
+    "peers_half_trust",
 )
-_PRETRAINED = [key for key in KEYS if _TYPES[key] == float | None and key not in _UNIFORM]
-
-
-def _check(key: str, value: Any, *, may_be_none: bool) -> None:
-    if _TYPES[key] is bool:
-        wanted, valid = "true or false", isinstance(value, bool)
-    elif value is None:
-        wanted, valid = "a number", may_be_none or key in ("max_scale", "text_dimensions")
-    elif isinstance(value, bool) or not isinstance(value, Real):
-        wanted, valid = "a number", False
-    elif _TYPES[key] in (int, int | None):
-        wanted, valid = "a whole number from 2 up", isinstance(value, Integral) and int(value) >= 2
-    elif key in ("noise_floor", "extrapolation"):
-        wanted, valid = "0 or more", 0 <= float(value) < math.inf
-    elif key == "outlier_chance":
-        wanted, valid = "between 0 and 1", 0 < float(value) < 1
-    else:
-        wanted, valid = "above 0", 0 < float(value) < math.inf
-    if not valid:
-        raise InputError(f"prior.{key} must be {wanted}, not {value!r}.")
+_PRETRAINED = [key for key in KEYS if _TYPES[key] == Positive | None and key not in _UNIFORM]
 
 
 _FROM_PUBLIC_DATA: dict[str, Any] = dict.fromkeys(_PRETRAINED)

@@ -1,4 +1,4 @@
-"""A prior's numbers for one task, as arrays over that task's weights."""
+"""This module expands a prior's numbers into arrays over one task's weights."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -10,15 +10,15 @@ from stsjax.model.prior import PretrainedPrior, Prior
 from stsjax.model.spec import LogNormal
 
 STRICTNESS, STRICTNESS_OFFSET = "strictness", 1.25
-PINNED = 0.01  # the standard deviation, in logs, of a scale that is all but fixed
+PINNED = 0.01  # the log standard deviation of a scale that is nearly fixed
 
 
 class TaskPrior(NamedTuple):
-    """On standardised features, of which the first is the bias."""
+    """This holds one task's priors, for standardised features of which the first is the bias."""
 
-    scale: LogNormal  # per feature: of the task's weights around zero
+    scale: LogNormal  # each feature's standard deviation of the task's weight around zero
     anchor: Float[np.ndarray, "feature feature+1"]  # as in `Level`; zero where nothing is known
-    spread: LogNormal  # per feature: of a leaf's weights around the task's, over all the levels between
+    spread: LogNormal  # each feature's total standard deviation of a leaf's weight around the task's
     noise: LogNormal
     amplitude: LogNormal
 
@@ -33,7 +33,7 @@ def task_prior(
     has_labels: bool,
     pass_fail: bool = False,
 ) -> TaskPrior:
-    """The prior's own numbers, with those of `pretrained` in their place for the weights that it knows."""
+    """Build a task's priors from `prior`, and from `pretrained` for the weights that it covers."""
 
     def per_weight(bias: Any, weight: Any, log_sd: Any) -> LogNormal:
         return LogNormal(np.log([bias] + [weight] * len(columns)), np.full(size, float(log_sd)))
@@ -59,7 +59,7 @@ def task_prior(
     spread.loc[known], spread.scale[known] = pretrained["spread"]
     spread.loc[known] += widening
     covariance = np.array(pretrained["covariance"])
-    if not has_children:  # the task's node is then the user's one domain, and as free as a domain
+    if not has_children:  # The task's node is then the user's one domain, so it gets a domain's variance.
         covariance += np.diag(np.exp(2 * spread.loc + 2 * spread.scale**2)[known])
     whiten = np.linalg.inv(np.linalg.cholesky(covariance))
     anchor[np.ix_(known, [*known, size])] = np.column_stack([whiten, whiten @ pretrained["mean"]])
@@ -77,7 +77,7 @@ def task_prior(
 def strictness(
     standard: Float[np.ndarray, "pair column"], pretrained: PretrainedPrior
 ) -> Float[np.ndarray, " pair"]:
-    """A feature of the models of format 1: the grade that their one pretrained course gives, less an offset.
+    """Return the format 1 feature `strictness`: the pretrained course's grade, minus an offset.
 
     It is negative for every answer, and most of all for poor ones. So a grader with a positive weight on it
     gives lower marks than the pretrained course does, and spreads them further.

@@ -1,8 +1,8 @@
-"""The basis of the text effect, by which similar texts in one leaf get similar labels.
+"""The basis of the text effect, which gives similar labels to similar texts within a leaf.
 
-The effect is a Gaussian process on the texts' unit vectors, approximated on a Nyström basis of capped size.
-The basis is rescaled so that its eigenvalues on the labelled rows take only a few distinct values: the fast
-kernel's cost follows that count, and not the rows or the rank.
+The effect is a Gaussian process on the texts' unit embedding vectors, in a Nyström approximation of limited
+rank. The basis is rescaled so that its eigenvalues on the labelled rows take only a few distinct values.
+The cost of the Gibbs sampler grows with the number of those values, and not with the rows or the rank.
 """
 
 from typing import NamedTuple
@@ -12,21 +12,31 @@ from jaxtyping import Float
 
 from stsjax.model.prior import Prior
 
-RANK_TOLERANCE = 1e-5  # a smaller eigenvalue comes from repeated texts
-FAINT = 0.1  # a direction with a much smaller eigenvalue is lost in the noise, whatever its exact value
+RANK_TOLERANCE = 1e-5  # A smaller eigenvalue comes from repeated texts, and is dropped.
+FAINT = 0.1  # Eigenvalues below this share one band, since the noise hides the differences between them.
 Embedding = Float[np.ndarray, "pair dim"]
 
 
 class Basis(NamedTuple):
+    """The Nyström basis of one leaf's text effect.
+
+    Attributes:
+        landmarks: The embeddings of the inducing points.
+        projection: The matrix that maps a text's kernel values at the landmarks to its coordinates.
+        stretch: The factor on each coordinate that moves its eigenvalue to the value of its band.
+        reach: The share of the kernel's variance that the basis captures on the rows it was fitted on.
+        sharpness: The kernel's inverse squared length scale.
+    """
+
     landmarks: Float[np.ndarray, "landmark dim"]
     projection: Float[np.ndarray, "landmark basis"]
     stretch: Float[np.ndarray, " basis"]
-    reach: float  # the share of the kernel's variance that the basis holds on its own rows
-    sharpness: float  # of the kernel
+    reach: float
+    sharpness: float
 
     @classmethod
     def fit(cls, embedding: Embedding, prior: Prior) -> "Basis":
-        """The basis for a leaf's labelled rows, in time and memory linear in their number."""
+        """Build the basis for a leaf's labelled rows, in time and memory linear in their number."""
         rank, sharpness = min(len(embedding), prior.text_rank), prior.text_sharpness
         landmarks = embedding[np.linspace(0, len(embedding) - 1, rank).astype(int)]
         values, vectors = np.linalg.eigh(kernel(landmarks, landmarks, sharpness))
@@ -42,19 +52,26 @@ class Basis(NamedTuple):
     def __call__(
         self, embedding: Embedding
     ) -> tuple[Float[np.ndarray, "pair basis"], Float[np.ndarray, " pair"]]:
-        """The rows' coordinates, and the variance that the basis misses on them beyond its own rows."""
+        """Return the rows' coordinates, and how much less variance they capture than `reach`."""
         coordinates = kernel(embedding, self.landmarks, self.sharpness) @ self.projection
         return coordinates * self.stretch, np.maximum(self.reach - np.sum(coordinates**2, axis=1), 0.0)
 
 
 def kernel(a: Embedding, b: Embedding, sharpness: float) -> Float[np.ndarray, "pair pair"]:
-    """exp(-sharpness |a - b|**2 / 2). On unit vectors that is exp(sharpness (cos - 1))."""
+    """Return exp(-sharpness |a - b|**2 / 2), which for unit vectors equals exp(sharpness (cosine - 1))."""
     a, b = a.astype(float), b.astype(float)
-    return np.exp(sharpness / 2 * (2 * a @ b.T - np.sum(a**2, axis=1)[:, None] - np.sum(b**2, axis=1)))
+    return kernel_of_cosines(
+        1 + a @ b.T - (np.sum(a**2, axis=1)[:, None] + np.sum(b**2, axis=1)) / 2, sharpness
+    )
+
+
+def kernel_of_cosines(cosines: np.ndarray, sharpness: float) -> np.ndarray:
+    """Return the kernel of unit vectors that have these cosines."""
+    return np.exp(sharpness * (cosines - 1))
 
 
 def _banded(values: np.ndarray, bands: int) -> np.ndarray:
-    """Ascending eigenvalues, each replaced by the geometric mean of its band. The largest stands alone."""
+    """Replace each ascending eigenvalue by the geometric mean of its band. The largest has its own band."""
     if len(values) <= bands:
         return values
     logs = np.log(values)

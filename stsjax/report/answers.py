@@ -5,15 +5,15 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-SMALLEST_PART = 0.01  # as a share of the largest: smaller ones are shown as one
-SMALLEST_CHANCE = 0.005  # of a grade that is listed
-LONGEST_NUMBER = 12  # digits, in a name that is sorted by its numbers
+SMALLEST_PART = 0.01  # Contributions below this fraction of the largest are merged into one.
+SMALLEST_CHANCE = 0.005  # A grade with a lower probability is not listed.
+LONGEST_NUMBER = 12  # Numbers within names are padded to this many digits for sorting.
 
 
 class GradedAnswer(NamedTuple):
     text: str
     grade: float
-    reference: str = ""  # if it is not that of the answer explained
+    reference: str = ""  # empty if it is the same as that of the answer being explained
 
 
 class KeyPoint(NamedTuple):
@@ -56,7 +56,7 @@ class ExplainedAnswer:
 
 
 def names_in_order(names: Iterable[str]) -> dict[str, int]:
-    """Each name with its place, in an order that has Q2 before Q10."""
+    """Map each name to its rank in natural sort order, in which Q2 comes before Q10."""
 
     def padded(name: str) -> tuple[str, str]:
         return re.sub(r"\d+", lambda digits: digits[0].zfill(LONGEST_NUMBER), name.casefold()), name
@@ -65,5 +65,5 @@ def names_in_order(names: Iterable[str]) -> dict[str, int]:
 
 
 def percent(chance: float) -> str:
-    """In whole percent, which never rounds a doubt away."""
+    """Format a probability as a whole percentage, without rounding it to 0% or 100%."""
     return "under 1%" if 0 < chance < 0.01 else "over 99%" if 0.99 < chance < 1 else f"{chance:.0%}"

@@ -1,4 +1,4 @@
-"""What a run's fits assumed: the likelihood, and the prior. Older folders record neither."""
+"""Tables of the likelihood and the prior that a run's fits assumed, if its folder records them."""
 
 from typing import Any
 

@@ -10,7 +10,7 @@ from stsjax.evaluation.calibration import LEVEL
 from stsjax.report.figures import COLOURS, GREY, Curve, Look, Picture, draw_bars, draw_curves
 from stsjax.tasks import TASKS
 
-FEW_ROWS = 50  # with fewer, chance alone moves a share by over 0.1
+FEW_ROWS = 50  # With fewer rows, sampling error alone can move a proportion by over 0.1.
 _MODEL, _IDEAL = Look(COLOURS[0], "o"), Look(GREY, dashed=True)
 _ENDS = np.array([0.0, 1.0])
 _LEVELS = np.linspace(0.1, 0.9, 9)
@@ -28,12 +28,12 @@ class Check(NamedTuple):
 
 
 def check_tasks(held_out: pl.DataFrame, model: str = "", prefix: str = "") -> list[Check]:
-    """A check for each task.
+    """Return the posterior predictive check and the calibration plot of each task.
 
     Args:
         held_out: `task`, `label`, `prediction` and `quantiles`, which are null where that is a probability.
-        model: Who made the predictions, for the headings.
-        prefix: Of the figures' names, to tell several models' apart.
+        model: The name of the model that made the predictions, for the headings.
+        prefix: A prefix for the figures' names, to tell those of several models apart.
     """
     checks = []
     for (task,), rows in held_out.group_by("task", maintain_order=True):

@@ -1,4 +1,4 @@
-"""Whether the fits can be trusted."""
+"""Summarise the convergence diagnostics of a run's fits."""
 
 import math
 
@@ -11,7 +11,7 @@ from stsjax.report.tables import Cell, Row, Table, number
 
 
 def tally(diagnostics: pl.DataFrame) -> pl.DataFrame:
-    """For each model and size: how many fits converged, and the worst of each diagnostic."""
+    """Count the converged fits of each model and size, and find the worst value of each diagnostic."""
     rhat = pl.col("max_rhat").fill_nan(math.inf)
     ess = pl.col("min_ess_bulk").fill_nan(0)
     divergences = pl.col("divergences").cast(pl.Int64)

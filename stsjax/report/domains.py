@@ -15,7 +15,7 @@ def average_splits(metrics: pl.DataFrame) -> pl.DataFrame:
 
 
 def domain_table(averages: pl.DataFrame, task: str, source: str, names: Names) -> Table | None:
-    """The task's first metric at its largest training size, if there are domains to compare."""
+    """Tabulate the task's first metric by domain at the largest training size, unless it has one domain."""
     metric = TASKS[task].metrics[0]
     scores = averages.filter(task=task, metric=metric)
     if scores["domain"].n_unique() < 2:

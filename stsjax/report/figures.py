@@ -1,4 +1,4 @@
-"""The kinds of figure, curves, bars and intervals, as SVG. Each is one panel that fits a phone's width."""
+"""Draw curves, bars and intervals as SVG. Each figure is one panel that fits a phone's width."""
 
 import base64
 import io
@@ -27,7 +27,7 @@ MARKERS = "os^DvPX<"
 WIDTH = 290  # in points, like every length here
 LINE = 14
 MAX_TICKS = 8
-TEXT_LINE = 11  # from one line of a title or a label to its next
+TEXT_LINE = 11  # the line spacing within a title or a label
 TITLE_ROOM, KEY_ROOM, LEGEND_ROOM = 50, 48, 58  # in letters
 
 _STYLE = {
@@ -52,7 +52,7 @@ _STYLE = {
     "legend.handletextpad": 0.4,
     "lines.markersize": 4,
 }
-_STYLING = threading.Lock()  # matplotlib has one style for all threads, which a figure borrows and restores
+_STYLING = threading.Lock()  # Matplotlib's style is shared by all threads, so one figure is drawn at a time.
 
 
 @dataclass(frozen=True)
@@ -85,7 +85,7 @@ class Curve(NamedTuple):
 
 
 def looks(names: Iterable[str]) -> dict[str, Look]:
-    """A colour and a marker for each name."""
+    """Assign a colour and a marker to each name."""
     return {
         name: Look(COLOURS[i % len(COLOURS)], MARKERS[i % len(MARKERS)])
         for i, name in enumerate(dict.fromkeys(names))
@@ -103,7 +103,7 @@ def draw_curves(
     shares: bool = False,
     y_span: Sequence[float] = (),
 ) -> Picture:
-    """Lines with their bounds as bars, above a legend.
+    """Draw curves with error bars, above a legend.
 
     `zero` draws a rule at y = 0, and `shares` writes y in percent. The y axis reaches over `y_span` at least.
     """
@@ -125,7 +125,7 @@ def draw_curves(
 
 
 def draw_bars(name: str, title: str, observed: np.ndarray, dots: Curve, x_label: str) -> Picture:
-    """Observed shares as bars, and on each a dot with its bounds. The dots are evenly spaced."""
+    """Draw observed proportions as bars, each under a dot with error bars. The dots must be evenly spaced."""
     assert dots.bounds is not None
     legend, gap = _Legend.of(["observed", dots.label]), np.diff(dots.x).min(initial=np.ptp(dots.x) or 1)
     with _panel(title, height=150, left=44, below=legend.height) as axes:
@@ -143,7 +143,7 @@ def draw_bars(name: str, title: str, observed: np.ndarray, dots: Curve, x_label:
 def draw_intervals(
     name: str, title: str, labels: Sequence[str], estimates: np.ndarray, quiet: np.ndarray
 ) -> Picture:
-    """One row for each (lower, centre, upper). Quiet rows are grey, and may run off the edge."""
+    """Draw a forest plot of (lower, centre, upper) rows. The `quiet` rows are grey, and may be clipped."""
     labels = [_label(label, 24) for label in labels]
     lower, centre, upper = estimates.T
     rows = np.arange(len(labels))
@@ -175,12 +175,12 @@ class _Legend(NamedTuple):
     @classmethod
     def of(cls, labels: Sequence[str]) -> "_Legend":
         keys = [_wrapped(label, KEY_ROOM) for label in labels]
-        widest = max(map(_width, keys)) + 4  # with its handle
+        widest = max(map(_width, keys)) + 4  # The sample line takes four letters.
         return cls(keys, min(len(keys), LEGEND_ROOM // widest) or 1)
 
     @property
     def height(self) -> float:
-        """With the room for the x axis above it."""
+        """The height of the legend, including the room for the x axis above it."""
         further_lines = sum(key.count("\n") for key in self.keys)
         return 42 + LINE * math.ceil(len(self.keys) / self.columns) + TEXT_LINE * further_lines
 
@@ -200,7 +200,7 @@ def _finish(axes: Axes, x_label: str, shares: bool) -> None:
 
 @contextmanager
 def _panel(title: str, *, height: float, left: float, below: float) -> Iterator[Axes]:
-    """Axes placed by hand, which is several times quicker than automatic layout."""
+    """Yield axes at a fixed position, which is several times quicker than automatic layout."""
     with _STYLING, matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         title = _wrapped(title, TITLE_ROOM)
@@ -224,7 +224,7 @@ def _svg(axes: Axes) -> bytes:
 
 
 def _wrapped(text: str, room: int) -> str:
-    """Text on as many lines as it needs. Only a word that is too long for a line is cut."""
+    """Wrap text to a width of `room`. Only a word that is too long for a line is cut."""
     lines: list[str] = []
     for word in text.split():
         if lines and _width(joined := f"{lines[-1]} {word}") <= room:
@@ -235,7 +235,7 @@ def _wrapped(text: str, room: int) -> str:
 
 
 def _label(text: str, room: int) -> str:
-    """Text that XML allows, cut in the middle to fit, since names often differ only at their ends."""
+    """Make text safe for XML, and shorten it in the middle, since names often differ only at their ends."""
     text = "".join(letter if letter.isprintable() else " " for letter in text)
     if _width(text) <= room:
         return text

@@ -24,7 +24,7 @@ _DIFFERENCES = _SCORE | {"rival": pl.String} | dict.fromkeys(["difference", "low
 
 @dataclass(frozen=True)
 class Run:
-    """What a run left behind. A table whose file is absent has its columns and no rows."""
+    """The contents of a run's folder. A table whose file is absent has its columns and no rows."""
 
     provenance: dict[str, Any]
     summary: pl.DataFrame
@@ -57,15 +57,14 @@ def read_run(folder: Path) -> Run:
 
 
 def read_predictions(folder: Path, provenance: dict[str, Any]) -> pl.DataFrame | None:
-    """The test rows' predictions. In a folder whose provenance does not name them, the file is not ours."""
+    """Read the test rows' predictions, or return None unless the provenance says that the run wrote them."""
     path = folder / "predictions.parquet"
     if not provenance.get("predictions") or not path.is_file():
         return None
     try:
         predictions = pl.read_parquet(path.read_bytes())
-        return predictions.with_columns(
-            "model", "task", "label", "prediction", "quantiles"
-        )  # it must have them
+        # Naming the columns raises an error if one is missing.
+        return predictions.with_columns("model", "task", "label", "prediction", "quantiles")
     except pl.exceptions.PolarsError as error:
         raise _damaged(path, error) from error
 

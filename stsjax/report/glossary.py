@@ -9,7 +9,7 @@ class Metric(NamedTuple):
 
     @property
     def name(self) -> str:
-        """The title without its way of averaging."""
+        """The title without the averaging method in parentheses."""
         return self.title.partition(" (")[0]
 
 

@@ -35,7 +35,10 @@ def write_list_report(view: ModelView, review: ListReview, out: Path) -> Path:
 
 
 def assess_list(judged: pl.DataFrame, names: Mapping[int, str] | None, origin: str) -> ListReview:
-    """`judged` and `names` are as `evaluation.lists.measure` takes them. `origin` says which queries."""
+    """Compare the model's ranking with the plain cosine's, in tables and figures.
+
+    `judged` and `names` are as `evaluation.lists.measure` takes them. `origin` says which queries these are.
+    """
     found, header = metrics.measure(judged, names), [method.title() for method in metrics.METHODS]
     rows = [
         Row([Cell(name), *(Cell(number(value, ".3f")) for value in values)])

@@ -14,14 +14,14 @@ def with_job(model: str, job: str) -> str:
 
 
 class Names(NamedTuple):
-    jobs: list[str]  # each one's overrides; none in a single run
+    jobs: list[str]  # each job's overrides; empty for a single run
 
     @classmethod
     def of(cls, provenance: dict[str, Any]) -> "Names":
         return cls(list(dict.fromkeys(job["name"] for job in provenance.get("jobs", []) if job["name"])))
 
     def split(self, name: str) -> tuple[str, str]:
-        """The model and its job, which may be empty."""
+        """Split a name into its model and its job, which may be empty."""
         model, _, job = name.partition(" ")
         return (model, job) if job in self.jobs else (name, "")
 
@@ -32,7 +32,7 @@ class Names(NamedTuple):
         return found
 
     def in_order(self, names: Iterable[str]) -> list[str]:
-        """Each name once, with one model's jobs next to each other."""
+        """Return the distinct names, with the jobs of one model next to each other."""
         return [name for own in self.by_model(names).values() for name in own]
 
     def cell(self, name: str, suffix: str = "") -> Cell:

@@ -23,7 +23,7 @@ _TEMPLATES.globals.update(number=number, percent=percent, span=span)
 
 
 def render_page(template: str, script_file: str | None = None, **content: Any) -> bytes:
-    """The page's policy lets a browser run the script from `script_file`, by its digest, and no other."""
+    """Render a template. Its content security policy allows only the script from `script_file`."""
     script = (files(__package__) / "templates" / script_file).read_text("utf-8") if script_file else ""
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     page = _TEMPLATES.get_template(template).render(content, script=script, script_digest=digest)

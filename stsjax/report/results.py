@@ -1,4 +1,4 @@
-"""One task's scores: beside the paper's, against the training size, and model against model."""
+"""Present one task's scores: beside the paper's, against the training size, and as paired differences."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -16,7 +16,8 @@ from stsjax.tasks import TASKS
 
 _SIZE_AXIS = "Labels per domain"
 _PAPER_MODELS = ("adaptive", "global", "individual")  # they have the same colours in every report
-_JOBS_WIDTH = 0.2  # of the gap between two sizes: jobs stand side by side, so that none hides another
+# Jobs are spread over this fraction of the gap between two sizes, so that none hides another.
+_JOBS_WIDTH = 0.2
 
 
 class Exhibit(NamedTuple):
@@ -28,13 +29,13 @@ class Exhibit(NamedTuple):
 class Results:
     task: str
     title: str
-    counts: str  # of the questions behind the ranking metrics
+    counts: str  # a sentence on how many questions the ranking metrics average over
     main: list[Exhibit] = field(default_factory=list)
     lesser: list[Exhibit] = field(default_factory=list)
 
 
 def task_results(run: Run, task: str) -> Results:
-    """With several training sizes each metric has its own table. With one, the metrics share a table."""
+    """Build a task's tables and figures. With several training sizes, each metric has its own table."""
     summary = run.summary.filter(task=task)
     scores = summary.filter(pl.col("metric").is_in(list(METRICS)))
     held = scores.select("task", "metric", "train_size")
@@ -65,7 +66,7 @@ def task_results(run: Run, task: str) -> Results:
 
 
 class _Layout(NamedTuple):
-    """Which metrics a table holds, and what runs across it."""
+    """The layout of a table: its metrics, and the variable whose values head its columns."""
 
     title: str
     metrics: list[str]
@@ -73,7 +74,7 @@ class _Layout(NamedTuple):
     headings: dict[Any, str]
 
     def by_heading(self, frame: pl.DataFrame) -> list[dict[str, Any]]:
-        """The frame's row for each heading, or an empty one."""
+        """Return the frame's row for each heading, or an empty dict where it has none."""
         rows = {row[self.across]: row for row in frame.iter_rows(named=True)}
         return [rows.get(key, {}) for key in self.headings]
 
@@ -134,7 +135,7 @@ def _difference_table(layout: _Layout, differences: pl.DataFrame, names: Names) 
 
 
 def _baselines(differences: pl.DataFrame, names: Names) -> list[str]:
-    """In a sweep, the reference model's other jobs come first."""
+    """Return the baselines' names. In a sweep, the reference model's other jobs come first."""
     reference = differences["model"][0]
     return [name for name in names.in_order([reference, *differences["rival"]]) if name != reference]
 
@@ -153,7 +154,7 @@ def _counts(summary: pl.DataFrame) -> str:
 
 
 class _Plot(NamedTuple):
-    """Draws one metric against the training sizes, which are spaced evenly.
+    """A plot of one metric against the training sizes, which are spaced evenly.
 
     A run has one figure with a curve for each model. A sweep has a figure for each model, with a curve for
     each job, and all of them have the same y axis.
@@ -213,7 +214,7 @@ class _Plot(NamedTuple):
         ]
 
     def _panels(self, names: Iterable[str]) -> dict[str, list[str]]:
-        """The names in each figure, by its model, or by "" if it has every model."""
+        """Group the names into figures, keyed by model in a sweep, and otherwise all under ""."""
         return self.names.by_model(names) if self.names.jobs else {"": self.names.in_order(names)}
 
     def _curve(self, name: str, x: np.ndarray, y: np.ndarray, bounds: tuple[np.ndarray, np.ndarray]) -> Curve:
@@ -234,7 +235,7 @@ class _Plot(NamedTuple):
 
 
 def _span(panels: dict[str, list[Curve]]) -> list[float]:
-    """The lowest and the highest value in any figure."""
+    """Return the lowest and the highest value in any figure."""
     curves = [curve for own in panels.values() for curve in own]
     values = np.concatenate([part for curve in curves for part in (curve.y, *(curve.bounds or ()))])
     values = values[np.isfinite(values)]

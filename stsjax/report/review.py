@@ -1,4 +1,4 @@
-"""What held-out predictions say about a model: its error, and how fast reviewing removes it."""
+"""Measure a model's held-out error, and how fast reviewing rows removes it."""
 
 from dataclasses import dataclass
 
@@ -18,7 +18,7 @@ class Review:
 
 
 def error_left(held_out: pl.DataFrame, shares: np.ndarray) -> np.ndarray:
-    """The mean absolute error once each share of the rows is put right, highest priority first.
+    """Return the mean absolute error left after correcting each share of the rows, highest priority first.
 
     Rows of equal priority are taken in random order, so the curve runs straight through them.
     """

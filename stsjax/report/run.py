@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+from stsjax.errors import notify
 from stsjax.inference.diagnostics import ESS_LIMIT, RHAT_LIMIT
 from stsjax.io import run_files
 from stsjax.io.frames import as_csv
@@ -37,6 +38,8 @@ def write_run_report(folder: Path, out: Path | None = None, *, force: bool = Fal
     results = [task_results(run, task) for task in TASKS if task in run.summary["task"]]
     averages = average_splits(run.metrics)
     fits = convergence.tally(run.diagnostics)
+    if warning := convergence.warning(fits):
+        notify(warning)
     weights = None if run.posterior is None else summarise_weights(run.posterior, _WEIGHTS)
     names, (checks, checks_note) = Names.of(run.provenance), _checks(run)
 
@@ -45,7 +48,7 @@ def write_run_report(folder: Path, out: Path | None = None, *, force: bool = Fal
         "run.html",
         title=provenance["title"],
         notes=provenance.get("notes", []),
-        warning=convergence.warning(fits),
+        warning=warning,
         results=results,
         domains={result.task: domain_table(averages, result.task, _DOMAINS, names) for result in results},
         extras=[
@@ -79,7 +82,7 @@ def write_run_report(folder: Path, out: Path | None = None, *, force: bool = Fal
 
 
 def _checks(run: Run) -> tuple[list[Check], str]:
-    """The checks of a run's one fit or of each job's, and a note if some jobs are left out."""
+    """Return the predictive checks of a run's fit or of each job's, and a note if some jobs are left out."""
     if run.predictions is None:
         return [], ""
     if "jobs" not in run.provenance:

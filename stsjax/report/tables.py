@@ -58,7 +58,7 @@ def _is_numeric(column: pl.Series) -> bool:
 
 
 def _cells(column: pl.Series) -> list[Cell]:
-    """Fine numbers all get four decimals. Coarser ones may be names, such as question 1.10, and stay."""
+    """Format a column. Numbers with under three decimals stay as they are, since 1.10 may name a question."""
     if _is_numeric(column) and column.str.contains(r"\.\d{3}").any():
         return [Cell(number(value)) for value in column.cast(pl.Float64)]
     return [Cell(text or "") for text in column]

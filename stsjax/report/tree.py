@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 import xarray
 
-MAX_NODES = 36  # of one level
+MAX_NODES = 36  # the greatest number of nodes shown in one level
 
 
 class Level(NamedTuple):
     name: str
     nodes: list[str]
-    parent: list[int]  # in the level above
+    parent: list[int]  # each node's parent, as an index into the level above
 
     def label(self, node: int) -> str:
         return self.nodes[node] or self.name
@@ -31,14 +31,14 @@ def read_levels(posterior: xarray.Dataset) -> list[Level]:
 
 
 def weights_by_level(posterior: xarray.Dataset) -> list[xarray.DataArray]:
-    """Each level's weights. Posteriors from before 0.3.0 do not name the variable."""
+    """Return each level's weights, from the variable that the level names, or else from `w_<level>`."""
     return [
         posterior[row.get("weights", f"w_{row['name']}")] for row in json.loads(posterior.attrs["levels"])
     ]
 
 
 def pruned_tree(levels: list[Level]) -> Branch:
-    """The tree as one nameless branch above its roots, with at most `MAX_NODES` nodes in each level.
+    """Return the tree under one nameless branch, with at most `MAX_NODES` nodes in each level.
 
     Where a level has more, each parent shows an equal number of its children.
     """

@@ -1,4 +1,4 @@
-"""What a fit learned: each node's weights, with 90% intervals."""
+"""Summarise the posterior of each node's weights, with 90% intervals."""
 
 from dataclasses import dataclass
 
@@ -58,7 +58,7 @@ def summarise_weights(posterior: xarray.Dataset, source: str = "") -> Weights:
 
 
 def _estimate(variable: xarray.DataArray) -> np.ndarray:
-    """(lower, mean, upper) for each node and feature."""
+    """Return the 5% quantile, the mean and the 95% quantile for each node and feature."""
     variable = variable.transpose("chain", "draw", ..., "feature")
     draws = variable.values.reshape(variable.sizes["chain"] * variable.sizes["draw"], -1, variable.shape[-1])
     lower, upper = np.quantile(draws, [0.05, 0.95], axis=0)
@@ -66,14 +66,14 @@ def _estimate(variable: xarray.DataArray) -> np.ndarray:
 
 
 def _depth_to_draw(levels: list[Level]) -> int:
-    """The level of the domains, or else the first that branches."""
+    """Choose the level to draw: that of the domains, or else the first that has several nodes."""
     named = [depth for depth, level in enumerate(levels) if level.name == "domain" and len(level.nodes) > 1]
     branching = [depth for depth, level in enumerate(levels) if len(level.nodes) > 1]
     return [*named, *branching, len(levels) - 1][0]
 
 
 def _with_ancestors(levels: list[Level], depth: int) -> list[tuple[int, int]]:
-    """(level, node) in reading order, for the first nodes of a level and all that lies above them."""
+    """List (level, node) in depth-first order for the first nodes of a level and all their ancestors."""
     paths = [[node] for node in range(len(levels[depth].nodes))[:MAX_NODES]]
     for level in levels[depth:0:-1]:
         paths = [[level.parent[path[0]], *path] for path in paths]

@@ -1,1 +1,1 @@
-"""The Scorer: fit, predict, suggest, save and load."""
+"""This package leads from checked pairs to a fit and its predictions, by way of their features."""

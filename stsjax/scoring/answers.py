@@ -1,6 +1,7 @@
-"""The features of answers, whatever their key holds: a reference, key points, or neither."""
+"""This module computes the features of answers whose key holds a reference, key points, or neither."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -12,15 +13,16 @@ from stsjax.errors import notify
 from stsjax.features.key_points import match
 from stsjax.features.preparation import prepared
 from stsjax.features.rules.answer import Answer
-from stsjax.features.rules.doubts import UNSUPPORTED, adds_to_reference
+from stsjax.features.rules.doubts import adds_to_reference
 from stsjax.features.sets import Features, FeatureSet, Pair, extract, recipe_of
-from stsjax.fitting.dataset import NO_EVIDENCE, QUESTION
+from stsjax.fitting.dataset import NO_EVIDENCE, QUESTION, Dataset
+from stsjax.flags import Flag
+from stsjax.model.prior import Prior
 from stsjax.scoring.digests import question_texts
 from stsjax.tasks import having
 
 FOUND = 0.5  # the probability from which a key point counts as found
 SURE = 0.7  # a person should look, unless each key point is found or missed with this probability
-IN_DOUBT = "a key point is in doubt"
 MAX_WELL_GRADED = 200  # answers to one question that may support another's words
 
 _IS_FOUND = pl.col("probability") >= FOUND
@@ -28,15 +30,15 @@ _UNREFERENCED = pl.col("task").is_in(having("has_prompt")) & (pl.col("text_a").s
 
 
 def read(
-    pairs: pl.DataFrame, sets: Sequence[FeatureSet]
+    pairs: pl.DataFrame, sets: Sequence[FeatureSet], prior: Prior
 ) -> tuple[list[Features], Float[np.ndarray, " pair"]]:
-    """Each set's features, and `Dataset.coverage`.
+    """Return each set's features, and `Dataset.coverage`.
 
     A column that needs a reference is NaN in a row with none. In a row with key points it is the mean over
     those points, each beside its own part of the answer.
     """
     coverage = np.full(pairs.height, np.nan)
-    if (matches := _matches(pairs, sets)) is None:
+    if (matches := _matches(pairs, sets, prior)) is None:
         return [_features(pairs, feature_set) for feature_set in sets], coverage
     by_row = matches.group_by("row", maintain_order=True).agg(
         coverage=pl.col("share").dot("probability").clip(upper_bound=1),
@@ -49,39 +51,40 @@ def read(
     return [_judged_by_points(first, by_row), *others], coverage
 
 
-def with_support(flags: pl.Series, pairs: pl.DataFrame, label_range: LabelRange) -> pl.Series:
+def with_support(dataset: Dataset, pairs: pl.DataFrame, label_range: LabelRange) -> Dataset:
     """Clear the flag of each answer whose additions to the reference are found in answers with full marks.
 
-    Those must be in the same table, since a model keeps no text.
+    The answers with full marks must be in the same table, since a model keeps no text.
     """
+    flags = dataset.evidence["reason"]
     has_full_marks = pl.col("label") >= pl.col("max_points").fill_null(label_range.high)
     rows = (
         pairs.with_row_index("(row)")
         .with_columns(question_texts(pairs))
-        .filter((flags == UNSUPPORTED) | has_full_marks)
+        .filter((flags == Flag.UNSUPPORTED.value) | has_full_marks)
     )
     cleared: list[int] = []
     for _, own in rows.filter(has_full_marks.any().over(QUESTION)).group_by(QUESTION):
-        flagged = own.filter(flags[own["(row)"]] == UNSUPPORTED)
+        flagged = own.filter(flags[own["(row)"]] == Flag.UNSUPPORTED.value)
         if flagged.height:
             well_graded = own.filter(has_full_marks).unique("text_b", maintain_order=True)
             texts = [each.text for each in _answers(well_graded.head(MAX_WELL_GRADED))]
             answers = zip(flagged["(row)"], _answers(flagged), strict=True)
             cleared += [row for row, answer in answers if not adds_to_reference(answer, texts)]
-    return flags.clone().scatter(cleared, "")
+    return replace(dataset, evidence=dataset.evidence.with_columns(flags.clone().scatter(cleared, "")))
 
 
 def _answers(pairs: pl.DataFrame) -> Iterator[Answer]:
     return Answer.read([prepared(Pair(*row)) for row in pairs.select(Pair._fields).iter_rows()])
 
 
-def found_and_missed(pairs: pl.DataFrame, sets: Sequence[FeatureSet]) -> pl.Series | None:
-    """For each row a list of its key points, or None if no row has any.
+def found_and_missed(pairs: pl.DataFrame, sets: Sequence[FeatureSet], prior: Prior) -> pl.Series | None:
+    """Return a list of key points for each row, or None if no row has any.
 
     Each has its `text`, its `share` of full marks, the `part` of the answer that is most like it, the
     `probability` that this part makes it, and whether it counts as `found`.
     """
-    if (matches := _matches(pairs, sets)) is None:
+    if (matches := _matches(pairs, sets, prior)) is None:
         return None
     point = pl.struct(
         pl.col("text_a").alias("text"),
@@ -95,13 +98,13 @@ def found_and_missed(pairs: pl.DataFrame, sets: Sequence[FeatureSet]) -> pl.Seri
     return rows.join(by_row, "row", "left", maintain_order="left")["matches"].fill_null([])
 
 
-def _matches(pairs: pl.DataFrame, sets: Sequence[FeatureSet]) -> pl.DataFrame | None:
+def _matches(pairs: pl.DataFrame, sets: Sequence[FeatureSet], prior: Prior) -> pl.DataFrame | None:
     if not (sets and any(key_points.of_pairs(pairs))):
         return None
     if not recipe_of(sets[0]).of_answer:
         notify(f"These {sets[0].name!r} features cannot match key points, and read them as one reference.")
         return None
-    matches = match(pairs, sets[0])
+    matches = match(pairs, sets[0], prior.key_points[sets[0].name], prior.rule_chances)
     return matches if matches.height else None
 
 
@@ -130,13 +133,15 @@ def _with_means(features: Features, matches: pl.DataFrame, feature_set: FeatureS
 
 
 def _judged_by_points(features: Features, by_row: pl.DataFrame) -> Features:
-    """A point that is made keeps its marks, so evidence on the whole answer counts only where none is."""
+    """Update the features from the key points. Rules on the whole answer apply only if none is found."""
     rows, made = by_row["row"], by_row.filter("any_found")["row"]
     evidence = pl.DataFrame(
         [features.evidence[name].clone().scatter(made, none) for name, none in NO_EVIDENCE.items()]
     )
-    review = features.review.clone().scatter(made, "")
-    review.scatter(rows.filter(by_row["in_doubt"] & (review[rows] == "")), IN_DOUBT)
-    # Under any prior the labels can then weigh the coverage, as the share of the key that is recalled.
+    reasons = evidence["reason"].clone()
+    reasons.scatter(rows.filter(by_row["in_doubt"] & (reasons[rows] == "")), Flag.KEY_POINT_IN_DOUBT.value)
+    # The coverage replaces `recall`, so that the labels can learn its weight under any prior.
     recall = features.columns["recall"].clone().scatter(rows, by_row["coverage"])
-    return features._replace(columns=features.columns.with_columns(recall), review=review, evidence=evidence)
+    return features._replace(
+        columns=features.columns.with_columns(recall), evidence=evidence.with_columns(reasons)
+    )

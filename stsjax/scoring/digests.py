@@ -1,4 +1,4 @@
-"""Names for rows and questions that hold none of their text. Saved models depend on every one of them."""
+"""This module names rows and questions by digests. Saved models hold those, so they must not change."""
 
 import hashlib
 from collections.abc import Iterable, Sequence
@@ -15,7 +15,7 @@ from stsjax.fitting.grouping import names_question
 from stsjax.io.cells import tidy
 from stsjax.tasks import having
 
-LONGEST_NAME = 20  # characters: a short name that a text happens to repeat, such as "sports", is still a name
+LONGEST_NAME = 20  # A level's name up to this length, such as "sports", is kept even if it equals a text.
 _IS_ASKED = pl.col("task").is_in(having("has_prompt"))
 
 
@@ -53,9 +53,9 @@ def _question_parts(pairs: pl.DataFrame) -> tuple[pl.Expr, pl.Expr, pl.Expr]:
 
 
 def keys_of(pairs: pl.DataFrame, levels: Sequence[str], own: Sequence[str]) -> pl.Series:
-    """Name each row for later updates. An `id` counts within its group, its question and its list.
+    """Return a key for each row, for later updates. An `id` need only be unique in its question or list.
 
-    Each grader's rows are named apart from the others', so that two graders' rows of one answer get one name.
+    Each grader's rows are keyed separately, so that two graders' rows of one answer get the same key.
     """
     within = groups_of(pairs, levels).drop([QUESTION, QUESTION_ID] if names_question(levels) else QUESTION_ID)
     ranked = pl.when(pl.col("task").is_in(having("ranked"))).then("group").otherwise(pl.lit(""))
@@ -68,9 +68,9 @@ def keys_of(pairs: pl.DataFrame, levels: Sequence[str], own: Sequence[str]) -> p
 
 
 def units_of(pairs: pl.DataFrame, levels: Sequence[str], own: Sequence[str]) -> list[str]:
-    """A digest that repeats share, as in `splits.units`. A row with no text is known by its numbers.
+    """Return a digest that repeats share, as in `splits.units`. A row with no text is known by its numbers.
 
-    Its label is one of those, unless the table names graders: their labels of one answer may differ.
+    Those numbers include its label, unless the table names graders, whose labels of one answer may differ.
     """
     label = [] if (graders(pairs, [*levels, *own]) != "").any() else ["label"]
     known = dict.fromkeys(["task", *levels, *own, *label, *({"id"} & set(pairs.columns))])
@@ -90,12 +90,12 @@ def sha256(text: str) -> str:
 
 
 def as_numbers(digests: Iterable[str]) -> UInt64[np.ndarray, " pair"]:
-    """The first 64 bits of each hexadecimal digest."""
+    """Return the first 64 bits of each hexadecimal digest."""
     return np.array([int(digest[:16], 16) for digest in digests], np.uint64)
 
 
 def of_texts(texts: Iterable[str], *, exact: bool = False) -> UInt64[np.ndarray, " text"]:
-    """A number for each text. Unless it is `exact`, case and spacing do not count."""
+    """Return a 64-bit digest of each text. Unless `exact` is set, case and spacing are ignored."""
     return as_numbers(
         sha256(normalize("NFC", text) if exact else " ".join(tidy(text).split())) for text in texts
     )

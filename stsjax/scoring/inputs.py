@@ -1,54 +1,57 @@
 """From pairs to a dataset of numbers: the features, and where each row belongs."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
-from stsjax.config import Settings
+from stsjax.config import RESOURCES, Settings
 from stsjax.data import key_points
-from stsjax.data.pairs import check_lengths, graders
+from stsjax.data.pairs import Pairs, graders
 from stsjax.errors import CellError, InputError, check_choice, notify
 from stsjax.features.functions import NamedFunction
 from stsjax.features.meaning import COLUMNS as CROSS_COLUMNS
 from stsjax.features.sets import SETS, FeatureSet, Pair, fingerprint, likeness, recipe_of
 from stsjax.fitting.dataset import QUESTION, Dataset
+from stsjax.fitting.fit import Fit
 from stsjax.fitting.peers import PEER_COLUMNS
-from stsjax.model.prior import PretrainedPrior, Prior
+from stsjax.flags import Flag
+from stsjax.model.prior import PRIORS, PretrainedPrior, Prior
 from stsjax.model.task_prior import STRICTNESS
 from stsjax.scoring import answers, shipped
 from stsjax.scoring.digests import as_numbers, groups_of, keys_of, text_digests, units_of
 from stsjax.scoring.sketch import sketched
-from stsjax.sheets.names import slug
-from stsjax.tasks import having
+from stsjax.sheets.uploads import unread
 
 MAX_PEERS = 300  # from one table, for each question: more would hardly move their means
 PROVED = 100  # more than any likeness
 
 
 class Inputs(NamedTuple):
-    """Where a model's columns come from: feature sets (richest first), the table's numbers, functions."""
+    """Inputs say where a model's columns come from, and compute them."""
 
-    sets: tuple[FeatureSet, ...]
-    own: tuple[str, ...]
+    sets: tuple[FeatureSet, ...]  # the richest first
+    own: tuple[str, ...] = ()  # numeric columns of the table
     functions: tuple[NamedFunction, ...] = ()
-    dimensions: int | None = None  # to which the embeddings are projected; None keeps them whole
+    prior: Prior = PRIORS["weak"]  # It sizes the embeddings' projection, and weighs key points.
 
     @classmethod
     def of(cls, settings: Settings, fingerprints: Sequence[Mapping[str, str]] = ()) -> "Inputs":
-        """Each set has its newest version, unless a model's `fingerprints` name another."""
+        """Find the inputs that the settings name. A set has its newest version, unless `fingerprints` say."""
         names = [each for each in settings.feature_values if isinstance(each, str)]
         functions = tuple(each for each in settings.feature_values if not isinstance(each, str))
         versions = {each["set"]: int(each["version"]) for each in fingerprints}
-        files: dict[str, Any] = {
-            key: getattr(settings, key) for key in ("encoder", "cross_encoder", "vectors", "parser")
-        }
+        files: dict[str, Any] = {key: getattr(settings, key) for key in RESOURCES}
         chosen = list(versions) or [name for name in SETS if name in names]
         sets = tuple(FeatureSet(name, version=versions.get(name), **files) for name in chosen)
-        own = tuple(name for name in names if name not in chosen)
-        return cls(sets, own, functions, settings.prior_value.text_dimensions)
+        return cls(sets, tuple(name for name in names if name not in chosen), functions, settings.prior_value)
+
+    @classmethod
+    def of_fit(cls, fit: Fit) -> "Inputs":
+        """Find the inputs that a fit was made with."""
+        return cls.of(fit.settings, fit.fingerprints)._replace(prior=fit.prior)
 
     @property
     def reads_text(self) -> bool:
@@ -57,10 +60,10 @@ class Inputs(NamedTuple):
     def fingerprints(self) -> list[dict[str, str]]:
         return [fingerprint(feature_set) for feature_set in self.sets]
 
-    def pretrained(self, prior: Prior) -> Mapping[str, PretrainedPrior]:
+    def pretrained(self) -> Mapping[str, PretrainedPrior]:
         """The shipped prior of the leading feature set, with a notice of the features that it lacks."""
-        if prior.pretrained or not prior.use_pretrained:
-            return prior.pretrained
+        if self.prior.pretrained or not self.prior.use_pretrained:
+            return self.prior.pretrained
         found = shipped.priors(self.sets[0]) if self.sets else {}
         unknown = [feature_set.name for feature_set in self.sets[bool(found) :]]
         if found and "cross_encoder" in fingerprint(self.sets[0]):
@@ -74,20 +77,20 @@ class Inputs(NamedTuple):
             )
         return found
 
-    def read(
-        self, pairs: pl.DataFrame, levels: Sequence[str], wanted: np.ndarray | None = None
-    ) -> tuple[Dataset, pl.Series]:
-        """The dataset of pairs in working form, and the reasons that the features give to review each row.
+    def read(self, pairs: Pairs, wanted: np.ndarray | None = None, *, project: bool = True) -> Dataset:
+        """Compute the dataset of these pairs.
 
-        With a mask `wanted`, only those rows are computed. All are checked, so an error names the true row.
+        Args:
+            pairs: Where an answer has several references, `with_best_references` should have chosen one.
+            wanted: A mask of the rows to compute. An error still names a row by its number among all.
+            project: Whether to project the embeddings, as a model needs them, or to keep them whole.
         """
-        own = [_numbers(pairs, name) for name in self.own]
-        computed = [each.column(pairs, wanted) for each in self.functions]
+        table, levels = pairs.table, pairs.levels
+        own = [_numbers(table, name) for name in self.own]
+        computed = [each.column(table, wanted) for each in self.functions]
         if wanted is not None:
-            if self.sets:
-                check_lengths(pairs)
-            pairs, own = pairs.filter(wanted), [column.filter(wanted) for column in own]
-        extracted, coverage = answers.read(pairs, self.sets)
+            table, own = table.filter(wanted), [column.filter(wanted) for column in own]
+        extracted, coverage = answers.read(table, self.sets, self.prior)
         columns: dict[str, pl.Series] = {}
         for feature_set, features in zip(self.sets, extracted, strict=True):
             for column in features.columns:
@@ -97,79 +100,91 @@ class Inputs(NamedTuple):
             if column.name in (*columns, "bias", STRICTNESS, *PEER_COLUMNS):
                 raise InputError(f"The feature {column.name!r} has the name of a built-in one. Rename it.")
             columns[column.name] = column
-        embedding = extracted[0].embedding if extracted else None
-        review = extracted[0].review if extracted else pl.repeat("", pairs.height, eager=True)
-        label = pairs["label"].fill_null(np.nan).to_numpy()
         dataset = Dataset(
-            groups_of(pairs, levels), pl.DataFrame(columns), label, embedding, coverage=coverage
+            groups_of(table, levels),
+            pl.DataFrame(columns),
+            table["label"].fill_null(np.nan).to_numpy(),
+            extracted[0].embedding if extracted else None,
+            max_points=table.get_column("max_points", default=pl.Series(dtype=pl.Float64)).to_numpy(),
+            grader=graders(table, [*levels, *self.own]),
+            coverage=coverage,
+            evidence=extracted[0].evidence if extracted else pl.DataFrame(),
         )
-        if extracted:
-            dataset = replace(dataset, evidence=extracted[0].evidence)
-        max_points = pairs.get_column("max_points", default=pl.Series(dtype=pl.Float64)).to_numpy()
-        dataset = replace(dataset, max_points=max_points, grader=graders(pairs, [*levels, *self.own]))
-        return sketched(dataset, pairs, self.dimensions), review
+        dataset = replace(dataset, evidence=self._with_blanks(dataset.evidence, table))
+        return sketched(dataset, table, self.prior.text_dimensions) if project else dataset
 
-    def read_labelled(self, pairs: pl.DataFrame, levels: Sequence[str]) -> Dataset:
-        """The rows to learn from, with the digests that updates and leave-one-out know them by."""
-        wanted = pairs["label"].is_not_null().to_numpy() & ~self.blank(pairs)
-        dataset, _ = self.read(pairs, levels, wanted)
-        keys = keys_of(pairs, levels, self.own).filter(wanted)
-        units = units_of(pairs.filter(wanted), levels, self.own)
+    def read_labelled(self, pairs: Pairs) -> Dataset:
+        """Compute the rows to learn from, with the digests by which updates and leave-one-out know them."""
+        table, levels, wanted = pairs.table, pairs.levels, pairs.is_labelled & ~self._blank(pairs.table)
+        keys = keys_of(table, levels, self.own).filter(wanted)
+        units = units_of(table.filter(wanted), levels, self.own)
+        dataset = self.read(pairs, wanted)
         return replace(
-            dataset, key=as_numbers(keys), unit=as_numbers(units), text=text_digests(pairs)[wanted]
+            dataset, key=as_numbers(keys), unit=as_numbers(units), text=text_digests(table)[wanted]
         )
 
-    def read_answers(self, pairs: pl.DataFrame, levels: Sequence[str]) -> Dataset:
-        """The answers as each other's peers. For that the cheapest set with the same vectors will do."""
-        pairs = pairs.filter(pairs["task"].is_in(having("has_prompt")).to_numpy() & ~self.blank(pairs))
-        keys = pl.Series("key", as_numbers(keys_of(pairs, levels, self.own)))
+    def read_peers(self, pairs: Pairs) -> Dataset:
+        """Compute the answers as each other's peers.
+
+        For that the cheapest set with the same vectors will do.
+        """
+        pairs = pairs.filter(pairs.is_answer & ~self._blank(pairs.table))
+        keys = pl.Series("key", as_numbers(keys_of(pairs.table, pairs.levels, self.own)))
         is_drawn = pl.col("key").rank("dense").over(QUESTION) <= MAX_PEERS  # whatever the rows' order
-        drawn = groups_of(pairs, []).with_columns(keys).select(is_drawn).to_series()
-        cheap = Inputs((recipe_of(self.sets[0]).for_likeness(self.sets[0]),), (), (), self.dimensions)
-        dataset, _ = cheap.read(cheap.with_best_references(pairs.filter(drawn)), levels)
-        texts = text_digests(pairs.filter(drawn))
-        return replace(dataset.unlabelled(), key=keys.filter(drawn).to_numpy(), text=texts)
+        drawn = groups_of(pairs.table, []).with_columns(keys).select(is_drawn).to_series().to_numpy()
+        pairs, cheap = pairs.filter(drawn), Inputs(self._cheap_sets()[:1], prior=self.prior)
+        dataset = cheap.read(cheap.with_best_references(pairs)).unlabelled()
+        return replace(dataset, key=keys.to_numpy()[drawn], text=text_digests(pairs.table))
 
-    def blank(self, pairs: pl.DataFrame) -> np.ndarray:
-        """Which rows are blank answers. Those get the lowest grade by rule, and teach the model nothing."""
-        if not self.reads_text:
-            return np.zeros(pairs.height, bool)
-        is_blank = recipe_of(self.sets[0]).is_blank if self.sets else lambda pair: not pair.text_b.strip()
-        each = (Pair(*row) for row in pairs.select(Pair._fields).iter_rows())
-        return np.array([pair.traits.has_prompt and is_blank(pair) for pair in each], bool)
-
-    def with_best_references(self, pairs: pl.DataFrame) -> pl.DataFrame:
+    def with_best_references(self, pairs: Pairs) -> Pairs:
         """Where `references` lists `text_a` and then others, put the one most like the answer in its place.
 
         The question goes on being known by its first reference, which moves to the column QUESTION.
         """
-        if pairs.schema.get("references") != pl.List(pl.String) or (pairs["references"].list.len() < 2).all():
+        table = pairs.table
+        if table.schema.get("references") != pl.List(pl.String) or (table["references"].list.len() < 2).all():
             return pairs
         references = pl.when(pl.col("references").list.first() == pl.col("text_a")).then("references")
-        pairs = pairs.with_columns(references.otherwise(pl.concat_list("text_a")))
-        pairs = pairs.with_columns(pl.col("references").list.first().alias(QUESTION))
-        each = pairs.drop(key_points.COLUMN, strict=False).with_row_index("(answer)")
-        each = each.with_columns(text_a="references").explode("text_a")
-        cheap = tuple(dict.fromkeys(recipe_of(full).for_likeness(full) for full in self.sets))
-        read, _ = self._replace(sets=cheap, dimensions=None).read(each, [])
+        table = table.with_columns(references.otherwise(pl.concat_list("text_a")))
+        table = table.with_columns(pl.col("references").list.first().alias(QUESTION))
+        each = table.drop(key_points.COLUMN, strict=False).with_row_index("(answer)")
+        each, cheap = each.with_columns(text_a="references").explode("text_a"), self._cheap_sets()
+        read = self._replace(sets=cheap).read(Pairs(each), project=False)
         # A reference that the answer provably equals comes first, since `Tt` reads just like `TT`.
-        proved = PROVED * read.evidence["highest"].floor()
+        proved = PROVED * (read.evidence["highest"] - read.evidence["lowest"] == 1).cast(pl.Float64)
         each = each.with_columns((likeness(read.columns, cheap).fill_nan(0) + proved).alias("(likeness)"))
         best = pl.col("text_a").get(pl.col("(likeness)").arg_max())
-        return pairs.with_columns(each.group_by("(answer)", maintain_order=True).agg(best)["text_a"])
+        return pairs.with_table(
+            table.with_columns(each.group_by("(answer)", maintain_order=True).agg(best)["text_a"])
+        )
 
+    def _cheap_sets(self) -> tuple[FeatureSet, ...]:
+        return tuple(dict.fromkeys(recipe_of(full).for_likeness(full) for full in self.sets))
 
-def check_features(numeric: Iterable[str], columns: Sequence[str], source: str) -> None:
-    """Refuse a feature that is no column of the table: it may be a misspelt feature set."""
-    for name in numeric:
-        if slug(name) not in map(slug, columns):
-            check_choice(f"feature set or column of {source}:", name, [*SETS, *columns])
+    def _blank(self, table: pl.DataFrame) -> np.ndarray:
+        """Say which rows are blank answers. Those teach the model nothing."""
+        if not self.reads_text:
+            return np.zeros(table.height, bool)
+        is_blank = recipe_of(self.sets[0]).is_blank if self.sets else lambda pair: not pair.text_b.strip()
+        each = (Pair(*row) for row in table.select(Pair._fields).iter_rows())
+        return np.array([pair.traits.has_prompt and is_blank(pair) for pair in each], bool)
+
+    def _with_blanks(self, evidence: pl.DataFrame, table: pl.DataFrame) -> pl.DataFrame:
+        """Give blank answers the lowest grade by rule, whatever the features. Unread ones keep their flag."""
+        flag = pl.coalesce(
+            unread(table), pl.when(pl.Series(self._blank(table))).then(pl.lit(Flag.BLANK.value))
+        )
+        return evidence.with_columns(
+            reason=pl.coalesce(flag, "reason"),
+            lowest=pl.when(flag.is_null()).then("lowest").otherwise(1.0),
+            highest=pl.when(flag.is_null()).then("highest").otherwise(0.0),
+        )
 
 
 def _numbers(pairs: pl.DataFrame, name: str) -> pl.Series:
     if name == "label":
         raise InputError("The label cannot be a feature of itself. Leave it out of the features.")
-    check_features([name], pairs.columns, "the data")
+    check_choice("feature set or column of the data:", name, [*SETS, *pairs.columns])
     if pairs[name].dtype.is_nested():
         raise InputError(f"The feature {name!r} holds lists. Give each number a column of its own.")
     numbers = pairs[name].cast(pl.Float64, strict=False)

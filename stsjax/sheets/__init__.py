@@ -1,1 +1,1 @@
-"""A person's table to pairs, and back."""
+"""Read a user's table into pairs, and write results back into it."""

@@ -1,4 +1,4 @@
-"""Which of a student's several attempts at a quiz counts."""
+"""Choose which of a student's several attempts at a quiz counts."""
 
 import re
 from collections.abc import Sequence
@@ -30,20 +30,20 @@ def in_order(table: Table, rows: Sequence[int], time_column: str | None) -> list
 def combined(totals: pl.DataFrame, rule: str | None) -> pl.DataFrame:
     """Reduce one student's totals, from the first attempt to the latest, to the row that counts."""
     if rule in ("highest", "average"):
-        # The bounds of the highest attempt alone would miss that another may turn out higher.
+        # Each bound gets its own maximum, since another attempt may turn out to be the highest.
         each = pl.all().max() if rule == "highest" else pl.all().mean().round(4)
         return totals.select(pl.when(~pl.all().has_nulls()).then(each))
     return totals.tail(1) if rule == "latest" else totals.head(1)
 
 
 def _order(texts: Sequence[str], day_first: bool) -> tuple[int, ...] | None:
-    keys = [_moment(text, day_first) for text in texts]
+    keys = [_timestamp(text, day_first) for text in texts]
     if len(known := {key for key in keys if key is not None}) < len(keys):
         return None
     return tuple(keys.index(key) for key in sorted(known))
 
 
-def _moment(text: str, day_first: bool) -> float | None:
+def _timestamp(text: str, day_first: bool) -> float | None:
     if (number := parse_number(tidy(text))) is not None:
         return number
     try:

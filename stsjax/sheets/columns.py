@@ -1,4 +1,4 @@
-"""Which of a table's columns is which."""
+"""Assign roles, such as text and label, to a table's columns."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -15,7 +15,7 @@ from stsjax.sheets.question_ids import may_hold_names
 
 @dataclass
 class Chooser:
-    """Gives the columns of a table their roles, each column at most one."""
+    """An assignment of roles to a table's columns, in which each column has at most one role."""
 
     table: Table
     overrides: Mapping[str, str]  # by role: the header that the user named, or "" for no column
@@ -25,7 +25,7 @@ class Chooser:
         return [column for column in self.table.cells.columns if slug(self.table.header(column)) in slugs]
 
     def find(self, header: str) -> str:
-        """The column that the user means by a header, which may be in another case or spacing."""
+        """Return the column that the user means by a header, ignoring case and spacing."""
         columns = self.table.cells.columns
         found = [header] if header in columns else [c for c in columns if slug(c) == slug(header)]
         if len(found) != 1:
@@ -60,7 +60,7 @@ class Chooser:
         return self.roles.get(role)
 
     def require(self, role: str, meaning: str, advice: str = "", python_advice: str = "") -> str:
-        """The column of a role that must have one. The advice adds to the mend for a file or a DataFrame."""
+        """Return the column of a required role, or raise an error that ends with the given advice."""
         if role not in self.roles:
             found = ", ".join(repr(column[:40]) for column in self.table.cells.columns[:20])
             if isinstance(self.table, Frame):
@@ -80,7 +80,7 @@ def describe(roles: Mapping[str, str]) -> str:
 
 
 def choose_levels(chooser: Chooser, levels: Sequence[str]) -> dict[str, str]:
-    """The column of each level."""
+    """Return the column of each level."""
     found = {level: chooser.find(chooser.overrides.get(level, level)) for level in levels}
     for level, column in found.items():
         if level in ("text_a", "text_b", "label", "task") and chooser.roles.get(level) != column:
@@ -92,7 +92,7 @@ def choose_levels(chooser: Chooser, levels: Sequence[str]) -> dict[str, str]:
 
 
 def choose_grader(chooser: Chooser, own: Collection[str]) -> str | None:
-    """The column that says who gave each label. It is none of the user's `own` levels and features."""
+    """Choose the column that names each label's grader, excluding the user's `own` levels and features."""
     if "grader" in own:
         return None
     if "grader" in chooser.overrides:
@@ -117,9 +117,9 @@ def choose_grader(chooser: Chooser, own: Collection[str]) -> str | None:
 
 
 def read_maxima(table: Table, column: str, ranked: pl.Series | bool = False) -> pl.Series:
-    """Each row's maximum points. The rows that are `ranked` have none."""
+    """Read each row's maximum points, which are null for the rows that are `ranked`."""
     maxima = table.numbers(column)
-    if isinstance(table, Frame) and not maxima.count():  # as in the pairs of a table that has no maxima
+    if isinstance(table, Frame) and not maxima.count():  # `read_pairs` gives such a column for no maxima.
         return maxima
     if len(bad := (~((maxima.fill_null(0) > 0) | ranked)).arg_true()):
         ignore = (

@@ -1,20 +1,25 @@
-"""Pairs of a list's entries that a person has marked as the same, or not."""
+"""Read the pairs of a list's entries that a person has labelled as duplicates or as distinct."""
 
 import polars as pl
 
 from stsjax.errors import InputError, notify
 from stsjax.io.cells import parse_number, tidy
-from stsjax.io.table import Table
 from stsjax.sheets import names
 from stsjax.sheets.columns import Chooser
+from stsjax.sheets.files import read_table
+from stsjax.sheets.load import Source, as_table, is_path
 from stsjax.sheets.ranking import Ranking
 
 LABEL = names.slugs("same, duplicate, is duplicate")
 WORDS = {"yes": 1.0, "y": 1.0, "no": 0.0, "n": 0.0}
 
 
-def labelled_pairs(table: Table, listed: Ranking) -> pl.DataFrame:
-    """`text_a`, `text_b` and `label`, for the rows that have one. A table with no texts names ids."""
+def labelled_pairs(source: Source, listed: Ranking) -> pl.DataFrame:
+    """Return `text_a`, `text_b` and `label` of the labelled rows.
+
+    The table may give ids in place of texts.
+    """
+    table = read_table(source) if is_path(source) else as_table(source, "`labelled`")
     chooser = Chooser(table, {})
     if not (column := chooser.choose("label", {"label"}, LABEL, names.LABEL)):
         raise InputError(f"{table.source} has no column `label`. Add one, with 1 for the same and 0 for not.")

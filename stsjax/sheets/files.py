@@ -1,4 +1,4 @@
-"""Reading a person's file, whose header is found with the help of the usual column names."""
+"""Read a user's file, and find its header row by the usual column names."""
 
 import os
 from collections.abc import Callable, Iterable, Iterator

@@ -11,16 +11,16 @@ from stsjax.io.table import Table
 
 @dataclass(frozen=True, eq=False)
 class Frame(Table):
-    """A table that came from Python. Its columns have types, and its messages name no flags."""
+    """A table from Python. Its columns have types, and its error messages name no command-line options."""
 
     @classmethod
     def of(cls, table: Any, source: str) -> Self:
-        """`table` is a Polars or pandas DataFrame, which messages call `source`."""
+        """Wrap a Polars or pandas DataFrame. Error messages refer to it as `source`."""
         cells = to_polars(table)
         return cls(cells, range(1, cells.height + 1), source)
 
     def numbers(self, column: str) -> pl.Series:
-        """As for a file, but cell by cell only if a plain cast does not give finite numbers."""
+        """Read a column as numbers by casting it, and parse cell by cell only if that fails."""
         cells = self.cells[column]
         if cells.dtype.is_numeric() or cells.dtype in (pl.Boolean, pl.Null):
             numbers = cells.cast(pl.Float64).fill_nan(None)

@@ -1,4 +1,4 @@
-"""Where an answer key is kept: in a file of its own, or in a sheet of the answers' workbook."""
+"""Find an answer key, which is in a file of its own or in a sheet of the answers' workbook."""
 
 import os
 
@@ -14,7 +14,7 @@ Location = str | os.PathLike[str]
 def read_key_file(
     answers: object, key: Location | None, key_sheet: str | None, *, encoding: str | None, sheet: str | None
 ) -> Table | None:
-    """The table of the key, if the user named one.
+    """Read the table of the key, or return None if the user named no key.
 
     Args:
         answers: The answers' file, whose sheet `key_sheet` is the key if there is no `key`.
@@ -37,7 +37,7 @@ def read_key_file(
 
 
 def answers_sheet(answers: object, key: object, key_sheet: str | None, sheet: str | None) -> str | None:
-    """The sheet that the user named or else, in a workbook that holds the key too, the other table."""
+    """Return the answers' sheet: the one named or, if the workbook holds the key too, its other sheet."""
     if key_sheet is None or not isinstance(answers, str | os.PathLike):
         return sheet
     path = expand_home(os.fspath(answers))

@@ -12,7 +12,7 @@ from stsjax.sheets.names import slug
 
 _HEADER = re.compile(r"keypoint(?P<number>\d*)(?P<rest>.*)")
 
-Columns = Mapping[str, str | None]  # for each column of key points: that of their points
+Columns = Mapping[str, str | None]  # maps each column of key points to the column of their points
 
 
 def find_columns(table: Table) -> Columns:
@@ -29,7 +29,7 @@ def find_columns(table: Table) -> Columns:
 
 
 def with_plain_points(table: Table, columns: Columns) -> Columns:
-    """In a key, a column called just `Points` is a key point's if one follows every key point."""
+    """Treat a key's columns headed just `Points` as the key points' own, if one follows every key point."""
     following = dict(zip(table.cells.columns, table.cells.columns[1:], strict=False))
     plain = {
         column: following[column]
@@ -44,7 +44,7 @@ def headers(columns: Columns) -> list[str]:
 
 
 def read_key_points(table: Table, columns: Columns) -> list[list[KeyPoint]]:
-    """Each row's key points, from left to right."""
+    """Read each row's key points, from left to right."""
     rows: list[list[KeyPoint]] = [[] for _ in range(table.cells.height)]
     for column, worth in columns.items():
         points = table.numbers(worth).to_list() if worth else [None] * len(rows)

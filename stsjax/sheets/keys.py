@@ -23,7 +23,8 @@ LONGEST_ID = 2  # in words: a longer name is the question's text
 Place = tuple[str, ...]  # a question's values of the levels that the key has
 
 _ANSWERS = names.slugs("text_a, answer, alternative, alternative answer, accepted answer, right answer, key")
-# A number in front of a text, as in `Q3 Why?` or `2b) Why?`. A bare one, as in `2 plus 2?`, is the text's.
+# This matches a number in front of a text, as in `Q3 Why?` or `2b) Why?`. A bare number, as in `2 plus 2?`,
+# is part of the text.
 _NUMBERED = re.compile(
     r"(?:(?:question|q)\W*(?P<named>\d+(?:\.\d+)*[a-z]?)\b[\s.:)\N{EN DASH}-]*"
     r"|(?P<bare>\d+(?:\.\d+)*[a-z]?)[.:)]\s)"
@@ -33,7 +34,7 @@ _NUMBERED = re.compile(
 
 
 def question_slug(name: str) -> str:
-    """What `Question 1`, `Q01`, `1.0` and `1` have in common."""
+    """Normalise a question's name, so that `Question 1`, `Q01`, `1.0` and `1` are equal."""
     bare = re.sub(r"^(question|q)?0*(?=\d)", "", slug(name))
     return re.sub(r"^(\d+)\.0+$", r"\1", bare) or tidy(name)
 
@@ -42,14 +43,14 @@ def question_slug(name: str) -> str:
 class Question:
     name: str
     place: Place
-    row: int  # its first in the key
+    row: int  # the question's first row in the key
     prompt: str | None = None
     max_points: float | None = None
     references: list[str] = field(default_factory=list)  # alternatives; there may be none
     key_points: list[KeyPoint] = field(default_factory=list)
 
     def slugs(self) -> set[str]:
-        """The ways in which a sheet may name it: by id, by text, or by both."""
+        """Return the slugs by which a sheet may name the question: its id, its text, or both."""
         spellings = [self.name, self.prompt, f"{self.name} {self.prompt}"] if self.prompt else [self.name]
         return {question_slug(spelling) for spelling in [*spellings, *_number_and_text(self.name)]}
 
@@ -58,11 +59,11 @@ class Question:
 class Key:
     source: str
     questions: list[Question]
-    levels: list[str]  # those that tell questions of one name apart
+    levels: list[str]  # the levels that distinguish questions of the same name
     roles: Mapping[str, str]
 
     def find(self, name: str, place: Place = ()) -> list[Question]:
-        """The questions that a sheet may mean by an id, a text, or a number and then a text.
+        """Return the questions that match a name, which is an id, a text, or a number and then a text.
 
         Punctuation counts only where it tells questions apart. A text that the key has wins over a number.
         """
@@ -82,7 +83,7 @@ class Key:
 
 
 def question_columns(asked: Sequence[Question]) -> pl.DataFrame:
-    """What the key says of each pair's question. With no reference and no key points, `text_a` is ""."""
+    """Return the key's columns for each pair. With no reference and no key points, `text_a` is ""."""
     references = [each.references or [key_points.joined(each.key_points)] for each in asked]
     columns = [
         pl.Series("question", [each.name for each in asked], pl.String),
@@ -143,7 +144,7 @@ def read_key(table: Table, sheet: Table, overrides: Mapping[str, str], levels: S
 def _choose_roles(table: Table, overrides: Mapping[str, str], taken: Collection[str]) -> Chooser:
     own = {role: overrides[role] for role in ROLES if role in overrides}
     if signs := [column for column in table.cells.columns if table.header(column).strip() == "#"]:
-        own.setdefault("key_question", signs[0])  # which has no slug to be found by
+        own.setdefault("key_question", signs[0])  # The header "#" has an empty slug, so it must be named.
     chooser = Chooser(table, own)
     chooser.choose("key_question", names.QUESTION_ID, {"id", "number", "no"}, {"question"}, names.PROMPT)
     chooser.require("key_question", "the question")
@@ -153,7 +154,7 @@ def _choose_roles(table: Table, overrides: Mapping[str, str], taken: Collection[
 
 
 def reference_columns(chooser: Chooser, usual: Collection[str]) -> list[str]:
-    """The columns with a `usual` name, as `Reference` or `Reference 2`, and unheaded ones after those."""
+    """Return the columns of references: those with a `usual` name, and unheaded ones that follow them."""
     table = chooser.table
     stems = {column: slug(table.header(column)).rstrip("0123456789") for column in table.cells.columns}
     if "text_a" not in chooser.overrides:
@@ -175,7 +176,7 @@ def _question_of_each_row(table: Table, column: str, level_columns: Collection[s
     for row, (name, *levels) in enumerate(zip(*map(table.texts, [column, *level_columns]), strict=True)):
         if is_blank(name):
             raise InputError(f"{table.where(row, column)}: no question. Name it on every row.")
-        # In a text, a sign may be all that tells two questions apart.
+        # A long name keeps its punctuation, which may be all that distinguishes two questions.
         identity = _words(name) if len(name.split()) > LONGEST_ID else question_slug(name)
         place = tuple(map(tidy, levels))
         asked.append(questions.setdefault((place, identity), Question(name.strip(), place, row)))
@@ -208,7 +209,7 @@ def _fill_in(table: Table, column: str, asked: Sequence[Question], name: str, va
 
 
 def _settle_maxima(table: Table, column: str | None, questions: Sequence[Question]) -> None:
-    """A maximum that is not stated is what the key points add up to. Every question has one, or none has."""
+    """Default each maximum to the sum of the key points. Either every question has a maximum, or none has."""
     totals = [key_points.total(question.key_points) for question in questions]
     if column is None and None in totals:
         return
@@ -226,7 +227,7 @@ def _settle_maxima(table: Table, column: str | None, questions: Sequence[Questio
 
 
 def _number_and_text(name: str) -> list[str]:
-    """The two parts of a name such as `2. What is a queue?`, or nothing."""
+    """Split a name such as `2. What is a queue?` into its number and text, or return an empty list."""
     match = _NUMBERED.fullmatch(name.strip())
     return [match["named"] or match["bare"], match["text"]] if match else []
 

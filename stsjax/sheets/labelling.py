@@ -1,4 +1,4 @@
-"""Rows that go out to be labelled, and the way that their labels take back."""
+"""Write rows for a person to label, and match the returned labels to their pairs."""
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
@@ -12,27 +12,28 @@ from stsjax.errors import InputError, notify
 from stsjax.io import cells
 from stsjax.io.table import Table
 from stsjax.sheets import names
+from stsjax.sheets.chunk import Chunk, Slot
 from stsjax.sheets.columns import Chooser, choose_grader
-from stsjax.sheets.earlier import Result, is_predicted, is_result, read_results
+from stsjax.sheets.earlier import is_predicted
 from stsjax.sheets.names import slug
-from stsjax.sheets.sheet import Sheet, Slot
+from stsjax.sheets.results import Result, is_result, read_results
 from stsjax.sheets.typed_grades import Grade, Grades, read_grades
 
-# The headers under which a pair's columns go out, where the sheet itself lacks them.
+# The headers under which the key's columns are written, if the sheet itself lacks them.
 _FROM_KEY = {"prompt": "question text", "text_a": "reference", "max_points": "max points"}
 _WIDE_ROLES = {"question": "question", "text_b": "answer", "label": "label"}
 
 
-def to_label(sheet: Sheet, pairs: Sequence[int]) -> Table:
-    """A row for each of these pairs, with what the key says of its question, and an empty label."""
-    table, roles = _listed(sheet)
+def to_label(chunk: Chunk, pairs: Sequence[int]) -> Table:
+    """Return a table of these pairs, with the key's columns for their questions and an empty label."""
+    table, roles = _row_per_pair(chunk)
     table = replace(table.take(pairs), dialect=replace(table.dialect, quoted=True, titles=()))
     # An earlier prediction would sway the person, and a label that agreed with it would not count.
     columns = [c for c in table.cells.columns if c in roles.values() or not is_result(table, c)]
     table = replace(table, cells=table.cells.select(columns))
-    if "references" in sheet.pairs.columns:
-        told = sheet.pairs[list(pairs)].with_columns(
-            prompt=pl.when(pl.col("prompt") != "", pl.col("prompt") != _named(sheet)).then("prompt"),
+    if "references" in chunk.pairs.columns:
+        told = chunk.pairs[list(pairs)].with_columns(
+            prompt=pl.when(pl.col("prompt") != "", pl.col("prompt") != _question_name(chunk)).then("prompt"),
             text_a=pl.col("references").list.join(" | ").replace("", None),
         )
         lacking = {role: header for role, header in _FROM_KEY.items() if role not in roles}
@@ -45,15 +46,15 @@ def to_label(sheet: Sheet, pairs: Sequence[int]) -> Table:
     return replace(table, cells=table.cells.with_columns(empty), typed={**table.typed, label: {}})
 
 
-def _named(sheet: Sheet) -> pl.Expr:
-    """What the column `question` of the rows to label holds, which need not be said twice."""
-    return pl.col("question") if sheet.wide else pl.lit("")
+def _question_name(chunk: Chunk) -> pl.Expr:
+    """Return the question's name in a wide sheet, so that an identical prompt is not written twice."""
+    return pl.col("question") if chunk.wide else pl.lit("")
 
 
-def _label_column(file: Table, sheet: Sheet) -> str | None:
-    """The column that is headed as the sheet's labels are, or else by a usual name."""
-    chooser, own = Chooser(file, {}), sheet.roles.get("label")
-    same = chooser.matching({slug(sheet.table.header(own))}) if own else []
+def _label_column(file: Table, chunk: Chunk) -> str | None:
+    """Find a file's column of labels, by the sheet's own header or else by a usual name."""
+    chooser, own = Chooser(file, {}), chunk.roles.get("label")
+    same = chooser.matching({slug(chunk.table.header(own))}) if own else []
     return same[0] if len(same) == 1 else chooser.choose("label", {"label"}, names.LABEL)
 
 
@@ -72,22 +73,22 @@ class ReturnedLabels:
     """
 
     def __init__(
-        self, files: Iterable[Table], sheets: Callable[[], Iterator[Sheet]], own: Collection[str]
+        self, files: Iterable[Table], chunks: Callable[[], Iterator[Chunk]], own: Collection[str]
     ) -> None:
         self._labels: dict[int, list[Label]] = defaultdict(list)
         for file in files:
-            for pair, label in _match(file, sheets, own):
+            for pair, label in _match(file, chunks, own):
                 self._labels[pair].append(label)
 
-    def merged(self, sheets: Iterable[Sheet]) -> Iterator[Sheet]:
-        """The same chunks, with these labels among their pairs' own."""
+    def merged(self, chunks: Iterable[Chunk]) -> Iterator[Chunk]:
+        """Yield the chunks with the returned labels merged into their pairs."""
         start = 0
-        for sheet in sheets:
-            values, origins, predicted = sheet.pairs["label"].to_list(), {}, dict(sheet.predicted)
-            graders, typed, vacant = {}, dict(sheet.typed), set(sheet.vacant)
+        for chunk in chunks:
+            values, origins, predicted = chunk.pairs["label"].to_list(), {}, dict(chunk.predicted)
+            graders, typed, vacant = {}, dict(chunk.typed), set(chunk.vacant)
             for pair in range(len(values)):
                 for label in self._labels.get(start + pair, ()):
-                    if label.result and is_predicted(sheet, pair, label.value, label.typed, label.result):
+                    if label.result and is_predicted(chunk, pair, label.value, label.typed, label.result):
                         predicted.setdefault(pair, label.result)
                     elif (given := values[pair]) is None:
                         values[pair], origins[pair] = label.value, label.origin
@@ -98,11 +99,11 @@ class ReturnedLabels:
                         if label.grader:
                             graders[pair] = label.grader
                     elif label.value != given:
-                        raise _contradiction(label, Label(given, origins.get(pair) or sheet.where(pair)))
+                        raise _contradiction(label, Label(given, origins.get(pair) or chunk.where(pair)))
             start += len(values)
-            pairs = sheet.pairs.with_columns(label=pl.Series(values, dtype=pl.Float64))
+            pairs = chunk.pairs.with_columns(label=pl.Series(values, dtype=pl.Float64))
             yield replace(
-                sheet,
+                chunk,
                 pairs=_with_graders(pairs, graders),
                 origins=origins,
                 typed=typed,
@@ -125,19 +126,19 @@ def _contradiction(label: Label, other: Label) -> InputError:
     )
 
 
-def _listed(sheet: Sheet) -> tuple[Table, Mapping[str, str]]:
-    """The sheet's cells with one row for each pair, and the roles of those columns."""
-    if sheet.wide:
-        stacked = _stacked(sheet.table, sheet.slots, sheet.about_row)
+def _row_per_pair(chunk: Chunk) -> tuple[Table, Mapping[str, str]]:
+    """Return the sheet's cells with one row for each pair, and the roles of those columns."""
+    if chunk.wide:
+        stacked = _unpivoted(chunk.table, chunk.slots, chunk.about_row)
         listed = [
-            row * len(sheet.slots) + slot for row, slot in zip(sheet.rows, sheet.slot_numbers, strict=True)
+            row * len(chunk.slots) + slot for row, slot in zip(chunk.rows, chunk.slot_numbers, strict=True)
         ]
-        return stacked.take(listed), {**sheet.roles, **_WIDE_ROLES}
-    return sheet.table.take(sheet.rows) if sheet.label_columns else sheet.table, sheet.roles
+        return stacked.take(listed), {**chunk.roles, **_WIDE_ROLES}
+    return chunk.table.take(chunk.rows) if chunk.label_columns else chunk.table, chunk.roles
 
 
-def _stacked(table: Table, slots: Sequence[Slot], kept: Sequence[str] | None = None) -> Table:
-    """A wide table as a long one: each student's other cells, then a question, its answer and its label."""
+def _unpivoted(table: Table, slots: Sequence[Slot], kept: Sequence[str] | None = None) -> Table:
+    """Unpivot a wide table to one row per answer: the student's cells, the question, answer and label."""
     in_slots = {column for slot in slots for column in (slot.answer, slot.grade)}
     ours = names.LABEL | {slug(header) for header in (*_FROM_KEY.values(), *_WIDE_ROLES.values())}
     kept = table.cells.columns if kept is None else kept
@@ -165,8 +166,8 @@ def _stacked(table: Table, slots: Sequence[Slot], kept: Sequence[str] | None = N
     )
 
 
-class _Test(NamedTuple):
-    """One way in which a returned row may be the same as a row of the sheet."""
+class _Criterion(NamedTuple):
+    """A criterion for matching a returned row to a row of the sheet: equal columns after normalising."""
 
     columns: Sequence[str]
     form: Callable[[str], str]
@@ -176,19 +177,19 @@ class _Test(NamedTuple):
         return zip(*columns, strict=True)
 
 
-def _resaved(text: str) -> str:
-    """What is left of a cell whatever a spreadsheet does to its spacing, case and numbers."""
+def _normalised(text: str) -> str:
+    """Normalise a cell's spacing, case and numbers, which a spreadsheet may change when it saves."""
     text = " ".join(cells.tidy(text).split()).removeprefix("'")
     return text if (number := cells.parse_number(text)) is None else f"{number:.12g}"
 
 
 def _match(
-    file: Table, sheets: Callable[[], Iterator[Sheet]], own: Collection[str]
+    file: Table, chunks: Callable[[], Iterator[Chunk]], own: Collection[str]
 ) -> Iterator[tuple[int, Label]]:
-    """Each label with the number of its pair. Rows that are alike pair off in order."""
-    first = next(sheets())
-    table, roles = _listed(first)
-    file, column, (values, typed), results = _returned(file, first)
+    """Yield each label with the index of its pair. Identical rows are matched in order."""
+    first = next(chunks())
+    table, roles = _row_per_pair(first)
+    file, column, (values, typed), results = _read_label_file(file, first)
     if not values.count():
         notify(f"{file.source} has no labels in its column {column!r}. Fill them in, and save the file.")
 
@@ -197,21 +198,21 @@ def _match(
     shared = {ours: name for ours, name in theirs.items() if name and name != column}
     graders = [""] * len(values)
     if "grader" not in own:
-        # Whoever fills a label in may sign it, so the grader is no part of a row's content.
+        # Whoever fills in a label may add their name, so the grader is not used to match rows.
         roles = dict(roles)
         signed = shared.get(roles.pop("grader", ""))
         others = [column, *shared.values()]
         if signed := signed or choose_grader(Chooser(file, {}), [*own, *others]):
             graders = file.texts(signed)
-    content = _Test([name for role, name in roles.items() if role not in ("id", "label")], _resaved)
-    tests = _tests(list(shared), roles)
-    if not tests:
+    content = _Criterion([name for role, name in roles.items() if role not in ("id", "label")], _normalised)
+    criteria = _criteria(list(shared), roles)
+    if not criteria:
         raise InputError(
             f"{file.source} shares no column with {table.source} that tells rows apart. "
             "Keep the columns that `stsjax suggest` wrote."
         )
-    keys = [list(test.keys(file, shared)) for test in tests]
-    found = _search(sheets(), tests, keys, content)
+    keys = [list(criterion.keys(file, shared)) for criterion in criteria]
+    found = _search(chunks(), criteria, keys, content)
 
     taken: set[int] = set()
     for row, value in enumerate(values):
@@ -229,16 +230,16 @@ def _match(
             )
 
 
-def _returned(file: Table, first: Sheet) -> tuple[Table, str, Grades, dict[int, Result]]:
-    """A file of labels with a row for each answer, its column of labels, those labels, and any results."""
+def _read_label_file(file: Table, first: Chunk) -> tuple[Table, str, Grades, dict[int, Result]]:
+    """Read a label file. Return its table with a row per answer, its label column, labels and results."""
     layout, present = first.layout, file.cells.columns
     slots = [slot for slot in first.slots if first.wide and slot.answer in present]
-    if any(f"{slot.answer} prediction" in present for slot in slots):  # an output, in the sheet's own layout
-        sheet = type(layout)(file, replace(layout.request, labels=())).read(file)
-        by_slot = [read_results(file, sheet.prefix(slot), slot.grade) for slot in sheet.slots]
-        places = enumerate(zip(sheet.rows, sheet.slot_numbers, strict=True))
+    if any(f"{slot.answer} prediction" in present for slot in slots):  # It is an output of `stsjax grade`.
+        chunk = type(layout)(file, replace(layout.request, labels=())).read(file)
+        by_slot = [read_results(file, chunk.prefix(slot), slot.grade) for slot in chunk.slots]
+        places = enumerate(zip(chunk.rows, chunk.slot_numbers, strict=True))
         results = {pair: by_slot[slot][row] for pair, (row, slot) in places if row in by_slot[slot]}
-        return _listed(sheet)[0], "label", Grades(sheet.pairs["label"], dict(sheet.typed)), results
+        return _row_per_pair(chunk)[0], "label", Grades(chunk.pairs["label"], dict(chunk.typed)), results
     if slots and layout.title:
         raise InputError(
             f"{file.source} is laid out like {first.table.source}. Give the one that has the grades as "
@@ -246,7 +247,7 @@ def _returned(file: Table, first: Sheet) -> tuple[Table, str, Grades, dict[int, 
         )
     if slots:
         height = file.cells.height
-        file = _stacked(
+        file = _unpivoted(
             file,
             [
                 Slot(answer, grade if grade in present else None, [q[0]] * height)
@@ -258,28 +259,33 @@ def _returned(file: Table, first: Sheet) -> tuple[Table, str, Grades, dict[int, 
     return file, column, read_grades(file, column, layout.missing), read_results(file, "", column)
 
 
-def _tests(shared: Sequence[str], roles: Mapping[str, str]) -> list[_Test]:
-    """From the strictest: every shared cell, then the content alone, then the id within its place."""
+def _criteria(shared: Sequence[str], roles: Mapping[str, str]) -> list[_Criterion]:
+    """Return the matching criteria, strictest first: all shared cells, the content alone, then the id."""
     kept = {role: column for role, column in roles.items() if column in shared}
-    tests = [_Test(shared, str), _Test(shared, _resaved)] if shared else []
+    criteria = [_Criterion(shared, str), _Criterion(shared, _normalised)] if shared else []
     content = [column for role, column in kept.items() if role != "id"]
     if content and kept.get("text_b") == roles.get("text_b"):
-        tests.append(_Test(content, _resaved))
+        criteria.append(_Criterion(content, _normalised))
     if "id" in kept:
-        tests.append(_Test([c for role, c in kept.items() if role not in ("text_a", "text_b")], str.strip))
-    return tests
+        criteria.append(
+            _Criterion([c for role, c in kept.items() if role not in ("text_a", "text_b")], str.strip)
+        )
+    return criteria
 
 
 def _search(
-    sheets: Iterable[Sheet], tests: Sequence[_Test], keys: Sequence[list[tuple[str, ...]]], content: _Test
+    chunks: Iterable[Chunk],
+    criteria: Sequence[_Criterion],
+    keys: Sequence[list[tuple[str, ...]]],
+    content: _Criterion,
 ) -> list[dict[tuple[str, ...], dict[int, tuple[str, ...]]]]:
-    """By test and by wanted key: the pairs that have it, each with its content."""
-    found: list[dict[tuple[str, ...], dict[int, tuple[str, ...]]]] = [defaultdict(dict) for _ in tests]
+    """For each criterion, map each wanted key to the pairs that have it and to their content."""
+    found: list[dict[tuple[str, ...], dict[int, tuple[str, ...]]]] = [defaultdict(dict) for _ in criteria]
     start, wanted = 0, [set(own) for own in keys]
-    for table, _ in map(_listed, sheets):
+    for table, _ in map(_row_per_pair, chunks):
         contents = list(content.keys(table, {}))
-        for index, test in enumerate(tests):
-            for row, key in enumerate(test.keys(table, {})):
+        for index, criterion in enumerate(criteria):
+            for row, key in enumerate(criterion.keys(table, {})):
                 if key in wanted[index]:
                     found[index][key][start + row] = contents[row]
         start += table.cells.height

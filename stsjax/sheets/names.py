@@ -9,12 +9,12 @@ from stsjax.tasks import ASR, SAS, STS
 
 @lru_cache(maxsize=4096)
 def slug(header: str) -> str:
-    """A header without case, spacing or punctuation. Two numbers stay apart: `Q 1-2` is `q1.2`."""
+    """Normalise a header's case, spacing and punctuation. Two numbers stay apart: `Q 1-2` is `q1.2`."""
     return re.sub(r"(?<=\d)([\W_]+)(?=\d)|[\W_]+", lambda gap: "." if gap[1] else "", tidy(header))
 
 
 def slugs(names: str) -> frozenset[str]:
-    """The slugs of some headers that are separated by commas."""
+    """Return the slugs of a comma-separated list of headers."""
     return frozenset(slug(name) for name in names.split(","))
 
 

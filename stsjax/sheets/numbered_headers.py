@@ -8,8 +8,8 @@ from stsjax.errors import InputError
 from stsjax.io.cells import parse_number, tidy
 from stsjax.io.table import Table
 from stsjax.sheets import names
-from stsjax.sheets.earlier import Result
 from stsjax.sheets.names import slugs
+from stsjax.sheets.results import Result
 
 Role = Literal["question", "answer", "reference", "mark", "maximum"]
 
@@ -17,7 +17,7 @@ _MAXIMUM = re.compile(
     r"[(\[] *(?:max\w*\W*|out of|/)? *(\d[\d.,]*) *(?:pts|points|marks)? *[)\]]$|(?:/|\bout of) *(\d[\d.,]*)$"
 )
 _NUMBER = re.compile(r"\d+(?:\.\d+)*(?:[a-z](?![^\W_]))?")
-_MOST_WORDS = 5  # beside the number. More are a question's text.
+_MOST_WORDS = 5  # A header with more words beside its number is a question's text.
 _ANSWER = slugs("answer, answers, response, responses, reply")
 _REFERENCE = slugs("reference, solution, key")
 _RIGHT = slugs("right, correct, expected, model, sample, ideal, desired, suggested, accepted, target")
@@ -34,11 +34,12 @@ class NumberedHeader(NamedTuple):
     number: str
     words: tuple[str, ...]
     max_points: float | None
-    is_out_of: bool  # whether it ends as `Q. 1 /5.00` does, over marks. `Q1 (5 points)` stands over answers.
+    # Whether the header ends as in `Q. 1 /5.00`, which heads marks. `Q1 (5 points)` heads answers.
+    is_out_of: bool
 
     @property
     def role(self) -> Role | None:
-        """What the column holds, as far as English words tell. `Q1` alone counts as the question."""
+        """The column's role, judged by its English words. `Q1` alone counts as the question."""
         words = set(self.words)
         if words & _NEITHER:
             return None
@@ -54,13 +55,13 @@ class NumberedHeader(NamedTuple):
 
 
 def split_maximum(header: str) -> tuple[str, float | None]:
-    """A tidied header without the maximum points at its end, and those points."""
+    """Split a header into its tidied text and the maximum points at its end, if there are any."""
     found = _MAXIMUM.search(text := tidy(header))
     return (text[: found.start()].strip(), parse_number(found[1] or found[2])) if found else (text, None)
 
 
 def numbered_headers(table: Table) -> list[NumberedHeader]:
-    """The headers that have one number and a few words, but for those of an earlier run's results."""
+    """Return the headers that have one number and a few words, except those of an earlier run's results."""
     found = []
     for column in table.cells.columns:
         text, most = split_maximum(table.header(column))
@@ -75,7 +76,7 @@ def numbered_headers(table: Table) -> list[NumberedHeader]:
 
 
 def by_role(table: Table, headers: Sequence[NumberedHeader]) -> dict[str, dict[Role, NumberedHeader]]:
-    """By question number, its headers. Beside a `Response`, a plain `Answer` is the reference."""
+    """Group headers by question number and role. Beside a `Response`, a plain `Answer` is the reference."""
     responded = {each.number for each in headers if each.role == "answer" and each.words != ("answer",)}
     questions: dict[str, dict[Role, NumberedHeader]] = {}
     for header in headers:

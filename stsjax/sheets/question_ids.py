@@ -5,14 +5,14 @@ import polars as pl
 from stsjax.data.pairs import as_name
 
 MAX_LENGTH = 40
-# One word, or more if each further one holds a digit or is a single letter: `osmosis`, `Unit 1 Q2 b`.
-# Scripts without letter case may have no spaces either, so that a word there can be a whole question.
+# An id is one word, or several if each further word holds a digit or is a single letter: `osmosis`, `Unit 1
+# Q2 b`. Scripts without letter case are excluded, since a whole question in them may have no spaces.
 _PART = r"[\p{Cased}\d_.:/#()-]*"
 _ID = rf"^{_PART}( ({_PART}\d{_PART}|\(?\w\)?|[/-]))*$"
 
 
 def question_ids(column: pl.Series) -> pl.Series:
-    """Each cell as a name if it looks like an id, and otherwise as ""."""
+    """Return each cell as a name if it looks like an id, and otherwise as ""."""
     distinct = column.unique()
     names = as_name(distinct)
     ids = pl.select(pl.when(_is_id(names)).then(names).otherwise(pl.lit(""))).to_series()
@@ -20,7 +20,7 @@ def question_ids(column: pl.Series) -> pl.Series:
 
 
 def holds_ids(column: pl.Series) -> bool:
-    """Whether a column names questions, and does not ask them."""
+    """Say whether a column holds the ids of questions, and not their texts."""
     return not is_text(column) or _is_id(as_name(column.unique())).all()
 
 

@@ -2,40 +2,50 @@
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 from unicodedata import normalize
 
 import polars as pl
 
 from stsjax.data.frames import to_polars
+from stsjax.data.pairs import MAX_CHARACTERS
 from stsjax.errors import InputError, check_choice, notify
 from stsjax.io.cells import tidy
-from stsjax.io.table import MAX_CELL_LENGTH, Table, check_calculated
-from stsjax.sheets import names
+from stsjax.io.table import Table, check_calculated
+from stsjax.io.write import check_output, write_table
+from stsjax.sheets import names, trec
 from stsjax.sheets.columns import Chooser, describe
 from stsjax.sheets.frames import Frame
 
 NONE = "none"  # the label of a query that no entry answers
-NO_ANSWER = -1  # and its row
+RIGHT_ENTRY = "right entry"  # the header under which `suggest` asks for labels
+NO_ANSWER = -1  # the value of `right` for such a query
 LABEL = (names.RIGHT_ENTRY, names.ENTRY_ID, names.slugs("intent"))
 ANSWER = ("answer", "answertext", "response", "reply")
-ANSWER_CHARACTERS = 1000  # the start of an answer says what it is about
+ANSWER_CHARACTERS = 1000  # Only the start of an answer is read, since that shows its topic.
 
 
 @dataclass(frozen=True, eq=False)
 class Ranking:
-    """Queries and candidates, row for row as in their tables. `str` describes the columns chosen."""
+    """Queries and candidates, row for row as in their tables. `str` says in one line what was read."""
 
     queries: pl.DataFrame  # id, text, right (the row of the right candidate, `NO_ANSWER`, or null)
     candidates: pl.DataFrame  # id, text. Rows that share an id are wordings of one entry.
-    answers: pl.Series  # each candidate's, or ""
+    answers: pl.Series  # each candidate's answer, or ""
     roles: Mapping[str, str]
     asked: Table
     offered: Table
     unknown: Sequence[int]  # the rows of the queries whose label names no entry, and so is left out
+    files: Sequence[str] = ()  # the paths that were read, which no output may replace
 
     def __str__(self) -> str:
-        return describe(self.roles)
+        right = self.queries["right"]
+        unanswered = f", {count:,} with none" if (count := (right == NO_ANSWER).sum()) else ""
+        return (
+            f"Read {len(right):,} queries, {right.count() - count:,} with a right entry{unanswered}, and "
+            f"{self.candidates.height:,} candidates: {describe(self.roles)}."
+        )
 
     @property
     def has_ids(self) -> bool:
@@ -44,8 +54,32 @@ class Ranking:
     def with_queries(self, queries: pl.DataFrame) -> "Ranking":
         return replace(self, queries=queries, unknown=())
 
+    def unlabelled(self) -> "Ranking":
+        return self.with_queries(self.queries.with_columns(right=pl.lit(None, pl.Int64)))
+
+    def check_output(self, path: str | Path) -> None:
+        """Refuse, before the long work, ids that the output's format cannot hold."""
+        if trec.is_run(path):
+            trec.check_ids(self.queries["id"], self.candidates["id"])
+
+    def write(self, results: pl.DataFrame, path: str | Path, *, force: bool = False) -> None:
+        """Write a result of `rank`, `suggest` or `duplicates`, in the dialect of the table that was read.
+
+        A name that ends in .trec or .run gives a TREC run. The file can never be one of the inputs.
+        """
+        self.check_output(path)
+        if trec.is_run(path):
+            check_output(path, self.files, table=False)
+            trec.write_run(results, Path(path).expanduser(), force=force)
+            return
+        like = self.asked if self.queries.height or not isinstance(self.asked, Frame) else self.offered
+        table = Table(
+            results, range(results.height), like.source, replace(like.dialect, quoted=True, titles=())
+        )
+        write_table(table, path, inputs=self.files, force=force)
+
     def check_unknown(self, may_be_retired: bool) -> None:
-        """Tell of the labels that name no entry. If most do, the files are more likely the wrong ones."""
+        """Report the labels that name no entry. If most do, raise an error, unless they `may_be_retired`."""
         if not self.unknown:
             return
         row, column = self.unknown[0], self.roles["label"]
@@ -58,7 +92,7 @@ class Ranking:
         notify(f"{fault} Dropped {len(self.unknown):,} such labels, as those of retired entries.")
 
     def kept(self, headers: Sequence[str], taken: Collection[str]) -> pl.DataFrame:
-        """`candidate_id`, and each entry's first value in these columns, whose names must not be `taken`."""
+        """Return `candidate_id` and each entry's first value in these columns. No name may be `taken`."""
         if not headers:
             return pl.DataFrame()
         columns = list(dict.fromkeys(map(Chooser(self.offered, {}).find, headers)))
@@ -75,7 +109,7 @@ def to_ranking(
     candidates: Any,
     *,
     overrides: Mapping[str, str] | None = None,
-    max_characters: int = MAX_CELL_LENGTH,
+    max_characters: int = MAX_CHARACTERS,
 ) -> Ranking:
     """Find each table's text and id, and each query's right entry, named by a candidate's id or text.
 
@@ -147,7 +181,7 @@ def _texts(table: Table, column: str, max_characters: int) -> pl.Series:
 
 
 def _ids(table: Table, column: str | None, texts: pl.Series | None = None) -> pl.Series:
-    """Whole numbers keep their type, so that the results join with the user's table.
+    """Read a table's ids. Integers keep their type, so that the results join with the user's table.
 
     With `texts`, only rows that have the same text may share an id.
     """
@@ -168,9 +202,9 @@ def _ids(table: Table, column: str | None, texts: pl.Series | None = None) -> pl
 
 
 def _right(asks: Chooser, offers: Chooser, offered: pl.DataFrame) -> tuple[list[int | None], list[int]]:
-    """Each query's right row, and the queries whose label names none."""
+    """Return each query's right row among the candidates, and the queries whose label names no entry."""
     rows = {NONE: NO_ANSWER} | {tidy(text): row for row, text in reversed(list(enumerate(offered["text"])))}
-    # Row numbers name no entry: the user's might start at 0, or count the header.
+    # A label cannot name an entry by its row number, since the user might count from 0 or count the header.
     named = offered.with_row_index().sort("text", descending=True) if "candidate_id" in offers.roles else None
     ids = {} if named is None else {normalize("NFC", str(name)): row for row, name, _ in named.iter_rows()}
     rows[NONE] = next((row for name, row in ids.items() if tidy(name) == NONE), rows[NONE])

@@ -1,4 +1,4 @@
-"""In a table of whole pairs: answers that have several references, key points, or neither."""
+"""Read answers that have several references, key points, or neither, from a table of whole pairs."""
 
 from collections.abc import Sequence
 
@@ -16,20 +16,20 @@ from stsjax.sheets.keys import reference_columns
 
 
 def may_be_absent(chooser: Chooser) -> bool:
-    """Whether a table can do without a column of references: something else must tell its questions apart."""
+    """Say whether a table may lack references, which needs another way to tell its questions apart."""
     asks = chooser.matching(names.PROMPT | names.QUESTION_ID | {"question"})
     return bool(asks or find_columns(chooser.table)) or chooser.overrides.get("text_a") == ""
 
 
 def find_references(chooser: Chooser) -> list[str]:
-    """The columns of references, as `Reference 1` and `Reference 2`, among those that have no other role."""
+    """Find the columns of references, such as `Reference 2`, among those that have no other role."""
     cells, taken = chooser.table.cells, {c for role, c in chooser.roles.items() if role != "text_a"}
     found = reference_columns(chooser, names.REFERENCE)
     return [column for column in found if column not in taken and not cells[column].dtype.is_nested()]
 
 
 def with_alternatives(pairs: pl.DataFrame, table: Table, columns: Sequence[str]) -> pl.DataFrame:
-    """The pairs with the list of their `references`, of which the first that is not blank is `text_a`."""
+    """Add each pair's list of non-blank `references`, and set `text_a` to the first of them."""
     rows = zip(*map(table.texts, columns), strict=True)
     listed = [list(dict.fromkeys(text for text in row if not is_blank(text))) or [""] for row in rows]
     references = pl.Series("references", listed, pl.List(pl.String))
@@ -37,7 +37,7 @@ def with_alternatives(pairs: pl.DataFrame, table: Table, columns: Sequence[str])
 
 
 def with_key_points(pairs: pl.DataFrame, table: Table, columns: Columns) -> pl.DataFrame:
-    """The pairs with their key points, which stand for a reference and a maximum that are not given."""
+    """Add each pair's key points, and derive a missing reference or maximum from them."""
     rows = read_key_points(table, columns)
     given = pairs.get_column("text_a", default=pl.repeat("", pairs.height, eager=True)).cast(pl.String)
     joined = pl.Series(map(key_points.joined, rows), dtype=pl.String)
@@ -49,7 +49,7 @@ def with_key_points(pairs: pl.DataFrame, table: Table, columns: Columns) -> pl.D
 
 
 def check_blank(pairs: pl.DataFrame, table: Table, column: str, levels: Sequence[str]) -> None:
-    """A reference may be blank only on all the rows of a question that they name.
+    """Refuse a blank reference, unless its row names a question and all of that question's rows are blank.
 
     In a spreadsheet, any other blank one is most often a merged cell or a row of totals.
     """

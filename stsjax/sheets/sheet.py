@@ -1,182 +1,267 @@
-"""A table as pairs, and the layout that leads from one to the other and back."""
+"""A user's table, with its checked pairs and the cells that they came from."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
-from typing import NamedTuple
+from pathlib import Path
 
-import numpy as np
 import polars as pl
 
 from stsjax import tasks
 from stsjax.data.label_range import LabelRange
-from stsjax.io.table import Table
-from stsjax.sheets import write_back
-from stsjax.sheets.earlier import OUR_PREFIX, Result, own_results
-from stsjax.sheets.typed_grades import Grade
+from stsjax.data.pairs import Pairs, as_name, as_pairs, check_lengths
+from stsjax.errors import InputError, check_choice
+from stsjax.io.table import Table, check_calculated, joined
+from stsjax.io.write import write_table
+from stsjax.sheets import scale
+from stsjax.sheets.chunk import Chunk, Request
+from stsjax.sheets.earlier import with_kept_results, without_predictions
+from stsjax.sheets.frames import Frame
+from stsjax.sheets.grade_format import GradeFormat
+from stsjax.sheets.grader_columns import find_grader_columns, with_graders
+from stsjax.sheets.labelling import ReturnedLabels
+from stsjax.sheets.layouts import choose_layout
+from stsjax.sheets.names import slug
+from stsjax.sheets.points import in_points
+from stsjax.sheets.question_ids import question_ids
+from stsjax.sheets.summary import Summary, point_out_missing_references, point_out_several_references
+from stsjax.sheets.uploads import with_unread
 
 
-@dataclass(frozen=True)
-class Request:
-    """What the user has said about a table. `load_pairs` describes each field."""
+class Sheet:
+    """A table that has been read and checked. `str` says in one line what was read.
 
-    task: str | None = None
-    default_task: str | None = None
-    levels: Sequence[str] = ()
-    numeric: Sequence[str] = ()
-    need_texts: bool = True
-    columns: Mapping[str, str] = field(default_factory=dict)
-    key: Table | None = None
-    read_labels: bool = True
-    student: str | None = None  # the header that `columns` gave for this role
-    total: str | None = None  # the header that `columns` gave for the gradebook's column of totals
-    missing: Sequence[str] = ()
-    zeros_are_grades: bool = False
-    label_range: LabelRange | None = None
-    labels: Sequence[Table] = ()
+    Args:
+        table: The whole table or, for one too long to hold, a function that reads its chunks from the top.
+        request: What the user has said about the table.
+        levels, fixed_levels: As for `read_sheet`.
+        files: The paths that were read, which no output may replace.
 
-
-class SheetLayout(ABC):
-    """One way to arrange pairs in a table.
-
-    An instance is made from a table's first chunk, which decides which column is which, and reads them all.
+    Attributes:
+        levels: The tree's levels, as settled.
+        label_range: The range that was stated, or else that of the maximum points, or else None.
+        summary: The counts of rows, labels and tasks.
+        states_range: Whether the caller stated the range for this very table, and not just for its model.
+        first: The first chunk as its layout read it, with the columns that were chosen.
     """
 
-    task: str | None = None  # of every row, if the layout, the request or the headers tell it
-    names_questions = False  # whether its pairs have a column `question`, which is the innermost level
-    row_is_attempt = True  # in a wide sheet: whether a row holds all of one attempt's answers
-    title: str | None = None  # its name in the line that says what was read, if that is worth saying
-    maxima_origin = "the key"  # where the maximum points stand, if no one column has them
-    needs_whole = False  # whether it must read all the rows as one chunk
-    people: Sequence[str] = ()  # the columns that say who a student is, if the layout knows them
-    accounts: Sequence[str] = ()  # the columns by which a quiz tool knows its students
-    time_column: str | None = None  # the column that puts a student's attempts in order
+    def __init__(
+        self,
+        table: Table | Callable[[], Iterator[Table]],
+        request: Request,
+        levels: Sequence[str] | None = None,
+        fixed_levels: bool = False,
+        files: Sequence[str] = (),
+    ) -> None:
+        self._table, self.files, self.states_range = table, files, False
+        named = [level for level in levels or () if level != "task"]
+        wanted = [level for level in named if level != "domain"] if fixed_levels else named
+        if request.key is not None and not fixed_levels:
+            wanted = named = [level for level in named if slug(level) != "question"]
+        columns = dict(request.columns)
+        if "student" not in named:  # Otherwise "student" in `columns` refers to the level.
+            request = replace(request, student=columns.pop("student", None), columns=columns)
+        if "total" not in (*named, *request.numeric):
+            request = replace(request, total=columns.pop("total", None), columns=columns)
+        first = table if isinstance(table, Table) else next(table())
+        headers = [*first.cells.columns, *columns]
+        for name in request.numeric if request.key is None and request.feature_sets else ():
+            if slug(name) not in map(slug, headers):  # It may be a misspelt feature set.
+                check_choice(
+                    f"feature set or column of {first.source}:", name, [*request.feature_sets, *headers]
+                )
+        self._graders = find_grader_columns(first, columns.get("label", "")) if request.read_labels else []
+        if self._graders:
+            request = replace(request, columns=columns | {"label": "", "grader": ""})
+        self._layout = choose_layout(first, replace(request, levels=wanted))
+        if self._layout.needs_whole and not isinstance(table, Table):
+            self._table = first = joined(table())
+        self._has_label_files = bool(self._layout.label_files)
+        self.first = self._chunk_of(first)
+        if levels is None and "domain" in self.first.pairs.columns:
+            named = ["domain"]
+        adds_question = self._layout.names_questions and not fixed_levels and "question" not in named
+        self.levels = [*named, "question"] if adds_question else named
+        self._own = [*self.levels, *request.numeric]
+        self._labels = ReturnedLabels(self._layout.label_files, self._read, self._own)
+        # Reading the whole table now reports a fault on its last line before any slow work starts.
+        self.summary = Summary(self.chunks(), self.levels)
+        if self.is_file:
+            point_out_several_references(self.summary)
+            if request.need_texts:
+                point_out_missing_references(self.summary)
+        self.label_range = self._settle_range(request.label_range)
 
-    def __init__(self, first: Table, request: Request) -> None:
-        self.request = request
-        self.label_files = list(request.labels)  # those that the layout does not read itself
+    @cached_property
+    def whole(self) -> Chunk:
+        """The whole table as one chunk. Asking for it is an error if the table is read in chunks."""
+        if not isinstance(self._table, Table):
+            raise InputError(
+                "This sheet is read in chunks, which only `fit` and `score` take. Leave out `chunk_rows`."
+            )
+        [whole] = self._checked_chunks()
+        return whole
 
-    @classmethod
-    @abstractmethod
-    def recognises(cls, first: Table, request: Request) -> bool:
-        """Whether a table that starts with this chunk is in this layout."""
+    @cached_property
+    def pairs(self) -> Pairs:
+        """All the pairs of a table that is held whole."""
+        pass_fail = GradeFormat(self.whole).pass_or_fail() if self.whole.typed else None
+        return Pairs(self.whole.pairs, self.levels, self.label_range, self._step_of_words(), pass_fail)
 
-    @abstractmethod
-    def read(self, table: Table) -> "Sheet":
-        """The pairs of one chunk, under the names that `as_pairs` expects."""
+    def pairs_to_learn_from(self) -> Pairs:
+        """Return all the pairs or, from a table that is read in chunks, only those that a fit uses."""
+        if isinstance(self._table, Table):
+            return self.pairs
+        # An unlabelled answer is kept too, since the other answers to its question are compared with it.
+        teaches = pl.col("label").is_not_null() | pl.col("task").is_in(tasks.having("has_prompt"))
+        parts = (chunk.pairs.filter(teaches) for chunk in self.chunks())
+        return Pairs(pl.concat(parts, how="diagonal"), self.levels, self.label_range)
 
     @property
-    def missing(self) -> Sequence[str]:
-        """The values that mean ungraded in a file of labels for this table."""
-        return self.request.missing
-
-    def total_header(self) -> str | None:
-        """The gradebook's own header for the totals, if the user has named it or it takes no other."""
-        return self.request.total or None
-
-    def gradebook(self, students: Table, columns: Sequence[str]) -> Table:
-        """What stands before the totals, from a row of each student's and the `columns` that name them."""
-        return students.select(columns)
-
-
-class Slot(NamedTuple):
-    """A column of answers, the column of their grades, and each row's question."""
-
-    answer: str
-    grade: str | None
-    questions: Sequence[str]
-
-
-class Tally(NamedTuple):
-    """What a quiz tool's export adds to the pairs' grades on their way to the totals."""
-
-    marked: Mapping[
-        int, float
-    ] = {}  # by row: its points outside the pairs, NaN if some are still to be given
-    worth: np.ndarray | float = 1.0  # by pair: what one of its points counts
-    decimals: int = 10  # of a total; the default only drops the noise of floating point
-    highest: float | None = None  # if the gradebook refuses a total that is above this or below zero
-    fault: str | None = None  # why no totals can be given
-    columns: Sequence[
-        pl.Series
-    ] = ()  # for the output, so that it gives the same totals when it is read again
-
-
-@dataclass(frozen=True, eq=False)
-class Sheet:
-    """The answers of a table as pairs, row by row and left to right. `str` describes the columns chosen."""
-
-    layout: SheetLayout
-    table: Table
-    # With a key: row, question, prompt, text_a, references, text_b, label, max_points, id and the levels.
-    pairs: pl.DataFrame
-    slots: Sequence[Slot]
-    roles: Mapping[str, str]  # the table's column for a role, where one column has it
-    description: str
-    wide: bool = False  # whether each question has columns of its own
-    origins: Mapping[int, str] = field(default_factory=dict)  # by pair: where its label stands, if elsewhere
-    typed: Mapping[int, Grade] = field(default_factory=dict)  # by pair: a label that is no plain number
-    label_columns: Sequence[str] = ()  # by pair, where each grader has a column
-    # By pair: its row * the number of slots + its slot. None where each row has one pair in each slot.
-    positions: np.ndarray | None = None
-    tally: Tally = field(default_factory=Tally)
-    skipped: frozenset[int] = frozenset()  # rows that are no attempt, such as one of averages
-    about_row: Sequence[str] | None = None  # in a wide sheet, the columns that are of no question, if known
-    vacant: frozenset[int] = frozenset()  # pairs whose cell holds a quiz tool's sign for ungraded
-    predicted: Mapping[int, Result] = field(default_factory=dict)  # by pair: an earlier run's unchanged grade
-
-    @cached_property
-    def rows(self) -> list[int]:
-        """By pair, its row of the table."""
-        return (self._positions // len(self.slots)).tolist()
-
-    @cached_property
-    def slot_numbers(self) -> list[int]:
-        """By pair, its index in `slots`."""
-        return (self._positions % len(self.slots)).tolist()
-
-    @cached_property
-    def question_numbers(self) -> list[int]:
-        """By pair, a number that the answers to one question share. Pairs with no question all share one."""
-        names = {*self.layout.request.levels, "domain", "question", "question_id", "prompt", "text_a"}
-        question = pl.struct(name for name in self.pairs.columns if name in names)
-        first = pl.int_range(pl.len()).alias("(pair)")
-        number = pl.when(pl.col("task").is_in(tasks.having("has_prompt"))).then(
-            pl.min("(pair)").over(question)
-        )
-        return self.pairs.with_columns(first).select(number.fill_null(-1)).to_series().to_list()
-
-    def prefix(self, slot: Slot) -> str:
-        """What the headers of a slot's results start with. They never take a column of the user's own."""
-        if self.wide:
-            return f"{slot.answer} "
-        columns = self.table.cells.columns
-        return (
-            OUR_PREFIX
-            if f"{OUR_PREFIX}prediction" in columns or own_results(columns) - {"source", "rank"}
-            else ""
-        )
-
-    def is_vacant(self, pair: int) -> bool:
-        """Whether a pair's cell says that it has no grade, so that one may be written over that."""
-        return pair in self.vacant or (pair in self.typed and self.typed[pair].value is None)
+    def is_file(self) -> bool:
+        """Whether the table came from a file, and not from a DataFrame."""
+        return not isinstance(self.first.table, Frame)
 
     @property
-    def _positions(self) -> np.ndarray:
-        return np.arange(self.pairs.height) if self.positions is None else self.positions
+    def label_header(self) -> str:
+        """The header of the column that holds the labels."""
+        return self.first.roles.get("label", "label")
+
+    @property
+    def tasks(self) -> list[str]:
+        """The tasks that the rows have, in the order of their first rows."""
+        return list(self.summary.tasks)
+
+    @property
+    def names_tasks(self) -> bool:
+        """Whether the caller, the headers or a column tell the task, in place of the default."""
+        return bool(self._layout.task or "task" in self.first.roles)
+
+    @property
+    def maxima_origin(self) -> str:
+        """The source of the maximum points, as messages name it."""
+        column = self.first.roles.get("max_points")
+        if column or not self.first.pairs.get_column("max_points", default=pl.Series()).count():
+            return f"the column {column!r}" if column else "the grades"
+        return self._layout.maxima_origin
+
+    def _step_of_words(self) -> float | None:
+        """Return the step between two grades, if all are words such as `pass` and on one scale."""
+        words = sum(grade.form == "word" and grade.value is not None for grade in self.whole.typed.values())
+        if not self.label_range or len(self.summary.maxima) > 1 or not 0 < words == self.summary.labelled:
+            return None
+        return max(self.summary.maxima, default=self.label_range.high) - self.label_range.low
+
+    def chunks(self) -> Iterator[Chunk]:
+        """Go through the table from the top, and yield each chunk with its checked pairs."""
+        return iter([self.whole]) if isinstance(self._table, Table) else self._checked_chunks()
+
+    def check_labels(self, label_range: LabelRange | None, mend: str | None = None) -> None:
+        """Refuse graded labels outside their question's range.
+
+        `mend` advises a user whose labels are right.
+        """
+        if label_range is None or not label_range.bounded or not self.summary.labelled:
+            return
+        mend = mend or "give the scale in use with --range LOW HIGH (label_range in Python)"
+        for chunk in self.chunks():
+            scale.check_labels(chunk, label_range, self.maxima_origin if self.summary.maxima else mend)
+
+    def check_gradable(self) -> None:
+        """Refuse rows for ranking, and a file whose scale is unknown."""
+        if any(tasks.TASKS[task].ranked for task in self.tasks):
+            raise InputError(
+                "These rows are for ranking, and have no grades to fill in. "
+                "Use `stsjax score` (`predict` in Python)."
+            )
+        if self.is_file and self.label_range is None:
+            raise InputError(
+                "The scale is unknown, and the highest grade so far need not be full marks. State it, as in "
+                "--range 0 5, or give each question's maximum points in a column 'Max points' or a --key."
+            )
+
+    def misfit(self, label_range: LabelRange, mend: str) -> InputError:
+        """Return the error for maximum points that are inconsistent with a label range."""
+        key = self._layout.request.key if self._layout.maxima_origin == "the key" else None
+        return InputError(
+            f"The maximum points in {(key or self.first.table).source} do not fit the range "
+            f"{label_range.low:g} to {label_range.high:g}. {mend}, or correct {self.maxima_origin}."
+        )
+
+    def write(self, tables: Table | Iterable[Table], path: str | Path, force: bool = False) -> None:
+        """Write a table that was made from this one. It never replaces a file that was read for it."""
+        write_table(tables, path, inputs=self.files, force=force)
 
     def __str__(self) -> str:
-        return self.description
+        summary = self.summary
+        counts = [_counted(summary.rows, "row")]
+        if self.first.wide:
+            counts.append(_counted(summary.pairs, "answer"))
+        returned = f" ({summary.returned:,} from --labels)" if self._has_label_files else ""
+        counts += [f"{summary.labelled:,} labelled{returned}", _counted(summary.domains, "domain")]
+        if questions := summary.questions().height:
+            counts.append(_counted(questions, "question"))
+        kind = f" as {self._layout.title}" if self._layout.title else ""
+        return (
+            f"Read {self.first.table.source}{kind}: {', '.join(counts)}; task {', '.join(self.tasks)}; "
+            f"scale {self._describe_range(self.label_range)}; {self.first}."
+        )
 
-    def where(self, pair: int, role: str = "label") -> str:
-        """The place of one of a pair's cells, in the words that start an error message."""
-        row, slot = self.rows[pair], self.slots[self.slot_numbers[pair]]
-        if role == "label":
-            column = self.label_columns[pair] if self.label_columns else slot.grade or slot.answer
-            return self.origins.get(pair) or self.table.where(row, column)
-        return self.table.where(row, self.roles.get(role, slot.answer))
+    def _describe_range(self, label_range: LabelRange | None) -> str:
+        if self.tasks and all(tasks.TASKS[name].ranked for name in self.tasks):
+            return "0 or 1"
+        if label_range is None:
+            return "not given"
+        if not self.summary.maxima:
+            return f"{label_range.low:g} to {label_range.high:g}"
+        maxima = " or ".join(f"{most:g}" for most in sorted(self.summary.maxima))
+        return f"{label_range.low:g} to {maxima}, by {self.maxima_origin}"
 
-    def with_results(self, results: pl.DataFrame, grades: Iterable[float | None] | None = None) -> Table:
-        """The table to write back, with each pair's results and with `grades` in its empty grade cells."""
-        return write_back.with_results(self, results, grades)
+    def _settle_range(self, stated: LabelRange | None) -> LabelRange | None:
+        maxima = self.summary.maxima
+        if stated is None:
+            return scale.range_of(maxima)
+        if stated.low != 0 and maxima - {stated.high}:  # Points can be rescaled only from zero.
+            raise self.misfit(stated, "Leave --range out (label_range in Python)")
+        return stated
+
+    def _chunk_of(self, table: Table) -> Chunk:
+        chunk = self._layout.read(table)
+        return with_graders(chunk, self._graders) if self._graders else without_predictions(chunk)
+
+    def _read(self) -> Iterator[Chunk]:
+        return iter([self.first]) if isinstance(self._table, Table) else map(self._chunk_of, self._table())
+
+    def _checked_chunks(self) -> Iterator[Chunk]:
+        chunks = self._labels.merged(self._read()) if self._has_label_files else self._read()
+        return map(self._in_working_form, chunks)
+
+    def _in_working_form(self, chunk: Chunk) -> Chunk:
+        pairs, request = chunk.pairs, self._layout.request
+        absent = {"max_points": pl.Float64} | dict.fromkeys(self.levels, pl.String)
+        pairs = pairs.with_columns(
+            pl.Series(name, dtype=dtype).clear(pairs.height)
+            for name, dtype in absent.items()
+            if name not in pairs.columns
+        )
+        used = {"text_a", "text_b", "prompt", "references", "key_points", *chunk.roles, *self.levels}
+        check_calculated(*(column for column in pairs if column.name in used))
+        with chunk.locating_errors():
+            pairs = as_pairs(pairs, task=self._layout.task, levels=self.levels, need_text=False)
+            pairs = with_kept_results(with_unread(pairs), chunk.predicted)
+            if request.need_texts:
+                check_lengths(pairs)
+        if self.is_file:
+            # A group that defaults to `text_a` becomes a name too, so that these pairs read back the same.
+            pairs = pairs.with_columns(as_name(pairs["group"]))
+        if "grader" not in self._own:
+            pairs = pairs.with_columns(grader=as_name(pairs["grader"]) if "grader" in pairs else pl.lit(""))
+        if "question_id" not in self._own:
+            column = "question" if self._layout.names_questions else "question_id"
+            ids = question_ids(pairs[column]) if column in pairs.columns else pl.lit("")
+            pairs = pairs.with_columns(question_id=ids)
+        return in_points(replace(chunk, pairs=pairs))
+
+
+def _counted(number: int, thing: str) -> str:
+    return f"{number:,} {thing}{'' if number == 1 else 's'}"

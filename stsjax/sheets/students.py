@@ -1,4 +1,4 @@
-"""Who wrote each answer, and the table of the students' totals."""
+"""Find who wrote each answer, and build the table of the students' totals."""
 
 import re
 from collections import defaultdict
@@ -8,16 +8,16 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from stsjax.errors import InputError, notify
+from stsjax.errors import InputError, check_choice, notify
 from stsjax.io.cells import tidy
 from stsjax.io.table import Table
 from stsjax.sheets import names
 from stsjax.sheets.attempts import combined, in_order
+from stsjax.sheets.chunk import Chunk
 from stsjax.sheets.columns import Chooser
 from stsjax.sheets.names import slug
-from stsjax.sheets.sheet import Sheet
 
-_NAMED = 10  # students that a notice lists
+_LISTED = 10  # the greatest number of students that a notice lists
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,17 +25,17 @@ class Students:
     """A sheet's attempts at its quiz, numbered from 0. Most students have one.
 
     Attributes:
-        columns: Those of the sheet's table that say who a student is.
-        rows: By attempt, its first row in the table.
-        of_pair: By pair, its attempt.
-        weights: By pair, what its grade counts in the total. That is 1, unless several graders' pairs are
+        columns: The table's columns that identify a student.
+        rows: Each attempt's first row in the table.
+        of_pair: Each pair's attempt.
+        weights: The weight of each pair's grade in the total. That is 1, unless several graders' pairs are
             one answer, or the quiz tool shows rounded points.
-        marked: By attempt, the points that the quiz tool gave outside the pairs.
-        attempts: By student, their attempts, from the first to the latest if the `rule` needs that.
+        marked: Each attempt's points that the quiz tool gave outside the pairs.
+        attempts: Each student's attempts, from the first to the latest if the `rule` needs that.
         rule: Which attempt counts: "highest", "latest", "first" or "average".
     """
 
-    sheet: Sheet
+    chunk: Chunk
     columns: Sequence[str]
     rows: Sequence[int]
     of_pair: np.ndarray
@@ -50,23 +50,23 @@ class Students:
 
     @property
     def names(self) -> list[str]:
-        """By attempt, all that the sheet says of who made it."""
-        texts = [self.sheet.table.texts(column) for column in self.columns]
+        """The student's name for each attempt, joined from all the identifying columns."""
+        texts = [self.chunk.table.texts(column) for column in self.columns]
         return [" ".join(filter(None, (column[row].strip() for column in texts))) for row in self.rows]
 
     def table(self, totals: pl.DataFrame) -> Table:
-        """The table for a gradebook, with the points that the quiz tool gave added to each column.
+        """Return the table for a gradebook, with the points that the quiz tool gave added to each column.
 
         Args:
-            totals: By attempt, `total` and any other sums over its pairs. They are null where a grade is.
+            totals: Each attempt's `total` and other sums over its pairs, which are null if a grade is.
         """
-        sheet, tally, names = self.sheet, self.sheet.tally, self.names
+        chunk, tally, names = self.chunk, self.chunk.tally, self.names
         totals = totals.select((pl.all() + pl.Series(self.marked)).fill_nan(None))
         if len(self.attempts) < self.count:
             totals = pl.concat(combined(totals[list(own)], self.rule) for own in self.attempts)
         elif repeats := self.count - len(set(names)):
             notify(
-                f"{sheet.table.source}: {repeats} rows repeat an earlier student. Each has its own total. "
+                f"{chunk.table.source}: {repeats} rows repeat an earlier student. Each has its own total. "
                 "If they are further attempts, say which counts with --attempts."
             )
         totals = totals.select(pl.all().round(tally.decimals))
@@ -78,38 +78,41 @@ class Students:
                 )
             totals = totals.select(pl.all().clip(0, tally.highest))
         point_out_open_totals([names[self.attempts[at][0]] for at in totals["total"].is_null().arg_true()])
-        if header := sheet.layout.total_header():  # a gradebook takes any other column for another assignment
+        # A gradebook would import any other column as an assignment.
+        if header := chunk.layout.total_header():
             totals = totals.select(pl.col("total").alias(header))
-        people = sheet.table.take([self.rows[own[0]] for own in self.attempts])
-        return sheet.layout.gradebook(people, self.columns).with_results(totals)
+        people = chunk.table.take([self.rows[own[0]] for own in self.attempts])
+        return chunk.layout.gradebook(people, self.columns).with_results(totals)
 
 
 def point_out_open_totals(students: Sequence[str]) -> None:
     """Name the students whose totals are empty."""
     if students:
-        more = f" and {len(students) - _NAMED} more" if students[_NAMED:] else ""
+        more = f" and {len(students) - _LISTED} more" if students[_LISTED:] else ""
         notify(
             "These students have an answer that must be graded by hand, so their totals are left empty: "
-            f"{'; '.join(students[:_NAMED])}{more}. Type those grades into the output, and grade that file."
+            f"{'; '.join(students[:_LISTED])}{more}. Type those grades into the output, and grade that file."
         )
 
 
-def find_students(sheet: Sheet, rule: str | None = None) -> Students:
-    """In a wide sheet each row is an attempt. In any other, all the rows of one student are.
+def find_students(chunk: Chunk, rule: str | None = None) -> Students:
+    """Group the pairs into attempts: one for each row of a wide sheet, and otherwise one for each student.
 
-    Whatever keeps the totals from being written is raised here, before any long work.
+    Any error that would prevent writing the totals is raised here, before the slow work starts.
     """
-    table, columns, tally = sheet.table, student_columns(sheet), sheet.tally
+    if rule is not None:
+        check_choice("rule for attempts", rule, ("highest", "latest", "first", "average"))
+    table, columns, tally = chunk.table, student_columns(chunk), chunk.tally
     if not columns:
         raise InputError(
             f'{table.source} has no column that names the students. Name it with --column student="HEADER".'
         )
     if tally.fault:
         raise InputError(tally.fault)
-    sheet.layout.total_header()
-    rows = [row for row in range(table.cells.height) if row not in sheet.skipped]
+    chunk.layout.total_header()
+    rows = [row for row in range(table.cells.height) if row not in chunk.skipped]
     people: Sequence[object] = range(table.cells.height)
-    if not (sheet.wide and sheet.layout.row_is_attempt):
+    if not (chunk.wide and chunk.layout.row_is_attempt):
         people = cells = _identities(table, columns)
         if nameless := [row for row in rows if not any(cells[row])]:
             raise InputError(f"{table.where(nameless[0], columns[0])}: no student. Name one on every row.")
@@ -117,11 +120,11 @@ def find_students(sheet: Sheet, rule: str | None = None) -> Students:
     for row in rows:
         first_rows.setdefault(people[row], row)
     numbers = {person: number for number, person in enumerate(first_rows)}
-    of_pair = np.array([numbers[people[row]] for row in sheet.rows], dtype=int)
+    of_pair = np.array([numbers[people[row]] for row in chunk.rows], dtype=int)
     marked = np.bincount([numbers[people[row]] for row in rows], [tally.marked.get(row, 0.0) for row in rows])
-    weights, starts = _weights(sheet, of_pair, columns[0]) * tally.worth, list(first_rows.values())
-    attempts = _attempts(sheet, columns, starts, rule)
-    students = Students(sheet, columns, starts, of_pair, weights, marked, attempts, rule)
+    weights, starts = _weights(chunk, of_pair, columns[0]) * tally.worth, list(first_rows.values())
+    attempts = _attempts(chunk, columns, starts, rule)
+    students = Students(chunk, columns, starts, of_pair, weights, marked, attempts, rule)
     if rule is None:
         _refuse_different_attempts(students)
     return students
@@ -131,9 +134,9 @@ def _identities(table: Table, columns: Sequence[str]) -> list[tuple[str, ...]]:
     return list(zip(*(map(tidy, table.texts(column)) for column in columns), strict=True))
 
 
-def _attempts(sheet: Sheet, columns: Sequence[str], rows: list[int], rule: str | None) -> list[list[int]]:
-    """Group the attempts by student. Only a tool's accounts, or a rule, tell a second one from a namesake."""
-    table, layout, found = sheet.table, sheet.layout, defaultdict(list)
+def _attempts(chunk: Chunk, columns: Sequence[str], rows: list[int], rule: str | None) -> list[list[int]]:
+    """Group the attempts by student. Without accounts or a rule, equal names count as different students."""
+    table, layout, found = chunk.table, chunk.layout, defaultdict(list)
     identities = _identities(table, layout.accounts or columns)
     for attempt, row in enumerate(rows):
         found[identities[row] if any(identities[row]) else attempt].append(attempt)
@@ -150,30 +153,30 @@ def _attempts(sheet: Sheet, columns: Sequence[str], rows: list[int], rule: str |
 
 
 def _refuse_different_attempts(students: Students) -> None:
-    sheet = students.sheet
+    chunk = students.chunk
 
     def work(attempt: int) -> object:
-        answers = sheet.pairs.filter(students.of_pair == attempt).select("question", "text_b", "label")
+        answers = chunk.pairs.filter(students.of_pair == attempt).select("question", "text_b", "label")
         return students.marked[attempt], answers.rows()
 
     for first, *others in students.attempts:
         if different := [other for other in others if work(other) != work(first)]:
             raise InputError(
-                f"{sheet.table.where(students.rows[different[0]], students.columns[0])}: this student has "
-                f"another attempt in {sheet.table.place} {sheet.table.lines[students.rows[first]]}. Say "
+                f"{chunk.table.where(students.rows[different[0]], students.columns[0])}: this student has "
+                f"another attempt in {chunk.table.place} {chunk.table.lines[students.rows[first]]}. Say "
                 "which counts, with --attempts highest, latest, first or average."
             )
 
 
-def student_columns(sheet: Sheet) -> list[str]:
-    """The columns that say who a student is: the one that the user named, or those with the usual headers."""
-    table, named = sheet.table, sheet.layout.request.student
+def student_columns(chunk: Chunk) -> list[str]:
+    """Return the columns that identify a student: the one named, or else those with usual headers."""
+    table, named = chunk.table, chunk.layout.request.student
     if named is not None:
         return [Chooser(table, {}).find(named)] if named else []
-    if sheet.layout.people:
-        return list(sheet.layout.people)
-    taken = {column for slot in sheet.slots for column in (slot.answer, slot.grade)}
-    taken |= {column for role, column in sheet.roles.items() if role in ("grader", "text_a", "prompt")}
+    if chunk.layout.people:
+        return list(chunk.layout.people)
+    taken = {column for slot in chunk.slots for column in (slot.answer, slot.grade)}
+    taken |= {column for role, column in chunk.roles.items() if role in ("grader", "text_a", "prompt")}
     free = [column for column in table.cells.columns if column not in taken]
     found = [column for column in free if names_student(table.header(column))]
     # Where a row is one answer, `id` is the answer's own, unless rows share it.
@@ -181,37 +184,52 @@ def student_columns(sheet: Sheet) -> list[str]:
         column
         for column in free
         if slug(table.header(column)) == "id"
-        and (sheet.wide or (not found and table.cells[column].is_duplicated().any()))
+        and (chunk.wide or (not found and table.cells[column].is_duplicated().any()))
     ]
     return [column for column in free if column in (*found, *ids)]
 
 
-def writers(sheet: Sheet) -> list[str]:
-    """By pair, all that the sheet says of who wrote it, which may be nothing."""
-    columns = [sheet.table.texts(column) for column in student_columns(sheet)]
-    return [" ".join(word for column in columns for word in column[row].split()) for row in sheet.rows]
+def writers(chunk: Chunk) -> list[str]:
+    """Return the name of each pair's student, or "" if the sheet names none."""
+    columns = [chunk.table.texts(column) for column in student_columns(chunk)]
+    return [" ".join(word for column in columns for word in column[row].split()) for row in chunk.rows]
+
+
+def members(chunk: Chunk, header: str) -> pl.DataFrame:
+    """Return each pair's `group` under a header, and its `person`.
+
+    If no column names people, each row is one.
+    """
+    table, spellings, first_rows = chunk.table, dict[str, str](), dict[str, int]()
+    cells = table.texts(Chooser(table, {}).find(header))
+    groups = [spellings.setdefault(tidy(cell), " ".join(cell.split()) or "(blank)") for cell in cells]
+    people = [
+        first_rows.setdefault(tidy(name), row) if name else row
+        for name, row in zip(writers(chunk), chunk.rows, strict=True)
+    ]
+    return pl.DataFrame({"group": [groups[row] for row in chunk.rows], "person": people})
 
 
 def names_student(header: str) -> bool:
-    """Whether a header asks who the student is, as `Student ID`, `First name` and `Your e-mail` do."""
+    """Say whether a header asks who the student is, as `Student ID`, `First name` and `Your e-mail` do."""
     words = {slug(word) for word in re.findall(r"[^\W_]+", tidy(header))}
     return slug(header) in names.STUDENT or (
         bool(words & names.STUDENT) and words <= names.STUDENT | names.BESIDE_STUDENT
     )
 
 
-def _weights(sheet: Sheet, of_pair: np.ndarray, column: str) -> np.ndarray:
-    """Pairs of one attempt at one question must be one answer, which several graders have labelled."""
-    if sheet.wide and sheet.layout.row_is_attempt:
+def _weights(chunk: Chunk, of_pair: np.ndarray, column: str) -> np.ndarray:
+    """Return each pair's weight in its total, which is 1 / n for an answer that n graders have labelled."""
+    if chunk.wide and chunk.layout.row_is_attempt:
         return np.ones(len(of_pair))
-    request = sheet.layout.request
+    request = chunk.layout.request
     question = dict.fromkeys([*request.levels, "domain", "question", "question_id", "prompt", "text_a"])
-    answer = ["(attempt)", *(name for name in question if name in sheet.pairs.columns)]
-    pairs = sheet.pairs.with_columns(pl.Series("(attempt)", of_pair))
+    answer = ["(attempt)", *(name for name in question if name in chunk.pairs.columns)]
+    pairs = chunk.pairs.with_columns(pl.Series("(attempt)", of_pair))
     differs = pairs.select(pl.col("text_b") != pl.col("text_b").first().over(answer)).to_series()
     if differs.any():
         raise InputError(
-            f"{sheet.table.where(sheet.rows[differs.arg_true()[0]], column)}: this student has another "
+            f"{chunk.table.where(chunk.rows[differs.arg_true()[0]], column)}: this student has another "
             "answer to that question above. Delete one, or name a column that tells them apart with "
             '--column student="HEADER".'
         )

@@ -1,4 +1,4 @@
-"""What a table of pairs holds, counted chunk by chunk, and the notices that those counts call for."""
+"""Count what a table of pairs holds, chunk by chunk, and warn of suspicious counts."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -8,35 +8,35 @@ import polars as pl
 from stsjax import tasks
 from stsjax.data.pairs import as_name
 from stsjax.errors import notify
-from stsjax.sheets.sheet import Sheet
+from stsjax.sheets.chunk import Chunk
 
 
 class Summary:
-    """The counts of some sheets whose pairs are in working form.
+    """The counts of a table's checked chunks.
 
     Attributes:
-        rows, pairs: How many the table has. They differ in a wide sheet.
+        rows, pairs: The numbers of rows and of pairs, which differ in a wide sheet.
         labelled: How many pairs have a label.
         returned: How many of those labels came from files of labels.
         tasks: The number of pairs of each task, in the order of their first rows.
         maxima: The distinct maximum points.
     """
 
-    def __init__(self, sheets: Iterable[Sheet], levels: Sequence[str]) -> None:
+    def __init__(self, chunks: Iterable[Chunk], levels: Sequence[str]) -> None:
         self._levels = list(levels)
         self.rows = self.pairs = self.labelled = self.returned = 0
         self.tasks: Counter[str] = Counter()
         self.maxima: set[float] = set()
-        self._places = pl.DataFrame()  # tasks, levels, prompts and references; repeats go with the next chunk
-        for sheet in sheets:
-            self._add(sheet)
+        self._places = pl.DataFrame()  # tasks, levels, prompts and references, deduplicated at each chunk
+        for chunk in chunks:
+            self._add(chunk)
 
-    def _add(self, sheet: Sheet) -> None:
-        pairs = sheet.pairs
-        self.rows += sheet.table.cells.height
+    def _add(self, chunk: Chunk) -> None:
+        pairs = chunk.pairs
+        self.rows += chunk.table.cells.height
         self.pairs += pairs.height
         self.labelled += pairs["label"].count()
-        self.returned += len(sheet.origins)
+        self.returned += len(chunk.origins)
         self.tasks.update(dict(pairs.group_by("task", maintain_order=True).len().iter_rows()))
         self.maxima.update(pairs["max_points"].drop_nulls().unique())
         asked = pl.when(pl.col("task").is_in(tasks.having("has_prompt")))
@@ -51,12 +51,12 @@ class Summary:
 
     @property
     def domains(self) -> int:
-        """How many places there are above the questions, whatever their case."""
+        """The number of distinct combinations of the task and the levels above the question."""
         outer = [pl.col(level).str.to_lowercase() for level in self._levels if level != "question"]
         return self._places.select("task", *outer).n_unique()
 
     def questions(self) -> pl.DataFrame:
-        """A row for each question, with its `text` and its number of `references`."""
+        """Return a row for each question, with its `text` and its number of `references`."""
         asked = self._places.drop_nulls("(reference)").unique(maintain_order=True)
         prompt, reference = as_name(asked["(prompt)"]), as_name(asked["(reference)"])
         text = prompt.zip_with(prompt != "", reference.zip_with(reference != "", asked["(id)"]))
@@ -67,7 +67,7 @@ class Summary:
 
 
 def point_out_several_references(summary: Summary) -> None:
-    """Different references under one prompt are often different questions."""
+    """Warn of different references under one prompt, which often belong to different questions."""
     if (several := summary.questions().filter(pl.col("references") > 1)).height:
         text, count = several.row(0)
         notify(
@@ -77,7 +77,7 @@ def point_out_several_references(summary: Summary) -> None:
 
 
 def point_out_missing_references(summary: Summary) -> None:
-    """A reference that was meant to be there would otherwise go missing in silence."""
+    """Warn of questions with no reference, in case the user meant to give one."""
     if missing := summary.questions().filter(references=0)["text"].to_list():
         which = f"the question {missing[0][:60]!r}" if missing[0] else "the answers"
         notify(

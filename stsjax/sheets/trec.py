@@ -7,14 +7,18 @@ import polars as pl
 
 from stsjax.errors import InputError
 from stsjax.io.write import replacing
-from stsjax.sheets.ranking import Ranking
 
 RELATIVE_GAP, LEAST_GAP = 2.0**-22, 1e-30  # two numbers this far apart stay apart in single precision
 
 
-def check_ids(ranking: Ranking) -> None:
-    for kind, table in (("query", ranking.queries), ("candidate", ranking.candidates)):
-        ids = table["id"].cast(pl.String)
+def is_run(path: str | Path) -> bool:
+    """Say whether an output's name asks for a TREC run."""
+    return Path(path).suffix.lower() in (".trec", ".run")
+
+
+def check_ids(queries: pl.Series, candidates: pl.Series) -> None:
+    for kind, column in (("query", queries), ("candidate", candidates)):
+        ids = column.cast(pl.String)
         for name in ids.filter(ids.str.contains(r"\s")):
             raise InputError(
                 f"The {kind} id {name!r} has a space, which separates the fields of a TREC run. "
@@ -23,7 +27,7 @@ def check_ids(ranking: Ranking) -> None:
 
 
 def write_run(ranked: pl.DataFrame, path: Path, *, force: bool = False) -> None:
-    """trec_eval sorts by score alone, in single precision. So each score is put below the one before it."""
+    """Write a TREC run. Its scores strictly decrease in single precision, by which trec_eval sorts."""
     with replacing(path, force=force) as draft, draft.open("w", encoding="utf-8", newline="\n") as file:
         for (query,), own in ranked.group_by("query_id", maintain_order=True):
             ceiling = math.inf

@@ -24,7 +24,7 @@ _FRACTION = re.compile(
 )
 _PERCENT = re.compile(rf"(?P<given>{_NUMBER}) *%")
 _WITH_UNIT = re.compile(rf"(?P<given>{_NUMBER}){_UNIT}")
-# No marks, and full marks.
+# Each pair has the word for no marks and the word for full marks.
 _OPPOSITES = [
     ("fail", "pass"),
     ("failed", "passed"),
@@ -54,7 +54,7 @@ class Grade(NamedTuple):
         return self.form in ("percent", "word")
 
     def another(self, points: float, low: float, high: float, decimal_comma: bool) -> str | cells.Shown:
-        """Other points, on a scale from `low` to `high`, as whoever typed this grade would type them."""
+        """Write `points`, on a scale from `low` to `high`, in the same format as this grade."""
         share, text = (points - low) / (high - low), self.text.strip()
         if self.form == "word":
             word = _WORDS[cells.tidy(text)][share >= 1 / 2]
@@ -63,10 +63,10 @@ class Grade(NamedTuple):
         comma = "," in text or (decimal_comma and not any("." in number for number in numbers))
         if self.form == "percent":
             percent = round(100 * share, PERCENT_DECIMALS)
-            return cells.Shown(round(percent / 100, 12), _swapped(text, [percent], comma))
+            return cells.Shown(round(percent / 100, 12), _replace_numbers(text, [percent], comma))
         if self.value is None:
             text = "0" + text.lstrip("-_?\N{EN DASH}")
-        return _swapped(text, [points, high], comma)
+        return _replace_numbers(text, [points, high], comma)
 
 
 class Grades(NamedTuple):
@@ -77,7 +77,7 @@ class Grades(NamedTuple):
 
 
 def read_grades(table: Table, column: str | None, missing: Collection[str] = ()) -> Grades:
-    """The grades in a column, or none for None. A cell that holds one of `missing` is ungraded."""
+    """Read a column of grades, which are all null if it is None. A cell with one of `missing` is ungraded."""
     if column is None:
         return Grades(pl.Series(dtype=pl.Float64).clear(table.cells.height), {})
     if table.cells[column].dtype == pl.String:  # Moodle writes a negative mark as '-1.25
@@ -94,10 +94,13 @@ def read_grades(table: Table, column: str | None, missing: Collection[str] = ())
     typed = {}
     for row, (text, value) in enumerate(zip(texts, values, strict=True)):
         if grade := kinds[text]:
-            exact = grade.form == "percent" and isinstance(value, int | float)  # 33% may store a third
+            # A cell shown as 33% may store a third.
+            exact = grade.form == "percent" and isinstance(value, int | float)
             typed[row] = grade._replace(value=float(value)) if exact else grade
         elif not isinstance(value, int | float) and not is_plain(text):
-            raise InputError(f"{table.where(row, column)}: {text[:60]!r} is not a number{_why(text, value)}")
+            raise InputError(
+                f"{table.where(row, column)}: {text[:60]!r} is not a number{_advice(text, value)}"
+            )
     labels = table.without(column, typed).numbers(column)
     return Grades(
         labels.scatter(list(typed), [each.value for each in typed.values()]) if typed else labels, typed
@@ -105,13 +108,13 @@ def read_grades(table: Table, column: str | None, missing: Collection[str] = ())
 
 
 def parse(text: str) -> Grade | None:
-    """The grade that a text spells, unless it is a plain number or no grade at all."""
+    """Parse a typed grade. Return None for a plain number, and for a text that is not a grade."""
     tidied = " ".join(cells.tidy(text).replace("\N{VARIATION SELECTOR-16}", "").split())
     if tidied in _WORDS:
         return Grade(
             text.replace("\N{VARIATION SELECTOR-16}", ""), "word", float(_WORDS[tidied].index(tidied))
         )
-    if re.search(r"[\u00bc-\u00be\u2150-\u215e]", text):  # tidied, `3½` would read as 31/2
+    if re.search(r"[\u00bc-\u00be\u2150-\u215e]", text):  # Normalising would turn `3½` into 31/2.
         return None
     if match := _FRACTION.fullmatch(tidied):
         return Grade(
@@ -125,13 +128,13 @@ def parse(text: str) -> Grade | None:
 
 
 def is_plain(text: str) -> bool:
-    """Whether a text is a number or no value."""
+    """Say whether a text is a plain number or a missing value."""
     tidied = cells.tidy(text)
     return not tidied or tidied in cells.MISSING or cells.parse_number(tidied) is not None
 
 
 def _is_plain(column: pl.Series) -> bool:
-    """A quick test, which most columns of plain numbers pass."""
+    """Say quickly whether a column holds only plain numbers. Unusual spellings of a number give False."""
     if column.dtype in (pl.String, pl.Categorical, pl.Enum):
         return column.cast(pl.String).str.contains(r"^\s*(-?\d+([.,]\d+)?)?\s*$").all()
     return True
@@ -142,8 +145,8 @@ def _comparable(text: str) -> str | float:
     return tidied if number is None else number
 
 
-def _why(text: str, value: object) -> str:
-    """The end of the message for a cell that is no grade."""
+def _advice(text: str, value: object) -> str:
+    """Return the end of the error message for a cell that is not a grade."""
     if isinstance(value, date) or re.fullmatch(r"\d+-[^\W\d]{3}|[^\W\d]{3}-\d+|\d+([-/.]\d+){2}", text):
         return ", but a date: a spreadsheet makes one of a grade such as 3/5. Type the points alone."
     if re.fullmatch(r"[A-Fa-f][+-]?", text.strip()):
@@ -154,8 +157,8 @@ def _why(text: str, value: object) -> str:
     )
 
 
-def _swapped(text: str, numbers: list[float], comma: bool) -> str:
-    """The text with other numbers in turn. Each gets trailing zeros if the one that it replaces has them."""
+def _replace_numbers(text: str, numbers: list[float], comma: bool) -> str:
+    """Replace the text's numbers with `numbers`, in order, and keep any padding with trailing zeros."""
     new = iter(numbers)
 
     def spelled(old: re.Match[str]) -> str:

@@ -10,12 +10,9 @@ import polars as pl
 
 from stsjax import tasks
 from stsjax.data.pairs import MAX_CHARACTERS
+from stsjax.flags import Flag
 
 UNREAD = "unread_reason"
-UPLOAD = "the answer is an upload: grade it by hand"
-PICTURE = "the answer is a picture: grade it by hand"
-TOO_LONG = f"the answer has over {MAX_CHARACTERS:,} characters: grade it by hand"
-NOT_EXPORTED = "the export has no answer to this question: grade it by hand"
 
 _FILE_NAME = re.compile(r"https?://\S+|[^/\n]{1,200}\.[a-z][a-z0-9]{1,4}", re.IGNORECASE)
 _DOCUMENT = re.compile(r"\.(pdf|docx?|odt|rtf|pages|pptx?|xlsx?|png|jpe?g|heic|zip)$", re.IGNORECASE)
@@ -49,11 +46,11 @@ def with_unread(pairs: pl.DataFrame) -> pl.DataFrame:
     # Where the reference is a tag or a file's name too, that is what the question asks for.
     found = (
         pl.when(answer.str.contains(_ATTACHMENT) & ~pl.col("text_a").str.contains(_ATTACHMENT))
-        .then(pl.lit(UPLOAD))
+        .then(pl.lit(Flag.UPLOAD.value))
         .when(is_picture(answer) & ~pl.col("text_a").str.contains("(?i)<img"))
-        .then(pl.lit(PICTURE))
+        .then(pl.lit(Flag.PICTURE.value))
         .when(answer.str.len_chars() > MAX_CHARACTERS)
-        .then(pl.lit(TOO_LONG))
+        .then(pl.lit(Flag.TOO_LONG.value))
     )
     reason = pairs.select(pl.coalesce(unread(pairs), pl.when(is_asked).then(found)).alias(UNREAD))[UNREAD]
     if not reason.count():

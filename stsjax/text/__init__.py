@@ -1,1 +1,1 @@
-"""Sentences to tokens, parses and vectors."""
+"""This package turns texts into tokens, parses, quantities and vectors."""

@@ -1,12 +1,15 @@
-"""Quick tests of a text, chunk by chunk. A chunk is what stands between spaces, and most chunks recur."""
+"""This module speeds up tests on a text by caching their result for each whitespace-separated chunk."""
 
 from collections.abc import Callable
 from functools import lru_cache
 
-REMEMBERED = 1 << 16
+CACHE_SIZE = 1 << 16
 
 
 def any_chunk(test: Callable[[str], object]) -> Callable[[str], bool]:
-    """A function that tells whether any chunk of a text passes the test. It tests each chunk only once."""
-    passes = lru_cache(REMEMBERED)(lambda chunk: bool(test(chunk)))
+    """Return a function that tells whether any whitespace-separated chunk of a text passes `test`.
+
+    The result for each chunk is cached, because most chunks occur many times.
+    """
+    passes = lru_cache(CACHE_SIZE)(lambda chunk: bool(test(chunk)))
     return lambda text: any(map(passes, text.split()))

@@ -1,4 +1,8 @@
-"""Pretrained models run on JAX's default device, which a scorer sets to its `device`. Torch follows it."""
+"""This module chooses the device for pretrained models.
+
+They run on JAX's default device, which a scorer sets from its `device` setting. PyTorch uses the same kind of
+device.
+"""
 
 from typing import TYPE_CHECKING
 

@@ -1,4 +1,4 @@
-"""Expressions and relations in a text, compared by their values at random points.
+"""This module finds expressions and relations in a text, and compares them by evaluation at random points.
 
 Two expressions that agree at a few random points are equal almost surely, so `2(x + 1)` has the values of
 `2x + 2`. The parser below does the arithmetic itself, and no text is ever run as code.
@@ -18,14 +18,17 @@ from stsjax.text.chunks import any_chunk
 from stsjax.text.numbers import SUPERSCRIPTS, exponent
 from stsjax.text.stop_words import STOP_WORDS
 
-MAX_TOKENS = 60  # a longer formula is compared as it is written
-PRODUCT_LETTERS = 3  # a name up to this long is a product of its letters, as in "mgh"
+MAX_TOKENS = 60  # A formula with more tokens is not evaluated, and is compared as text.
+MAX_PRODUCT_LETTERS = 3  # A name of up to this many letters is read as their product, as in "mgh".
 POINTS = 8
 Values = Float[np.ndarray, " point"]
 
 
 class Parsed(NamedTuple):
-    """A parsed formula has a relation between each two of its sides. An expression has one side."""
+    """A parsed formula holds the values of its sides, and the relations between consecutive sides.
+
+    An expression has one side and no relations.
+    """
 
     sides: list[Values]
     relations: list[str]
@@ -43,12 +46,12 @@ class Formula(NamedTuple):
     operands: frozenset[str]  # its numbers and names, in lower case
 
     def parsed(self, given: Mapping[str, Values] | None = None) -> Parsed | None:
-        """Evaluate each side, with random values for the variables not `given`. None means that it failed."""
+        """Evaluate each side, with random values for the variables not in `given`. Return None on failure."""
         return _Parser(self.tokens, given or {}).parse()
 
     def form(self, *, ignore_case: bool = False) -> str:
-        """Return a name that this formula shares with those that say the same."""
-        return _form(tuple(map(str.lower, self.tokens)) if ignore_case else self.tokens)
+        """Return a canonical string that is equal for equivalent formulas."""
+        return _canonical_form(tuple(map(str.lower, self.tokens)) if ignore_case else self.tokens)
 
 
 _PHRASES = {
@@ -84,8 +87,10 @@ _TOKEN = re.compile(
 _FUNCTIONS: dict[str, np.ufunc] = {"log": np.log, "ln": np.log, "lg": np.log, "exp": np.exp, "sqrt": np.sqrt}
 _FUNCTIONS |= {"sin": np.sin, "cos": np.cos, "tan": np.tan}
 _CONSTANTS = {"pi": np.pi, "π": np.pi, "e": np.e}
-_PRODUCTS = frozenset({"at", "by", "am"})  # as in v = u + at
-# Every formula has an operator, a bracket, a function or a word of a phrase. A hyphen within a word is none.
+# These stop words may be products of variables, as in v = u + at.
+_PRODUCT_WORDS = frozenset({"at", "by", "am"})
+# This is a quick pre-filter. Every formula has an operator, a bracket, a function or a word from `_PHRASES`.
+# A hyphen inside a word does not count as an operator.
 _may_hold_formula = any_chunk(
     re.compile(
         rf"""[<>=≤≥≠+−–*×·⋅/÷^&|({SUPERSCRIPTS}] | (?<![a-zA-Z]{{2}})- | -(?![a-zA-Z]{{2}})
@@ -98,7 +103,7 @@ _may_hold_formula = any_chunk(
 
 class _Token(NamedTuple):
     kind: str
-    text: str  # in its usual spelling
+    text: str  # the normalised spelling, such as "<=" for "at most"
     start: int
     end: int
 
@@ -108,18 +113,21 @@ class _Token(NamedTuple):
 
     @property
     def is_stop_word(self) -> bool:
-        return len(self.text) > 1 and self.text.lower() in STOP_WORDS and self.text not in _PRODUCTS
+        return len(self.text) > 1 and self.text.lower() in STOP_WORDS and self.text not in _PRODUCT_WORDS
 
     @property
-    def is_short(self) -> bool:
-        """Whether it is an operand that prose would not have."""
+    def is_math_operand(self) -> bool:
+        """Return whether the token is a number, a single letter or a function name, and so not a word."""
         return self.kind == "number" or (
             self.kind == "name" and (len(self.text) == 1 or self.text in _FUNCTIONS)
         )
 
 
 def find_formulas(text: str) -> list[Formula]:
-    """In order. A hyphen or a slash between words makes none, and nor does a fraction or a signed number."""
+    """Return the formulas in a text, in order.
+
+    Words joined by a hyphen or a slash are not a formula, and nor is a fraction or a signed number.
+    """
     found = []
     for run in _runs(list(_tokens(text))) if _may_hold_formula(text) else ():
         if _is_formula(run):
@@ -128,12 +136,14 @@ def find_formulas(text: str) -> list[Formula]:
 
 
 def as_formula(text: str) -> Formula | None:
-    """Read a whole text as one formula, in which a space may also stand for a product: `1/2 m v^2`."""
+    """Read a whole text as one formula, or return None. A space may mean a product, as in `1/2 m v^2`."""
     tokens = list(_tokens(text))
     if len(tokens) < 2 or any(token.kind == "other" or token.is_stop_word for token in tokens):
         return None
     apart = [two for two in pairwise(tokens) if two[0].end < two[1].start and all(t.is_operand for t in two)]
-    if any(len(token.text) > PRODUCT_LETTERS and not token.is_short for two in apart for token in two):
+    if any(
+        len(token.text) > MAX_PRODUCT_LETTERS and not token.is_math_operand for two in apart for token in two
+    ):
         return None
     is_product = not apart and (tokens[0].kind, tokens[1].kind) == ("number", "name")
     has_numbers = any(token.kind == "number" for token in tokens) and not apart
@@ -142,7 +152,11 @@ def as_formula(text: str) -> Formula | None:
 
 
 def _is_algebra(tokens: list[_Token]) -> bool:
-    return all(len(token.text) <= PRODUCT_LETTERS or token.is_short for token in tokens if token.is_operand)
+    return all(
+        len(token.text) <= MAX_PRODUCT_LETTERS or token.is_math_operand
+        for token in tokens
+        if token.is_operand
+    )
 
 
 def _formula(run: list[_Token]) -> Formula:
@@ -168,7 +182,7 @@ def _is_phrase(phrase: str, written: str) -> bool:
 
 
 def _runs(tokens: list[_Token]) -> Iterator[list[_Token]]:
-    """The stretches of tokens that hold together, less the brackets and the words that lead out of them."""
+    """Yield the runs of tokens that may form one formula, without outer brackets or dangling phrases."""
     run: list[_Token] = []
     for token in tokens:
         if run and not _joins(run[-1], token):
@@ -183,15 +197,16 @@ def _joins(first: _Token, second: _Token) -> bool:
     if second.kind == "other":
         return False
     if "phrase" in (first.kind, second.kind):
-        return first.is_short or second.is_short or (first.kind, second.text) == ("phrase", "-")
+        return first.is_math_operand or second.is_math_operand or (first.kind, second.text) == ("phrase", "-")
     if first.is_stop_word or second.is_stop_word:
         return False
     if "operator" in (first.kind, second.kind) or first.text == "(" or second.text == ")":
         return True
-    if second.text == "(" and first.kind == "name" and not first.is_short:  # while(i < n)
+    # A call in code, such as while(i < n), is not a product.
+    if second.text == "(" and first.kind == "name" and not first.is_math_operand:
         return False
     return first.end == second.start or (
-        bool({first.text, second.text} & set(_FUNCTIONS)) and second.is_short
+        bool({first.text, second.text} & set(_FUNCTIONS)) and second.is_math_operand
     )
 
 
@@ -215,14 +230,17 @@ def _is_formula(run: list[_Token]) -> bool:
     if not any(token.kind == "name" for token in operands):
         return any(token.text in (*_MIRRORED, "+") for token in run)
     signs = {token.text for token in run if token.kind in ("operator", "phrase")}
-    is_call = run[0].is_short and run[0].kind == "name" and run[1].text == "("  # O(n)
-    is_maths = bool(signs) and all(token.is_short for token in operands)
+    is_call = run[0].is_math_operand and run[0].kind == "name" and run[1].text == "("  # An example is O(n).
+    is_maths = bool(signs) and all(token.is_math_operand for token in operands)
     return is_call or is_maths or bool(signs - {"-", "/", "--", "++"})
 
 
 @lru_cache(maxsize=1 << 12)
-def _form(tokens: tuple[str, ...]) -> str:
-    """Spell out the values of the sides, in the first of a relation's two directions."""
+def _canonical_form(tokens: tuple[str, ...]) -> str:
+    """Return the values of a formula's sides and its relations as a string.
+
+    A relation can be written in two directions, and the one whose string sorts first is used.
+    """
     if (parsed := _Parser(tokens, {}).parse()) is None:
         return " ".join(tokens)
     is_assignment = len(tokens) == 3 and tokens[1] == "=" and all(map(str.isalpha, tokens[::2]))
@@ -235,12 +253,15 @@ def _form(tokens: tuple[str, ...]) -> str:
 
 @lru_cache(maxsize=1 << 10)
 def _random_values(variable: str) -> Values:
-    """Draw a variable's values. They are positive, for roots and logarithms, and the same in each formula."""
+    """Draw a variable's values, seeded by its name.
+
+    They are positive, so roots and logarithms are defined.
+    """
     return np.random.default_rng(zlib.crc32(ascii(variable).encode())).uniform(0.5, 2.5, POINTS)
 
 
 class _Parser:
-    """A recursive descent parser that evaluates as it reads. Each method takes tokens off `rest`."""
+    """This recursive descent parser evaluates as it reads. Its methods consume tokens from `rest`."""
 
     def __init__(self, tokens: tuple[str, ...], given: Mapping[str, Values]) -> None:
         self.rest, self.given, self.variables = list(tokens[::-1]), given, set[str]()
@@ -300,7 +321,7 @@ class _Parser:
             return [_FUNCTIONS[token](np.prod(self._factors(), axis=0))]
         if token[0] in "0123456789":
             return [np.full(POINTS, float(token))]
-        is_product = token.isalpha() and len(token) <= PRODUCT_LETTERS and token not in _CONSTANTS
+        is_product = token.isalpha() and len(token) <= MAX_PRODUCT_LETTERS and token not in _CONSTANTS
         return [self._value(name) for name in (token if is_product else [token])]
 
     def _value(self, name: str) -> Values:

@@ -1,4 +1,4 @@
-"""Whether a text is in another language than English, and whether a model's vocabulary is English."""
+"""This module detects texts that are not in English, and models whose vocabulary is English."""
 
 import re
 import unicodedata
@@ -10,18 +10,24 @@ from tokenizers import Tokenizer
 from stsjax.text.stop_words import STOP_WORDS
 from stsjax.text.tokens import find_words, is_english, words_of
 
-OTHER_SCRIPT = 0.3  # the share of a text's words that are not in Latin letters, if it is foreign
-GREEK_SYMBOL = 3  # letters: a run of Greek that is no longer is taken for a formula
-FEWEST_WORDS = 3  # from which the identifier is asked
-SENTENCE = 5  # words: so many English ones are no chance, even with no stop word
-ENGLISH_GRAMMAR = 0.3  # a text with this share of English stop words is English, whatever else it has
+# A text is foreign if at least this fraction of its words is in a non-Latin script.
+MIN_NON_LATIN_FRACTION = 0.3
+MAX_GREEK_SYMBOL_LENGTH = 3  # A Greek word of up to this many letters is treated as a mathematical symbol.
+MIN_WORDS = 3  # The language identifier is not used on a text with fewer words.
+MIN_SENTENCE_WORDS = 5  # This many dictionary words make a text English even if it has no stop word.
+# A text in Latin script is English if at least this fraction of its words are English stop words.
+MIN_STOP_WORD_FRACTION = 0.3
 SAMPLE_CHARACTERS = 1000
-# The identifier's probabilities. Of its 140 languages, it often spreads them over several that are akin.
-LIKELY, SURE, NOT_ENGLISH = 0.25, 0.9, 0.02
-NOT_FOREIGN = ("en", "la", "zxx")  # Latin names species and muscles, and zxx is no language at all
+# These thresholds apply to the language identifier's probabilities. The first is low because the identifier
+# often divides its probability among related languages. The strict one replaces it if every word that is not
+# a name is also an English word.
+MIN_FOREIGN_PROBABILITY, STRICT_FOREIGN_PROBABILITY, MAX_ENGLISH_PROBABILITY = 0.25, 0.9, 0.02
+# Latin ("la") is used in English for species and muscles, and "zxx" is the code for no language.
+NOT_FOREIGN = ("en", "la", "zxx")
 
-SAMPLED_PIECES, SHORTEST_PIECE = 2000, 4
-ENGLISH_VOCABULARY = 0.4  # the share of a vocabulary's longer pieces that are English words
+SAMPLED_PIECES, MIN_PIECE_LENGTH = 2000, 4
+# A vocabulary is English if more than this fraction of its longer word pieces are English words.
+MIN_ENGLISH_PIECE_FRACTION = 0.4
 
 _LATIN = re.compile(r"[a-zµ\u00c0-\u02ff\u1e00-\u1eff]", re.IGNORECASE)
 _GREEK = re.compile(r"[\u0370-\u03ff]+")
@@ -29,54 +35,64 @@ _GREEK = re.compile(r"[\u0370-\u03ff]+")
 
 @lru_cache(maxsize=1 << 12)
 def is_foreign(text: str) -> bool:
-    """Whether a text is plainly in another language. Names, code, misspellings and gibberish are not."""
+    """Return whether a text is clearly not English. Names, code, misspellings and gibberish do not count."""
     if is_plain_english(text):
         return False
     text, spans = find_words(text[:SAMPLE_CHARACTERS])
     words = [text[start:end] for start, end in spans if text[start].isalpha()]
-    if words and sum(map(_is_in_other_script, words)) >= OTHER_SCRIPT * len(words):
+    if words and sum(map(_is_in_other_script, words)) >= MIN_NON_LATIN_FRACTION * len(words):
         return True
     words = [word for word in words if len(word) > 1]
-    if len(words) < FEWEST_WORDS or sum(
+    if len(words) < MIN_WORDS or sum(
         word.lower() in STOP_WORDS for word in words
-    ) >= ENGLISH_GRAMMAR * len(words):
+    ) >= MIN_STOP_WORD_FRACTION * len(words):
         return False
-    if all(is_english(_unaccented(word.lower())) for word in words):  # loans, such as "résumé"
+    # The accents belong to loanwords, such as "résumé".
+    if all(is_english(_unaccented(word.lower())) for word in words):
         text = _unaccented(text)
     ranked = _identifier().rank(text)
     language, probability = ranked[0]
-    if language in NOT_FOREIGN or dict(ranked)["en"] > NOT_ENGLISH:
+    if language in NOT_FOREIGN or dict(ranked)["en"] > MAX_ENGLISH_PROBABILITY:
         return False
-    common = (word.lower() for word in words if word.islower() or text.isupper())  # the rest may be names
-    return probability >= (SURE if all(map(is_english, common)) else LIKELY)
+    # Capitalised words may be names.
+    common = (word.lower() for word in words if word.islower() or text.isupper())
+    return probability >= (
+        STRICT_FOREIGN_PROBABILITY if all(map(is_english, common)) else MIN_FOREIGN_PROBABILITY
+    )
 
 
 @lru_cache(maxsize=1 << 12)
 def is_plain_english(text: str) -> bool:
-    """A quick test that most English passes: names aside, it has a few words, all in the dictionary."""
+    """Return whether a text is an ASCII sentence whose words, apart from names, are all in the dictionary.
+
+    Most English texts pass this quick test, and so do not need the language identifier.
+    """
     if not text.isascii():
         return False
     words = [word for word in words_of(text)[1] if word.text.isalpha() and len(word.text) > 1]
     common = [word.word for word in words if word.text.islower()]
-    if len(common) < FEWEST_WORDS:
+    if len(common) < MIN_WORDS:
         common = [word.word for word in words]
-    is_sentence = len(common) >= SENTENCE or (
-        len(common) >= FEWEST_WORDS and not STOP_WORDS.isdisjoint(common)
+    is_sentence = len(common) >= MIN_SENTENCE_WORDS or (
+        len(common) >= MIN_WORDS and not STOP_WORDS.isdisjoint(common)
     )
     return is_sentence and all(map(is_english, common))
 
 
 @lru_cache(maxsize=4)
 def has_english_vocabulary(tokenizer: Tokenizer) -> bool:
-    """A model's word pieces are the commonest of its training texts, so they tell what it has read."""
+    """Return whether a tokeniser's vocabulary is largely English.
+
+    A vocabulary holds the most frequent word pieces of the training texts, so it shows their language.
+    """
     size = tokenizer.get_vocab_size()
     pieces = (tokenizer.decode([number]).strip() for number in range(0, size, max(1, size // SAMPLED_PIECES)))
-    words = [piece.lower() for piece in pieces if len(piece) >= SHORTEST_PIECE and piece.isalpha()]
-    return sum(map(is_english, words)) > ENGLISH_VOCABULARY * len(words)
+    words = [piece.lower() for piece in pieces if len(piece) >= MIN_PIECE_LENGTH and piece.isalpha()]
+    return sum(map(is_english, words)) > MIN_ENGLISH_PIECE_FRACTION * len(words)
 
 
 def unknown_characters(text: str, tokenizer: Tokenizer | None) -> set[str]:
-    """The pictographs, which no word holds, and whatever else a tokeniser has no piece for."""
+    """Return the pictographs in a text, and any characters that the tokeniser maps to its unknown token."""
     if text.isascii():
         return set()
     found = {character for character in text if unicodedata.category(character) == "So"}
@@ -93,12 +109,12 @@ def _unaccented(text: str) -> str:
 
 
 def _is_in_other_script(word: str) -> bool:
-    return not _LATIN.search(word) and not (_GREEK.match(word) and len(word) <= GREEK_SYMBOL)
+    return not _LATIN.search(word) and not (_GREEK.match(word) and len(word) <= MAX_GREEK_SYMBOL_LENGTH)
 
 
 @lru_cache(maxsize=4)
 def _unknown_id(tokenizer: Tokenizer) -> int | None:
-    """What the tokeniser makes of a character that no vocabulary has, unless it spells that out in bytes."""
+    """Return the id of the tokeniser's unknown token, or None if it encodes rare characters as bytes."""
     pieces = tokenizer.encode("\N{LINEAR B SYLLABLE B008 A}", add_special_tokens=False)
     return next(
         (number for number in pieces.ids if "unk" in str(tokenizer.id_to_token(number)).lower()), None

@@ -1,14 +1,14 @@
-"""The parts of a longer answer that may each make one point: its sentences, and the items of its lists."""
+"""This module splits a long answer into sentences and list items, each of which may make one point."""
 
 import re
 
 from stsjax.text.tokens import find_words
 
-LONGEST_SENTENCE = 36  # in words; a longer one is cut into pieces of half this length, which overlap
-LONGEST_ITEM = 3  # in words
+MAX_SENTENCE_WORDS = 36  # A sentence with more words is cut into overlapping pieces of half this length.
+MAX_ITEM_WORDS = 3  # A list item has at most this many words.
 
-# A full stop after a lone letter, as in "e.g." or "J. Smith", ends no sentence.
-_END = re.compile(
+# A full stop after a single letter, as in "e.g." or "J. Smith", does not end a sentence.
+_SENTENCE_END = re.compile(
     r"(?<=[.!?;])(?<!\b[^\W\d]\.)\s+|(?<=[a-z]{2}[.!?;])(?=[A-Z])|(?<=[\u3002\uff01\uff1f\uff1b])|\n"
 )
 _BREAK = re.compile(r"\n|(?<=</li>)|(?<=</p>)|(?<=</div>)|(?=<br\b)", re.IGNORECASE)
@@ -19,26 +19,26 @@ _BETWEEN_ITEMS = re.compile(r",(?!\d)|:\s|\s(?:and|&)\s|\u3001")
 
 
 def with_breaks_marked(text: str) -> str:
-    """With a bullet at the end of each line or HTML block, which outlasts the removal of markup."""
+    """Insert a bullet at the end of each line or HTML block, so that the break survives removing markup."""
     return _BREAK.sub(" \N{BULLET} ", text)
 
 
 def sentences(text: str) -> list[str]:
-    """Without their bullets or numbers. A line break ends one too."""
+    """Split a text at sentence ends and line breaks, and remove any bullets or list numbers."""
     text = text.replace("\N{BULLET}", "\n")
     text = _NUMBER.sub("\n", text) if _FIRST_NUMBER.match(text) else _BULLET.sub("\n", text)
-    return [each.strip() for each in _END.split(text) if re.search(r"[^\s.!?;]", each)]
+    return [each.strip() for each in _SENTENCE_END.split(text) if re.search(r"[^\s.!?;]", each)]
 
 
 def pieces(sentence: str) -> list[str]:
-    """The sentence itself, unless it runs on for too long."""
-    words, size = sentence.split(), LONGEST_SENTENCE // 2
-    if len(words) <= LONGEST_SENTENCE:
+    """Split a very long sentence into overlapping pieces. Any other sentence is returned as one piece."""
+    words, size = sentence.split(), MAX_SENTENCE_WORDS // 2
+    if len(words) <= MAX_SENTENCE_WORDS:
         return [sentence]
     return [" ".join(words[start : start + size]) for start in range(0, len(words) - size // 2, size // 2)]
 
 
 def items(sentence: str) -> list[str]:
-    """The short phrases that a sentence lists, as in "nitrogen, oxygen and a little argon"."""
+    """Return the short phrases that a sentence lists, as in "nitrogen, oxygen and a little argon"."""
     phrases = [each.strip(" .") for each in _BETWEEN_ITEMS.split(sentence)]
-    return [each for each in phrases if 0 < len(find_words(each)[1]) <= LONGEST_ITEM and len(phrases) > 1]
+    return [each for each in phrases if 0 < len(find_words(each)[1]) <= MAX_ITEM_WORDS and len(phrases) > 1]

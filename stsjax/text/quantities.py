@@ -1,4 +1,4 @@
-"""Numbers with their units, and whether two of them are the same amount."""
+"""This module finds numbers with their units in a text, and tests whether two of them are the same amount."""
 
 import math
 import re
@@ -9,12 +9,13 @@ from typing import NamedTuple
 
 from stsjax.text.numbers import Number, find_numbers
 from stsjax.text.stop_words import STOP_WORDS
-from stsjax.text.units import NONE, Unit, read_unit, units_named
+from stsjax.text.units import DIMENSIONLESS, Unit, read_unit, units_named
 
-ROUNDING = 0.0101  # the share by which any rounding may move a value: 0.33 for a third
-SENSIBLE_DIGITS = 2  # a decimal with this many significant digits may move it further: 0.17 for a sixth
-FLOAT_ERROR = 1e-9
-MAX_MAGNITUDE = 10**200  # beyond it, or below its inverse, a number is not read
+MAX_ROUNDING_ERROR = 0.0101  # Any rounding may have this relative error, as 0.33 has for one third.
+# A decimal with this many significant digits may have a larger error, as 0.17 has for one sixth.
+MIN_SIGNIFICANT_DIGITS = 2
+FLOAT_TOLERANCE = 1e-9
+MAX_MAGNITUDE = 10**200  # A number whose magnitude is above this, or below its inverse, is ignored.
 BELOW_ZERO = " below zero"
 CURRENCIES = ("$", "€", "£")
 
@@ -23,10 +24,10 @@ class Quantity(NamedTuple):
     start: int
     end: int
     number: Number
-    units: tuple[Unit, ...]  # all that its unit can mean, if it has one
+    units: tuple[Unit, ...]  # every possible reading of the unit; empty if there is no unit
 
     def equals(self, reference: "Quantity", *, rounded: bool = True) -> bool:
-        """Whether this is the reference's amount in any unit or, with `rounded`, sensibly rounded."""
+        """Return whether this equals the reference after unit conversion, allowing rounding if `rounded`."""
         own, wanted = self.number, reference.number
         for unit, other in self._unit_pairs(reference):
             value = (float(own.value) * unit.factor + unit.offset - other.offset) / other.factor
@@ -34,18 +35,18 @@ class Quantity(NamedTuple):
                 is_same = own.value == wanted.value
             else:
                 is_same = math.isclose(
-                    value, wanted.value, rel_tol=FLOAT_ERROR, abs_tol=FLOAT_ERROR * other.offset
+                    value, wanted.value, rel_tol=FLOAT_TOLERANCE, abs_tol=FLOAT_TOLERANCE * other.offset
                 )
-            # A reference's whole number is a count, unless it had to be converted.
+            # A whole number in the reference is an exact count, unless the units differ.
             is_count = wanted.place == 1 and unit == other
-            shortened = _rounds(own, float(wanted.value), value, unit.factor / other.factor)
-            lengthened = not is_count and _rounds(wanted, value, float(wanted.value), 1.0)
+            shortened = _is_rounding_of(own, float(wanted.value), value, unit.factor / other.factor)
+            lengthened = not is_count and _is_rounding_of(wanted, value, float(wanted.value), 1.0)
             if is_same or (rounded and (shortened or lengthened)):
                 return True
         return False
 
     def may_equal(self, reference: "Quantity") -> bool:
-        """Whether it would be equal with the unit that one of the two leaves out, or in another country."""
+        """Return whether the two would be equal if a missing unit or the other decimal mark were assumed."""
         if self.number.otherwise is not None:
             other_way = self._replace(number=self.number._replace(value=self.number.otherwise))
             if other_way.equals(reference, rounded=False):
@@ -54,17 +55,18 @@ class Quantity(NamedTuple):
         return is_bare and self._replace(units=()).equals(reference._replace(units=()))
 
     def plainly_equals(self, reference: "Quantity") -> bool:
-        """Say whether the two are equal under the likeliest readings of their units that can be compared."""
-        unit, other = next(self._unit_pairs(reference), (NONE, NONE))
+        """Return whether the two are exactly equal under the likeliest comparable readings of their units."""
+        unit, other = next(self._unit_pairs(reference), (DIMENSIONLESS, DIMENSIONLESS))
         return self._replace(units=(unit,)).equals(reference._replace(units=(other,)), rounded=False)
 
     def is_comparable(self, reference: "Quantity") -> bool:
         return any(self._unit_pairs(reference))
 
     def is_near(self, reference: "Quantity", share: float) -> bool:
-        """Say whether rounding could explain the difference: to either's last digit, or by a `share`.
+        """Return whether the difference is within half a last digit of either, or a relative error `share`.
 
-        A whole number with no unit may be a count or a year, which no share of it moves.
+        `share` does not apply if the reference is a whole number with no unit, which may be a count or a
+        year.
         """
         own, wanted = self.number, reference.number
         is_count = not reference.units and wanted.value.denominator == 1
@@ -78,21 +80,21 @@ class Quantity(NamedTuple):
         return False
 
     def is_named_in(self, text: str) -> bool:
-        """Say whether a word of the text names this quantity's unit."""
+        """Return whether a word of the text names this quantity's unit."""
         words = {word for word in re.findall(r"[^\W\d]+|%", text) if word not in STOP_WORDS}
         return any(unit in self.units for word in words for unit in units_named(word)[:1])
 
     def _unit_pairs(self, reference: "Quantity") -> Iterator[tuple[Unit, Unit]]:
-        if self.units == reference.units:  # a name with several meanings has the same one in both
-            yield NONE, NONE
+        if self.units == reference.units:  # An ambiguous unit is assumed to mean the same in both quantities.
+            yield DIMENSIONLESS, DIMENSIONLESS
             return
-        for unit, other in product(self.units or [NONE], reference.units or [NONE]):
+        for unit, other in product(self.units or [DIMENSIONLESS], reference.units or [DIMENSIONLESS]):
             if unit.dimension == other.dimension:
                 yield unit, other
 
 
 def find_quantities(text: str) -> list[Quantity]:
-    """In order. Digits that are part of a word, as in "H2O" and "3rd", are none."""
+    """Return the quantities in a text, in order. Digits inside a word, as in "H2O" and "3rd", are skipped."""
     found: list[Quantity] = []
     for number in find_numbers(text):
         sizes = (abs(size) for size in (number.value, number.place) if size)
@@ -120,7 +122,7 @@ def as_quantity(text: str) -> Quantity | None:
 
 
 def _sum(first: Quantity, second: Quantity, text: str) -> Quantity | None:
-    """One amount that is written in a large unit and then a small one: "1 hour 30 minutes"."""
+    """Combine adjacent quantities such as "1 hour" and "30 minutes", or return None if they are separate."""
     if text[first.end : second.start] not in (" ", " and ") or not (first.units and second.units):
         return None
     large, small = first.units[0], second.units[0]
@@ -137,11 +139,14 @@ def _sum(first: Quantity, second: Quantity, text: str) -> Quantity | None:
     return Quantity(first.start, second.end, second.number._replace(value=value), second.units)
 
 
-def _rounds(number: Number, exact: float, written: float, factor: float) -> bool:
-    """Whether a number is `exact`, sensibly rounded. It is `written` in the unit of `exact`, by `factor`."""
+def _is_rounding_of(number: Number, exact: float, written: float, factor: float) -> bool:
+    """Return whether `number` is an acceptable rounding of `exact`.
+
+    `written` is the value of `number` in the unit of `exact`, and `factor` is the conversion factor.
+    """
     error, half_place = abs(written) - abs(exact), float(number.place) * factor / 2
-    is_nearest = written * exact > 0 and -half_place * (1 - FLOAT_ERROR) < error <= half_place * (
-        1 + FLOAT_ERROR
+    is_nearest = written * exact > 0 and -half_place * (1 - FLOAT_TOLERANCE) < error <= half_place * (
+        1 + FLOAT_TOLERANCE
     )
-    is_long = number.place < 1 and abs(number.value) >= number.place * 10 ** (SENSIBLE_DIGITS - 1)
-    return is_nearest and (is_long or abs(error) <= ROUNDING * abs(exact))
+    is_long = number.place < 1 and abs(number.value) >= number.place * 10 ** (MIN_SIGNIFICANT_DIGITS - 1)
+    return is_nearest and (is_long or abs(error) <= MAX_ROUNDING_ERROR * abs(exact))

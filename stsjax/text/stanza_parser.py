@@ -1,4 +1,4 @@
-"""Words, lemmas and dependency heads from Stanza, which is imported only when a text needs parsing."""
+"""This module gets words, lemmas and dependency heads from Stanza, which it imports only when needed."""
 
 import hashlib
 import json
@@ -6,7 +6,6 @@ import tempfile
 import textwrap
 import threading
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 from functools import lru_cache
 from importlib.metadata import version
 from importlib.util import find_spec
@@ -19,19 +18,23 @@ from stsjax.files import cache_folder
 from stsjax.store import Store, checksum
 from stsjax.text.device import torch_device
 
-Word = tuple[str, str, int]  # text, lemma, and the index of the head in the whole text or -1 for a root
+# A word is its text, its lemma, and the index of its head within the whole text (-1 for a root).
+Word = tuple[str, str, int]
 
 PROCESSORS = ("tokenize", "pos", "lemma", "depparse")
-# Stanza adds these where the processors' models name them.
+# Stanza also loads these models if a processor's model depends on them.
 SUPPORTING_MODELS = ("mwt", "pretrain", "forward_charlm", "backward_charlm")
 TEXTS_PER_BATCH = 256
 PARAGRAPH_CHARACTERS = 1000
 
-_one_at_a_time = threading.Lock()
+_lock = threading.Lock()
 
 
 def parse(texts: Iterable[str], parser: str) -> dict[str, list[Word]]:
-    """The words of each distinct text. `parser` is "stanza", or a folder of Stanza's English models."""
+    """Return the parsed words of each distinct text, using the cache where possible.
+
+    `parser` is "stanza", or the path of a folder that holds Stanza's English models.
+    """
     distinct = sorted(set(texts), key=lambda text: (len(text), text))
     folder, models = _folder(parser), models_checksum(parser)
     store = Store("parses", {"models": models})
@@ -40,7 +43,7 @@ def parse(texts: Iterable[str], parser: str) -> dict[str, list[Word]]:
     with progress.bar("Parsing", len(missing), unit=" texts") as bar:
         for start in range(0, len(missing), TEXTS_PER_BATCH):
             batch = missing[start : start + TEXTS_PER_BATCH]
-            with _one_at_a_time:
+            with _lock:
                 documents = _pipeline(folder, models, torch_device()).bulk_process(
                     [_paragraphs(text) for text in batch]
                 )
@@ -52,15 +55,15 @@ def parse(texts: Iterable[str], parser: str) -> dict[str, list[Word]]:
 
 
 def parse_tokens(sentences: Sequence[list[str]], parser: str) -> list[list[Word]]:
-    """Parse sentences whose tokens are given, such as those of a corpus of word alignments."""
+    """Parse sentences that are already tokenised, such as those in a corpus of word alignments."""
     folder, models = _folder(parser), models_checksum(parser)
-    with _one_at_a_time:
+    with _lock:
         pipeline = _pipeline(folder, models, torch_device(), pretokenized=True)
         return [_sentence_words(sentence, 0) for sentence in pipeline(list(sentences)).sentences]
 
 
 def models_checksum(parser: str) -> str:
-    """One checksum for the folder's index and the English models that parsing can draw on."""
+    """Return one checksum of the folder's resources.json and of the English models that parsing uses."""
     folder = _folder(parser)
     models = [path for name in PROCESSORS + SUPPORTING_MODELS for path in folder.glob(f"en/{name}/*.pt")]
     checksums = [checksum(path) for path in (folder / "resources.json", *sorted(models))]
@@ -83,20 +86,20 @@ def _folder(parser: str) -> Path:
 
 
 def _default_folder() -> Path:
-    """Each minor release of Stanza has models of its own, and may fail on another's."""
+    """Return the cache folder of Stanza's models, downloading them if necessary.
+
+    Each minor version of Stanza gets its own folder, because it may fail on another version's models.
+    """
     release = ".".join(version("stanza").split(".")[:2])
     folder = cache_folder() / f"stanza-{release}"
-    with _one_at_a_time:
-        if not folder.is_dir():
-            with suppress(OSError):  # stsjax 0.1.0 kept one set of models, which its saved models name
-                (cache_folder() / "stanza").rename(folder)
+    with _lock:
         if not folder.is_dir():
             _download(folder)
     return folder
 
 
 def _download(folder: Path) -> None:
-    """Fetch the English models. The folder appears only when it is whole."""
+    """Download the English models. The folder is created only when the download is complete."""
     import stanza
 
     try:
@@ -105,8 +108,8 @@ def _download(folder: Path) -> None:
             draft = Path(scratch) / "models"
             stanza.download("en", str(draft), processors=",".join(PROCESSORS), logging_level="ERROR")
             draft.rename(folder)
-    except Exception as error:  # Stanza passes on those of two HTTP clients, besides its own
-        if not folder.is_dir():  # else another process finished first
+    except Exception as error:  # Stanza raises the exceptions of two HTTP clients as well as its own.
+        if not folder.is_dir():  # If the folder exists, another process has finished the download first.
             raise InputError(
                 f"Cannot download Stanza's English models to {folder} ({type(error).__name__}). Check the "
                 "network, or run `stanza.download('en')` elsewhere and name a copy of its folder."
@@ -127,7 +130,7 @@ def _pipeline(folder: Path, _checksum: str, device: str, pretokenized: bool = Fa
             tokenize_pretokenized=pretokenized,
             logging_level="ERROR",
         )
-    except Exception as error:  # a missing or damaged file surfaces in many forms
+    except Exception as error:  # A missing or damaged file can raise many types of exception.
         raise InputError(
             f"Cannot load Stanza's English models from {folder} ({type(error).__name__}). "
             f"It needs whole models for {', '.join(PROCESSORS)}: download them again."
@@ -135,7 +138,7 @@ def _pipeline(folder: Path, _checksum: str, device: str, pretokenized: bool = Fa
 
 
 def _paragraphs(text: str) -> str:
-    """Break a long text, so that no sentence is long: a parse takes memory for every pair of its words."""
+    """Split a long text into paragraphs, because parsing takes memory quadratic in a sentence's length."""
     return "\n\n".join(textwrap.wrap(" ".join(text.split()), PARAGRAPH_CHARACTERS, break_on_hyphens=False))
 
 

@@ -1,4 +1,4 @@
-"""English words that only carry grammar.
+"""This module lists the English stop words, which have only a grammatical function.
 
 The list is short on purpose. Negation, modal verbs, personal pronouns, quantities and prepositions that have
 an opposite ("before", "under") change what a short text says, so they count as content.
@@ -16,7 +16,7 @@ _CLASSES = {
 
 STOP_WORDS = frozenset(word for words in _CLASSES.values() for word in words.split())
 
-# These count as content, but show as well as a stop word does that a text is a sentence.
+# These are content words here, but like stop words they indicate that a text is a sentence.
 PRONOUNS = frozenset(
     {"i", "you", "he", "she", "we", "they", "him", "her", "them", "my", "your", "his", "their"}
 )

@@ -1,4 +1,4 @@
-"""A text as tokens with lemmas, by rule and dictionary."""
+"""This module splits a text into tokens, and finds their lemmas by rule and dictionary."""
 
 import re
 import unicodedata
@@ -20,14 +20,16 @@ class Token(NamedTuple):
     head: int = -1  # the index of the governing token; -1 for a root, or with no parse
 
 
-Sentence = tuple[Token, ...]  # a whole short text, even one with several full stops
+Sentence = tuple[Token, ...]  # A `Sentence` holds a whole short text, even if that has several sentences.
 
-_UNSPACED = r"\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"  # Thai to Chinese
-_MARKS = r"\u0300-\u036f\u0591-\u05bd\u064b-\u065f\u0900-\u0963\u0966-\u0dff"  # accents and vowel signs
+# These scripts, from Thai to Chinese, have no spaces between words.
+_UNSPACED = r"\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
+# These accents and vowel signs are part of a word.
+_COMBINING_MARKS = r"\u0300-\u036f\u0591-\u05bd\u064b-\u065f\u0900-\u0963\u0966-\u0dff"
 
 
 def _pattern(before_not: str, before_clitic: str, rest: str) -> re.Pattern[str]:
-    """The rules that `tokenize` and `find_words` share, tried before the `rest`."""
+    """Compile the rules that `tokenize` and `find_words` share, followed by the alternatives in `rest`."""
     return re.compile(
         rf"""
           {before_not}(?=n't\b) | n't\b                # do|n't
@@ -40,25 +42,25 @@ def _pattern(before_not: str, before_clitic: str, rest: str) -> re.Pattern[str]:
     )
 
 
-# The aligner needs punctuation, and reads corpora that are split already, as in "it 's" and "-LRB-".
+# The aligner needs punctuation tokens, and must also read pre-tokenised corpora, as in "it 's" and "-LRB-".
 _TOKEN = _pattern("[a-z]+", r"[\w.\ ]", rest=r"-[lr][rsc]b- | [^\W_]+ | \S")
-_WORD = _pattern("[a-z]{1,6}", r"\w", rest=rf"[{_UNSPACED}] | (?:[^\W_{_UNSPACED}]|[{_MARKS}])+")
+_WORD = _pattern("[a-z]{1,6}", r"\w", rest=rf"[{_UNSPACED}] | (?:[^\W_{_UNSPACED}]|[{_COMBINING_MARKS}])+")
 _BRACKETS = {"-lrb-": "(", "-rrb-": ")", "-lsb-": "[", "-rsb-": "]", "-lcb-": "{", "-rcb-": "}"}
 _THOUSANDS = re.compile(r"(?<=\d),(?=\d{3}\b)")
 _FUSED_NOT = re.compile(r"\b(?:(ca)(?:nnot| ?n't)|wo ?n't)\b", re.IGNORECASE)
 _CLITICS = {"'ll": "will", "'re": "be", "'m": "be", "'ve": "have", "n't": "not"}
-_LONGEST_WORD = 40  # in characters; a longer one is its own lemma
+_MAX_WORD_LENGTH = 40  # A word with more characters is its own lemma.
 _INVISIBLE = str.maketrans("", "", "\N{SOFT HYPHEN}\N{ZERO WIDTH SPACE}")
 
 
 def tokenize(text: str) -> Sentence:
-    """Split a text into words, numbers, clitics and single marks."""
+    """Split a text into words, numbers, clitics and punctuation marks."""
     text = _FUSED_NOT.sub(lambda fused: "can not" if fused[1] else "will not", _visible(text))
     return tuple(map(token, _TOKEN.findall(text)))
 
 
 def find_words(text: str) -> tuple[str, list[tuple[int, int]]]:
-    """A text in normal form, and where each of its words starts and ends in that form.
+    """Return the normalised text, and the start and end offsets of each word in it.
 
     Unlike `tokenize`, this skips punctuation, unless the text has nothing else. In a script without spaces,
     each character is a word.
@@ -69,7 +71,10 @@ def find_words(text: str) -> tuple[str, list[tuple[int, int]]]:
 
 
 def words_of(text: str) -> tuple[str, Sentence]:
-    """As `find_words`, with tokens for their places. No word spans a space, so chunks are split only once."""
+    """Return the normalised text and the words that `find_words` finds in it, as tokens.
+
+    No word contains a space, so the tokens are cached for each whitespace-separated chunk.
+    """
     chunks = _normalize(text).split()
     words = tuple(chain.from_iterable(map(_words_in, chunks)))
     return " ".join(chunks), words or tuple(map(token, "".join(chunks)))
@@ -82,17 +87,17 @@ def _words_in(chunk: str) -> Sentence:
 
 @lru_cache(maxsize=1 << 16)
 def token(text: str) -> Token:
-    """The token for one word, out of context."""
+    """Return the token for one word, without regard to its context."""
     word = text.lower()
     word = _BRACKETS.get(word, word)
-    if text == "US":  # the country, not the pronoun
+    if text == "US":  # This is the country, not the pronoun.
         return Token(text, word, "u.s.", is_content=True)
     is_content = word not in STOP_WORDS and any(map(str.isalnum, word))
     return Token(text, word, _lemma(word), is_content)
 
 
 def analyse(texts: Iterable[str], parser: str | None = None) -> dict[str, Sentence]:
-    """The tokens of each distinct text: the built-in ones, or with a `parser` Stanza's, which have heads."""
+    """Return the tokens of each distinct text. With a `parser`, they come from Stanza and have heads."""
     distinct = dict.fromkeys(texts)
     if parser is None:
         return {text: tokenize(text) for text in distinct}
@@ -102,12 +107,12 @@ def analyse(texts: Iterable[str], parser: str | None = None) -> dict[str, Senten
 
 
 def parsed(words: Iterable[stanza_parser.Word]) -> Sentence:
-    """Tokens with a parser's lemmas and heads."""
+    """Convert a parser's words to tokens, keeping its lemmas and dependency heads."""
     return tuple(token(text)._replace(lemma=lemma.lower(), head=head) for text, lemma, head in words)
 
 
 def analyser_checksums(parser: str | None = None) -> dict[str, str]:
-    """What decides the result of `analyse`, apart from this package's code."""
+    """Return the version or checksum of the external resources on which `analyse` depends."""
     if parser is None:
         return {"lemmas": f"simplemma {version('simplemma')}"}
     return {"parser": stanza_parser.models_checksum(parser)}
@@ -115,7 +120,7 @@ def analyser_checksums(parser: str | None = None) -> dict[str, str]:
 
 @lru_cache(maxsize=1 << 16)
 def is_english(word: str) -> bool:
-    """Whether the dictionary of lemmas has the word."""
+    """Return whether the word is a clitic, a stop word, or in the English lemma dictionary."""
     from simplemma import is_known
 
     return word in _CLITICS or word in STOP_WORDS or is_known(word, "en")
@@ -130,7 +135,7 @@ def _visible(text: str) -> str:
 
 
 def _lemma(word: str) -> str:
-    if word[0].isalpha() and word not in _CLITICS and len(word) <= _LONGEST_WORD:
+    if word[0].isalpha() and word not in _CLITICS and len(word) <= _MAX_WORD_LENGTH:
         return _lemmatizer()(word, "en").lower()
     return _CLITICS.get(word) or _THOUSANDS.sub("", word)
 

@@ -1,6 +1,7 @@
-"""The unit that follows a number, and what it is worth in base units.
+"""This module reads the unit that follows a number, and converts it to base units.
 
-pint knows the names. It is given one word at a time and never an expression, which it would evaluate.
+Unit names are looked up in pint, one word at a time. pint never gets an expression, because it would evaluate
+it.
 """
 
 import re
@@ -22,11 +23,13 @@ class Unit(NamedTuple):
     dimension: frozenset[tuple[str, float]]  # the base units, with their powers
 
 
-NONE = Unit(1.0, 0.0, frozenset())
-MAX_FACTORS = 4  # names in one unit, as in kg m / s^2
+DIMENSIONLESS = Unit(1.0, 0.0, frozenset())
+MAX_FACTORS = 4  # A unit has at most this many factors. For example, kg m / s^2 has three.
 MAX_READINGS = 64
-MAX_SYMBOL = 6  # letters: a longer name is a word, whose case means nothing and which joins no two units
-MAX_FACTOR = 1e100  # a larger unit, or one below its inverse, is not read
+# A name with more letters is a word: its case does not matter, and it is not a product of units.
+MAX_SYMBOL_LENGTH = 6
+# A unit whose conversion factor is above this, or below its inverse, is ignored.
+MAX_CONVERSION_FACTOR = 1e100
 
 _NAME = r"[^\W\d_⁰¹²³⁴-⁹]{1,20}"
 _FACTOR = re.compile(
@@ -50,7 +53,7 @@ _DEFINITIONS: tuple[str, ...] = (
 )
 _DEFINITIONS += ("byte_per_second = byte / second = Bps",)
 _TEMPERATURES = {"c": "degree_Celsius", "f": "degree_Fahrenheit", "k": "kelvin"}
-# What people mean by a name that pint reads otherwise, or not at all.
+# These are the everyday meanings of names that pint reads differently, or does not know.
 _MEANINGS = {
     **dict.fromkeys(
         ("°", "º", "deg", "degree", "degrees"), ("degree", "degree_Celsius", "degree_Fahrenheit")
@@ -67,13 +70,13 @@ _MEANINGS = {
     "€": ("euro",),
     "£": ("sterling",),
 }
-_OWN_NAMES = {"barn": "bit"}  # b
-# Constants and rare units, whose names are more often variables or plain words.
+_UNIT_OVERRIDES = {"barn": "bit"}  # pint reads "b" as a barn, but people mean a bit.
+# These constants and rare units are ignored, because their names are usually variables or ordinary words.
 _NOT_UNITS = frozenset(
     {"speed_of_light", "elementary_charge", "boltzmann_constant", "planck_constant", "molar_gas_constant"}
     | {"point", "count", "particle", "pixel", "dot", "turn", "hand", "link", "chain", "rod", "pica"}
 )
-# The symbols that take prefixes in a known case, and that are written side by side in a product.
+# These symbols are case-sensitive, take prefixes, and can be written side by side to form a product.
 _SI = ("m", "g", "s", "A", "K", "mol", "L", "l", "Hz", "N", "Pa", "J", "W", "V", "C", "F", "T", "Ω", "eV")
 _SI_SYMBOL = re.compile(f"[pnµμmcdkMGT]?(?:{'|'.join(_SI)})|h")
 _BINARY = {"kilo": "kibi", "mega": "mebi", "giga": "gibi", "tera": "tebi"}
@@ -83,7 +86,7 @@ _PREFIXES = frozenset(
 
 
 def read_unit(text: str, start: int) -> tuple[int, tuple[Unit, ...]]:
-    """Where the unit at `start` ends, and all that it can mean. With no unit there, `start` and nothing."""
+    """Return the end offset and all readings of the unit at `start`, or `(start, ())` if there is none."""
     if _ORDINAL.match(text, start):
         return start, ()
     factors: list[list[Unit]] = []
@@ -99,7 +102,7 @@ def read_unit(text: str, start: int) -> tuple[int, tuple[Unit, ...]]:
         factors.append([_with_power(reading, sign, _power(match)) for reading in readings])
         end = match.end()
     units = map(_product, islice(product(*factors), MAX_READINGS)) if factors else ()
-    found = tuple(unit for unit in units if 1 / MAX_FACTOR < unit.factor < MAX_FACTOR)
+    found = tuple(unit for unit in units if 1 / MAX_CONVERSION_FACTOR < unit.factor < MAX_CONVERSION_FACTOR)
     return (end, found) if found else (start, ())
 
 
@@ -107,8 +110,8 @@ def read_unit(text: str, start: int) -> tuple[int, tuple[Unit, ...]]:
 def units_named(name: str) -> tuple[Unit, ...]:
     """Return every single unit that a name can mean, starting with those nearest to its spelling.
 
-    An SI symbol means what its case says, so `mW` is not `MW`. Any other may be in the wrong case, as `Mhz`
-    and `KN` are.
+    An SI symbol is case-sensitive, so `mW` is not `MW`. Any other name may have been typed in the wrong case,
+    as in `Mhz` and `KN`.
     """
     if scale := re.fullmatch(r"(?:[°º] ?|deg\w* )([cfkCFK])\w*", name):
         return (_unit(_TEMPERATURES[scale[1].lower()]),)
@@ -125,14 +128,17 @@ def units_named(name: str) -> tuple[Unit, ...]:
 def _readings(name: str) -> list[tuple[Unit, ...]]:
     """Return each reading of a name as its factors: `ms` is a millisecond, or a metre times a second."""
     singles: list[tuple[Unit, ...]] = [(unit,) for unit in units_named(name)]
-    if len(name) > MAX_SYMBOL or (not singles and is_english(name.lower())):
+    if len(name) > MAX_SYMBOL_LENGTH or (not singles and is_english(name.lower())):
         return singles
     products = (symbols for symbols in _splits(name) if 1 < len(symbols) == len(set(symbols)))
     return singles + [tuple(units_named(symbol)[0] for symbol in symbols) for symbols in products]
 
 
 def _splits(name: str) -> list[tuple[str, ...]]:
-    """Return each way to cut a name into SI symbols. A lone letter may have lost its capital."""
+    """Return every way to split a name into SI symbols.
+
+    A single lower-case letter may stand for a capital.
+    """
     found: list[tuple[str, ...]] = [] if name else [()]
     for end in range(len(name), 0, -1):
         head = name[:end]
@@ -146,16 +152,16 @@ def _spellings(name: str) -> list[str]:
     """Return the name as it is written, and then in the other cases that it may stand for."""
     if _SI_SYMBOL.fullmatch(name):
         return [name]
-    if len(name) > MAX_SYMBOL or (is_english(name.lower()) and len(name) > 3):
+    if len(name) > MAX_SYMBOL_LENGTH or (is_english(name.lower()) and len(name) > 3):
         return list(dict.fromkeys([name, name.lower()]))
     return list(dict.fromkeys(map("".join, product(*((letter, letter.swapcase()) for letter in name)))))
 
 
 def _parsed(name: str) -> list[tuple[str, str]]:
-    """Return each prefix and unit that the name can be. Only metric units have prefixes."""
+    """Return every (prefix, unit) pair that the name can mean."""
     found = []
     for prefix, unit, _ in _registry().parse_unit_name(name, case_sensitive=True):
-        unit = _OWN_NAMES.get(unit, unit)
+        unit = _UNIT_OVERRIDES.get(unit, unit)
         if prefix not in _PREFIXES or unit in _NOT_UNITS or (prefix and not _takes_prefix(unit, prefix)):
             continue
         found.append((prefix, unit))
@@ -163,7 +169,10 @@ def _parsed(name: str) -> list[tuple[str, str]]:
 
 
 def _takes_prefix(unit: str, prefix: str) -> bool:
-    """Say whether a unit takes a prefix. Degrees and decibels take none, and a bit has no parts."""
+    """Return whether a unit can take a prefix.
+
+    Common non-metric units and units with an offset take none. Bits and bytes take only kilo and larger.
+    """
     if unit in ("inch", "foot", "year", "day", "hour", "minute", "mile", "yard") or _unit(unit).offset:
         return False
     return "bit" not in dict(_unit(unit).dimension) or prefix in (*_BINARY, *_BINARY.values())
@@ -176,13 +185,13 @@ def _unit(name: str) -> Unit:
 
 
 def _with_power(reading: tuple[Unit, ...], sign: int, power: int) -> Unit:
-    """Multiply a reading's factors. The power belongs to the last, as in `ms^-2`, and the sign to all."""
+    """Multiply a reading's factors. `power` applies to the last one, as in `ms^-2`, and `sign` to all."""
     *first, last = reading
     return _product((*(_raised(unit, sign) for unit in first), _raised(last, sign * power)))
 
 
 def is_si(text: str) -> bool:
-    """Say whether every name in a text is an SI symbol, in its proper case."""
+    """Return whether every name in a text is an SI symbol in the correct case."""
     return all(map(_SI_SYMBOL.fullmatch, re.findall(_NAME, text)))
 
 

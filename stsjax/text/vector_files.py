@@ -1,4 +1,4 @@
-"""Reading word vectors in the formats of word2vec (text or binary) and GloVe."""
+"""This module reads word vectors in the word2vec (text or binary) and GloVe formats."""
 
 import gzip
 import re
@@ -20,7 +20,10 @@ _MAX_LINE_BYTES = 1 << 21
 
 
 def read_vectors(path: Path) -> tuple[list[str], np.ndarray]:
-    """The words and their table, of shape (word, dim). The format is told by content, and gzip by name."""
+    """Return a file's words, and their vectors as an array of shape (word, dim).
+
+    The format is detected from the content. A file whose name ends in .gz is decompressed.
+    """
     words: list[str] = []
     numbers = bytearray()
     try:
@@ -44,7 +47,7 @@ def read_vectors(path: Path) -> tuple[list[str], np.ndarray]:
 
 
 def _entries(file: BufferedIOBase) -> tuple[int | None, Iterator[Entry]]:
-    """The number of words, if the file states it, and the entries."""
+    """Return the number of words that the file's header states, or None, and an iterator over the entries."""
     first = file.readline(_MAX_LINE_BYTES).removeprefix(b"\xef\xbb\xbf")
     if not (header := _HEADER.fullmatch(first)):
         return None, _text_entries(chain([first], file), dim=max(len(first.split()) - 1, 1), first_line=1)
@@ -64,7 +67,7 @@ def _text_entries(lines: Iterator[bytes], dim: int, first_line: int) -> Iterator
 
 
 def _text_entry(line: bytes, dim: int) -> Entry | None:
-    fields = line.rsplit(maxsplit=dim)  # from the right, since a few of GloVe's words hold spaces
+    fields = line.rsplit(maxsplit=dim)  # Split from the right, because a few of GloVe's words contain spaces.
     try:
         return (fields[0], np.array(fields[1:], "<f4").tobytes()) if len(fields) == dim + 1 else None
     except ValueError:

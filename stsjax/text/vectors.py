@@ -1,4 +1,4 @@
-"""Static word vectors: wordllama's table, or a file of the user's."""
+"""This module loads static word vectors, either wordllama's or those in a user's file."""
 
 from collections.abc import Callable, Iterable
 from functools import cache, lru_cache, partial
@@ -11,12 +11,15 @@ from stsjax.errors import InputError
 from stsjax.store import checksum
 from stsjax.text.vector_files import read_vectors
 
-# Importing wordllama configures logging, so its files are found through its metadata.
+# Importing wordllama would reconfigure logging, so its files are located through its package metadata.
 WORDLLAMA_FILES = ("weights/l2_supercat_256.safetensors", "tokenizers/l2_supercat_tokenizer_config.json")
 
 
 class Vectors:
-    """Each word's vector is the sum of its rows in a table. A word with no rows has the zero vector."""
+    """This class looks up word vectors in an embedding table.
+
+    A word's vector is the sum of the rows that `rows` returns for it, or zero if there are none.
+    """
 
     def __init__(self, table: np.ndarray, rows: Callable[[str], list[int]]) -> None:
         self.dim: int = table.shape[1]
@@ -24,17 +27,23 @@ class Vectors:
         self.length = lru_cache(maxsize=1 << 16)(lambda word: np.linalg.norm(self._vector(word), axis=0))
 
     def embed(self, words: Iterable[str]) -> np.ndarray:
-        """The words' vectors, float32 of shape (word, dim). Their lengths weight the words in a sum."""
+        """Return the words' vectors as a float32 array of shape (word, dim).
+
+        The vectors are not normalised, so their norms act as weights in a sum.
+        """
         return np.array([self._vector(word) for word in words], np.float32).reshape(-1, self.dim)
 
     def direction(self, words: Iterable[str]) -> np.ndarray:
-        """The sum of the words' vectors, scaled to unit length unless it is zero."""
+        """Return the sum of the words' vectors, scaled to unit length unless it is zero."""
         total = self.embed(words).sum(0)
         return total / (np.sqrt(total @ total) or np.float32(1))
 
 
 def load_vectors(path: str | None = None) -> Vectors:
-    """The vectors in a word2vec or GloVe file, or with no path wordllama's. The last two stay in memory."""
+    """Load the vectors in a word2vec or GloVe file, or wordllama's if `path` is None.
+
+    The two most recently used tables are cached.
+    """
     return _load(path, vectors_checksum(path))
 
 
@@ -74,7 +83,7 @@ def _wordllama(weights: Path, vocabulary: Path) -> Vectors:
 
 
 def _index(words: list[str]) -> dict[str, int]:
-    """Rows by lower-case word: its own entry, or else the first entry that differs from it only in case."""
+    """Map each lower-case word to its row, or else to the first row whose word differs only in case."""
     index: dict[str, int] = {}
     for row, word in enumerate(words):
         lower = word.lower()

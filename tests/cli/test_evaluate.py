@@ -9,7 +9,7 @@ from stsjax.data.label_range import LabelRange
 from stsjax.data.pairs import as_pairs
 from stsjax.data.splits import folds
 from stsjax.errors import InputError
-from stsjax.evaluation.held_out import measure
+from stsjax.evaluation.pairs import measure
 from tests.cli.sheets import HEADER, LONG, UNGRADED, as_csv, records
 
 

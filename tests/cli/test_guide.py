@@ -8,7 +8,7 @@ from stsjax.sheets.files import read_table
 from stsjax.sheets.load import read_pairs
 
 DOCS = Path(__file__).parents[2] / "docs"
-GUIDE = (DOCS / "grading.md").read_text(encoding="utf-8")
+GUIDE = (DOCS / "guides" / "grading.md").read_text(encoding="utf-8")
 
 
 def fill_in(name):

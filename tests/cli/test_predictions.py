@@ -6,12 +6,12 @@ import numpy as np
 import polars as pl
 import pytest
 
-from stsjax.cli import run_folder
 from stsjax.cli.main import main
 from stsjax.cli.sweep import config
 from stsjax.experiments import datasets
 from stsjax.experiments.settings import DataSettings
 from stsjax.io import run_files
+from stsjax.runs import folder as run_folder
 from stsjax.scoring.inputs import Inputs
 from tests.cli.runs import numeric_job, provenance, run, table, write_pairs
 from tests.cli.sheets import KEY, WIDE

@@ -12,7 +12,7 @@ import stsjax
 from stsjax.sheets import trec
 
 TESTS = Path(__file__).parents[1]
-GUIDE = (TESTS.parent / "docs" / "ranking.md").read_text(encoding="utf-8")
+GUIDE = (TESTS.parent / "docs" / "guides" / "ranking.md").read_text(encoding="utf-8")
 
 
 @pytest.fixture
@@ -28,7 +28,7 @@ def test_the_engineers_guide_works_as_written(command):
     for name, text in re.findall(r"`(\S+)`\n\n```csv\n(.*?)```", GUIDE, re.DOTALL):
         Path(name).write_text(text, encoding="utf-8")
     said = ""
-    for line in re.findall(r"^stsjax (.* .*)", GUIDE.partition("## How it works")[0], re.MULTILINE):
+    for line in re.findall(r"^stsjax (.* .*)", GUIDE, re.MULTILINE):
         said += command(line).out
     assert set(pl.read_csv("todo.csv")["query"]) < set(pl.read_csv("log.csv")["query"])
     assert "no better than the plain cosine" in said

@@ -1,16 +1,20 @@
 from pathlib import Path
+from unittest.mock import patch
 
 import polars as pl
 import pytest
 
 from stsjax import load
-from stsjax.cli.main import parser
-from stsjax.cli.model_report import view
+from stsjax.api import model_report
+from stsjax.cli.main import main
 from tests.cli.sheets import QUEUE, STACK
 
 
 def view_of(line):
-    return view(parser().parse_args(line.split()))
+    """Run `report`, and return what it would have put on the page."""
+    with patch.object(model_report, "write_model_report") as write:
+        assert main(line.split()) == 0
+    return write.call_args.args[0]
 
 
 def test_the_parts_of_each_answer_add_up_to_its_points(command):

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from stsjax.features import batches
+from stsjax.features import sets
 from tests.cli.runs import assert_same_numbers, numeric_job, run, write_pairs
 
 SWEEP = [*numeric_job("pairs.csv"), "seed=1,2,3", "hydra.sweep.dir=out"]
@@ -90,8 +90,8 @@ def test_jobs_with_a_gpu_are_left_their_features(overrides, computed_here, submi
         counts.append(len(pairs))
         return cached_rows(pairs, *_)
 
-    counts, cached_rows = [], batches.cached_rows
-    monkeypatch.setattr(batches, "cached_rows", recorded)
+    counts, cached_rows = [], sets.cached_rows
+    monkeypatch.setattr(sets, "cached_rows", recorded)
     Path("texts.csv").write_text("text_a,text_b,label\na b c,a b,5\nd e,f g,1\nh i,h j,2\n")
     run("data=file", "data.path=texts.csv", "features=light", *overrides, code=1)
     assert sum(counts) == computed_here

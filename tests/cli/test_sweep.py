@@ -8,13 +8,13 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from stsjax.cli import sweeps
 from stsjax.cli.main import main
 from stsjax.cli.sweep import config, jobs
 from stsjax.experiments.experiment import Experiment
 from stsjax.experiments.settings import DataSettings, FeatureSettings, RunSettings
 from stsjax.features import sets
 from stsjax.report.folder import read_run
+from stsjax.runs import sweeps
 from tests.cli.runs import assert_same_numbers, numeric_job, provenance, run, table, write_pairs
 from tests.report.conftest import Page
 from tests.text.tiny_models import save_model

@@ -3,7 +3,7 @@ import polars as pl
 import pytest
 from scipy.stats import ttest_1samp
 
-from stsjax.cli import fairness
+from stsjax.cli import evaluate
 from stsjax.data.label_range import LabelRange
 from stsjax.evaluation.fairness import by_group
 
@@ -33,6 +33,6 @@ def test_a_biased_group_and_a_small_one_are_named():
     error = np.tile([-0.2, 0.2], 45) - np.repeat([0, 1, 0], 30)
     groups = measured(error, [*range(60), *[60, 61] * 15], np.repeat(["even", "low", "pair"], 30))
     assert (groups["pair"]["too_small"], groups["pair"]["bias_interval"]) == (True, None)
-    _, _, even, low, pair, note = fairness.lines(groups, "Language")
+    _, _, even, low, pair, note = "\n".join(evaluate._group_lines(groups, "Language")).splitlines()
     assert even.endswith(")") and low.endswith("predicted too low") and pair.endswith("too small to tell")
     assert "1 of 3 groups" in note

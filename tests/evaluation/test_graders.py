@@ -8,9 +8,9 @@ from sklearn.metrics import cohen_kappa_score
 from stsjax.data.label_range import LabelRange
 from stsjax.data.splits import answers
 from stsjax.errors import Notice
-from stsjax.evaluation.held_out import measure
 from stsjax.evaluation.metrics import error_variance, prmse
-from stsjax.sheets.load import load_pairs
+from stsjax.evaluation.pairs import measure
+from stsjax.sheets.load import read_sheet
 
 
 def test_prmse_of_the_example_in_the_docs():
@@ -45,7 +45,9 @@ def test_prmse_is_undefined_where_the_labels_show_no_true_scores(labels, answer)
 def measured(rows, task="sas", scale=(0, 5), max_points=None):
     """Rows are an answer, its grader, the label and the prediction."""
     table = pl.DataFrame(rows, ["text_b", "grader", "label", "prediction"], orient="row")
-    pairs = load_pairs(table.with_columns(text_a=pl.lit("a stack"), max_points=max_points), task=task).pairs
+    pairs = read_sheet(
+        table.with_columns(text_a=pl.lit("a stack"), max_points=max_points), task=task
+    ).pairs.table
     scored = pairs.with_columns(pl.col("prediction").cast(float), lower="prediction", upper="prediction")
     return measure(scored, [], LabelRange(*scale), None, 0.9)[task]
 
@@ -101,11 +103,21 @@ def test_the_new_keys_need_an_answer_that_two_graders_labelled():
 
 def test_a_graders_second_label_on_the_same_text_is_of_another_answer():
     table = pl.DataFrame({"text_b": ["pile", "pile", " Pile", "line"], "grader": ["Ann", "ann", "Bo", "Bo"]})
-    assert answers(load_pairs(table.with_columns(text_a=pl.lit("x"))).pairs, []).tolist() == [0, 1, 0, 2]
+    assert answers(read_sheet(table.with_columns(text_a=pl.lit("x"))).pairs.table, []).tolist() == [
+        0,
+        1,
+        0,
+        2,
+    ]
 
 
 def test_rows_with_no_text_are_told_apart_by_their_numbers_and_ids():
     table = pl.DataFrame(
         {"x": [1.0, 1, 1, 2], "id": ["a", "b", "a", "a"], "grader": ["Al", "Bo", "Bo", "Cy"]}
     )
-    assert answers(load_pairs(table, numeric=["x"], need_texts=False).pairs, []).tolist() == [0, 1, 0, 2]
+    assert answers(read_sheet(table, numeric=["x"], need_texts=False).pairs.table, []).tolist() == [
+        0,
+        1,
+        0,
+        2,
+    ]

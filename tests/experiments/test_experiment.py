@@ -8,17 +8,17 @@ import polars as pl
 import pytest
 
 from stsjax.cli.sweep import config
+from stsjax.config import Settings
 from stsjax.evaluation.baselines import BASELINES
-from stsjax.experiments import datasets, public_prior
+from stsjax.experiments import datasets
 from stsjax.experiments.experiment import Experiment
 from stsjax.experiments.folds import Corpus, run_folds
+from stsjax.experiments.pretraining import recipes
 from stsjax.experiments.protocols import learning_curves, published_splits
 from stsjax.experiments.settings import DataSettings
 from stsjax.features.sets import FeatureSet
 from stsjax.fitting.dataset import Dataset
-from stsjax.fitting.design import ModelConfig
 from stsjax.inference.samplers import Sampler
-from stsjax.model.prior import Prior
 from stsjax.scoring.inputs import Inputs
 
 LIGHT = Inputs((FeatureSet("light"),), ())
@@ -46,7 +46,7 @@ def public(public_data):
 
 def test_no_method_is_moved_by_a_test_label_and_each_learns():
     corpus = datasets.load(DataSettings("example"), LIGHT).corpus(LIGHT).subset(pl.col("task") == "sts")
-    methods = {"adaptive": ModelConfig("adaptive", Prior.named("weak"), corpus.label_range)} | BASELINES
+    methods = {"adaptive": Settings(prior="weak", label_range=corpus.label_range)} | BASELINES
     folds = learning_curves(corpus, methods, [24], 1, 0, keep_together=True)
     label = corpus.dataset.label.copy()
     label[folds[0].test] = 0
@@ -67,7 +67,7 @@ def test_the_published_splits_train_on_earlier_years_and_other_assignments(publi
     folds = {
         (fold.model, fold.part): fold
         for fold in published_splits(
-            public, [ModelConfig("global", Prior.named("paper"), public.label_range)]
+            public, [Settings(model="global", prior="paper", label_range=public.label_range)]
         )
     }
     assert not any(np.intersect1d(fold.train, fold.test).size for fold in folds.values())
@@ -82,8 +82,8 @@ def test_the_published_splits_train_on_earlier_years_and_other_assignments(publi
 
 @pytest.mark.parametrize(("domain", "absent"), [("2015/headlines", "headlines"), ("2012/MSRpar", "MSRpar")])
 def test_a_prior_under_test_has_seen_neither_the_set_nor_its_siblings(public, monkeypatch, domain, absent):
-    monkeypatch.setattr(public_prior, "_fitted", lambda sets, *_: sets.pairs)
-    seen = public_prior.pretrain_without("sts", public.pairs.filter(domain=domain), LIGHT, None)
+    monkeypatch.setattr(recipes, "_fitted", lambda sets, *_: sets.pairs)
+    seen = recipes.pretrain_without("sts", public.pairs.filter(domain=domain), LIGHT, None)
     assert seen.height > 2000
     assert not seen["domain"].str.contains(absent).any()
 
@@ -91,7 +91,7 @@ def test_a_prior_under_test_has_seen_neither_the_set_nor_its_siblings(public, mo
 @pytest.mark.parametrize("course", datasets.COURSES)
 def test_a_prior_under_test_has_seen_nothing_of_the_course(public_data, course):
     pairs = datasets.public(course).pairs.filter(pl.col("part") != "training")
-    prior = public_prior.pretrain_without("sas", pairs, LIGHT, None)
+    prior = recipes.pretrain_without("sas", pairs, LIGHT, None)
     for each in (prior, prior["latent"], prior["pass_fail"], prior["pass_fail"]["latent"]):
         assert set(each["taught_by"]) == {"mohler", *datasets.COURSES} - {course}
 

@@ -14,13 +14,13 @@ import pytest
 
 from stsjax import InputError, Prior, Scorer
 from stsjax.cli.sweep import config
+from stsjax.config import Settings
 from stsjax.data import sources
 from stsjax.data.example import example
-from stsjax.experiments import benchmark, datasets, experiment, paper, public_prior, retrieval
+from stsjax.experiments import benchmark, datasets, experiment, paper
 from stsjax.experiments.folds import run_folds
+from stsjax.experiments.pretraining import courses, lists, matching, recipes
 from stsjax.features.sets import FeatureSet
-from stsjax.fitting import course_level, pretraining
-from stsjax.fitting.design import ModelConfig
 from stsjax.inference.samplers import Sampler
 from stsjax.scoring import shipped
 from stsjax.scoring.inputs import Inputs
@@ -66,7 +66,7 @@ def toy_data(monkeypatch, tmp_path):
     monkeypatch.setitem(datasets.PUBLIC, "all_domains", {"toy": example})
     monkeypatch.setitem(datasets.PUBLIC, "sts_domains", {"toy": lambda: example().filter(task="sts")})
     monkeypatch.setattr(sources, "checksums", lambda _: {})
-    monkeypatch.setattr(pretraining, "Sampler", partial(Sampler, **SHORT))
+    monkeypatch.setattr(matching, "Sampler", partial(Sampler, **SHORT))
 
 
 def prepared(name, *overrides):
@@ -103,11 +103,9 @@ def test_the_benchmark_scores_every_method_and_no_prior_has_seen_a_test_row(monk
         folds.extend(planned)
         return run_folds(planned, *rest)
 
-    monkeypatch.setattr(public_prior, "fit_prior", whole)
-    monkeypatch.setattr(
-        public_prior, "pool_sources", lambda sources, *_: whole(reduce(add, sources.values()))
-    )
-    monkeypatch.setattr(course_level, "fit_prior", course)
+    monkeypatch.setattr(recipes, "fit_prior", whole)
+    monkeypatch.setattr(recipes, "pool_sources", lambda sources, *_: whole(reduce(add, sources.values())))
+    monkeypatch.setattr(courses, "fit_prior", course)
     monkeypatch.setattr(experiment, "run_folds", run)
     monkeypatch.setattr(benchmark, "FIRST_LABELS", (10,))
     results = prepared("benchmark", "train_sizes=[16]", "likelihood=gaussian", *FEW_SHAPES).run()
@@ -122,10 +120,10 @@ def test_the_benchmark_scores_every_method_and_no_prior_has_seen_a_test_row(monk
     assert min(ranking.values()) > 0.5
     assert set(results.tables["differences"]["rival"]) == BASELINES
 
-    with_prior = [f for f in folds if isinstance(f.method, ModelConfig) and f.method.prior.pretrained]
+    with_prior = [f for f in folds if isinstance(f.method, Settings) and f.method.prior_value.pretrained]
     assert {fold.model for fold in with_prior} == {"adaptive", "new_domain", "new_grader"}
     for fold in with_prior:
-        [prior] = fold.method.prior.pretrained.values()
+        [prior] = fold.method.prior_value.pretrained.values()
         tested = fold.corpus.dataset[fold.test].columns
         if fold.model == "new_grader":
             assert prior["taught_by"] == ["mohler", "scientsbank", "saf"]
@@ -178,13 +176,13 @@ def test_paper_base_fits_each_published_split_once():
 
 @pytest.mark.slow
 def test_a_built_prior_lets_a_scorer_predict_with_no_labels(monkeypatch):
-    monkeypatch.setattr(retrieval, "STS_QUERIES", 8)
-    monkeypatch.setattr(retrieval, "INTENTS", {})
-    monkeypatch.setattr(public_prior, "COURSES", {"mohler": public_prior.COURSES["mohler"]})
+    monkeypatch.setattr(lists, "STS_QUERIES", 8)
+    monkeypatch.setattr(lists, "INTENTS", {})
+    monkeypatch.setattr(recipes, "COURSES", {"mohler": recipes.COURSES["mohler"]})
     seen = pl.col("domain") != "2015/answers-students"
     monkeypatch.setitem(datasets.PUBLIC, "corpora", {"toy": lambda: toy_corpora().filter(seen)})
     device = jax.devices("cpu")[0]
-    files = {task: json.loads(public_prior.shipped_prior(task, LIGHT, device)) for task in TASKS}
+    files = {task: json.loads(recipes.shipped_prior(task, LIGHT, device)) for task in TASKS}
     assert all(file["fingerprint"] == LIGHT.fingerprints()[0] for file in files.values())
     built = {task: file["prior"] for task, file in files.items()}
     assert built["asr"]["taught_by"] == ["Mohler's questions", "TrecQA train and dev"]

@@ -9,8 +9,8 @@ from stsjax import Scorer
 from stsjax.config import Settings
 from stsjax.errors import InputError, Notice
 from stsjax.features import default
-from stsjax.features.language import OTHER_LANGUAGE, UNKNOWN_CHARACTERS, UNREAD
 from stsjax.features.sets import FeatureSet, extract, fingerprint
+from stsjax.flags import UNREADABLE, Flag, describe
 from stsjax.text.encoder import ModelDownloadError, load_encoder
 from stsjax.text.encoders.checkpoint import ENTAILMENT_MODEL, MULTILINGUAL_ENCODER, RERANKER
 from stsjax.text.language import is_foreign
@@ -63,7 +63,9 @@ def reasons(feature_set, pairs):
     table = pl.DataFrame(pairs, ["text_a", "text_b"], orient="row").with_columns(task=pl.lit("sts"))
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", Notice)
-        return extract(table, feature_set).review.to_list(), [str(each.message) for each in caught]
+        return extract(table, feature_set).evidence["reason"].to_list(), [
+            str(each.message) for each in caught
+        ]
 
 
 @pytest.mark.parametrize("name", ["light", "encoder"])
@@ -73,7 +75,9 @@ def test_other_languages_are_flagged_and_one_notice_names_the_encoder_that_reads
     english = [("The cat sleeps", "Oil prices rose"), ("Great 😀 service", "Good service 😀")]
     for _ in ("computed", "cached"):
         found, [notice] = reasons(FeatureSet(name), FOREIGN + MORE_FOREIGN + pictured + english)
-        assert found == [OTHER_LANGUAGE] * len(FOREIGN + MORE_FOREIGN) + [UNKNOWN_CHARACTERS] * 2 + ["", ""]
+        assert found == [Flag.OTHER_LANGUAGE] * len(FOREIGN + MORE_FOREIGN) + [
+            Flag.UNKNOWN_CHARACTERS
+        ] * 2 + ["", ""]
         assert f"--encoder {MULTILINGUAL_ENCODER}" in notice
     assert reasons(FeatureSet(name), english) == (["", ""], [])
 
@@ -85,8 +89,8 @@ def test_names_symbols_code_and_gibberish_are_no_other_language():
 def test_an_encoder_that_is_not_english_is_judged_by_its_pieces_alone(tmp_path):
     feature_set = FeatureSet("encoder", encoder=save_model(tmp_path))
     (alike, unlike), notices = reasons(feature_set, [("b кот", "c кот"), ("b кот", "b пёс")])
-    assert alike not in UNREAD
-    assert (unlike, notices) == (UNKNOWN_CHARACTERS, [])
+    assert alike not in UNREADABLE
+    assert (unlike, notices) == (Flag.UNKNOWN_CHARACTERS, [])
 
 
 @pytest.fixture
@@ -107,20 +111,20 @@ def asked(monkeypatch):
 def test_case_58_the_default_stops_and_names_the_weaker_features_if_the_tasks_own_model_is_out_of_reach(
     asked,
 ):
-    assert Settings().for_tasks(["asr"]).features == "meaning"
+    assert Settings().with_default_features(["asr"]).features == "meaning"
     with pytest.raises(InputError, match=f"{ENTAILMENT_MODEL}.*--features encoder"):
-        Settings().for_tasks(["sas"])
+        Settings().with_default_features(["sas"])
     assert asked == [RERANKER, ENTAILMENT_MODEL]
 
 
 def test_what_the_user_named_never_gives_way(asked):
-    assert Settings(features="meaning").for_tasks(["sas"]).features == "meaning"
-    assert Settings(cross_encoder="someone/own").for_tasks(["sas"]).features == "meaning"
+    assert Settings(features="meaning").with_default_features(["sas"]).features == "meaning"
+    assert Settings(cross_encoder="someone/own").with_default_features(["sas"]).features == "meaning"
     assert asked == []
 
 
 def test_an_encoder_that_is_not_english_gets_no_english_cross_encoder(asked, tmp_path):
-    assert Settings(encoder=save_model(tmp_path)).for_tasks(["sts"]).features == "encoder"
+    assert Settings(encoder=save_model(tmp_path)).with_default_features(["sts"]).features == "encoder"
     assert asked == []
 
 
@@ -139,4 +143,4 @@ def test_the_multilingual_encoder_scores_other_languages_with_no_labels():
     table = pl.DataFrame(unrelated + alike, ["text_a", "text_b"], orient="row")
     scored = Scorer(encoder=MULTILINGUAL_ENCODER, label_range=(0, 5)).predict(table)
     assert (scored["prediction"] > 2.5).to_list() == [False] * len(unrelated) + [True] * len(alike)
-    assert not scored["review"].str.contains(OTHER_LANGUAGE).any()
+    assert not scored["review"].str.contains(describe(Flag.OTHER_LANGUAGE)).any()

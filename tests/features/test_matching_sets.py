@@ -10,9 +10,9 @@ import pytest
 
 from stsjax.features.lookup import sentence_vectors
 from stsjax.features.matched_words import explain_words
-from stsjax.features.recipe import Pair
-from stsjax.features.rules.doubts import UNSUPPORTED
+from stsjax.features.pair import Pair
 from stsjax.features.sets import FeatureSet, extract, fingerprint
+from stsjax.flags import Flag
 from stsjax.scoring import shipped
 from stsjax.tasks import TASKS
 from tests.text.downloads import downloaded
@@ -126,45 +126,46 @@ def test_texts_that_say_nothing_are_flagged(feature_set):
     found = features(
         feature_set, "sts", ("", "a cat"), ("the of", "and"), ("???", "zxqv"), ("a cat", "a cat")
     )
-    assert found.review.to_list() == ["text_a is empty", *["text_a has no content words"] * 2, ""]
+    assert found.evidence["reason"].to_list() == [Flag.EMPTY_A, *[Flag.NO_CONTENT_A] * 2, ""]
 
 
 def test_the_opposite_never_passes_as_the_same(feature_set):
     reasons = {
-        STACK: "",
-        "A stack is not last in, first out": "negation differs",
-        "A stack isn’t last in, first out": "negation differs",
-        "A stack is first in, first out": "a word is swapped for its opposite",
-        "A stack is first in, last out": "same words in another order",
+        STACK: Flag.SAME_TEXT,
+        "A stack is not last in, first out": Flag.NEGATION_DIFFERS,
+        "A stack isn’t last in, first out": Flag.NEGATION_DIFFERS,
+        "A stack is first in, first out": Flag.OPPOSITE_WORD,
+        "A stack is first in, last out": Flag.REORDERED,
     }
     for prompt in ("", QUESTION):
         found = features(feature_set, "sas", *[(STACK, answer) for answer in reasons], prompt=prompt)
-        assert found.review.to_list() == list(reasons.values())
+        assert found.evidence["reason"].to_list() == list(reasons.values())
+        assert found.evidence["lowest", "highest"].row(0) == (0, 1)
         assert (found.columns["negation_mismatch"] > 0.5).to_list() == [False, True, True, True, False]
 
 
 @pytest.mark.parametrize(
     ("reference", "answer", "reason"),
     [
-        ("The pressure increases", "The pressure decreases", UNSUPPORTED),
-        ("The isotope is stable", "The isotope is unstable", UNSUPPORTED),
-        ("The client calls the web server", "The web server calls the client", "roles may be reversed"),
-        ("An integer takes 4 bytes", "An integer takes eight bytes", "a number differs"),
+        ("The pressure increases", "The pressure decreases", Flag.UNSUPPORTED),
+        ("The isotope is stable", "The isotope is unstable", Flag.UNSUPPORTED),
+        ("The client calls the web server", "The web server calls the client", Flag.REVERSED_ROLES),
+        ("An integer takes 4 bytes", "An integer takes eight bytes", Flag.NUMBER_DIFFERS),
         ("An integer takes 4 bytes", "An integer takes four bytes", ""),
         ("push and pop", "pop and push", ""),
         ("It has no children", "It does not have children", ""),
-        ("Plants make sugar from light", "I do not know", "gives no answer"),
+        ("Plants make sugar from light", "I do not know", Flag.REFUSAL),
     ],
 )
 def test_review_names_what_a_high_overlap_hides(feature_set, reference, answer, reason):
-    assert features(feature_set, "sas", (reference, answer)).review[0] == reason
+    assert features(feature_set, "sas", (reference, answer)).evidence["reason"][0] == reason
 
 
 def test_repeating_the_question_earns_little(feature_set):
     prompt, reference = "Where does photosynthesis take place?", "Photosynthesis takes place in chloroplasts"
     pairs = [(reference, "Photosynthesis takes place"), (reference, "in the chloroplast")]
     found = features(feature_set, "sas", *pairs, prompt=prompt)
-    assert found.review.to_list() == ["copies the question", ""]
+    assert found.evidence["reason"].to_list() == [Flag.COPIES_QUESTION, ""]
     assert found.columns["recall"][0] + 0.1 < found.columns["recall"][1]
     assert found.columns["precision"][0] < 0.2 < 0.8 < found.columns["precision"][1]
     assert found.columns["recall"][0] < features(feature_set, "sas", *pairs).columns["recall"][0]
@@ -203,7 +204,7 @@ def test_n_grams_work_in_other_scripts(feature_set, text, near, far):
 def test_a_text_with_too_many_words_to_match_says_so():
     text = "a b " * 1500 + "zebra"
     found = features(FeatureSet("light"), "sas", ("zebra", text))
-    assert found.review[0] == "only the 2,000 rarest words are matched"
+    assert found.evidence["reason"][0] == Flag.TRUNCATED
     assert found.columns["recall"][0] == pytest.approx(1)
 
 
@@ -239,7 +240,7 @@ def test_other_models_change_the_fingerprint_and_a_cross_encoder_adds_a_symmetri
 def test_light_features_and_an_encoders_fingerprint_need_no_jax(tmp_path):
     code = f"""
 import sys, polars as pl
-from stsjax.features.rules.doubts import UNSUPPORTED
+from stsjax.flags import Flag
 from stsjax.features.sets import FeatureSet, extract, fingerprint
 extract(pl.DataFrame(dict(task=["sts"], text_a=["no jax"], text_b=["at all"])), FeatureSet("light"))
 fingerprint(FeatureSet("encoder", encoder={save_model(tmp_path)!r}))
@@ -252,7 +253,7 @@ def test_a_lists_entries_are_compared_like_answer_sentences(feature_set):
     pairs = [(pair.text_a, pair.text_b) for pair in GOLDEN_PAIRS]
     listed, sentences = (features(feature_set, task, *pairs) for task in ("retrieval", "asr"))
     assert listed.columns.equals(sentences.columns)
-    assert listed.review.equals(sentences.review)
+    assert listed.evidence["reason"].equals(sentences.evidence["reason"])
     np.testing.assert_array_equal(listed.embedding, sentences.embedding)
 
 

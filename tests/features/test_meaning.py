@@ -8,7 +8,7 @@ import pytest
 from scipy.special import expit, logit, softmax
 
 from stsjax.features.lookup import sentence_vectors
-from stsjax.features.recipe import Pair
+from stsjax.features.pair import Pair
 from stsjax.features.sets import FeatureSet, extract
 from stsjax.text.encoder import load_cross_encoder
 from stsjax.text.encoders.checkpoint import ENTAILMENT_MODEL, PINS, RERANKER

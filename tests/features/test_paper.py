@@ -8,11 +8,14 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from stsjax.data import corpora
+from stsjax.data.pairs import MAX_CHARACTERS
 from stsjax.errors import CellError, InputError, Notice
 from stsjax.features import cache, sets
 from stsjax.features.paper import Paper
 from stsjax.features.paraphrases import FILE_NAME
-from stsjax.features.sets import MAX_CHARACTERS, FeatureSet, extract, fingerprint
+from stsjax.features.sets import FeatureSet, extract, fingerprint
+from stsjax.flags import Flag
+from stsjax.sheets.load import read_sheet
 
 PAPER = FeatureSet("paper")
 ORDINARY = [(f"The farmer buys {n} goats.", f"A farmer purchased {n % 3} sheep") for n in range(10)]
@@ -80,13 +83,13 @@ def test_texts_with_nothing_to_compare_are_finite_and_flagged(ppdb):
     features = extract(table([("", "a cat"), ("the of", "and"), ("???", "zxqv"), *ORDINARY]), PAPER)
     assert features.columns.shape == (13, 2)
     assert np.isfinite(features.columns.to_numpy()).all()
-    assert features.review.to_list() == ["text_a is empty"] + ["text_a has no content words"] * 2 + [""] * 10
+    assert features.evidence["reason"].to_list() == [Flag.EMPTY_A] + [Flag.NO_CONTENT_A] * 2 + [""] * 10
 
 
 def test_no_rows_give_the_same_columns(ppdb):
-    columns, embedding, review, _ = extract(table([]), PAPER)
+    columns, embedding, evidence = extract(table([]), PAPER)
     assert columns.schema == {"alignment": pl.Float64, "cosine": pl.Float64}
-    assert (columns.height, embedding, review.len(), review.dtype) == (0, None, 0, pl.String)
+    assert (columns.height, embedding, evidence.height, evidence["reason"].dtype) == (0, None, 0, pl.String)
 
 
 def test_repeats_are_computed_once_and_keep_their_places(computed):
@@ -138,8 +141,7 @@ def test_interrupted_work_resumes(computed, monkeypatch):
 
 def test_a_damaged_cache_gives_a_notice_and_the_same_values(ppdb, tmp_path):
     before = extract(table(ORDINARY), PAPER).columns
-    (path,) = (tmp_path / "cache" / "features").iterdir()
-    path.write_bytes(b"not a database" * 100)
+    (tmp_path / "cache" / "values.sqlite").write_bytes(b"not a database" * 100)
     with pytest.warns(Notice, match="damaged"):
         assert_frame_equal(extract(table(ORDINARY), PAPER).columns, before, check_exact=True)
 
@@ -166,9 +168,9 @@ print(sorted(heavy), paraphrases._read.cache_info().misses)
 
 def test_a_text_past_the_limit_is_refused_by_row(ppdb):
     longest = "é" * MAX_CHARACTERS
-    assert extract(table([(longest, longest)]), PAPER).columns["alignment"][0] == 1
+    assert extract(read_sheet(table([(longest, longest)])).pairs.table, PAPER).columns["alignment"][0] == 1
     with pytest.raises(CellError, match="Row 2, column 'text_b': the text has 20,001 characters") as refused:
-        extract(table([("a", "b"), ("a", longest + "x")]), PAPER)
+        read_sheet(table([("a", "b"), ("a", longest + "x")]))
     assert (refused.value.row, refused.value.column) == (1, "text_b")
 
 

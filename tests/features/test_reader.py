@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from stsjax.features import light, reader
-from stsjax.features.recipe import Pair
+from stsjax.features.pair import Pair
 from stsjax.features.words import split
 from stsjax.text.vectors import load_vectors
 

@@ -1,8 +1,9 @@
 import pytest
 
 from stsjax.features import terms
+from stsjax.features.pair import Pair
 from stsjax.features.preparation import cleaned
-from stsjax.features.recipe import Pair
+from stsjax.flags import Flag
 from stsjax.text.markup import plain
 
 
@@ -25,14 +26,14 @@ def test_an_equal_term_is_spelled_as_the_reference_spells_it(reference, spelling
 @pytest.mark.parametrize(
     ("reference", "answer", "reason"),
     [
-        ("0.5", "0.54", terms.QUANTITY_DIFFERS),
-        ("1945", "1946", terms.QUANTITY_DIFFERS),
-        ("-8 degrees", "8 degrees", terms.SIGN_DIFFERS),
-        ("5 mW", "5 MW", terms.UNIT_DIFFERS),
-        ("a - b", "b - a", terms.FORMULA_DIFFERS),
-        ("O(n log n)", "O(n^2)", terms.FORMULA_DIFFERS),
-        ("CO", "Co", terms.CASE_DIFFERS),
-        ("C++", "C#", terms.SYMBOL_DIFFERS),
+        ("0.5", "0.54", Flag.NUMBER_DIFFERS),
+        ("1945", "1946", Flag.NUMBER_DIFFERS),
+        ("-8 degrees", "8 degrees", Flag.SIGN_DIFFERS),
+        ("5 mW", "5 MW", Flag.UNIT_DIFFERS),
+        ("a - b", "b - a", Flag.FORMULA_DIFFERS),
+        ("O(n log n)", "O(n^2)", Flag.FORMULA_DIFFERS),
+        ("CO", "Co", Flag.CASE_DIFFERS),
+        ("C++", "C#", Flag.SYMBOL_DIFFERS),
         ("DNA", "dna", ""),
         ("15 cm", "15", ""),
         ("A well-known rule", "a last-in rule", ""),

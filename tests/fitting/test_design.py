@@ -5,10 +5,11 @@ import polars as pl
 import pytest
 
 from stsjax import Notice
+from stsjax.config import Settings
 from stsjax.data.label_range import LabelRange
 from stsjax.data.pairs import as_pairs
 from stsjax.fitting.dataset import Dataset
-from stsjax.fitting.design import ModelConfig, build_design
+from stsjax.fitting.design import build_design
 from stsjax.fitting.suggest import _distinct
 from stsjax.model.prior import Prior
 from stsjax.scoring.digests import groups_of, keys_of
@@ -25,7 +26,7 @@ def examples(levels=(), task="sas", **columns):
 
 
 def design(rows, model="adaptive", prior="weak"):
-    return build_design(rows, ModelConfig(model, Prior.named(prior), LabelRange(0, 1)))
+    return build_design(rows, Settings(model=model, prior=prior, label_range=(0, 1)))
 
 
 def lineages(fitted, rows):
@@ -88,8 +89,8 @@ def test_each_task_has_its_own_scales_and_only_graded_ones_have_noise():
     spec = design(rows).spec
     assert [plate.name for plate in spec.sites["scale_domain"]] == ["task", "feature"]
     assert spec.residual.groups.labels == ("sas / a", "sts / a")
-    config = ModelConfig("adaptive", Prior(), LabelRange(0, 1))
-    assert list(build_design(rows[np.arange(0)], config, rows.tasks).tasks) == ["asr", "sas", "sts"]
+    settings = Settings(prior=Prior(), label_range=(0, 1))
+    assert list(build_design(rows.cleared(), settings, prior_only=rows.tasks).tasks) == ["asr", "sas", "sts"]
 
 
 def test_a_question_is_named_by_its_id_and_known_by_its_text():

@@ -8,17 +8,18 @@ import pytest
 
 from stsjax import Notice, Scorer
 from stsjax.evaluation.metrics import rmse
-from stsjax.fitting.joint import Joint
-from stsjax.scoring import tables
+from stsjax.fitting.joint import JointModel
+from stsjax.scoring import prediction
 
 
 def test_predictions_match_conditioning_the_dense_gaussian(answers):
     grader = Scorer(task="sas", features="light", label_range=(0, 5), likelihood="gaussian").fit(answers)
     fitted = grader.result_
     new = answers.filter(pl.col("label").is_null())
-    new = new.filter(~tables.read(fitted, new, False).dataset.ends.any(axis=1))  # no rule decides these
-    examples, known = tables.read(fitted, new, False).dataset, len(fitted.labelled)
-    joint, means, variances = Joint(fitted.model, fitted.labelled + examples), [], []
+    _, examples = prediction.read(fitted, grader.read(new).pairs)
+    has_no_verdict = ~examples.verdicts.any(axis=1)
+    new, examples, known = new.filter(has_no_verdict), examples[has_no_verdict], len(fitted.labelled)
+    joint, means, variances = JointModel(fitted.model, fitted.labelled + examples), [], []
     for draw in range(0, 4000, 20):
         mean, covariance, noise, _ = joint.given(slice(draw, draw + 1))
         total = covariance + np.diag(noise**2)

@@ -1,4 +1,4 @@
-"""What follows from a fit with latent scores, each against a route that uses no Gaussian stand-ins."""
+"""What follows from a fit with latent scores, each against a route that uses no expectation propagation."""
 
 from dataclasses import replace
 from functools import cache, partial
@@ -10,10 +10,10 @@ from scipy import stats
 from scipy.special import ndtr, softmax
 
 from stsjax.fitting.design import build_design
-from stsjax.fitting.fit import fit_model
+from stsjax.fitting.fit import Fit, fit_model
 from stsjax.fitting.graders import answer_numbers
-from stsjax.fitting.joint import Joint
-from stsjax.fitting.leave_one_out import leave_one_out
+from stsjax.fitting.held_out import leave_one_out
+from stsjax.fitting.joint import JointModel
 from stsjax.fitting.suggest import suggest
 from stsjax.inference.samplers import Sampler
 from stsjax.model import grades
@@ -25,9 +25,9 @@ MODELS = [*((name, False) for name in LATENT), pytest.param("ordinal", True, mar
 
 
 def fit(rows, likelihood, regime="usual", **numbers):
-    config = latent_cases.config(likelihood, regime)
-    config = replace(config, prior=replace(config.prior, **numbers))
-    return fit_model(build_design(rows, config), Sampler(), 0, "cpu")
+    settings = latent_cases.config(likelihood, regime)
+    settings = settings.changed(prior=replace(settings.prior, **numbers))
+    return fit_model(build_design(rows, settings), Sampler(), 0, "cpu")
 
 
 @cache
@@ -65,7 +65,7 @@ def test_contributions_and_probabilities_are_those_of_nuts_draws_of_the_text_eff
     step = 1.0 if likelihood == "bernoulli" else 1 / RANGE.high
     _, cuts = grades.cuts(grades.every(step), step)
     below = ndtr((cuts[:, None, None] - score) / np.sqrt(variance + amplitude**2 * unexplained)).mean(axis=1)
-    assert_allclose(np.cumsum(list(model.probabilities(new).values()), axis=0), below, atol=0.03)
+    assert_allclose(np.cumsum(list(model.predict(new).probabilities().values()), axis=0), below, atol=0.03)
 
 
 @pytest.mark.slow
@@ -77,7 +77,7 @@ def test_leave_one_out_is_what_a_refit_without_the_unit_predicts(likelihood, gra
     held_out = leave_one_out(refit(rows), rows).table()
     for unit in (3, 10, 31):
         left = rows.unit == unit
-        again = refit(rows[~left]).predict(rows[left].unlabelled())
+        again = refit(rows[~left]).predict(rows[left].unlabelled()).summary()
         assert_allclose(held_out["prediction"].filter(left), again.prediction, atol=0.035 * RANGE.high)
 
 
@@ -109,7 +109,7 @@ def test_the_first_suggestion_cuts_the_expected_error_about_most(likelihood):
     """The judge weights draws from the joint prior by the labels, and tries every label of every row."""
     model, rows = fitted(likelihood)
     known, pool = rows[np.arange(38, 42)], latent_cases.dataset(seed=7, sizes={"c": 12}).unlabelled()
-    prior, rng = Joint(model, known + pool).given(slice(None)), np.random.default_rng(0)
+    prior, rng = JointModel(model, known + pool).given(slice(None)), np.random.default_rng(0)
     kind = model.design.spec.likelihoods[0].with_step(1 / RANGE.high)
     score = rng.multivariate_normal(prior.mean, prior.covariance, 400_000)
     weight = softmax(
@@ -121,7 +121,8 @@ def test_the_first_suggestion_cuts_the_expected_error_about_most(likelihood):
     for label in np.round(seen * 10).astype(int).T:
         means = stats.binned_statistic(label, future.T, bins=np.arange(12) - 0.5).statistic
         gains.append(np.var(means[:, label], axis=1).sum())
-    [first] = suggest(lambda task: model, known, pool, 1, 0)
+    settings = latent_cases.config(likelihood)
+    [first] = suggest(Fit(settings, settings.prior, [], known, RANGE, model=model), pool, 1)
     assert gains[first] > 0.85 * max(gains)
 
 

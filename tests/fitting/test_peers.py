@@ -9,9 +9,10 @@ import pytest
 import stsjax
 from stsjax.data.example import example
 from stsjax.fitting.dataset import QUESTION, QUESTION_ID, Dataset
-from stsjax.fitting.peers import HALF_TRUST, LIKENESS, PEER_COLUMNS, Peers, among_peers
+from stsjax.fitting.peers import LIKENESS, PEER_COLUMNS, Peers, among_peers
 
 pytestmark = pytest.mark.filterwarnings("ignore::stsjax.Notice")
+HALF_TRUST = 5
 PRETRAINED = {
     "columns": [*LIKENESS, *PEER_COLUMNS],
     "centre": [0.5, 0.5, 0.5, 0.0, 0.4],
@@ -51,7 +52,7 @@ def test_neither_labels_nor_order_nor_a_second_visit_changes_the_sums():
 def test_few_peers_count_for_less_and_none_leave_the_expected_values():
     rows = answers("a" * (HALF_TRUST + 1) + "bc")
     peers = Peers().with_answers(rows[np.arange(len(rows) - 1)])
-    found = among_peers(rows, peers, PRETRAINED).columns.select(PEER_COLUMNS).to_numpy()
+    found = among_peers(rows, peers, PRETRAINED, HALF_TRUST).columns.select(PEER_COLUMNS).to_numpy()
     expected = (rows.columns.to_numpy()[:, :2] - 0.5) * [0.1, 0.2] + [0.0, 0.4]
     assert found[-2:] == pytest.approx(expected[-2:])
     assert found[:-2] == pytest.approx((expected + peers.observed(rows)[0])[:-2] / 2)

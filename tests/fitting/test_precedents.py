@@ -4,9 +4,11 @@ import polars as pl
 import stsjax
 from stsjax.data.label_range import LabelRange
 from stsjax.fitting.dataset import QUESTION, Dataset
-from stsjax.fitting.precedents import ends_after, find_precedents
+from stsjax.fitting.extra_terms import find_precedents, rule_probabilities
+from stsjax.flags import Flag
 
-DIFFERS, EQUAL = ("a number differs", 0.85, 0.0), ("equal to the reference", 0.0, 1.0)
+DIFFERS, EQUAL = (Flag.NUMBER_DIFFERS.value, 1.0, 0.0), (Flag.EQUAL_VALUE.value, 0.0, 1.0)
+PRIOR = stsjax.Prior(other_value_chance=0.85)
 
 
 def dataset(*rows):
@@ -17,7 +19,7 @@ def dataset(*rows):
 
 
 def test_labels_that_agree_with_the_rules_change_nothing():
-    assert find_precedents(dataset(("q", 0.1, DIFFERS, 0), ("q", 0.9, EQUAL, 5)), LabelRange(0, 5)) is None
+    assert not find_precedents(dataset(("q", 0.1, DIFFERS, 0), ("q", 0.9, EQUAL, 5)), LabelRange(0, 5))
 
 
 def test_a_label_overrules_its_own_answer_and_softens_the_rule_in_its_question():
@@ -29,13 +31,14 @@ def test_a_label_overrules_its_own_answer_and_softens_the_rule_in_its_question()
         ("q", 0.9, EQUAL),
         ("q", 1.0, EQUAL),
     ]
-    found = ends_after(precedents, dataset(*((*row, None) for row in new)))
+    found = rule_probabilities(dataset(*((*row, None) for row in new)), PRIOR, precedents)
     assert found.tolist() == [[0, 0], [0, 0], [0.85, 0], [0, 0], [0, 1]]
 
 
 def test_a_few_marks_overrule_only_their_own_answer():
     precedents = find_precedents(dataset(("q", 0.1, DIFFERS, 1)), LabelRange(0, 5))
-    found = ends_after(precedents, dataset(("q", 0.1, DIFFERS, None), ("q", 0.2, DIFFERS, None)))
+    new = dataset(("q", 0.1, DIFFERS, None), ("q", 0.2, DIFFERS, None))
+    found = rule_probabilities(new, PRIOR, precedents)
     assert found.tolist() == [[0, 0], [0.85, 0]]
 
 

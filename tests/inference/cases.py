@@ -8,7 +8,7 @@ import numpy as np
 from numpyro import handlers
 
 from stsjax.inference.samplers import Sampler
-from stsjax.inference.sampling import Fit, sample
+from stsjax.inference.sampling import SamplingJob, sample
 from stsjax.model.build import log_normal_spec, uniform_spec
 from stsjax.model.hierarchy import unnormalised
 from stsjax.model.likelihoods import Gaussian, Logistic
@@ -147,7 +147,7 @@ def deviations(spec, seed=0):
 
 
 def posterior_of(spec, rows, **settings):
-    [(_, posterior)] = sample([Fit(spec, rows, (0,))], Sampler(**settings))
+    [(_, posterior)] = sample([SamplingJob(spec, rows, (0,))], Sampler(**settings))
     return posterior
 
 

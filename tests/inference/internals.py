@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from stsjax.inference.gibbs import leaves, messages, padding, problem, residual, sweep, trials
+from stsjax.inference.gibbs import compiler, leaves, messages, problem, proposals, residual, sweep
 
 
 class Exact(NamedTuple):
@@ -32,7 +32,7 @@ def exact(spec, rows, values):
 def scale_update(spec, rows, values, depth, above):
     """Update one level's scales. For each feature: the trial scales, their gains, and the scales chosen."""
     layout, stats = problem.reduce(spec, rows)
-    groups, choose, seen = spec.levels[depth].groups.size, trials.choose, []
+    groups, choose, seen = spec.levels[depth].groups.size, proposals.choose, []
 
     def record(*words):
         tried, gain, chosen = (np.ascontiguousarray(part).view(float)[..., 0] for part in words)
@@ -47,10 +47,11 @@ def scale_update(spec, rows, values, depth, above):
 
     def update(layout, stats, scales, logs, above):
         log, incoming = jnp.log(scales[depth]), _up(layout, stats, scales, logs)[1][depth]
-        adaptive, key = trials.AdaptiveState(log, log, jnp.full_like(log, 0.5)), jnp.ones(1, jnp.uint64)
-        return sweep.update_scales(key, layout.tiers[depth], adaptive, incoming, above)
+        moments, level = proposals.Moments(log, jnp.full_like(log, 0.5)), layout.levels[depth]
+        proposed = proposals.propose(jnp.ones(1, jnp.uint64), log, moments, level.prior)
+        return sweep.update_scales(proposed, log, level, incoming, above)
 
-    with jax.enable_x64(True), mock.patch.object(trials, "choose", spy):
+    with jax.enable_x64(True), mock.patch.object(proposals, "choose", spy):
         jax.jit(update)(layout, stats, *_arrays(spec, layout, values), _lane(above))
         jax.effects_barrier()
     return seen
@@ -58,7 +59,7 @@ def scale_update(spec, rows, values, depth, above):
 
 def _lane(array):
     """From the axes (node, ...) to (..., padded node, lane)."""
-    return array[np.minimum(np.arange(padding.padded(len(array))), len(array) - 1)].T[..., None]
+    return array[np.minimum(np.arange(compiler.padded(len(array))), len(array) - 1)].T[..., None]
 
 
 def _arrays(spec, layout, values):
@@ -69,38 +70,37 @@ def _arrays(spec, layout, values):
 
 def _up(layout, stats, scales, logs):
     """The log marginal, and each level's incoming message and steps."""
-    adaptive = {name: trials.AdaptiveState(log, log, log) for name, log in logs.items()}
-    message = leaves.message(
-        layout.leaves, stats, leaves.State(residual.State(adaptive, {}), {"gaussian": None})
-    )
-    bands = stats["gaussian"]
+    state = leaves.LeafState(residual.ResidualState(logs, {}), {"score": None})
+    message, bands = leaves.message(state, layout.leaves, stats), stats["score"]
     noise = residual.band_variance(layout.leaves.residual, logs, bands.eigenvalue)
     total = -0.5 * jnp.sum(bands.gram[:, -1, -1] / noise + bands.size * jnp.log(2 * jnp.pi * noise))
     incoming, passed = {}, {}
-    for depth, tier in reversed(list(enumerate(layout.tiers))):
-        if tier.anchor is not None:
-            message += jnp.sum(tier.anchor[:, :-1, None] * tier.anchor[:, None], axis=0)
-            total -= 0.5 * jnp.sum(tier.anchor[:, -1] ** 2)
-        variance = messages.gather(scales[depth] ** 2, tier.group)
+    for depth, level in reversed(list(enumerate(layout.levels))):
+        if level.anchor is not None:
+            message += jnp.sum(level.anchor[:, :-1, None] * level.anchor[:, None], axis=0)
+            total -= 0.5 * jnp.sum(level.anchor[:, -1] ** 2)
+        variance = messages.gather(scales[depth] ** 2, level.group)
         outgoing, steps = messages.integrate(message, variance)
         total += 0.5 * jnp.sum(
             jnp.log(steps.shrink) + variance[..., 0] * steps.row[:, -1] ** 2 / steps.shrink
         )
         incoming[depth], passed[depth] = message, (steps, variance)
-        message = messages.collect(outgoing, tier.parent, len(layout.tiers[depth - 1].parent) if depth else 1)
+        message = messages.collect(
+            outgoing, level.parent, len(layout.levels[depth - 1].parent) if depth else 1
+        )
     return total, incoming, passed
 
 
 @jax.jit
 def _up_and_down(layout, stats, scales, logs):
     total, _, passed = _up(layout, stats, scales, logs)
-    features, sizes = len(scales[0]), [len(tier.parent) for tier in layout.tiers]
+    features, sizes = len(scales[0]), [len(level.parent) for level in layout.levels]
     lanes = features * sum(sizes) + 1
     normals = np.split(np.eye(lanes)[1:].reshape(features, -1, lanes), np.cumsum(sizes)[:-1], axis=1)
     weights = [jnp.zeros((features, 1, lanes))]
-    for depth, tier in enumerate(layout.tiers):
+    for depth, level in enumerate(layout.levels):
         steps, variance = jax.tree.map(lambda part: part.repeat(lanes, axis=-1), passed[depth])
         weights.append(
-            messages.draw(steps, variance, messages.gather(weights[-1], tier.parent), normals[depth])
+            messages.draw(steps, variance, messages.gather(weights[-1], level.parent), normals[depth])
         )
     return total, weights[1:]

@@ -8,9 +8,10 @@ import numpy as np
 import polars as pl
 from numpyro.infer import Predictive
 
+from stsjax.config import Settings
 from stsjax.data.label_range import LabelRange
 from stsjax.fitting.dataset import QUESTION, QUESTION_ID, Dataset
-from stsjax.fitting.design import ModelConfig, build_design
+from stsjax.fitting.design import build_design
 from stsjax.model.hierarchy import hierarchy
 from stsjax.model.prior import Prior
 from tests.inference.cases import unit_vectors
@@ -51,9 +52,8 @@ def dataset(graders=False, seed=0, sizes=SIZES):
 
 
 def config(likelihood, regime="usual"):
-    return ModelConfig(
-        "adaptive", PRIORS["steep" if regime == "separated" else "usual"], RANGE, likelihood, 1.0
-    )
+    prior = PRIORS["steep" if regime == "separated" else "usual"]
+    return Settings(prior=prior, label_range=RANGE, likelihood=likelihood, step=1.0)
 
 
 @cache

@@ -8,7 +8,7 @@ from scipy.special import expit, log_expit, logsumexp, ndtr
 
 from stsjax.inference.diagnostics import ESS_LIMIT, rhat_and_ess
 from stsjax.inference.samplers import Sampler
-from stsjax.inference.sampling import Fit, sample
+from stsjax.inference.sampling import SamplingJob, sample
 from stsjax.model.build import with_outliers
 from stsjax.model.prior import Prior
 from stsjax.model.spec import ModelData
@@ -59,7 +59,7 @@ def is_binary(rows):
 def posterior(sampler, rows, lengths=None, seed=0):
     tree = Tree.grow([("a",), ("b",), ("c",)], ["domain"])
     spec = paper_spec(tree, ["x"], np.full(3, not is_binary(rows)), max_scale=MAX_SCALE, noise_depth=0)
-    fit = Fit(with_outliers(spec, 1, Prior()) if sampler == "mixed_hmc" else spec, rows, (seed,))
+    fit = SamplingJob(with_outliers(spec, 1, Prior()) if sampler == "mixed_hmc" else spec, rows, (seed,))
     [(_, result)] = sample([fit], Sampler(sampler, 2, *(lengths or LENGTHS[sampler])))
     return result
 

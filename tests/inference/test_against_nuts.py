@@ -12,6 +12,8 @@ from tests.inference import cases
 
 # The forest is left to calibration: NUTS is biased on a root with one row and a noise level of its own.
 MODELS = (*cases.DEPTHS, "mixed", "better mixed")
+# This model has anchors, pooled noise, a text effect and both graded and binary labels. CI always runs it.
+QUICK = "better mixed"
 CAREFUL = 0.98  # a `target_accept` for censored labels: at 0.9 a chain can stick, and diverge at every draw
 
 
@@ -53,7 +55,8 @@ def disagreements(spec, rows, draws=5000, chains=4):
     return {what: z for what, z in worst.items() if not z < 4.5}
 
 
-@pytest.mark.parametrize("name", MODELS)
-@pytest.mark.slow
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=[] if name == QUICK else [pytest.mark.slow]) for name in MODELS]
+)
 def test_means_and_deviations_match_nuts(name):
     assert disagreements(*cases.labelled(name)) == {}

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from stsjax.inference.samplers import Sampler
-from stsjax.inference.sampling import Fit, sample
+from stsjax.inference.sampling import SamplingJob, sample
 from stsjax.model.spec import Uniform
 from tests.inference import cases
 
@@ -25,7 +25,7 @@ def ranks(spec, simulated):
 
     The log likelihood is among the variables, since a sampler that ignored the labels would pass without it.
     """
-    fits = [Fit(spec, rows, (index,)) for index, (_, rows) in enumerate(simulated)]
+    fits = [SamplingJob(spec, rows, (index,)) for index, (_, rows) in enumerate(simulated)]
     found = {name: [] for name in (*spec.sites, "log_likelihood")}
     for index, posterior in sample(fits, Sampler(chains=1, draws=DRAWS)):
         truth, rows = simulated[index]
@@ -48,7 +48,6 @@ def miscalibrated(spec, simulated):
     return {what: z for what, z in worst.items() if not z < 4}
 
 
-@pytest.mark.slow
 def test_ranks_are_uniform_on_a_mixed_tree():
     assert miscalibrated(cases.design("mixed")[0], simulations("mixed", QUICK)) == {}
 

@@ -1,6 +1,5 @@
 """A user's kernel may reparametrise the model, and may add nothing to it."""
 
-import numpy as np
 import numpyro
 import numpyro.distributions as dist
 import pytest
@@ -9,15 +8,17 @@ from numpyro.infer import NUTS
 from numpyro.infer.reparam import LocScaleReparam
 
 from stsjax.errors import InputError
-from stsjax.inference import custom
-from stsjax.inference.samplers import Sampler
 from tests.inference import cases
 
 
 def draws_of(change):
     """A short chain of NUTS on the model as `change` leaves it."""
-    sampler = Sampler("custom:own", 1, 0, 10, kernel=lambda model: NUTS(change(model), max_tree_depth=2))
-    return custom.run(sampler, *cases.labelled("depth 2"), np.array([0]))[0]
+
+    def kernel(model):
+        return NUTS(change(model), max_tree_depth=2)
+
+    settings = {"name": "custom:own", "chains": 1, "warmup": 0, "draws": 10, "kernel": kernel}
+    return cases.posterior_of(*cases.labelled("depth 2"), **settings).draws
 
 
 def non_centred(model):

@@ -6,11 +6,11 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from stsjax.fitting.design import ModelConfig, build_design
-from stsjax.fitting.fitted import FittedModel, needs_draws
+from stsjax.fitting.tree_posterior import TreePosterior, needs_draws
 from stsjax.inference import device_diagnostics, diagnostics, sampling
 from stsjax.inference.gibbs import batch
 from stsjax.inference.samplers import Sampler
-from stsjax.inference.sampling import Fit, sample
+from stsjax.inference.sampling import SamplingJob, sample
 from stsjax.model.prior import Prior
 from tests.inference import latent_cases
 from tests.inference.test_diagnostics import CHAINS, chains
@@ -32,7 +32,10 @@ def test_a_batch_that_stays_on_the_device_gives_the_hosts_results(monkeypatch):
     # Three domains are padded to four, and two fits to a batch of three. Every fit is carried on once.
     labelled = latent_cases.labelled("gaussian")[np.arange(47)]
     design = build_design(labelled, ModelConfig("adaptive", Prior.named("paper"), latent_cases.RANGE))
-    fits = [Fit(design.spec, design.data, (0,)), Fit(design.spec, design.data, (1,), needs_draws(design))]
+    fits = [
+        SamplingJob(design.spec, design.data, (0,)),
+        SamplingJob(design.spec, design.data, (1,), needs_draws(design)),
+    ]
     monkeypatch.setattr(batch, "best_width", lambda *sizes: 3)
     monkeypatch.setattr(diagnostics, "ESS_LIMIT", np.inf)
     monkeypatch.setattr(sampling, "THINNING", (2,))
@@ -48,4 +51,4 @@ def test_a_batch_that_stays_on_the_device_gives_the_hosts_results(monkeypatch):
         for site, draws in posterior.draws.items():
             assert_array_equal(draws, host[number].draws[site])
         rows = latent_cases.dataset().unlabelled()  # with a fourth, unseen domain
-        assert_allclose(*(FittedModel(design, each).predict(rows) for each in (posterior, host[number])))
+        assert_allclose(*(TreePosterior(design, each).predict(rows) for each in (posterior, host[number])))

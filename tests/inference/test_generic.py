@@ -8,7 +8,7 @@ from scipy.special import expit
 from stsjax.inference.diagnostics import rhat_and_ess
 from stsjax.inference.groups import for_arviz, to_tree
 from stsjax.inference.samplers import SAMPLERS, Sampler
-from stsjax.inference.sampling import Fit, sample
+from stsjax.inference.sampling import SamplingJob, sample
 from stsjax.model.spec import ModelData
 from stsjax.model.tree import Tree
 from tests.inference.cases import paper_spec
@@ -101,7 +101,7 @@ def test_three_samplers_agree_on_graded_and_binary_leaves():
     mean = np.vecdot(features, rng.normal([0.8, 0.3], 0.4, (6, 2))[leaf])
     label = np.where(graded[leaf], rng.normal(mean, 0.8), rng.random(120) < expit(mean))
     spec = paper_spec(tree, ["x", "bias"], graded, max_scale=1.0, noise_depth=1)
-    fit = Fit(spec, ModelData(features, leaf, np.where(graded[leaf], 0, 1), label), (0,))
+    fit = SamplingJob(spec, ModelData(features, leaf, np.where(graded[leaf], 0, 1), label), (0,))
 
     estimates = []
     for sampler in Sampler("gibbs"), Sampler("nuts", 2, 500, 2000), Sampler("metropolis", 2, 2000, 25_000):

@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 from stsjax.fitting.design import build_design
-from stsjax.inference.gibbs import problem, rows, sweep
+from stsjax.inference.gibbs import adaptation, problem, rows, sweep
 from stsjax.model.likelihoods import Ordinal
 from tests.inference import cases, latent_cases
 from tests.inference.latent_cases import LATENT
@@ -75,7 +75,7 @@ def test_leaves_in_several_blocks_have_the_same_posterior(monkeypatch):
     spec, data = model("censored", graders=True)
     whole = cases.posterior_of(spec, data)
     monkeypatch.setattr(rows, "BLOCK_COST", 100)
-    assert len(problem.reduce(spec, data)[0].leaves.halves["graders"].rows.blocks) > 1
+    assert len(problem.reduce(spec, data)[0].leaves.layouts["score"].rows.blocks) > 1
     split = cases.posterior_of(spec, data)
     assert max(z_scores(whole.draws[site], split.draws[site]).max() for site in spec.sites) < 4.5
 
@@ -83,7 +83,7 @@ def test_leaves_in_several_blocks_have_the_same_posterior(monkeypatch):
 def test_one_large_leaf_does_not_pad_the_small_ones():
     sizes = {"large": 400} | {f"small {number}": 3 for number in range(99)}
     built = build_design(latent_cases.dataset(sizes=sizes), latent_cases.config("censored"))
-    blocks = problem.reduce(built.spec, built.data)[0].leaves.halves["latent"].blocks
+    blocks = problem.reduce(built.spec, built.data)[0].leaves.layouts["score"].blocks
     assert sum(block.features.plain[..., 0].size for block in blocks) < 2 * sum(sizes.values())
 
 
@@ -127,5 +127,5 @@ def test_every_part_of_a_chain_has_its_lanes_last(name):
     layout, stats = problem.reduce(spec, data)
     with jax.enable_x64(True):
         lanes = jax.tree.map(lambda part: part.repeat(7, -1), stats)
-        state = jax.eval_shape(sweep.init, np.arange(7, dtype=np.uint64), layout, lanes)
+        state = jax.eval_shape(adaptation.init, np.arange(7, dtype=np.uint64), layout, lanes)
     assert {part.shape[-1:] for part in jax.tree.leaves(state)} == {(), (7,)}

@@ -10,7 +10,6 @@ from scipy import stats
 from scipy.special import softmax
 
 from stsjax.errors import InputError
-from stsjax.inference.gibbs import gaussian, leaves
 from stsjax.model.likelihoods import LIKELIHOODS, Gaussian, Likelihood, Prediction
 from stsjax.model.spec import Level, ModelData, ModelSpec, Plate, Residual, Uniform
 from tests.inference import cases
@@ -73,7 +72,7 @@ def test_nuts_matches_quadrature_under_laplace_noise(line):
     assert_allclose(posterior.log_likelihood(data), expected, atol=1e-12)
 
 
-def test_a_likelihood_with_no_gibbs_half_asks_for_nuts(line):
+def test_a_likelihood_with_no_augmentation_asks_for_nuts(line):
     with pytest.raises(InputError, match=r"'laplace'\. Use the sampler 'nuts'"):
         cases.posterior_of(*line)
 
@@ -91,9 +90,8 @@ def test_the_default_density_integrates_the_text_effect_out():
     assert_allclose(twin.log_likelihood(data), posterior.log_likelihood(data), atol=0.05)
 
 
-def test_two_gibbs_halves_share_the_noise(monkeypatch):
+def test_two_augmentations_share_the_noise():
     # Each leaf's rows are dealt to two names of one likelihood, which is still the same model.
-    monkeypatch.setitem(leaves.HALVES, "twin", gaussian)
     spec, data = cases.labelled("depth 2")
     dealt = data._replace(family=np.arange(len(data.leaf)) % 2)
     whole = cases.posterior_of(spec, data, draws=100)
@@ -108,3 +106,11 @@ def test_the_order_of_a_specs_likelihoods_changes_no_draw():
     one, other = (cases.posterior_of(*model, chains=1, draws=300) for model in [(spec, data), swapped])
     for site in spec.sites:
         np.testing.assert_array_equal(one.draws[site], other.draws[site])
+
+
+def test_a_subclass_inherits_an_augmentation_only_along_with_the_distribution():
+    class Heavy(Gaussian):
+        def distribution(self, score, noise):
+            return dist.StudentT(3.0, score, noise)
+
+    assert (Twin.augmentation, Heavy.augmentation) == (Gaussian.augmentation, None)

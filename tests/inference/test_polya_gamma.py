@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from stsjax.inference.gibbs import polya_gamma, streams
+from stsjax.inference.gibbs import streams
+from stsjax.inference.gibbs.logistic import density_factor, polya_gamma_step
 
 LOGITS = (0.0, 0.5, 3.0, -3.0, 40.0)
 LANES = 50_000
@@ -15,7 +16,7 @@ LANES = 50_000
 def omega():
     """By logit: the ends of many independent chains."""
     keys, logits = np.arange(LANES, dtype=np.uint64), np.outer(LOGITS, np.ones(LANES))
-    step = jax.jit(lambda n, keys, omega, logits: polya_gamma.refresh(streams.fold(keys, n), omega, logits))
+    step = jax.jit(lambda n, keys, omega, logits: polya_gamma_step(streams.fold(keys, n), omega, logits))
     with jax.enable_x64(True):
         omega = np.full_like(logits, 0.25)
         for number in range(25):
@@ -45,4 +46,4 @@ def test_the_factor_is_its_series():
     x = np.append(np.geomspace(1e-3, 40, 200), [np.nextafter(4, 0), 4])
     terms = [[(-1) ** n * (2 * n + 1) * math.exp(-2 * n * (n + 1) / at) for n in range(100)] for at in x]
     with jax.enable_x64(True):
-        assert_allclose(jax.jit(polya_gamma.factor)(x), list(map(math.fsum, terms)), rtol=0, atol=1e-14)
+        assert_allclose(jax.jit(density_factor)(x), list(map(math.fsum, terms)), rtol=0, atol=1e-14)

@@ -8,7 +8,7 @@ from numpyro.infer.util import log_density
 from stsjax.errors import InputError
 from stsjax.inference.groups import to_tree
 from stsjax.inference.samplers import Sampler
-from stsjax.inference.sampling import Fit, sample
+from stsjax.inference.sampling import SamplingJob, sample
 from stsjax.inference.whitening import summarise, whitened
 from stsjax.model.build import with_outliers
 from stsjax.model.hierarchy import unnormalised
@@ -68,7 +68,7 @@ def test_identical_domains_get_the_right_small_scale():
 def test_a_domain_with_reversed_labels_stands_apart(prior):
     spec, rows = one_reversed(prior)
     [(_, result)] = sample(
-        [Fit(with_outliers(spec, 1, Prior()), rows, (0,))], Sampler("mixed_hmc", 2, 300, 700)
+        [SamplingJob(with_outliers(spec, 1, Prior()), rows, (0,))], Sampler("mixed_hmc", 2, 300, 700)
     )
     apart = result.draws["apart"].mean(axis=(0, 1))
     assert apart[1] > 0.8
@@ -107,12 +107,12 @@ def test_whitening_is_a_change_of_variables_that_leaves_standard_normals():
 def test_the_robust_model_asks_for_mixed_hmc(sampler):
     spec, rows = one_reversed("paper")
     with pytest.raises(InputError, match="Use the sampler 'mixed_hmc'"):
-        list(sample([Fit(with_outliers(spec, 1, Prior()), rows, (0,))], Sampler(sampler)))
+        list(sample([SamplingJob(with_outliers(spec, 1, Prior()), rows, (0,))], Sampler(sampler)))
 
 
 def test_mixed_hmc_asks_for_the_robust_model():
     with pytest.raises(InputError, match="only the model 'robust'"):
-        list(sample([Fit(*one_reversed("paper"), (0,))], Sampler("mixed_hmc")))
+        list(sample([SamplingJob(*one_reversed("paper"), (0,))], Sampler("mixed_hmc")))
 
 
 def test_only_a_level_below_the_roots_can_stand_apart():

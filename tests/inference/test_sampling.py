@@ -11,7 +11,7 @@ from stsjax.inference import sampling
 from stsjax.inference.diagnostics import Diagnostics
 from stsjax.inference.gibbs import batch, problem
 from stsjax.inference.samplers import Sampler
-from stsjax.inference.sampling import Fit, sample
+from stsjax.inference.sampling import SamplingJob, sample
 from stsjax.model.prior import Prior
 from stsjax.model.spec import LogNormal, ModelData
 from stsjax.model.text_effect import Basis
@@ -51,9 +51,9 @@ def test_at_fixed_scales_the_means_and_the_draws_are_the_dense_posteriors():
 
 def test_a_fits_numbers_do_not_depend_on_its_companions_or_its_place():
     spec, rows = cases.labelled("mixed")
-    fit, sampler = Fit(spec, rows, (0,)), Sampler(chains=1, draws=300)
-    reseeded = [Fit(spec, rows, (seed,)) for seed in range(1, 40)]
-    others = [Fit(spec, rows._replace(label=1 - rows.label), ("other",))] * 39
+    fit, sampler = SamplingJob(spec, rows, (0,)), Sampler(chains=1, draws=300)
+    reseeded = [SamplingJob(spec, rows, (seed,)) for seed in range(1, 40)]
+    others = [SamplingJob(spec, rows._replace(label=1 - rows.label), ("other",))] * 39
     first, last = dict(sample([fit, *reseeded], sampler)), dict(sample([*others, fit], sampler))
     for site in spec.sites:
         assert_array_equal(first[0].draws[site], last[39].draws[site])
@@ -65,14 +65,14 @@ def test_a_fit_alone_and_in_a_batch_differ_by_rounding_at_most():
     # Each width of batch is compiled apart, and the compiler may order a sum differently.
     spec, rows = cases.labelled("better mixed")
     alone = cases.posterior_of(spec, rows)
-    batched = dict(sample([Fit(spec, rows, (seed,)) for seed in (2, 1, 0)], Sampler()))[2]
+    batched = dict(sample([SamplingJob(spec, rows, (seed,)) for seed in (2, 1, 0)], Sampler()))[2]
     for site in spec.sites:
         assert_allclose(batched.draws[site], alone.draws[site], rtol=0, atol=1e-10)
 
 
 def test_a_fit_that_falls_short_is_carried_on_and_no_sweep_is_run_twice(monkeypatch):
     spec, rows = cases.labelled("better mixed")
-    fit, schedule = Fit(spec, rows, (0,)), batch.Schedule(warmup=20, draws=501, thin=4)
+    fit, schedule = SamplingJob(spec, rows, (0,)), batch.Schedule(warmup=20, draws=501, thin=4)
     layout, stats = problem.reduce(spec, rows)
     whole = batch.run(layout, [stats], [fit.keys(4)], schedule, device=jax.devices("cpu")[0], width=1)
 

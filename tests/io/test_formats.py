@@ -1,11 +1,11 @@
-"""A format that the package does not know, as one class and one entry."""
+"""These tests add a new file format, which takes one class and one entry in FORMATS."""
 
 import csv
 from pathlib import Path
 
 import pytest
 
-from stsjax.cli import flags
+from stsjax.cli import options
 from stsjax.cli.main import main
 from stsjax.io.base import TableFormat
 from stsjax.io.cells import spell
@@ -72,4 +72,4 @@ def test_messages_know_the_new_format(score, capsys, content, output, words):
 
 def test_the_help_names_every_format():
     # The help has a list of its own, since it must appear without importing the formats' libraries.
-    assert [each.title for each in FORMATS.values() if each.title not in flags.FORMATS] == []
+    assert [each.title for each in FORMATS.values() if each.title not in options.FORMATS] == []

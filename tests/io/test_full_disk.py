@@ -1,4 +1,4 @@
-"""A limit on the size of files, set in a process of its own, stands in for a full disk."""
+"""These tests simulate a full disk by limiting the size of files in a subprocess."""
 
 import subprocess
 import sys

@@ -11,7 +11,8 @@ from stsjax.errors import Notice
 from stsjax.io.number_formats import shown
 from stsjax.io.write import write_table
 from stsjax.sheets.files import read_table
-from stsjax.sheets.load import load_pairs
+from stsjax.sheets.load import read_sheet
+from stsjax.sheets.write_back import with_results
 
 HEADER = ["Id", "Due", "Took", "Reference", "Response", "Grade", "Total"]
 
@@ -46,10 +47,10 @@ def make_workbook(path, extra=lambda book, sheet: None):
 
 
 def graded(path, output):
-    sheet = load_pairs(path, sheet="Answers", label_range=(0, 100)).sheet
+    sheet = read_sheet(path, sheet="Answers", label_range=(0, 100)).whole
     grades = pl.Series("prediction", [100, 30, 12.5, 80], pl.Float64)
     write_table(
-        sheet.with_results(grades.to_frame().with_columns(review=pl.Series(["", "", "", "why"])), grades),
+        with_results(sheet, grades.to_frame().with_columns(review=pl.Series(["", "", "", "why"])), grades),
         output,
         inputs=[path],
     )
@@ -73,7 +74,7 @@ def cells(path):
 
 
 def test_an_answer_is_what_its_cell_shows_and_a_percentage_is_a_share(books):
-    pairs = load_pairs(books[0], sheet="Answers", label_range=(0, 100)).pairs
+    pairs = read_sheet(books[0], sheet="Answers", label_range=(0, 100)).pairs.table
     assert pairs.select("id", "text_b", "label").rows()[:2] == [("1.10", "21%", 100), ("2.10", "=1+1", 30)]
 
 

@@ -1,4 +1,4 @@
-"""Formulas, Excel tables and merged cells in a workbook that is graded and read again."""
+"""These tests cover formulas, Excel tables and merged cells in a workbook that is graded and read again."""
 
 import tracemalloc
 import zipfile
@@ -11,9 +11,9 @@ import xlsxwriter
 
 from stsjax.errors import InputError, Notice
 from stsjax.io.write import write_table
-from stsjax.scoring import retrieval
 from stsjax.sheets.files import read_table
-from stsjax.sheets.load import load_pairs
+from stsjax.sheets.load import read_sheet
+from stsjax.sheets.ranking import to_ranking
 
 WORKBOOKS = Path(__file__).parent / "workbooks"  # model-written
 HEADER = ["Question", "Model answer", "Student answer", "Points"]
@@ -30,7 +30,7 @@ def graded(path, output):
 
 
 def make_workbook(path, fill):
-    """Two answers, of which the second is ungraded, and a key on a hidden sheet."""
+    """Write a workbook with two answers, of which the second is ungraded, and a key on a hidden sheet."""
     with xlsxwriter.Workbook(path) as book:
         sheet, key = book.add_worksheet("Answers"), book.add_worksheet("The key's")
         for row, cells in enumerate([HEADER, ["Why?", REFERENCE, "light", 2], ["Why?", REFERENCE, "cold"]]):
@@ -47,7 +47,7 @@ def add_table(sheet, cells="A1:D3", **options):
 
 
 def references(path):
-    return load_pairs(path, label_range=(0, 2)).pairs["text_a"].to_list()
+    return read_sheet(path, label_range=(0, 2)).pairs.table["text_a"].to_list()
 
 
 @pytest.mark.parametrize("saved_by_openpyxl", [False, True])
@@ -99,10 +99,10 @@ def test_case_55_an_outdated_total_is_dropped_and_stops_only_its_own_use(tmp_pat
 
     output = graded(make_workbook(tmp_path / "in.xlsx", fill), tmp_path / "out.xlsx")
     assert openpyxl.load_workbook(output, data_only=True)["Answers"]["E3"].value is None
-    assert load_pairs(output, label_range=(0, 2)).pairs["text_b"].to_list() == ["light", "cold"]
+    assert read_sheet(output, label_range=(0, 2)).pairs.table["text_b"].to_list() == ["light", "cold"]
     assert read_table(output).texts("Copy") == ["2", "1"]
     with pytest.raises(InputError, match=r"out\.xlsx, sheet 'Answers', cell E2: .* no result"):
-        load_pairs(output, label_range=(0, 9), columns={"label": "Total"})
+        read_sheet(output, label_range=(0, 9), columns={"label": "Total"})
 
 
 @pytest.mark.parametrize(
@@ -122,9 +122,9 @@ def test_case_55_a_key_or_a_list_with_a_formula_that_has_no_result_is_refused(tm
     book.save(key := tmp_path / "key.xlsx")
     (tmp_path / "in.csv").write_text("Question,Answer,Points\nQ1,heat,1\n")
     with pytest.raises(InputError, match=r"key\.xlsx, cell C2: the workbook holds no result"):
-        load_pairs(tmp_path / "in.csv", key=key, label_range=(0, 2))
+        read_sheet(tmp_path / "in.csv", key=key, label_range=(0, 2))
     with pytest.raises(InputError, match=r"key\.xlsx, cell C2: the workbook holds no result"):
-        retrieval.lists(["heat"], read_table(key), {"text_b": "Reference 2"})
+        to_ranking(["heat"], read_table(key), overrides={"text_b": "Reference 2"})
 
 
 def test_case_56_the_table_grows_and_lost_pictures_are_named(tmp_path):

@@ -1,7 +1,9 @@
-"""What is asked of release 0.1.0 by `record.py`, and of today's code by the tests.
+"""What is asked of stsjax by `record.py`, and of today's code by the tests.
 
 A case is a function that returns plain data. It runs in a folder of its own, and uses only public names, so
-that it runs unchanged on both. The release's answer to the case `a/b` is the file `a/b.json`.
+that it runs unchanged on any release. The recorded answer to the case `a/b` is the file `a/b.json`. A case
+that starts from a stored file has the answer of release 0.1.0, which wrote that file. A fresh fit has the
+answer of today's defaults, and is recorded again when those change on purpose.
 """
 
 import csv
@@ -29,8 +31,6 @@ from tests.release.inputs import FAQ, NEW_QUERIES, asr, elsewhere, numbered, rel
 HERE = Path(__file__).parent
 STAMP = HERE / "environment.json"
 RESULTS = ("prediction", "lower", "upper", "review", "rank")
-# The release gave all graded labels the Gaussian likelihood. Today's code does so when it is asked.
-ASKS_FOR_GAUSSIAN = hasattr(stsjax.Scorer, "likelihood")
 
 
 class Case(NamedTuple):
@@ -210,7 +210,6 @@ for name, more in {
     "sts": [stack(relabelled(sts(0, 1)), sts(13, 16))],
     "sas_prompts": [stack(relabelled(sas(0, 1)), sas(8, 9)).drop("task", "domain")],
     "asr": [stack(relabelled(asr(0, 1)), asr(36, 42))],
-    "ranked_list": [inputs.MORE_QUERIES, FAQ],
 }.items():
     add(f"format1/{name}.update", saved_update, name, *more, sampled=True)
 add("format1/sts.unseen_task", saved_on, "sts", stack(sas(0, 1), asr(0, 6)), sampled=True)
@@ -222,8 +221,7 @@ add("format1/asr.rank", saved_ranks_a_list, "asr", sampled=False)
 
 
 def fresh_fit(model):
-    graded = model.candidates is None and model is not MODELS["asr"]
-    scorer = model.fit(seed=7, **{"likelihood": "gaussian"} if graded and ASKS_FOR_GAUSSIAN else {})
+    scorer = model.fit(seed=7)
     return predictions(scorer, model) | {"posterior": posterior(scorer.posterior_.posterior)}
 
 
@@ -235,15 +233,6 @@ add("fits/mixed", fresh_fit, Model({}, WHOLE_TREE, {"new": MODELS["mixed"].other
 
 
 # Commands
-
-
-def command(line):
-    """Run a command with the likelihood that release 0.1.0 would use, and return standard output."""
-    name, *words = line.split()
-    fits_grades = name not in ("rank", "report") and not {"--model", "--update", "asr.csv"} & set(words)
-    if fits_grades and ASKS_FOR_GAUSSIAN:
-        line += " likelihood=gaussian" if name == "run" else " --likelihood gaussian"
-    return output_of(line)
 
 
 def output_of(line):
@@ -289,7 +278,7 @@ def commands(*steps):
         if callable(step):
             step()
             continue
-        out, written = command(step), step.rpartition(" -o ")[2]
+        out, written = output_of(step), step.rpartition(" -o ")[2]
         found[step] = {"json": json.loads(out)} if "--json" in step else {"stdout": out}
         if written.endswith((".csv", ".trec")):
             found[step]["table"] = read_table(written)
@@ -365,7 +354,7 @@ for name, steps in (SAMPLING_COMMANDS | READING_COMMANDS).items():
 
 def run(overrides):
     inputs.write_files(Path())
-    found = {"stdout": command(f"run {overrides} hydra.run.dir=run")}
+    found = {"stdout": output_of(f"run {overrides} hydra.run.dir=run")}
     with xr.open_dataset("run/posterior.nc", group="posterior", engine="h5netcdf") as variables:
         found["posterior"] = posterior(variables)
     return found | {name: read_table(f"run/{name}.csv") for name in ("summary", "metrics")}
@@ -397,13 +386,19 @@ def saved_run_report():
     derived = ("convergence", "domain_means", "posterior_weights")
     omitted = shutil.ignore_patterns("report.html", "figures", *(f"{name}.csv" for name in derived))
     shutil.copytree(SAVED_RUN, "old", ignore=omitted)
-    command("report old")
+    output_of("report old")
     return {"whole page": is_whole_page("old/report.html")} | {
         name: read_table(f"old/tables/{name}.csv") for name in derived
     }
 
 
 add("format1/run.report", saved_run_report, sampled=False)
+
+
+# These cases start from no stored file.
+FRESH = {name for name in CASES if name.startswith(("fits/", "runs/"))}
+FRESH |= {f"commands/{name}" for name, steps in SAMPLING_COMMANDS.items() if ".stsjax" not in str(steps)}
+FRESH_STAMP = HERE / "fresh_environment.json"
 
 
 # What the recorder keeps of the release, each with the function that writes it to a path

@@ -3,6 +3,9 @@
     git worktree add ../release ab544b1    # or 94dac63, which is 0.1.0
     PYTHONPATH=../release python tests/release/record.py 0.2.0
 
+To record today's fresh fits again, delete their answers and their stamp,
+and run it with 0.1.0 and `--today`.
+
 Only missing files are written. The saved models stand for files that users hold, so never record one again
 to make a test pass. Where a fault of the release is mended, say so beside the case.
 """
@@ -41,11 +44,11 @@ def as_json(value, indent=""):
     return "{\n" + ",\n".join(lines) + f"\n{indent}}}"
 
 
-def record(release):
+def record(release, today):
     from tests.release.environment import environment
 
     cases = import_module(f"tests.release.{CASE_MODULES[release]}")
-    if not (stamp := cases.STAMP).exists():
+    if not (stamp := cases.FRESH_STAMP if today else cases.STAMP).exists():
         stamp.parent.mkdir(exist_ok=True)
         stamp.write_text(as_json(environment()) + "\n")
     if json.loads(stamp.read_text()) != environment():
@@ -69,10 +72,11 @@ def record(release):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description="Record the fixtures of the release that is on PYTHONPATH.")
     parser.add_argument("release", choices=CASE_MODULES)
-    release = parser.parse_args().release
-    if Path(stsjax.__file__).resolve().is_relative_to(HERE.parents[1]):
+    parser.add_argument("--today", action="store_true", help="record the code of this checkout")
+    args = parser.parse_args()
+    if not args.today and Path(stsjax.__file__).resolve().is_relative_to(HERE.parents[1]):
         sys.exit(f"{stsjax.__file__} is the code under test. Put a release's folder on PYTHONPATH.")
     sys.path.insert(0, str(HERE.parents[1]))  # for the cases; stsjax is already imported from the release
     with tempfile.TemporaryDirectory() as cache:
         os.environ["STSJAX_CACHE"] = cache
-        record(release)
+        record(args.release, args.today)

@@ -1,18 +1,14 @@
-"""Today's code gives the answers of release 0.1.0 (commit 94dac63). `record.py` recorded them."""
-
-from dataclasses import replace
+"""The files of release 0.1.0 (commit 94dac63) and fresh fits give the answers that `record.py` recorded."""
 
 import pytest
 from huggingface_hub import hf_hub_download
 
 import stsjax
 from stsjax import InputError
-from stsjax.features.sets import SETS, FeatureSet, recipe_of
-from stsjax.model.prior import PRIORS
-from stsjax.scoring import shipped
-from tests.release.cases import CASES, HERE, MODELS, STAMP, model_file
+from tests.release.cases import CASES, FRESH, FRESH_STAMP, HERE, MODELS, STAMP, model_file
 from tests.release.compare import differences, recorded
 from tests.release.environment import rounds_as
+from tests.release.inputs import FAQ, MORE_QUERIES
 
 ENCODER = "format1/default_encoder"
 SLOW = ("runs/nuts", "runs/metropolis")
@@ -21,28 +17,6 @@ SLOW = ("runs/nuts", "runs/metropolis")
 @pytest.fixture(scope="module")
 def same_environment():
     return rounds_as(STAMP)
-
-
-@pytest.fixture(autouse=True)
-def prior_of_the_release(monkeypatch):
-    """The shipped prior may improve. So a fresh fit gets the release's, which its saved models hold."""
-    priors = {}
-    for name in ("no_labels", "ranked_list"):
-        priors |= stsjax.load(model_file(name)).prior_.pretrained
-    monkeypatch.setattr(shipped, "priors", lambda _: priors)
-
-
-@pytest.fixture(autouse=True)
-def features_of_the_release(monkeypatch):
-    """Likewise, a fresh fit gets the version of `light` that the release had."""
-    monkeypatch.setitem(SETS, "light", recipe_of(FeatureSet("light", version=1)))
-
-
-@pytest.fixture(autouse=True)
-def embeddings_of_the_release(monkeypatch):
-    """Likewise, a fresh fit keeps its embeddings whole."""
-    for name, prior in PRIORS.items():
-        monkeypatch.setitem(PRIORS, name, replace(prior, text_dimensions=None))
 
 
 @pytest.mark.parametrize(
@@ -55,7 +29,7 @@ def embeddings_of_the_release(monkeypatch):
 )
 def test_the_answer_is_the_releases(name, same_environment, tmp_path):
     case = CASES[name]
-    same_draws = same_environment or not case.sampled
+    same_draws = (rounds_as(FRESH_STAMP) if name in FRESH else same_environment) or not case.sampled
     wrong = list(differences(case.answer(tmp_path), recorded(name), same_draws=same_draws))
     assert not wrong, "\n".join(wrong)
 
@@ -70,6 +44,11 @@ def test_a_model_of_the_default_encoder_gives_the_releases_answer(same_environme
     # The encoder computes in float32, whose rounding depends on the CPU.
     wrong = list(differences(answer, recorded(ENCODER), tolerance=1e-6 if same_environment else 1e-4))
     assert not wrong, "\n".join(wrong)
+
+
+def test_a_model_of_a_list_from_the_first_release_says_that_it_cannot_learn():
+    with pytest.raises(InputError, match="start from no model"):
+        stsjax.load(model_file("ranked_list")).update(MORE_QUERIES, FAQ)
 
 
 def encoder_is_within_reach():

@@ -13,7 +13,8 @@ from stsjax.data.example import example
 from stsjax.evaluation.calibration import reliability
 from stsjax.features.reader import unit
 from stsjax.features.sets import FeatureSet
-from stsjax.scoring import duplicates, near_pairs, shipped
+from stsjax.ranking import near_pairs
+from stsjax.scoring import shipped
 from tests.text.downloads import downloaded
 
 FAQ = pl.read_csv(Path(__file__).parents[1] / "faq" / "faq.csv")
@@ -66,13 +67,13 @@ def test_the_prior_was_learned_on_the_features_of_the_other_priors(name):
 
 def test_the_prior_follows_the_scale_of_another_encoder(monkeypatch):
     feature_set = FeatureSet("light")
-    usual, sts = duplicates.shipped_prior(feature_set), shipped.priors(feature_set)["sts"]
+    usual, sts = shipped.for_duplicates(feature_set), shipped.priors(feature_set)["sts"]
     halved = {
         "centre": [0.5 + each / 2 for each in sts["centre"]],
         "width": [each / 2 for each in sts["width"]],
     }
     monkeypatch.setattr(shipped, "priors", lambda _: {"sts": sts | halved})
-    own, at = duplicates.shipped_prior(feature_set), usual["columns"].index("cosine")
+    own, at = shipped.for_duplicates(feature_set), usual["columns"].index("cosine")
     assert own["centre"][at] == pytest.approx(0.5 + usual["centre"][at] / 2)
     assert own["width"][at] == pytest.approx(usual["width"][at] / 2)
 

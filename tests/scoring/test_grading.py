@@ -1,12 +1,13 @@
 """Accepted grades and totals on a simulated class, whose true grades are known."""
 
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 import pytest
 
 from stsjax import InputError, Scorer
-from stsjax.fitting.totals import LOADINGS, StudentEffects
-from stsjax.scoring.grading import Grading
+from stsjax.grading.copula import LOADINGS, StudentEffects
 
 pytestmark = pytest.mark.filterwarnings("ignore::stsjax.Notice")
 STUDENTS, QUESTIONS = 130, 8
@@ -82,8 +83,11 @@ def test_the_students_share_of_the_noise_is_learned_from_their_labels(scorer, co
 
 def test_a_question_that_is_passed_or_failed_has_only_those_grades(scorer, course):
     table, two_grades = course[-16:], np.arange(16) % 2 == 0
-    stepped = Grading.of(scorer.result_, table, 1.0).probabilities
-    mixed = Grading.of(scorer.result_, table, 1.0, pass_or_fail=two_grades).probabilities
+    marks = scorer.grades(table).marks
+    stepped, mixed = (
+        marks.probabilities,
+        replace(marks, pairs=replace(marks.pairs, pass_fail=two_grades)).probabilities,
+    )
     assert mixed[4] == pytest.approx(stepped[4] + two_grades * (stepped[2] + stepped[3]))
     assert mixed[0] == pytest.approx(stepped[0] + two_grades * stepped[1])
     assert sum(mixed.values()) == pytest.approx(1)
@@ -95,7 +99,9 @@ def test_bad_arguments_are_named(scorer, course):
     with pytest.raises(InputError, match="from 0 up"):
         scorer.grade(course, accept=0.05, tolerance=-1)
     with pytest.raises(InputError, match="`step`"):
-        Scorer().grade(course, accept=0.05)
+        Scorer.of(replace(scorer.result_, settings=scorer.result_.settings.changed(step=None))).grade(
+            course, accept=0.05
+        )
     with pytest.raises(InputError, match="student"):
         scorer.totals(course, by="students")
 

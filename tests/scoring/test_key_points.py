@@ -5,11 +5,11 @@ import polars as pl
 import pytest
 
 import stsjax
-from stsjax import Scorer
+from stsjax import Prior, Scorer
 from stsjax.errors import Notice
 from stsjax.features.sets import FeatureSet
 from stsjax.scoring import answers as answer_features
-from stsjax.sheets.load import load_pairs
+from stsjax.sheets.load import read_pairs
 
 pytestmark = pytest.mark.filterwarnings("ignore::stsjax.errors.Notice")
 QUESTION = "Why do we have seasons?"
@@ -25,7 +25,7 @@ def sheet(answers, points=POINTS, worth=(), question=QUESTION):
 
 
 def matches(table, features="light"):
-    return answer_features.found_and_missed(load_pairs(table, task="sas").pairs, [FeatureSet(features)])
+    return answer_features.found_and_missed(read_pairs(table, task="sas"), [FeatureSet(features)], Prior())
 
 
 def found(table, features="light"):
@@ -62,7 +62,7 @@ def test_any_two_of_three_points_may_earn_full_marks():
     table = sheet([TILT, f"{TILT} {YEAR}", f"{TILT} {YEAR} {HEAT}"], worth=(1, 1, 1)).with_columns(
         max_points=2
     )
-    _, coverage = answer_features.read(load_pairs(table, task="sas").pairs, [FeatureSet("light")])
+    _, coverage = answer_features.read(read_pairs(table, task="sas"), [FeatureSet("light")], Prior())
     assert coverage == pytest.approx([0.5, 1, 1], abs=0.12)
 
 
@@ -88,7 +88,7 @@ def test_key_points_stand_beside_references_in_a_fit_and_in_its_file(answers, tm
 def test_evidence_costs_only_its_own_point():
     answers = [f"I do not know, sorry. I have no idea. {TILT}", "I do not know, sorry."]
     [features], coverage = answer_features.read(
-        load_pairs(sheet(answers), task="sas").pairs, [FeatureSet("light")]
+        read_pairs(sheet(answers), task="sas"), [FeatureSet("light")], Prior()
     )
     assert coverage == pytest.approx([1 / 3, 0], abs=0.1)
-    assert features.evidence["reason"].to_list() == ["", "gives no answer"]
+    assert features.evidence["reason"].to_list() == ["", "refusal"]

@@ -8,8 +8,8 @@ import stsjax
 from stsjax import Scorer
 from stsjax.errors import Notice
 from stsjax.fitting.standardizer import Standardizer
-from stsjax.scoring.repeats import sameness
-from stsjax.sheets.load import load_pairs
+from stsjax.grading.repeats import sameness
+from stsjax.sheets.load import read_pairs
 
 pytestmark = pytest.mark.filterwarnings("ignore::stsjax.errors.Notice")
 UNGUIDED = "no reference and no labels"
@@ -69,5 +69,5 @@ def test_a_column_that_a_row_lacks_is_taken_at_the_mean_of_the_others():
 
 def test_one_answer_to_two_questions_that_have_only_ids_is_not_the_same():
     table = pl.DataFrame({"question id": ["Q1", "Q2", "Q1"], "answer": "It rises"})
-    first, second, third = sameness(load_pairs(table, task="sas").pairs, [])
+    first, second, third = sameness(read_pairs(table, task="sas"), [])
     assert first == third != second

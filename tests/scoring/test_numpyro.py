@@ -17,8 +17,8 @@ from numpyro.infer.reparam import LocScaleReparam
 from numpyro.infer.util import log_density
 
 import stsjax
+from stsjax import storage
 from stsjax.model.hierarchy import ModelData, ModelSpec, hierarchy, unnormalised
-from stsjax.scoring import storage, tables
 from tests.inference import cases
 from tests.inference.test_against_nuts import z_scores
 from tests.release.cases import model_file
@@ -182,7 +182,7 @@ def test_the_groups_name_each_pairs_place(grader, answers):
     assert len(set(zip(observed["question"].values, answers.drop_nulls("label")["prompt"], strict=True))) == 4
     predicted = grader.predict(answers.drop_nulls("label"))["prediction"] / 5
     replicated = groups["posterior_predictive"]["label"].mean(["chain", "draw"])
-    by_rule = tables.read(grader.result_, answers.drop_nulls("label"), False).dataset.ends.any(axis=1)
+    by_rule = grader.result_.labelled.verdicts.any(axis=1)
     assert_allclose(replicated.clip(0, 1)[~by_rule], predicted.filter(~by_rule), atol=0.02)
     assert groups["prior_predictive"]["label"].sizes["pair"] == len(observed)
     assert grader.posterior_["observed_data"]["label"].equals(observed)

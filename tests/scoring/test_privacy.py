@@ -8,6 +8,7 @@ import pytest
 from safetensors.numpy import load_file
 
 import stsjax
+from stsjax.data.pairs import Pairs
 from stsjax.features.sets import FeatureSet, extract
 from stsjax.scoring.inputs import Inputs
 from stsjax.scoring.sketch import sketched
@@ -37,7 +38,7 @@ def test_case_59_no_stored_vector_is_wide_enough_to_hold_a_sum_of_word_vectors(s
 
 def test_case_59_without_the_question_a_stored_vector_does_not_match_its_own_answer(answers):
     pairs = answers.with_columns(task=pl.lit("sas"))
-    whole, _ = Inputs((FeatureSet("light"),), ()).read(pairs, [])
+    whole = Inputs((FeatureSet("light"),)).read(Pairs(pairs), project=False)
     stored = sketched(whole, pairs, 128).embedding
     guessed = sketched(whole, pairs.with_columns(prompt=pl.col("prompt") + "?"), 128).embedding
     assert np.abs(np.vecdot(stored, guessed)).max() < 4 / 128**0.5  # four standard deviations of chance
@@ -46,7 +47,7 @@ def test_case_59_without_the_question_a_stored_vector_does_not_match_its_own_ans
 def test_the_projection_keeps_the_angles_between_the_answers_to_a_question(answers):
     pairs = answers.with_columns(task=pl.lit("sas")).filter(pl.col("prompt") == pl.first("prompt"))
     whole = extract(pairs, FeatureSet("light")).embedding
-    stored = Inputs((FeatureSet("light"),), (), dimensions=128).read(pairs, [])[0].embedding
+    stored = Inputs((FeatureSet("light"),)).read(Pairs(pairs)).embedding
     assert np.sqrt(np.mean((stored @ stored.T - whole @ whole.T) ** 2)) < 1.5 / 128**0.5
 
 

@@ -9,10 +9,10 @@ from polars.testing import assert_frame_equal
 
 import stsjax
 from stsjax.errors import InputError, Notice
-from stsjax.experiments.retrieval import paraphrases
+from stsjax.experiments.pretraining.lists import paraphrases
 from stsjax.features import light
-from stsjax.scoring.search import search_of
-from stsjax.scoring.shortlist import NONE_OF_THESE, SOFTNESS, leads
+from stsjax.ranking.search import search_of
+from stsjax.ranking.shortlist import NONE_OF_THESE, SOFTNESS, leads
 
 FAQ, LABELLED, NEW = (
     pl.read_csv(Path(__file__).parents[1] / "faq" / f"{name}.csv") for name in ("faq", "labelled", "new")

@@ -1,7 +1,7 @@
 import polars as pl
 import pytest
 
-from stsjax.scoring.repeats import sameness
+from stsjax.grading.repeats import sameness
 
 
 @pytest.mark.parametrize(

@@ -2,11 +2,11 @@ import polars as pl
 import pytest
 
 from stsjax.errors import InputError, Notice
+from stsjax.sheets.chunk import Request
 from stsjax.sheets.files import read_table
 from stsjax.sheets.layouts import choose_layout
-from stsjax.sheets.load import load_pairs
+from stsjax.sheets.load import read_sheet
 from stsjax.sheets.ranking import to_ranking
-from stsjax.sheets.sheet import Request
 
 
 @pytest.fixture
@@ -33,12 +33,12 @@ def test_usual_names_are_found(choose, header, given, task, roles):
 
 
 def test_headers_that_mean_something_else_pass_through(load):
-    columns = load_pairs(load("Group,Task,Answer,Student answer,Points\n1,1,1,1,1\n")).sheet
+    columns = read_sheet(load("Group,Task,Answer,Student answer,Points\n1,1,1,1,1\n")).whole
     assert str(columns) == "text_a = 'Answer', text_b = 'Student answer', label = 'Points'"
 
 
 def test_a_task_column_counts_when_it_names_tasks(load):
-    assert load_pairs(load("text_a,text_b,Task\na,b,SAS\n")).sheet.roles["task"] == "Task"
+    assert read_sheet(load("text_a,text_b,Task\na,b,SAS\n")).whole.roles["task"] == "Task"
 
 
 def test_overrides_and_levels_match_in_any_case(choose):
@@ -73,7 +73,7 @@ def test_a_doubtful_mapping_is_a_question_to_the_user(choose, header, options, m
 def test_grades_survive_a_spreadsheet(load):
     text = "reference;answer;grade\nr;a;3,5\nr;b;4\u3000\nr;c;0\nr;;\n"
     table = load(text)
-    pairs = load_pairs(table).pairs["text_a", "text_b", "label"]
+    pairs = read_sheet(table).pairs.table["text_a", "text_b", "label"]
     assert pairs.rows() == [("r", "a", 3.5), ("r", "b", 4.0), ("r", "c", 0.0), ("r", "", None)]
     with pytest.raises(InputError, match="line 6, column 'grade': 'abc' is not a number"):
         load(text + "r;e;abc\n").numbers("grade")
@@ -110,17 +110,17 @@ def test_na_is_unlabelled_with_a_notice(load):
 def test_numeric_columns_need_no_text(load, tmp_path):
     pl.DataFrame({"Score": [0.1, 0.2], "label": [1.0, float("nan")]}).write_parquet(tmp_path / "in.parquet")
     for table in read_table(tmp_path / "in.parquet"), load("Score;label\n0,1;1\n0,2;\n"):
-        pairs = load_pairs(table, numeric=["score"], need_texts=False).pairs["score", "label"]
+        pairs = read_sheet(table, numeric=["score"], need_texts=False).pairs.table["score", "label"]
         assert pairs.to_dict(as_series=False) == {"score": [0.1, 0.2], "label": [1, None]}
     table = load("cosine,label\n,1\n")
     with pytest.raises(InputError, match="line 2, column 'cosine'"):
-        load_pairs(table, numeric=["cosine"], need_texts=False)
+        read_sheet(table, numeric=["cosine"], need_texts=False)
 
 
 def test_an_answer_without_its_reference_is_refused(load):
     table = load("reference,answer\nr,a\n,b\n")
     with pytest.raises(InputError, match="line 3, column 'reference': no reference"):
-        load_pairs(table)
+        read_sheet(table)
 
 
 def test_a_query_names_its_right_entry_by_id_or_text(load):

@@ -9,12 +9,14 @@ import polars as pl
 import pytest
 
 from stsjax.errors import InputError, Notice
+from stsjax.flags import Flag
 from stsjax.io.write import write_table
 from stsjax.sheets.labelling import to_label
 from stsjax.sheets.layouts.exports.reconcile import unrounded
-from stsjax.sheets.load import load_pairs, read_pairs
+from stsjax.sheets.load import read_pairs, read_sheet
 from stsjax.sheets.students import find_students
-from stsjax.sheets.uploads import PICTURE, UPLOAD, unread
+from stsjax.sheets.uploads import unread
+from stsjax.sheets.write_back import with_results
 from tests.sheets import quiz
 from tests.sheets.quiz import saved
 from tests.sheets.test_exports import GERMAN, changed, load_export
@@ -36,7 +38,7 @@ def rows_of(name):
 def case(name, key="key", **options):
     if name.startswith("moodle"):
         options["labels"], name = [CASES / f"{name}-grades.csv"], f"{name}-responses"
-    return load_pairs(CASES / f"{name}.csv", key=CASES / f"{key}.csv", **options).sheet
+    return read_sheet(CASES / f"{name}.csv", key=CASES / f"{key}.csv", **options).whole
 
 
 def full_marks(sheet):
@@ -55,7 +57,7 @@ def graded(sheet, name):
     grades = full_marks(sheet)
     source = pl.Series(["model" if label is None else "given" for label in sheet.pairs["label"]])
     results = pl.DataFrame({"prediction": grades, "lower": grades, "upper": grades, "source": source})
-    write_table(sheet.with_results(results, grades), name, inputs=[])
+    write_table(with_results(sheet, results, grades), name, inputs=[])
     return name
 
 
@@ -98,13 +100,13 @@ def test_case_46_unrounded_maxima_are_recovered(weights):
 def test_case_46_a_total_that_moodle_has_is_kept():
     grades = changed(rows_of("moodle-rescaled-grades"), 7, {2: "5.00"})
     grades[3][8:] = ["0.83"] * 6
-    sheet = load_pairs(CASES / "moodle-rescaled-responses.csv", labels=[saved(grades)]).sheet
+    sheet = read_sheet(CASES / "moodle-rescaled-responses.csv", labels=[saved(grades)]).whole
     assert totals(sheet)[2] == 5
 
 
 def test_case_46_and_50_a_negative_mark_counts_and_no_total_is_negative():
     responses, grades = CASES / "moodle-negative-responses.csv", rows_of("moodle-negative-grades")
-    sheet = load_pairs(responses, labels=[saved(changed(grades, 8, {3: "5.00"}))]).sheet
+    sheet = read_sheet(responses, labels=[saved(changed(grades, 8, {3: "5.00"}))]).whole
     with pytest.warns(Notice, match="from 0 to 10"):
         assert totals(sheet)[2:4] == [0, 3.75]
 
@@ -113,21 +115,21 @@ def test_case_46_and_50_a_negative_mark_counts_and_no_total_is_negative():
 def test_case_47_fudge_points_count(score, total):
     rows = changed(rows_of("canvas-fudge"), "score", {0: score})
     with pytest.warns(Notice, match=r"fudge points.*\+3 in line 4"):
-        assert totals(load_pairs(saved(rows), zeros_are_grades=True).sheet)[:4] == [total, 3, 4, 1]
+        assert totals(read_sheet(saved(rows), zeros_are_grades=True).whole)[:4] == [total, 3, 4, 1]
 
 
 def test_case_47_a_gap_that_may_be_fudge_points_or_a_typed_mark_is_asked_about():
     path = saved(changed(rows_of("canvas-fudge"), "score", {0: "1.0"}))
     with pytest.raises(InputError, match=r"line 2.*total is 1.*add up to 3.*export_total="):
-        load_pairs(path, zeros_are_grades=True)
+        read_sheet(path, zeros_are_grades=True)
     for column, first in [("", [3, 3, 1]), ("score", [1, 3, 4])]:
-        sheet = load_pairs(path, zeros_are_grades=True, columns={"export_total": column}).sheet
+        sheet = read_sheet(path, zeros_are_grades=True, columns={"export_total": column}).whole
         assert totals(sheet)[:3] == first
 
 
 def test_case_47_a_deleted_mark_is_not_taken_for_fudge_points():
     with pytest.raises(InputError, match=r"line 2.*total is 3.*add up to 1.*export_total="):
-        load_pairs(saved(changed(rows_of("canvas-fudge"), "2.0", {0: ""})))
+        read_sheet(saved(changed(rows_of("canvas-fudge"), "2.0", {0: ""})))
 
 
 @pytest.mark.parametrize("name", ["moodle-lettered", "moodle-parts"])
@@ -144,8 +146,8 @@ def test_case_47_in_any_language(language, numbers):
         return [[a[:-2] + names.get(a[-2:], a[-2:]) + b + c for a, b, c in parts], *rows[1:]]
 
     grades = saved(renumbered(quiz.moodle_grades(*language)), "plain-grades.csv")
-    sheet = load_pairs(saved(renumbered(quiz.moodle_responses(*language))), labels=[grades]).sheet
-    assert totals(sheet) == totals(load_export("Moodle").sheet)
+    sheet = read_sheet(saved(renumbered(quiz.moodle_responses(*language))), labels=[grades]).whole
+    assert totals(sheet) == totals(load_export("Moodle").whole)
 
 
 def test_case_47_questions_titled_by_numbers_count():
@@ -169,9 +171,9 @@ def test_case_47_a_lost_question_stops_the_totals():
     responses = saved([row[:-3] for row in rows_of("moodle-lettered-responses")])
     grades = saved([row[:-1] for row in rows_of("moodle-lettered-grades")], "plain-grades.csv")
     with pytest.raises(InputError, match=r"out of 10.*worth 7\b"):
-        totals(load_pairs(responses, labels=[grades]).sheet)
+        totals(read_sheet(responses, labels=[grades]).whole)
     with pytest.raises(InputError, match=r"7101.*not followed by their marks"):
-        load_pairs(saved(changed(rows_of("canvas-fudge"), "1.0", {-1: "mark"})))
+        read_sheet(saved(changed(rows_of("canvas-fudge"), "1.0", {-1: "mark"})))
 
 
 @pytest.mark.parametrize("name", ["out.csv", "out.xlsx", "out.jsonl", "out.parquet"])
@@ -189,13 +191,13 @@ def test_case_47_a_lost_question_stops_the_totals():
 )
 def test_case_47_and_52_an_output_gives_the_same_labels_and_totals(export, options, name):
     sheet = case(export, **options)
-    again = load_pairs(graded(sheet, name), key=CASES / f"{options.get('key', 'key')}.csv").sheet
+    again = read_sheet(graded(sheet, name), key=CASES / f"{options.get('key', 'key')}.csv").whole
     assert again.pairs["label"].equals(sheet.pairs["label"]) and totals(again) == totals(sheet)
 
 
 def test_case_52_a_mark_given_in_moodle_since_wins_over_the_prediction():
     newer = saved(changed(rows_of("moodle-cloze-grades"), 8, {6: "1.00"}))
-    sheet = load_pairs(graded(case("moodle-cloze"), "out.csv"), labels=[newer]).sheet
+    sheet = read_sheet(graded(case("moodle-cloze"), "out.csv"), labels=[newer]).whole
     assert sheet.pairs["label"][5:8].to_list() == [0, 1, None]
     assert read_pairs(graded(sheet, "again.csv"))["label"][5:8].to_list() == [0, 1, None]
 
@@ -208,31 +210,31 @@ def test_case_48_a_skipped_question_is_worth_nothing():
 
 def test_case_49_an_upload_is_not_read():
     pairs = case("moodle-upload").pairs
-    assert unread(pairs).to_list() == [None, UPLOAD] * 10 and set(pairs["text_b"][1::2]) == {""}
+    assert unread(pairs).to_list() == [None, Flag.UPLOAD] * 10 and set(pairs["text_b"][1::2]) == {""}
 
 
 @pytest.mark.parametrize(
     ("answers", "reasons"),
     [
-        (["my gland.heif", "scan.tiff", "a.psd", "b.svg"], [UPLOAD] * 4),
-        (["Essay final.docx", "It cools.So we do"], [UPLOAD, None]),
-        (["See the drawing.Anhänge: bild.png (1,2 MB)"], [UPLOAD]),
+        (["my gland.heif", "scan.tiff", "a.psd", "b.svg"], [Flag.UPLOAD] * 4),
+        (["Essay final.docx", "It cools.So we do"], [Flag.UPLOAD, None]),
+        (["See the drawing.Anhänge: bild.png (1,2 MB)"], [Flag.UPLOAD]),
         (
             ['<p><img src="/files/7" alt="a > b"></p>', '<p>It cools <img src="/files/7"></p>'],
-            [PICTURE, None],
+            [Flag.PICTURE, None],
         ),
         (['<p><img class="equation_image" src="/x" data-equation-content="x^2"></p>'], [None]),
     ],
 )
 def test_case_49_other_uploads_and_pictures(answers, reasons):
-    pairs = load_export("Canvas", rows=changed(quiz.canvas(), 9, dict(enumerate(answers)))).pairs
+    pairs = load_export("Canvas", rows=changed(quiz.canvas(), 9, dict(enumerate(answers)))).pairs.table
     assert unread(pairs)[::2][: len(answers)].to_list() == reasons
 
 
 def test_case_49_a_file_name_may_be_the_answer():
     rows = changed(quiz.canvas(), 9, dict.fromkeys(range(5), "setup.py"))
     key = saved(changed(quiz.KEY, "Reference", {0: "pyproject.toml"}), "plain-names.csv")
-    assert unread(load_export("Canvas", rows=rows, key=key).pairs).count() == 0
+    assert unread(load_export("Canvas", rows=rows, key=key).pairs.table).count() == 0
 
 
 @pytest.mark.parametrize("tool", ["Canvas", "Canvas New Quizzes"])
@@ -240,7 +242,7 @@ def test_case_50_headers_that_pandas_renamed(tool):
     rows = quiz.new_quizzes() if "New" in tool else changed(changed(quiz.canvas(), 8, {-1: 5}), 10, {-1: 5})
     expected = load_export(tool, rows=rows)
     pd.read_csv("plain.csv").to_csv("pandas.csv")
-    assert load_pairs("pandas.csv", key="plain-key.csv").pairs.equals(expected.pairs)
+    assert read_sheet("pandas.csv", key="plain-key.csv").pairs.table.equals(expected.pairs.table)
     assert case("canvas-via-pandas").pairs["max_points"].to_list() == [2] * 80
 
 
@@ -257,22 +259,22 @@ def test_case_50_attempts_that_differ_stop_the_totals(name):
 
 def test_case_50_the_latest_attempt_goes_by_its_time_and_not_its_row():
     header, *rows = changed(rows_of("canvas-attempts"), "score", {40: "0.0"})
-    assert totals(load_pairs(saved([header, *reversed(rows)])).sheet, "latest")[0] == 4
+    assert totals(read_sheet(saved([header, *reversed(rows)])).whole, "latest")[0] == 4
     doubtful = changed([header, *rows], "submitted", {0: "3/4/26 10:00", 40: "4/3/26 10:00"})
     with pytest.raises(InputError, match="which of these attempts came first"):
-        find_students(load_pairs(saved(doubtful)).sheet, "latest")
+        find_students(read_sheet(saved(doubtful)).whole, "latest")
 
 
 @pytest.mark.parametrize("columns", [{}, {"total": "Quiz 3"}])
 def test_blackboards_totals_need_the_header_with_the_id(columns):
     with pytest.raises(InputError, match=r"Work Offline.*--column total="):
-        find_students(load_export("Blackboard", columns=columns).sheet)
+        find_students(load_export("Blackboard", columns=columns).whole)
 
 
 @pytest.mark.parametrize("tool", ["Blackboard", "Canvas"])
 def test_totals_under_the_gradebooks_header_have_no_bounds(tool):
     header = "Quiz 3 [Total Pts: 8] |664617"
-    students = find_students(load_export(tool, columns={"total": header}).sheet)
+    students = find_students(load_export(tool, columns={"total": header}).whole)
     table = students.table(pl.DataFrame(dict.fromkeys(["total", "lower", "upper"], [1.0] * 6)))
     assert table.cells.columns[-1] == header and not {"lower", "upper"} & set(table.cells.columns)
 

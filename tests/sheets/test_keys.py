@@ -6,7 +6,7 @@ import pytest
 from stsjax.data import key_points
 from stsjax.data.key_points import KeyPoint
 from stsjax.errors import InputError, Notice
-from stsjax.sheets.load import load_pairs, read_pairs
+from stsjax.sheets.load import read_pairs, read_sheet
 
 ANSWERS = [["Name", "Q1", "Q2"], ["Al", "a pile", "a line"]]
 RUN_ON = [["Q#", "Answer"], [1, "LIFO", "last in first out", "newest leaves first", "a pile"], [2, "FIFO"]]
@@ -141,8 +141,8 @@ def test_a_key_may_lack_some_references_or_all(save, answers):
 )
 def test_a_long_sheet_may_lack_references(save, text):
     with pytest.warns(Notice, match="no reference for the question"):
-        loaded = load_pairs(save(text))
-    assert loaded.pairs["text_a"][0] == "" and "2 questions" in str(loaded)
+        loaded = read_sheet(save(text))
+    assert loaded.pairs.table["text_a"][0] == "" and "2 questions" in str(loaded)
 
 
 @pytest.mark.parametrize("last", ["Why?,,b", ",,Total"])

@@ -1,8 +1,9 @@
 import pytest
 
 from stsjax.errors import InputError, Notice
-from stsjax.sheets.load import LoadedPairs, load_pairs
-from stsjax.sheets.sheet import Request
+from stsjax.sheets.chunk import Request
+from stsjax.sheets.load import read_sheet
+from stsjax.sheets.sheet import Sheet
 from tests.io.chunks import read_chunks
 
 SHEET = """id,Name,Reference,Answer,Grade
@@ -21,8 +22,8 @@ def merge(save, load):
 
     def merge(*texts):
         files = [load(text, f"{number}.csv") for number, text in enumerate(texts)]
-        loaded = LoadedPairs(lambda: read_chunks(path, 2), Request(), labels=files)
-        return [label for sheet in loaded.sheets() for label in sheet.pairs["label"]]
+        loaded = Sheet(lambda: read_chunks(path, 2), Request(labels=files))
+        return [label for chunk in loaded.chunks() for label in chunk.pairs["label"]]
 
     return merge
 
@@ -69,5 +70,5 @@ def test_rows_of_a_wide_sheet_may_come_back_wide(load):
     key = load("Question,Reference\n1,a stack\n2,a queue\n", "key.csv")
     sheet = load("Name,Q1,Q1 points,Q2,Q2 points\nAda,a,,b,\nBen,a,,c,\n")
     returned = load("Name,Q1,Q1 points,Q2,Q2 points\nBen,a,2,c,1\n", "labels.csv")
-    merged = load_pairs(sheet, key=key, labels=[returned])
-    assert merged.pairs["label"].to_list() == [None, None, 2, 1]
+    merged = read_sheet(sheet, key=key, labels=[returned])
+    assert merged.pairs.table["label"].to_list() == [None, None, 2, 1]

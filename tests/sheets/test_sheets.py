@@ -3,7 +3,8 @@ import pytest
 
 from stsjax.errors import InputError, Notice
 from stsjax.io.write import write_table
-from stsjax.sheets.load import load_pairs
+from stsjax.sheets.load import read_sheet
+from stsjax.sheets.write_back import with_results
 
 KEY = """Question,Question text,Reference,Reference 2,Max points
 1,What is a stack?,LIFO,last in first out,5
@@ -13,7 +14,7 @@ KEY = """Question,Question text,Reference,Reference 2,Max points
 
 
 def join_key(table, key, **options):
-    return load_pairs(table, key=key, **options).sheet
+    return read_sheet(table, key=key, **options).whole
 
 
 @pytest.fixture
@@ -51,7 +52,7 @@ def test_results_go_back_into_the_wide_shape(load, key, tmp_path):
     with pytest.warns(Notice, match="not read as grades: 'Score'"):
         sheet = join_key(load("Name;Q1;Q1 points;Q2;Score\nAl;pile;4,0;line;9\nBo;heap;;row;\n"), key)
     assert str(sheet).startswith("answers in 'Q1' graded in 'Q1 points', 'Q2'; in the key")
-    table = sheet.with_results(pl.DataFrame({"review": ["a", "b", "c", None]}), grades=[1, 1.5, 2.5, 0])
+    table = with_results(sheet, pl.DataFrame({"review": ["a", "b", "c", None]}), grades=[1, 1.5, 2.5, 0])
     write_table(table, tmp_path / "out.csv", inputs=[])
     assert (tmp_path / "out.csv").read_text().splitlines() == [
         "Name;Q1;Q1 points;Q2;Score;Q2 grade;Q1 review;Q2 review",
@@ -63,7 +64,7 @@ def test_results_go_back_into_the_wide_shape(load, key, tmp_path):
 def test_a_long_sheet_names_its_questions_by_id_or_text(load, key):
     sheet = join_key(load("Question,Answer,Grade\nQ2,line,1\nwhat is a stack,pile,\n"), key)
     assert sheet.pairs.select("question", "text_b", "label").rows() == [("2", "line", 1), ("1", "pile", None)]
-    table = sheet.with_results(pl.DataFrame({"prediction": [1.5, 3.0]}), grades=[1.5, 3])
+    table = with_results(sheet, pl.DataFrame({"prediction": [1.5, 3.0]}), grades=[1.5, 3])
     assert table.cells.select("Grade", "prediction").rows() == [("1", 1.5), ("3", 3.0)]
 
 
@@ -115,9 +116,9 @@ def test_a_forgotten_level_does_not_merge_questions(load):
 def test_a_long_sheet_may_hold_its_own_maximum_points(load):
     table = load("Question,Reference,Response,Points,Out of\n1,LIFO,pile,4,10\n2,FIFO,line,,2\n")
     key, off = load("Question,Reference\n1,LIFO\n2,FIFO\n", "key.csv"), {"max_points": ""}
-    assert load_pairs(table).pairs["max_points"].to_list() == [10, 2]
+    assert read_sheet(table).pairs.table["max_points"].to_list() == [10, 2]
     assert join_key(table, key).pairs["max_points"].to_list() == [10, 2]
-    assert "max_points" not in load_pairs(table, columns=off).sheet.roles
+    assert "max_points" not in read_sheet(table, columns=off).whole.roles
     assert join_key(table, key, columns=off).pairs["max_points"].to_list() == [None, None]
 
 

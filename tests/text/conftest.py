@@ -3,5 +3,5 @@ import pytest
 
 @pytest.fixture
 def no_extra(monkeypatch):
-    """As if sentence-transformers were not installed."""
+    """Make sentence-transformers appear not to be installed."""
     monkeypatch.setattr("stsjax.text.encoders.engines.find_spec", lambda name: None)

@@ -4,7 +4,7 @@ from stsjax.text.encoder import ModelDownloadError
 
 
 def downloaded(load, model):
-    """`load(model)`. The test is skipped if the hub is out of reach, and fails on any other error."""
+    """Return `load(model)`, or skip the test if the model is not cached and the hub cannot be reached."""
     try:
         return load(model)
     except ModelDownloadError as error:

@@ -1,4 +1,4 @@
-"""All that reads a user's text by rule, for the property test and for `scripts/fuzz_readers.py`."""
+"""This module runs every rule-based text parser, for the property test and `scripts/fuzz_readers.py`."""
 
 from stsjax.features import terms, values
 from stsjax.features.rules import copies

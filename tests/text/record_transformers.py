@@ -1,4 +1,4 @@
-"""Store what `transformers` gives for a tiny model of each family, to judge the JAX code by.
+"""Record the outputs of `transformers` for a tiny model of each family, as a reference for the JAX code.
 
 In an environment that has torch, transformers and scipy, and needs no stsjax:
 
@@ -24,11 +24,12 @@ PAIRS = [("a b", "c"), ("d e f " * 25, "g h")]
 def save(folder, family, activation):
     if family == "distilbert":
         return save_model(folder, family, activation=activation)
-    return save_model(folder, family, hidden_act=activation, layer_norm_eps=1e-3)  # large enough to show
+    # This epsilon is large enough to affect the results.
+    return save_model(folder, family, hidden_act=activation, layer_norm_eps=1e-3)
 
 
 def outputs(folder, family):
-    """The states of TEXT's last word after each layer, the mean of its last states, and the pairs' logits."""
+    """Return the states of TEXT's last word in each layer, its mean final state, and the pairs' logits."""
     import torch
     from transformers import AutoModelForSequenceClassification
 

@@ -66,7 +66,7 @@ def test_weights_in_bfloat16_are_read(tmp_path):
 def test_the_default_encoder_equals_sentence_transformers():
     encoder = downloaded(load_encoder, DEFAULT_ENCODER)
     encoded = encoder.encode(["A man is playing a guitar.", "Le café est fermé 😀", ""])
-    # From sentence-transformers 6.3.0.
+    # The expected values were computed by sentence-transformers 6.3.0.
     golden = [
         [0.021664, -0.004864, -0.009649, -0.063401],
         [-0.00213, 0.002038, 0.036979, 0.019456],
@@ -192,8 +192,8 @@ def test_the_spans_of_robertas_pieces_are_trimmed_once(tmp_path):
     tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
     tokenizer.post_processor = processors.RobertaProcessing(("</s>", 2), ("<s>", 0), add_prefix_space=False)
     tokenizer.save(str(tmp_path / "tokenizer.json"))
-    for as_released, pieces in [(False, ["it", "takes", "4"]), (True, ["it", "akes", ""])]:
-        [encoded] = load_encoder(model, as_released).encode([text])
+    for version_1, pieces in [(False, ["it", "takes", "4"]), (True, ["it", "akes", ""])]:
+        [encoded] = load_encoder(model, version_1).encode([text])
         assert [text[start:end] for start, end in encoded.spans] == pieces
 
 

@@ -1,4 +1,4 @@
-"""Finding and downloading models, against a stand-in for the hub's two calls that fills a real cache."""
+"""These tests find and download models from a fake hub, whose two functions fill a real cache."""
 
 import shutil
 from fnmatch import fnmatch

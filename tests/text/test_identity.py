@@ -1,4 +1,4 @@
-"""An encoder's identity follows what it computes, and not how its files are written."""
+"""An encoder's identity depends on what it computes, and not on how its files are written."""
 
 import json
 import shutil
@@ -20,7 +20,7 @@ RELEASED_CHECKSUM = "948db25f6b27afb49cb39555ff1cc300462aa60967ead1691b4c459fb8a
 
 @pytest.fixture
 def folder(tmp_path):
-    """A tiny model, with its settings where sentence-transformers 2 puts them."""
+    """Save a tiny model, with its settings in the layout of sentence-transformers 2."""
     save_model(tmp_path)
     write_json(tmp_path / "modules.json", [{"type": "sentence_transformers.models.Pooling"}])
     write_json(tmp_path / "1_Pooling/config.json", {"pooling_mode_mean_tokens": True})

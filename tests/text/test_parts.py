@@ -1,4 +1,4 @@
-"""Cutting an answer into the parts that may each make a point."""
+"""These tests cover splitting an answer into sentences and list items."""
 
 import pytest
 
@@ -40,6 +40,6 @@ def test_a_list_gives_its_short_items():
 def test_a_run_on_sentence_is_cut_into_pieces_that_lose_no_phrase(length):
     words = [f"w{number}" for number in range(length)]
     found = parts.pieces(" ".join(words))
-    assert max(len(piece.split()) for piece in found) == parts.LONGEST_SENTENCE // 2
+    assert max(len(piece.split()) for piece in found) == parts.MAX_SENTENCE_WORDS // 2
     for start in range(length - 8):
         assert any(" ".join(words[start : start + 9]) in piece for piece in found)

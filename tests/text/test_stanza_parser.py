@@ -1,4 +1,4 @@
-"""The real Stanza, on a pipeline small enough to train here. It proves the wiring, not the parses."""
+"""These tests run Stanza on a tiny pipeline that they train. They check the integration, not accuracy."""
 
 import hashlib
 import json
@@ -38,7 +38,7 @@ def conllu(subject, verb, thing):
 
 @pytest.fixture(scope="module")
 def models(tmp_path_factory):
-    """A folder laid out as `stanza.download` leaves it."""
+    """Train tiny models, and return a folder with the layout that `stanza.download` creates."""
     pytest.importorskip("stanza", reason="needs Stanza: pip install 'stsjax[stanza]'")
     from stanza.models import lemmatizer, parser, tagger, tokenizer
     from stanza.utils.datasets import prepare_tokenizer_data
@@ -162,14 +162,11 @@ def test_without_stanza_the_error_says_how_to_install_it(monkeypatch):
         analyse(["dogs"], "stanza")
 
 
-def test_each_release_of_stanza_has_its_own_models_and_the_first_adopts_the_unversioned_ones(
-    tmp_path, monkeypatch
-):
+def test_each_minor_version_of_stanza_has_its_own_models(tmp_path, monkeypatch):
     monkeypatch.setenv("STSJAX_CACHE", str(tmp_path))
     monkeypatch.setattr(stanza_parser, "_download", lambda folder: folder.mkdir())
-    (tmp_path / "stanza/en").mkdir(parents=True)
     for release in ("1.10.0", "1.10.1", "1.11.0"):
         monkeypatch.setattr(stanza_parser, "version", lambda _, release=release: release)
         stanza_parser._default_folder()
     found = sorted(path.relative_to(tmp_path).as_posix() for path in tmp_path.rglob("*"))
-    assert found == ["stanza-1.10", "stanza-1.10/en", "stanza-1.11"]
+    assert found == ["stanza-1.10", "stanza-1.11"]

@@ -1,4 +1,4 @@
-"""With the extra installed: models that it runs, and the settings of those that JAX runs, judged by it."""
+"""These tests compare both the PyTorch and the JAX models with sentence-transformers, if it is installed."""
 
 import json
 
@@ -20,7 +20,7 @@ TEXTS = ["a b c", "", "d e f g h i j"]
 
 
 def save_transformer(folder, kind, model_type, **config):
-    """A random model that `transformers` builds, with the tiny models' tokeniser."""
+    """Build a random model with `transformers`, and save it with the tiny models' tokeniser."""
     save_model(folder)
     special = {"pad_token": "[PAD]", "unk_token": "[UNK]", "sep_token": "[SEP]", "model_max_length": 32}
     transformers.PreTrainedTokenizerFast(

@@ -1,4 +1,4 @@
-"""Small random models of each family, saved as their authors would, and a plain forward pass to judge by."""
+"""This module saves small random models of each family, and has a simple reference forward pass."""
 
 import json
 
@@ -43,7 +43,7 @@ def write_json(path, content):
 
 
 def save_model(folder, family="bert", seed=0, labels=("x",), **config):
-    """A model with a classifier head, which serves as an encoder and as a cross-encoder."""
+    """Save a model with a classifier head, so that it can be loaded as an encoder or a cross-encoder."""
     model_type, family = family, family.removeprefix("xlm-")  # XLM-R's tensors have RoBERTa's names
     rng, square = np.random.default_rng(seed), (HIDDEN, HIDDEN)
     shapes = {f"{family}.embeddings.LayerNorm": (HIDDEN,)}
@@ -85,7 +85,7 @@ def save_model(folder, family="bert", seed=0, labels=("x",), **config):
 
 
 def forward(folder, family, *texts):
-    """One sequence's states after each layer, and its logit, in float64 and with no padding."""
+    """Return one sequence's states after each layer, and its logit, in float64 and with no padding."""
     family = family.removeprefix("xlm-")
     tensors = {name: x.astype(float) for name, x in load_file(folder / "model.safetensors").items()}
     pieces = Tokenizer.from_file(str(folder / "tokenizer.json")).encode(*texts)

@@ -1,1 +1,1 @@
-"""`stsjax run`: the only package that imports Hydra."""
+"""This package implements `stsjax run`. It is the only package that imports Hydra."""

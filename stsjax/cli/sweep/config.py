@@ -1,4 +1,4 @@
-"""From Hydra's grammar to typed settings. No `DictConfig` gets further than the command line."""
+"""This module turns Hydra's overrides into typed settings, so that no `DictConfig` leaves this package."""
 
 import hashlib
 from collections.abc import Iterator, Sequence
@@ -32,14 +32,14 @@ def register() -> None:
 
 
 def expanded(overrides: Sequence[str], search: str | None = None) -> list[list[str]]:
-    """The overrides of each job of a sweep, whether the command or `hydra.sweeper.params` spans it."""
+    """Return each job's overrides, for a sweep given by the command or by `hydra.sweeper.params`."""
     first = composed([choices[0] for choices in _choices(overrides)], search)
     preset = [f"{key}={values}" for key, values in (first.hydra.sweeper.get("params") or {}).items()]
     return [list(job) for job in product(*_choices([*preset, *overrides]))]
 
 
 def composed(overrides: Sequence[str], search: str | None = None) -> DictConfig:
-    """The config with its `hydra` node. `search` is a folder of the user's own configs."""
+    """Compose the config, with its `hydra` node. `search` is a folder of the user's own configs."""
     if search and not Path(search).is_dir():
         raise InputError(f"There is no folder {search}. Give --config-dir the folder of your own configs.")
     extra = [f"hydra.searchpath=[{quoted(f'file://{Path(search).resolve()}')}]"] if search else []
@@ -47,7 +47,7 @@ def composed(overrides: Sequence[str], search: str | None = None) -> DictConfig:
         for override in OverridesParser.create().parse_overrides(list(overrides)):
             key = override.key_or_group
             if key.startswith(OPEN_KEYS):
-                if override.type == OverrideType.CHANGE and not search:  # own configs may have it
+                if override.type == OverrideType.CHANGE and not search:  # The user's configs may define it.
                     raise InputError(f"{key} is a new key, which needs a plus. Write +{override.input_line}.")
             elif not key.startswith(("hydra", "sampler.kernel.")):
                 check_choice("key", key, _keys(RunSettings))
@@ -66,13 +66,13 @@ def typed(config: DictConfig) -> RunSettings:
 
 
 def quoted(text: str) -> str:
-    """Any text as an override's value."""
+    """Quote any text, so that it can be the value of an override."""
     return "'" + text.replace("'", "\\'").replace("${", "\\${") + "'"
 
 
 @contextmanager
 def explained() -> Iterator[None]:
-    """Turn Hydra's errors, which run to many lines, into one."""
+    """Turn Hydra's errors, which run to many lines, into an `InputError` of one line."""
     try:
         yield
     except MissingConfigException as error:
@@ -90,7 +90,7 @@ def explained() -> Iterator[None]:
 
 
 def _choices(overrides: Sequence[str]) -> list[list[str]]:
-    """For each key, the overrides that a job may get. Of two for one key, the later counts."""
+    """Return, for each key, the overrides that a job may get. If a key is given twice, the later counts."""
     choices = {}
     with explained(), initialize_config_dir(str(FOLDER), version_base="1.3"):
         parser = OverridesParser.create(GlobalHydra.instance().config_loader())

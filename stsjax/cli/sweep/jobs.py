@@ -1,4 +1,4 @@
-"""One job of `stsjax run`, in whichever process the launcher gives it."""
+"""This module runs one job of `stsjax run`, in whichever process the launcher gives it."""
 
 import traceback
 from pathlib import Path
@@ -7,16 +7,17 @@ from hydra.core.hydra_config import HydraConfig
 from hydra.types import RunMode
 from omegaconf import DictConfig
 
-from stsjax.cli import run_folder, terminal
+from stsjax.cli import tables, terminal
 from stsjax.cli.runtime import set_up_jax
 from stsjax.cli.sweep import config
 from stsjax.errors import InputError
 from stsjax.experiments.settings import RunSettings
 from stsjax.io import run_files
+from stsjax.runs import folder as run_folder
 
 
 def job(raw: DictConfig) -> None:
-    """Leave a result or an error in the job's folder. In a sweep, keep a result that still holds."""
+    """Write a result or an error to the job's folder. In a sweep, keep a result that is up to date."""
     hydra = HydraConfig.get()
     folder, sweep = Path(hydra.runtime.output_dir), hydra.mode == RunMode.MULTIRUN
     try:
@@ -43,4 +44,4 @@ def _work(settings: RunSettings, folder: Path, sweep: bool, notices: list[str]) 
     results.provenance["notes"] += notices
     run_folder.write(folder, results, experiment.digest)
     if not sweep:
-        run_folder.show(folder)
+        tables.show_run(folder)

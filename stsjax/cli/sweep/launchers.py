@@ -10,13 +10,13 @@ from stsjax.cli.sweep import process, slurm
 
 
 def chosen(launcher: DictConfig) -> bool:
-    """Whether the user named a launcher. Hydra heeds one only in a sweep."""
+    """Return whether the user named a launcher. Hydra uses a launcher only in a sweep."""
     return not launcher._target_.endswith("BasicLauncher")
 
 
 @contextmanager
 def ready(launcher: DictConfig, devices: set[str]) -> Iterator[None]:
-    """Set JAX up here. If no job needs a GPU, keep the workers that start in the block off it too."""
+    """Check the devices and set up JAX. If no job needs a GPU, keep workers started in the block off it."""
     queued = slurm.launches(launcher)
     if queued:
         slurm.check(launcher, devices)
@@ -34,5 +34,5 @@ def ready(launcher: DictConfig, devices: set[str]) -> Iterator[None]:
 
 
 def elsewhere(launcher: DictConfig) -> set[str]:
-    """The devices that only the jobs can use: a login node seldom has a GPU."""
+    """Return the devices that only the jobs can use, since a login node seldom has a GPU."""
     return {"gpu"} if slurm.launches(launcher) else set()

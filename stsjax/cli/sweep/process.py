@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 @contextmanager
 def argv(arguments: Sequence[str]) -> Iterator[None]:
-    """Within the block, `sys.argv` is `arguments`."""
+    """Set `sys.argv` to `arguments` within the block."""
     before, sys.argv = sys.argv, list(arguments)
     try:
         yield

@@ -14,14 +14,14 @@ from stsjax.cli.sweep import config, jobs
 
 
 def subfolder(job: DictConfig, number: int) -> str:
-    """Where in the sweep's folder Hydra puts the job that has this number."""
+    """Return the subfolder of the sweep in which Hydra puts the job that has this number."""
     job.hydra.job.num = job.hydra.job.id = number
     with config.explained():
         return str(job.hydra.sweep.subdir)
 
 
 def launch(sweep: DictConfig, missing: Mapping[str, Sequence[str]]) -> None:
-    """Give the launcher of `sweep` each job's overrides. The job writes to the subfolder that is its key."""
+    """Launch the `missing` jobs, which map each subfolder to its overrides, with the sweep's launcher."""
     configure_log(sweep.hydra.hydra_logging, sweep.hydra.verbose)
     with initialize_config_dir(str(config.FOLDER), version_base="1.3"):
         context = HydraContext(GlobalHydra.instance().config_loader(), Callbacks(sweep))

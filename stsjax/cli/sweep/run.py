@@ -1,4 +1,4 @@
-"""`stsjax run`: check every job, compute its features, then let Hydra launch it."""
+"""This module checks every job of `stsjax run`, computes its features, and lets Hydra launch it."""
 
 import argparse
 import re
@@ -9,10 +9,12 @@ from pathlib import Path
 import hydra
 from hydra.types import RunMode
 
-from stsjax.cli import run_folder, sweeps, terminal
+from stsjax.cli import tables, terminal
 from stsjax.cli.sweep import config, jobs, launchers, process, resume, slurm
 from stsjax.errors import InputError
 from stsjax.io import run_files
+from stsjax.runs import folder as run_folder
+from stsjax.runs import sweeps
 
 
 def run(arguments: Sequence[str]) -> int:
@@ -41,7 +43,7 @@ def run(arguments: Sequence[str]) -> int:
             "A comma makes a sweep. Add -m, or write a list in brackets, as in train_sizes=[20,75]."
         )
     subfolders = [resume.subfolder(job, number) for number, job in enumerate(configs)]
-    own.overrides.task = _of_task(args.overrides)
+    own.overrides.task = _task_overrides(args.overrides)
     with config.explained():
         folder = Path(own.sweep.dir if sweep else own.run.dir).absolute()
     for job in settings:
@@ -80,7 +82,7 @@ def _sweep(folder: Path, launch: Callable[[], None]) -> int:
             terminal.say(f"stsjax: the launcher stopped: {error}")
     count = sweeps.gather(folder)
     if count.finished:
-        run_folder.show(folder)
+        tables.show_run(folder)
     if count.missing:
         terminal.say(f"stsjax: {count} Repeat the command to run only those.")
     return int(count.missing > 0)
@@ -88,15 +90,15 @@ def _sweep(folder: Path, launch: Callable[[], None]) -> int:
 
 def _resume(missing: Mapping[str, Sequence[str]], overrides: Sequence[str], search: str | None) -> None:
     sweep = config.composed([*overrides, "hydra.mode=MULTIRUN"], search)
-    resume.launch(sweep, {subfolder: _of_task(own) for subfolder, own in missing.items()})
+    resume.launch(sweep, {subfolder: _task_overrides(own) for subfolder, own in missing.items()})
 
 
-def _of_task(overrides: Sequence[str]) -> list[str]:
+def _task_overrides(overrides: Sequence[str]) -> list[str]:
     return [override for override in overrides if not override.lstrip("+~").startswith("hydra")]
 
 
 def _launch(arguments: Sequence[str]) -> None:
-    """Hydra reads the process's own arguments, and hides exceptions unless it is told not to."""
+    """Run Hydra on these arguments. It reads them from `sys.argv`, and must be told to raise its errors."""
     # Hydra's parser takes the overrides only as one unbroken run, so they go before the options.
     ordered = sorted(
         arguments, key=lambda argument: argument.startswith("-") or not re.search("^~|=", argument)

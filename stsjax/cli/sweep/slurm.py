@@ -1,4 +1,4 @@
-"""What Slurm's launchers need: requests that go with the jobs, and a clean environment to submit from."""
+"""This module checks a Slurm launcher's requests against the jobs, and cleans the environment for it."""
 
 import os
 import shutil
@@ -10,7 +10,7 @@ from omegaconf import DictConfig
 from stsjax.cli.sweep import process
 from stsjax.errors import InputError
 
-# These say where to submit. An allocation sets none of them, so they are the site's or the user's.
+# These variables say where to submit. An allocation sets none of them, so they are the site's or the user's.
 WHERE_TO_SUBMIT = (
     *("SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_CLUSTERS", "SLURM_JWT"),
     *("SBATCH_ACCOUNT", "SBATCH_CLUSTERS", "SBATCH_PARTITION", "SBATCH_QOS", "SBATCH_RESERVATION"),
@@ -39,14 +39,14 @@ def check(launcher: DictConfig, devices: set[str]) -> None:
 
 
 def overrides(launcher: DictConfig) -> list[str]:
-    """Slurm refuses two requests for memory, so the preset's gives way to one for each core or GPU."""
+    """Return an override that drops `mem_gb` if memory is requested per core or GPU. Slurm refuses both."""
     is_replaced = launches(launcher) and not OTHER_MEMORY_REQUESTS.isdisjoint(_requests(launcher))
     return ["hydra.launcher.mem_gb=null"] if is_replaced else []
 
 
 @contextmanager
 def clean_environment() -> Iterator[None]:
-    """Jobs that are submitted from inside an allocation would otherwise inherit its cores and its memory."""
+    """Hide the current allocation's variables, so that jobs do not inherit its cores and memory."""
     from submitit.helpers import clean_env
 
     kept = {name: os.environ[name] for name in WHERE_TO_SUBMIT if name in os.environ}
@@ -55,6 +55,6 @@ def clean_environment() -> Iterator[None]:
 
 
 def _requests(launcher: DictConfig) -> dict[str, object]:
-    """The launcher's settings that have a value, with its `additional_parameters` among them."""
+    """Return the launcher's settings that have a value, including its `additional_parameters`."""
     every = {**launcher, **launcher.additional_parameters}
     return {str(name).replace("-", "_"): value for name, value in every.items() if value}

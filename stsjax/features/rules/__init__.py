@@ -1,39 +1,39 @@
 """The rules for answers, which decide what they can prove and otherwise only flag.
 
 A rule moves a grade if a parser has proved the answer right or wrong, or if at least nine in ten of the
-answers that it fires on lost their marks on real courses. docs/rules.md has the measured shares, from which
-the probabilities below are taken.
+answers that it fires on lost their marks on real courses. docs/reference/rules.md has the measured shares,
+from which the probabilities in `Prior` are taken.
 """
 
 import json
 from collections.abc import Sequence
 
 from stsjax.features import light
-from stsjax.features.language import UNREAD, has_other_language
+from stsjax.features.language import has_other_language
+from stsjax.features.pair import Pair
 from stsjax.features.preparation import cleaned, prepared
-from stsjax.features.recipe import FeatureSet, Pair, Row, Sign
-from stsjax.features.review import COPIES
+from stsjax.features.recipe import FeatureSet, Row, Sign
 from stsjax.features.rules import doubts
 from stsjax.features.rules.answer import Answer
 from stsjax.features.rules.copies import is_near_copy_of_code, is_same_text
 from stsjax.features.rules.refusal import is_refusal
 from stsjax.features.values import Verdict, compare
+from stsjax.flags import UNREADABLE, Flag
 from stsjax.store import Store
 
-VERSION = 13  # of the rules, for the cache
-COLUMNS = ("cosine", "contradiction")  # all that they read of a feature set
+VERSION = 15  # Raise this when a rule changes, to invalidate the cache.
+COLUMNS = ("cosine", "contradiction")  # the columns of a feature set that the rules read
 
-BLANK = Sign("text_b is empty", lowest=1.0)
-SAME = Sign("same as the reference", highest=1.0)
-REFUSAL = Sign("gives no answer", lowest=0.98)
-CONTRADICTION = Sign("contradicts the reference", lowest=0.96)
-OTHER_VALUE = 0.8  # the probability of the lowest grade for a value that is not the reference's
-NEAR_COPY = Sign("differs slightly from the reference's code or symbols")
+BLANK = Sign(Flag.EMPTY_B, lowest=1.0)
+SAME = Sign(Flag.SAME_TEXT, highest=1.0)
+REFUSAL = Sign(Flag.REFUSAL, lowest=1.0)
+CONTRADICTION = Sign(Flag.CONTRADICTS, lowest=1.0)
+NEAR_COPY = Sign(Flag.NEAR_COPY)
 
 
 def unreadable(reason: str) -> Sign:
-    """Give each end of the range enough probability that a 90% interval spans it."""
-    return Sign(reason, 0.06, 0.06)
+    """Return the sign of a pair that cannot be read, whose label may be at either end of the range."""
+    return Sign(reason, lowest=1.0, highest=1.0)
 
 
 def find_signs(pairs: Sequence[Pair], rows: Sequence[Row]) -> list[Sign]:
@@ -63,11 +63,11 @@ def _sign(written: Pair, answer: Answer, row: Row) -> Sign:
     if is_same_text(text, reference) and (text in reference or not _is_quoted(text, prompt)):
         return SAME
     if _is_quoted(text, prompt) and answer.text.words.lemmas == answer.reference.words.lemmas:
-        return Sign(COPIES)  # The question asks to correct its punctuation or its capitals.
+        return Sign(Flag.COPIES_QUESTION)  # The question asks to correct its punctuation or its capitals.
     if finding := compare(text, reference, prompt):
-        lowest = OTHER_VALUE if finding.verdict is Verdict.WRONG else 0.0
+        lowest = float(finding.verdict is Verdict.WRONG)
         return Sign(finding.reason, lowest, float(finding.verdict is Verdict.RIGHT))
-    if row.review in UNREAD:
+    if row.review in UNREADABLE:
         return unreadable(row.review)
     if is_near_copy_of_code(text, reference):
         return NEAR_COPY

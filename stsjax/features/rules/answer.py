@@ -10,14 +10,15 @@ from jaxtyping import Bool, Float
 
 from stsjax.features import light
 from stsjax.features.comparison import SYNONYM
+from stsjax.features.pair import Pair
 from stsjax.features.reader import Text
-from stsjax.features.recipe import FeatureSet, Pair
+from stsjax.features.recipe import FeatureSet
 
 
 @dataclass(frozen=True)
 class Answer:
     pair: Pair
-    reference: Text  # these three have static vectors, whatever the feature set
+    reference: Text  # The three texts have static word vectors, whatever the feature set.
     text: Text
     prompt: Text
 
@@ -55,13 +56,13 @@ class Answer:
 
     @cached_property
     def in_order(self) -> float:
-        """The share of the answer's pairs of neighbouring words that the reference or the question has."""
+        """The share of the answer's word bigrams that occur in the reference or the question."""
         own, given = self.text.words.lemmas, self.reference.words.bigrams | self.prompt.words.bigrams
         return sum(each in given for each in pairwise(own)) / max(len(own) - 1, 1)
 
 
 def similarity(first: Text, second: Text) -> Float[np.ndarray, "first second"]:
-    """Return the cosine of each word with each. It is 1 for one lemma, and 0 for two different numbers."""
+    """Return the cosine of each pair of words. It is 1 for equal lemmas, and otherwise 0 for a number."""
     cosines = first.static_vectors @ second.static_vectors.T
     rows, columns = (
         np.array([word[0].isdigit() for word in text.words.lemmas], bool) for text in (first, second)

@@ -1,4 +1,4 @@
-"""Whether an answer is its reference, or is a copy of code with a small change."""
+"""Detect an answer that equals its reference, or that copies its code with a small change."""
 
 import re
 import unicodedata

@@ -12,33 +12,26 @@ from stsjax.features.cross import ODDS_SCALE
 from stsjax.features.polarity import NEGATIONS, are_opposites, has_opposite
 from stsjax.features.reader import Text
 from stsjax.features.recipe import Row
-from stsjax.features.review import COPIES, NEGATED, OPPOSED, REORDERED
 from stsjax.features.rules.answer import Answer, similarity
 from stsjax.features.rules.roles import are_reversed
+from stsjax.flags import Flag
 from stsjax.text.stop_words import MODALS, PRONOUNS
 from stsjax.text.tokens import is_english
 
-CONTRADICTS = "may contradict the reference"
-REVERSED = "roles may be reversed"
-DISORDERED = "the reference's words in another order"
-GIBBERISH = "may be gibberish"
-UNRELATED = "unrelated to the question"
-UNSUPPORTED = "adds to the reference, or changes it"
-
-FEW = 3  # key words: a term is then most of what the reference says
+FEW = 3  # With at most this many key words, one term is most of what the reference says.
 ONE_CLAIM = 20  # words: a longer text makes several claims, and may differ from another by chance
 CLOSE = 0.6  # the share of a text's words that the other has, if the two differ by little
 CONTRADICTION, LIKELY_CONTRADICTION, SURE_CONTRADICTION = 2.0, 4.0, 5.5  # log odds from the entailment model
 UNLIKE, UNRELATED_WORD = 0.2, 0.3  # the cosines below which two texts, and two words, have nothing in common
-BORROWED = 0.9  # the share of a shuffle's words that the reference or the question has
-IN_ORDER = 0.15  # the share of its neighbouring words that are neighbours there, at the most
-COPY = 0.4  # and that share in an answer which follows them word for word, at the least
+BORROWED = 0.9  # the least share of a shuffled answer's words that the reference or the question has
+IN_ORDER = 0.15  # the greatest share of a shuffled answer's bigrams that the reference or the question has
+COPY = 0.4  # the least share of such bigrams in an answer that copies them
 MISSPELT = 0.75  # the share of their letters that a word and its misspelling have in common
-SHUFFLED = 7  # words: fewer may be in any order
+SHUFFLED = 7  # An answer of fewer words is never flagged as shuffled.
 # An answer adds something if its unsupported words weigh more than ADDED + SLACK * (1 - key recall), or in a
 # copy of the reference more than half of ADDED.
 ADDED, SLACK = 0.5, 4.0
-LONGEST_REFERENCE = 30  # words: right answers to a longer one nearly always add something
+LONGEST_REFERENCE = 30  # in words: right answers to a longer reference nearly always add something
 
 
 def other_term(answer: Answer, row: Row) -> str:
@@ -52,22 +45,23 @@ def other_term(answer: Answer, row: Row) -> str:
 
 def own_review(answer: Answer, row: Row) -> str:
     """Pass on the feature set's own reason, unless that flags more right answers than wrong ones."""
-    if row.review in (OPPOSED, REORDERED):  # They tell only of a reference such as "last in, first out".
+    if row.review in (Flag.OPPOSITE_WORD, Flag.REORDERED):
+        # These matter only if the reference has antonyms, as "last in, first out" does.
         return row.review if has_opposite(answer.reference.words, answer.reference.words) else ""
-    return row.review if row.review != NEGATED or _is_comparable(answer) else ""
+    return row.review if row.review != Flag.NEGATION_DIFFERS or _is_comparable(answer) else ""
 
 
 def reversed_roles(answer: Answer, row: Row) -> str:
-    return REVERSED if are_reversed(answer.reference.words, answer.text.words) else ""
+    return Flag.REVERSED_ROLES if are_reversed(answer.reference.words, answer.text.words) else ""
 
 
 def contradiction(answer: Answer, row: Row) -> str:
-    """Flag what an entailment model finds contradictory, where the words agree, since that is its skill."""
+    """Flag a contradiction that the entailment model finds between texts with similar words."""
     odds, is_close = _contradiction_odds(row), min(answer.recall, answer.precision) >= CLOSE
     is_found = (odds >= CONTRADICTION and is_close) or (
         odds >= LIKELY_CONTRADICTION and row.columns["recall"] >= 0.7
     )
-    return CONTRADICTS if is_found and _is_comparable(answer) else ""
+    return Flag.MAY_CONTRADICT if is_found and _is_comparable(answer) else ""
 
 
 def surely_contradicts(answer: Answer, row: Row) -> bool:
@@ -85,10 +79,10 @@ def _contradiction_odds(row: Row) -> float:
 
 
 def disorder(answer: Answer, row: Row) -> str:
-    """Flag the words of the reference and the question, with hardly any two still side by side."""
+    """Flag an answer that takes its words from the reference and the question, but hardly any bigrams."""
     lemmas, given = answer.text.words.lemmas, {*answer.reference.words.lemmas, *answer.prompt.words.lemmas}
     is_borrowed = sum(lemma in given for lemma in lemmas) >= BORROWED * len(lemmas)
-    return DISORDERED if len(lemmas) >= SHUFFLED and is_borrowed and answer.in_order < IN_ORDER else ""
+    return Flag.SHUFFLED if len(lemmas) >= SHUFFLED and is_borrowed and answer.in_order < IN_ORDER else ""
 
 
 def gibberish(answer: Answer, row: Row) -> str:
@@ -96,7 +90,7 @@ def gibberish(answer: Answer, row: Row) -> str:
     given = {*answer.reference.words.lemmas, *answer.prompt.words.lemmas}
     words = [word for word in answer.text.words.tokens if word.word.isalpha()]
     unknown = sum(word.lemma not in given and not is_english(word.word) for word in words)
-    return GIBBERISH if 2 * unknown > len(words) and row.columns["cosine"] < SYNONYM else ""
+    return Flag.GIBBERISH if 2 * unknown > len(words) and row.columns["cosine"] < SYNONYM else ""
 
 
 def unrelated(answer: Answer, row: Row) -> str:
@@ -105,11 +99,11 @@ def unrelated(answer: Answer, row: Row) -> str:
         return ""
     own = _content(answer.text)
     nearest = max((own @ _content(text).T).max(initial=0) for text in (answer.reference, answer.prompt))
-    return UNRELATED if nearest < UNRELATED_WORD else ""
+    return Flag.UNRELATED if nearest < UNRELATED_WORD else ""
 
 
 def unsupported(answer: Answer, row: Row) -> str:
-    return UNSUPPORTED if adds_to_reference(answer) else ""
+    return Flag.UNSUPPORTED if adds_to_reference(answer) else ""
 
 
 def adds_to_reference(answer: Answer, well_graded: Sequence[Text] = ()) -> bool:
@@ -159,6 +153,3 @@ def _content(text: Text) -> np.ndarray:
 
 
 RULES = (other_term, own_review, contradiction, reversed_roles, disorder, gibberish, unrelated, unsupported)
-# A grade at the bottom of the scale settles these doubts.
-SETTLED_BY_LOWEST = frozenset({CONTRADICTS, DISORDERED, GIBBERISH, UNRELATED, UNSUPPORTED})
-SETTLED_BY_LOWEST |= {COPIES, NEGATED, OPPOSED, REORDERED, REVERSED}

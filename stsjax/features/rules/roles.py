@@ -1,4 +1,4 @@
-"""Whether two things change places between a reference and an answer, as in "cancer causes smoking"."""
+"""Detect two things that change places between a reference and an answer, as in "cancer causes smoking"."""
 
 from itertools import combinations
 
@@ -8,7 +8,7 @@ from stsjax.text.tokens import Token
 MAX_WORDS = 24  # in longer texts, the order of words says little of their roles
 VERB_PHRASE = 4  # the most words between a subject and its object
 
-# Prepositions that give a role. Those that give the same one have one name.
+# Prepositions that mark a semantic role. Those that mark the same role map to one name.
 _ROLES = dict.fromkeys(("to", "into", "onto", "toward", "towards"), "to")
 _ROLES |= {name: name for name in ("from", "than", "of", "by", "for", "in", "on", "with")}
 
@@ -63,7 +63,7 @@ def _role(tokens: list[Token], place: int) -> str:
 
 
 def _is_verb_phrase(between: list[Token]) -> bool:
-    """Say whether the words between two things could be a verb's, and not a list's."""
+    """Say whether the words between two nouns could be a verb phrase, and are not part of a list."""
     is_list = any(word.word in ("and", "or", "nor") for word in between)
     return any(word.is_content for word in between) and len(between) <= VERB_PHRASE and not is_list
 

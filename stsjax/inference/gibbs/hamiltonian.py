@@ -1,4 +1,4 @@
-"""One step of Hamiltonian Monte Carlo, in every lane."""
+"""One step of Hamiltonian Monte Carlo, taken in all lanes at once."""
 
 from collections.abc import Callable
 
@@ -18,21 +18,22 @@ def step(
     leapfrogs: int,
     u: Float[Array, " lane"],
 ) -> tuple[Position, Float[Array, " lane"]]:
-    """The new position, and the logarithm of the acceptance ratio. A ratio that is NaN is refused.
+    """Simulate a trajectory, and return the new position and the acceptance probability.
+
+    A trajectory that ends with an energy of NaN is rejected.
 
     Args:
-        log_density: Of the target.
-        position: Where the trajectory starts.
-        momenta: Standard normals.
-        sizes: Each variable's step size.
-        leapfrogs: In the trajectory.
-        u: The uniform that decides acceptance.
+        log_density: The log density of the target distribution.
+        position: The point at which the trajectory starts.
+        momenta: Standard normal draws, with the same shapes as the position.
+        sizes: The step size of each variable.
+        leapfrogs: The number of leapfrog steps in the trajectory.
+        u: The uniform draw that decides acceptance.
     """
 
     def energy(position: Position, momenta: Position) -> Float[Array, " lane"]:
-        return 0.5 * sum(
-            jnp.sum(part**2, axis=tuple(range(part.ndim - 1))) for part in momenta.values()
-        ) - log_density(position)
+        squares = sum(jnp.sum(part**2, axis=tuple(range(part.ndim - 1))) for part in momenta.values())
+        return 0.5 * squares - log_density(position)
 
     def leapfrog(_: int, state: tuple[Position, Position]) -> tuple[Position, Position]:
         position, momenta = state
@@ -42,5 +43,6 @@ def step(
         return jax.tree.map(lambda x, p, h: x + h * p / 2, position, momenta, sizes), momenta
 
     end = lax.fori_loop(0, leapfrogs, leapfrog, (position, momenta))
-    gain = energy(position, momenta) - energy(*end)
-    return jax.tree.map(lambda new, old: jnp.where(jnp.log(u) < gain, new, old), end[0], position), gain
+    log_ratio = energy(position, momenta) - energy(*end)
+    position = jax.tree.map(lambda new, old: jnp.where(jnp.log(u) < log_ratio, new, old), end[0], position)
+    return position, jnp.exp(jnp.minimum(jnp.nan_to_num(log_ratio, nan=-jnp.inf), 0.0))

@@ -1,13 +1,13 @@
-"""The labels' side of a sweep: each likelihood's Gibbs half, and the noise and text effect that they share.
+"""The part of a sweep that depends on the labels: the augmentations, the noise and the amplitude.
 
-A half makes its labels Gaussian in the weights, given latent variables of its own. To put a likelihood on
-the fast kernel, write a module with the functions of `Half`, and add it to `HALVES` under the likelihood's
-name. If its labels only bound a Gaussian score, add its name to `LATENT` instead.
+An augmentation introduces latent variables given which a likelihood is Gaussian in the weights (Tanner and
+Wong 1987). Each likelihood names its entry of `AUGMENTATIONS` in `Likelihood.augmentation`.
 """
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -15,120 +15,160 @@ from jaxtyping import Array
 
 from stsjax.errors import InputError
 from stsjax.inference.gibbs import gaussian, graders, latent, logistic, residual, streams
-from stsjax.inference.gibbs.interweaving import Coordinates
-from stsjax.inference.gibbs.messages import Message, Vectors, add
-from stsjax.inference.gibbs.residual import Squares, Variance
+from stsjax.inference.gibbs.compiler import add
+from stsjax.inference.gibbs.interweaving import Ancillary
+from stsjax.inference.gibbs.messages import Message, Vectors
+from stsjax.inference.gibbs.residual import ResidualTuning, SumsOfSquares, Variance
 from stsjax.model.likelihoods import Likelihood
 from stsjax.model.spec import ModelData, ModelSpec, by_likelihood
 
-SufficientStats = dict[str, Any]  # by the half's name: arrays that end in the lane axis
+# This holds each augmentation's statistics, under the name of the site that its likelihood observes.
+SufficientStats = dict[str, Any]
 
 
-class Half(Protocol):
-    """The Gibbs half of a likelihood. Its `layout`, `stats` and `latent` are any trees of arrays."""
+@jax.tree_util.register_static
+@dataclass(frozen=True)
+class Augmentation:
+    """The functions by which the Gibbs sampler handles one kind of likelihood.
 
-    def reduce(self, likelihood: Likelihood, spec: ModelSpec, data: ModelData) -> tuple[Any, Any]:
-        """From the likelihood's own rows: the layout that lanes share, and one lane's statistics."""
+    Their arguments `layout`, `stats` and `latent` may be any pytrees. The arrays of `stats` and `latent`
+    must end in the lane axis.
 
-    def init(self, key: streams.Key, layout: Any, stats: Any) -> Any:
-        """The starting values of the latent variables."""
+    Attributes:
+        reduce: Maps (likelihood, spec, the likelihood's rows) to the layout and the stats of one lane.
+        init: Maps (key, layout, stats) to the starting values of the latent variables.
+        message: Maps (layout, stats, latent, variance) to the Gaussian likelihood of each leaf's weights.
+        update: Maps (key, layout, stats, latent, variance, the leaves' weights) to new latent variables,
+            and to the residuals' sums of squares if the likelihood has noise.
+        ancillary: Maps the arguments of `update`, less the key, to the parametrisation that `interweaving`
+            needs. At most one augmentation in a model may have this function.
+        site_values: Maps the latent variables to the values of the posterior's sites among them.
+        reads_rows: Whether each sweep reads the rows, rather than only their sufficient statistics.
+    """
 
-    def message(self, layout: Any, stats: Any, latent: Any, variance: Variance) -> Message:
-        """The likelihood of each leaf's weights, given the latent variables, the noise and the amplitude."""
-
-    def update(
-        self, key: streams.Key, layout: Any, stats: Any, latent: Any, variance: Variance, w: Vectors
-    ) -> tuple[Any, Squares | None]:
-        """New latent variables given the leaves' weights and, if the rows have noise, their residuals."""
-
-
-# A half's place here picks its random numbers, so a new one goes last.
-HALVES: dict[str, Half] = {"logistic": logistic, "gaussian": gaussian, "latent": latent, "graders": graders}
-LATENT = ("censored", "ordinal", "bernoulli")  # the likelihoods that the half `latent` serves
-# The halves that take part in interweaving. A model has at most one of them.
-HOLD: dict[str, Callable[..., Coordinates]] = {"latent": latent.hold, "graders": graders.hold}
-INIT_STREAM = 100  # beyond the residual's counters
-
-
-class Layout(NamedTuple):
-    residual: residual.Layout
-    halves: dict[str, Any]  # by the half's name
+    reduce: Callable[[Likelihood, ModelSpec, ModelData], tuple[Any, Any]]
+    init: Callable[[streams.Key, Any, Any], Any]
+    message: Callable[[Any, Any, Any, Variance], Message]
+    update: Callable[[streams.Key, Any, Any, Any, Variance, Vectors], tuple[Any, SumsOfSquares | None]]
+    ancillary: Callable[[Any, Any, Any, Variance, Vectors], Ancillary] | None = None
+    site_values: Callable[[Any], list[Array]] = lambda latent: []
+    reads_rows: bool = True
 
 
-class State(NamedTuple):
-    residual: residual.State
-    latent: dict[str, Any]  # by the half's name
+AUGMENTATIONS = {
+    "conjugate": Augmentation(
+        gaussian.reduce, gaussian.init, gaussian.message, gaussian.update, reads_rows=False
+    ),
+    "polya_gamma": Augmentation(logistic.reduce, logistic.init, logistic.message, logistic.update),
+    "latent_score": Augmentation(latent.reduce, latent.init, latent.message, latent.update, latent.ancillary),
+    "graders": Augmentation(
+        graders.reduce, graders.init, graders.message, graders.update, graders.ancillary, graders.site_values
+    ),
+}
 
 
-def reduce(spec: ModelSpec, data: ModelData) -> tuple[Layout, SufficientStats]:
-    """Let each likelihood's half reduce its own rows."""
-    layouts, stats = {}, {}
+class LeafLayout(NamedTuple):
+    """The layout of the noise and the amplitude and, by site, each likelihood's augmentation and layout."""
+
+    residual: residual.ResidualLayout
+    augmentations: dict[str, Augmentation]
+    layouts: dict[str, Any]
+
+    @property
+    def latent_site(self) -> str:
+        """The site whose labels have latent scores, or "" if there is none."""
+        return next((site for site, each in self.augmentations.items() if each.ancillary), "")
+
+
+class LeafState(NamedTuple):
+    """The noise and the amplitude and, by site, each augmentation's latent variables."""
+
+    residual: residual.ResidualState
+    latent: dict[str, Any]
+
+
+def reduce(spec: ModelSpec, data: ModelData) -> tuple[LeafLayout, SufficientStats]:
+    """Reduce each likelihood's rows to the arrays that its augmentation reads."""
+    augmentations, layouts, stats = {}, {}, {}
     for likelihood, index in by_likelihood(spec, data):
-        name = _half(likelihood, spec)
-        # Without rows a half is wasted work, but the noise's update needs one, and a sweep needs a message.
+        site, augmentation = likelihood.site, _augmentation(likelihood, spec)
+        # A likelihood without rows is skipped, unless the noise needs its residuals or the tree its message.
         if len(index) or likelihood.unit_scale or spec.residual is None:
-            layouts[name], stats[name] = HALVES[name].reduce(likelihood, spec, data.take(index))
-    return Layout(residual.reduce(spec.residual), layouts), stats
+            augmentations[site] = augmentation
+            layouts[site], stats[site] = augmentation.reduce(likelihood, spec, data.take(index))
+    return LeafLayout(residual.reduce(spec.residual), augmentations, layouts), stats
 
 
-def init(key: streams.Key, layout: Layout, stats: SufficientStats) -> State:
-    stream = streams.fold(key, INIT_STREAM)
-    variables = {name: HALVES[name].init(stream, layout.halves[name], own) for name, own in stats.items()}
-    return State(residual.init(key, layout.residual), variables)
+def init(key: streams.Key, layout: LeafLayout, stats: SufficientStats) -> LeafState:
+    """Draw starting values for the noise, the amplitude and the latent variables."""
+    keys, variables = streams.split(key, len(layout.residual.priors) + len(stats)), {}
+    for site, augmentation in layout.augmentations.items():
+        variables[site] = augmentation.init(keys.pop(), layout.layouts[site], stats[site])
+    return LeafState(residual.init(keys, layout.residual), variables)
 
 
-def message(layout: Layout, stats: SufficientStats, state: State) -> Message:
-    """What the labels say of each leaf's weights."""
-    variance = partial(residual.band_variance, layout.residual, state.residual.logs)
+def message(state: LeafState, layout: LeafLayout, stats: SufficientStats) -> Message:
+    """Return the Gaussian likelihood of each leaf's weights, given the latent variables and variances."""
     return add(
-        HALVES[name].message(layout.halves[name], own, state.latent[name], variance)
-        for name, own in stats.items()
+        augmentation.message(*_arguments(site, state, layout, stats))
+        for site, augmentation in layout.augmentations.items()
     )
 
 
 def update(
-    key: streams.Key, layout: Layout, stats: SufficientStats, state: State, w: Vectors, rate: Array
-) -> State:
-    """Given the leaves' weights, update each half's latent variables, and then the noise and amplitude."""
-    variance = partial(residual.band_variance, layout.residual, state.residual.logs)
+    key: streams.Key,
+    state: LeafState,
+    tuning: ResidualTuning,
+    layout: LeafLayout,
+    stats: SufficientStats,
+    w: Vectors,
+) -> LeafState:
+    """Given the leaves' weights `w`, update the latent variables, and then the noise and the amplitude."""
+    # The residual's keys come at fixed positions, so they do not depend on the number of likelihoods.
+    first_key, *keys = streams.split(key, len(stats) + residual.KEY_COUNT)
+    latent_keys, residual_keys = [first_key, *keys[residual.KEY_COUNT :]], keys[: residual.KEY_COUNT]
     variables, parts = {}, []
-    for name, own in stats.items():
-        stream = streams.fold(key, -list(HALVES).index(name))  # the positive counters are the residual's
-        variables[name], squares = HALVES[name].update(
-            stream, layout.halves[name], own, state.latent[name], variance, w
-        )
+    for latent_key, (site, augmentation) in zip(latent_keys, layout.augmentations.items(), strict=True):
+        variables[site], squares = augmentation.update(latent_key, *_arguments(site, state, layout, stats), w)
         if squares is not None:
             parts.append(squares)
     if not parts:
-        return State(state.residual, variables)
+        return LeafState(state.residual, variables)
     squares = jax.tree.map(lambda *bands: jnp.concatenate(bands), *parts)
-    shared = residual.update(key, layout.residual, state.residual, squares, rate, bool(stats.keys() & HOLD))
-    return State(shared, variables)
+    has_scores = bool(layout.latent_site)
+    new = residual.update(residual_keys, state.residual, tuning, layout.residual, squares, has_scores)
+    return LeafState(new, variables)
 
 
-def hold(layout: Layout, stats: SufficientStats, state: State, w: Vectors) -> tuple[str, Coordinates]:
-    """The half that takes part in interweaving, and its coordinates given the leaves' weights."""
-    [name] = stats.keys() & HOLD.keys()
-    variance = partial(residual.band_variance, layout.residual, state.residual.logs)
-    return name, HOLD[name](layout.halves[name], stats[name], state.latent[name], variance, w)
+def ancillary(state: LeafState, layout: LeafLayout, stats: SufficientStats, w: Vectors) -> Ancillary:
+    """Return the ancillary parametrisation of the latent scores at the leaves' weights `w`."""
+    [(site, build)] = [(at, each.ancillary) for at, each in layout.augmentations.items() if each.ancillary]
+    return build(*_arguments(site, state, layout, stats), w)
 
 
-def site_values(layout: Layout, state: State) -> list[Array]:
-    """The state's variables, in the order of `ModelSpec.sites`."""
+def site_values(state: LeafState, layout: LeafLayout) -> list[Array]:
+    """Return the values of the sites that follow the weights and the scales in `ModelSpec.sites`."""
     values = residual.site_values(layout.residual, state.residual)
-    return (
-        values + graders.site_values(state.latent["graders"].graders) if "graders" in state.latent else values
-    )
+    for site, augmentation in layout.augmentations.items():
+        values += augmentation.site_values(state.latent[site])
+    return values
 
 
-def _half(likelihood: Likelihood, spec: ModelSpec) -> str:
-    name = likelihood.name
-    if spec.graders is not None and name in ("gaussian", *LATENT):
-        return "graders"
-    if name in LATENT:
-        return "latent"
-    if name in HALVES and (spec.graders is None or not likelihood.unit_scale):
-        return name
-    raise InputError(
-        f"The sampler 'gibbs' has no step for the likelihood {likelihood.name!r}. Use the sampler 'nuts'."
-    )
+def _arguments(
+    site: str, state: LeafState, layout: LeafLayout, stats: SufficientStats
+) -> tuple[Any, Any, Any, Variance]:
+    """Return the arguments (layout, stats, latent, variance) for the functions of a site's augmentation."""
+    variance = partial(residual.band_variance, layout.residual, state.residual.logs)
+    return layout.layouts[site], stats[site], state.latent[site], variance
+
+
+def _augmentation(likelihood: Likelihood, spec: ModelSpec) -> Augmentation:
+    """Look up the augmentation that a likelihood names. Graded labels from several graders have their own."""
+    name = likelihood.augmentation
+    if spec.graders is not None and likelihood.unit_scale:
+        name = "graders" if name in ("conjugate", "latent_score") else None
+    if name not in AUGMENTATIONS:
+        raise InputError(
+            f"The sampler 'gibbs' has no step for the likelihood {likelihood.name!r}. Use the sampler 'nuts'."
+        )
+    return AUGMENTATIONS[name]

@@ -1,12 +1,9 @@
-"""Gaussian messages on a tree.
+"""Gaussian message passing on the tree of weights.
 
-A message exp(h'w - w'Λw / 2) is stored as the matrix [Λ | h]. Nothing here factorises Λ, so a message
-may be singular or zero, and a variance may be zero.
+A message is the function exp(h'w - w'Λw / 2) of a node's weights w, and is stored as the matrix [Λ | h].
+No function here factorises Λ, so a message may be singular or zero, and a variance may be zero.
 """
 
-import operator
-from collections.abc import Iterable
-from functools import reduce
 from typing import NamedTuple
 
 import jax
@@ -14,70 +11,70 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float, Int
 
+from stsjax.inference.gibbs.compiler import add, barrier
+
 Message = Float[Array, "feature feature+1 node lane"]
 Vectors = Float[Array, "feature node lane"]
-FEW_NODES = 16  # up to this many, a sum over the nodes is written out
+ByNode = Float[Array, "... node lane"]
+ByGroup = Float[Array, "... group lane"]
+FEW_NODES = 16  # A sum over at most this many nodes is unrolled.
 
 
-class Steps(NamedTuple):
-    """What `integrate` saw at each coordinate, which is all that `draw` needs."""
+class Elimination(NamedTuple):
+    """The values that `integrate` records at each coordinate i, from which `draw` samples the weights."""
 
-    row: Float[Array, "feature feature+1 cell"]  # row i of the message just after step i
-    shrink: Float[Array, "feature cell"]  # 1 / (1 + v Λ[i, i]) just before it
+    row: Float[Array, "feature feature+1 cell"]  # This is row i of the message just after step i.
+    shrink: Float[Array, "feature cell"]  # This is 1 / (1 + variance[i] Λ[i, i]) just before step i.
 
 
 class Pivot(NamedTuple):
-    """A message part of the way through `integrate`.
+    """A message in which some coordinates have been integrated, and the row of the next coordinate.
 
-    The next step's row is carried as a copy, which lets XLA update the message in place.
+    Carrying a separate copy of that row lets XLA update the message in place.
     """
 
     message: Float[Array, "feature feature+1 cell"]
-    row: Float[Array, "feature+1 cell"]  # the row of the coordinate that comes next
+    row: Float[Array, "feature+1 cell"]
 
     @classmethod
     def first(cls, message: Message) -> "Pivot":
         return cls(cells(message), cells(message[0]))
 
 
-def cells(values: Float[Array, "... node lane"]) -> Float[Array, "... cell"]:
-    """Nodes and lanes as one axis, which is long enough to vectorise even with few lanes."""
+def cells(values: ByNode) -> Float[Array, "... cell"]:
+    """Flatten the nodes and lanes into one axis of cells, which is long enough to vectorise."""
     return values.reshape(*values.shape[:-2], -1)
 
 
-def add(terms: Iterable[Array]) -> Array:
-    """A short sum, written out. XLA vectorises that, and not a reduction over an outer axis."""
-    return lax.optimization_barrier(reduce(operator.add, terms))
-
-
 def at(values: Array, i: Array) -> Array:
+    """Return `values[i]` for a traced index that is not negative."""
     return lax.dynamic_index_in_dim(values, i, keepdims=False, allow_negative_indices=False)
 
 
-def add_variance(pivot: Pivot, i: Array, variance: Float[Array, " cell"]) -> tuple[Pivot, Steps]:
-    """Convolve the message with N(0, variance) along coordinate i: a rank-one step."""
+def add_variance(pivot: Pivot, i: Array, variance: Float[Array, " cell"]) -> tuple[Pivot, Elimination]:
+    """Convolve the message with N(0, variance) along coordinate i, which is a rank-one update."""
     shrink = 1 / (1 + variance * at(pivot.row, i))
-    row, column = lax.optimization_barrier((pivot.row * shrink, variance * pivot.row[:-1]))
+    row, column = barrier((pivot.row * shrink, variance * pivot.row[:-1]))
     message = pivot.message - column[:, None] * row
-    # In row and column i that subtraction loses digits, and the result is known to be `row`.
+    # The subtraction loses precision in row i and column i, whose exact value is `row`.
     for axis, exact in enumerate((row, row[:-1])):
         message = lax.dynamic_update_index_in_dim(message, exact, i, axis, allow_negative_indices=False)
-    return Pivot(message, at(message, i + 1)), Steps(row, shrink)
+    return Pivot(message, at(message, i + 1)), Elimination(row, shrink)
 
 
-def integrate(message: Message, variance: Vectors) -> tuple[Message, Steps]:
-    """Integrate out w ~ N(parent, diag(variance)), which leaves a message about the parent."""
+def integrate(message: Message, variance: Vectors) -> tuple[Message, Elimination]:
+    """Integrate out w ~ N(parent, diag(variance)), and return the resulting message about the parent."""
     inputs = jnp.arange(len(message)), cells(variance)
     last, steps = lax.scan(lambda pivot, step: add_variance(pivot, *step), Pivot.first(message), inputs)
     return last.message.reshape(message.shape), steps
 
 
-def slope(message: Message, w: Vectors) -> Vectors:
-    """h - Λw: the gradient of the message's logarithm at w."""
+def gradient(message: Message, w: Vectors) -> Vectors:
+    """Return the gradient of the message's logarithm at w, which is h - Λw."""
     return _residual(cells(message), cells(w)).reshape(-1, *w.shape[1:])
 
 
-def draw(steps: Steps, variance: Vectors, parent: Vectors, normals: Vectors) -> Vectors:
+def draw(steps: Elimination, variance: Vectors, parent: Vectors, normals: Vectors) -> Vectors:
     """Draw w exactly, given its parent and its incoming message, by replaying `integrate` in reverse."""
 
     def replay(w: Array, step: tuple[Array, ...]) -> tuple[Array, None]:
@@ -94,19 +91,15 @@ def _residual(rows: Float[Array, "... feature+1 cell"], w: Float[Array, "feature
     return rows[..., -1, :] - add(rows[..., j, :] * w[j] for j in range(len(w)))
 
 
-def gather(
-    values: Float[Array, "... group lane"], index: Int[Array, " node"]
-) -> Float[Array, "... node lane"]:
-    """Hand each node the value of its group or parent."""
+def gather(values: ByGroup, index: Int[Array, " node"]) -> ByNode:
+    """Give each node the value of the group or parent that `index` assigns to it."""
     if values.shape[-2] == 1:
         return jnp.broadcast_to(values, (*values.shape[:-2], len(index), values.shape[-1]))
     return values.at[..., index, :].get(mode="promise_in_bounds", wrap_negative_indices=False)
 
 
-def collect(
-    values: Float[Array, "... node lane"], index: Int[Array, " node"], size: int
-) -> Float[Array, "... group lane"]:
-    """Sum the values of each group's or parent's nodes."""
+def collect(values: ByNode, index: Int[Array, " node"], size: int) -> ByGroup:
+    """Sum the nodes' values within each of the `size` groups or parents that `index` assigns them to."""
     if size == 1:
         if len(index) <= FEW_NODES:
             return add(values[..., node : node + 1, :] for node in range(len(index)))

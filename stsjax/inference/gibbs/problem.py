@@ -1,4 +1,4 @@
-"""A spec and its data, reduced to the arrays that the kernel reads."""
+"""Reduction of a model's spec and its data to the arrays that the Gibbs sampler reads."""
 
 from typing import Any, NamedTuple
 
@@ -6,56 +6,63 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from stsjax.inference.gibbs import leaves
+from stsjax.inference.gibbs.compiler import pad
 from stsjax.inference.gibbs.leaves import SufficientStats
-from stsjax.inference.gibbs.padding import pad
 from stsjax.model.spec import Level, LogNormal, ModelData, ModelSpec, Uniform
 
 
-class Tier(NamedTuple):
-    """A `Level` without its names, padded, and with the features first."""
+class LevelLayout(NamedTuple):
+    """The arrays of one `Level` of the tree, padded and with the features as their first axis."""
 
     parent: Int[Any, " node"]
     group: Int[Any, " node"]
-    prior: Uniform | LogNormal  # feature, group, 1
+    prior: Uniform | LogNormal  # Its parameters have the axes (feature, group, 1).
     anchor: Float[Any, "feature feature+1 node 1"] | None
 
 
-class Layout(NamedTuple):
-    """What all lanes of a batch share. Fits with equal layouts can run side by side."""
+class ModelLayout(NamedTuple):
+    """The arrays that all lanes of a batch share. Fits can run in one batch if their layouts are equal.
 
-    tiers: tuple[Tier, ...]
-    leaves: leaves.Layout
-    # By level, where there is interweaving: 1 for the nodes whose weights it shifts, and else 0.
-    shifting: tuple[Float[Any, "node 1"], ...] | None = None
+    Attributes:
+        levels: The levels of the tree, from the roots down.
+        leaves: The layout of the likelihoods, the noise and the amplitude.
+        shifting: For each level, 1 for the nodes whose weights the interweaving step shifts, and 0 for the
+            others. It is empty if the model has no latent scores.
+    """
+
+    levels: tuple[LevelLayout, ...]
+    leaves: leaves.LeafLayout
+    shifting: tuple[Float[Any, "node 1"], ...]
 
 
-def reduce(spec: ModelSpec, data: ModelData) -> tuple[Layout, SufficientStats]:
-    """The kernel's view of one fit, with one lane."""
-    below, stats = leaves.reduce(spec, data)
-    tiers = tuple(_tier(level) for level in spec.levels)
-    return Layout(tiers, below, _shifting(spec, data, tiers) if stats.keys() & leaves.HOLD else None), stats
+def reduce(spec: ModelSpec, data: ModelData) -> tuple[ModelLayout, SufficientStats]:
+    """Reduce one fit to its layout and to statistics with a single lane."""
+    leaf_layout, stats = leaves.reduce(spec, data)
+    levels = tuple(_level_layout(level) for level in spec.levels)
+    shifting = _shifting(spec, data, levels) if leaf_layout.latent_site else ()
+    return ModelLayout(levels, leaf_layout, shifting), stats
 
 
-def _shifting(spec: ModelSpec, data: ModelData, tiers: tuple[Tier, ...]) -> tuple[np.ndarray, ...]:
-    """Nodes shift if all their rows have latent scores, and a node with no rows follows its parent.
+def _shifting(spec: ModelSpec, data: ModelData, levels: tuple[LevelLayout, ...]) -> tuple[np.ndarray, ...]:
+    """Mark the nodes whose rows all have latent scores. A node without rows is marked if its parent is.
 
-    The update sees no other rows, so nothing shifts if a leaf has both kinds.
+    The interweaving step ignores all other rows, so no node is marked if any leaf has rows of both kinds.
     """
     latent, node = np.array([each.unit_scale for each in spec.likelihoods])[data.family], data.leaf
-    apart, counts = not np.intersect1d(node[latent], node[~latent]).size, []
-    for tier in reversed(tiers):
-        counts.append([np.bincount(node[rows], minlength=len(tier.parent)) for rows in (latent, ~latent)])
-        node = tier.parent[node]
+    disjoint, counts = not np.intersect1d(node[latent], node[~latent]).size, []
+    for level in reversed(levels):
+        counts.append([np.bincount(node[rows], minlength=len(level.parent)) for rows in (latent, ~latent)])
+        node = level.parent[node]
     found = [np.zeros(1, bool)]
-    for tier, (own, others) in zip(tiers, reversed(counts), strict=True):
-        found.append(apart & (others == 0) & ((own > 0) | found[-1][tier.parent]))
+    for level, (own, others) in zip(levels, reversed(counts), strict=True):
+        found.append(disjoint & (others == 0) & ((own > 0) | found[-1][level.parent]))
     return tuple(each[:, None].astype(float) for each in found[1:])
 
 
-def _tier(level: Level) -> Tier:
+def _level_layout(level: Level) -> LevelLayout:
     prior = type(level.prior)(*(pad(part).T[..., None] for part in level.prior))
     anchor = None
     if level.anchor is not None:
         anchor = np.moveaxis(pad(level.anchor), 0, -1)[..., None]
         anchor[:, :, level.nodes.size :] = 0
-    return Tier(pad(level.parent), pad(level.group), prior, anchor)
+    return LevelLayout(pad(level.parent), pad(level.group), prior, anchor)

@@ -1,11 +1,12 @@
-"""The rows of likelihoods with a latent score, which a sweep reads anew each time.
+"""Linear algebra on the rows that have latent scores, which every sweep has to read again.
 
-Given the latent scores z a leaf is Gaussian. With the text effect integrated out (see `residual`), the
-residuals z - X w have the precision P = white I - U diag(drop) U', where U holds the eigenvectors of B B'.
-X' P X does not depend on z, and is a sum over the Gaussian half's bands. Only X' P z needs the rows.
+Given the latent scores z, a leaf's likelihood is Gaussian. With the text effect integrated out (see
+`residual`), the residuals z - X w have the precision P = white I - U diag(drop) U'. Here `white` is
+1 / noise**2, U holds the eigenvectors of B B', and `drop` is the precision lost along each of them.
+X' P X does not depend on z, and is a sum over the bands of `gaussian`. Only X' P z needs the rows.
 
-X and U are part of the layout, so each product with them is one small matrix product for all of a leaf's
-lanes. Fits therefore run side by side only if they have the same rows.
+X and U belong to the layout, so a product with either is one small matrix product for all lanes of a leaf.
+Fits with latent scores can therefore share a batch only if they have the same rows.
 """
 
 from collections.abc import Callable, Sequence
@@ -16,40 +17,56 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Float, Int
 
-from stsjax.inference.gibbs import gaussian, logarithm
-from stsjax.inference.gibbs.messages import Message, Vectors, add, gather
-from stsjax.inference.gibbs.padding import padded
-from stsjax.inference.gibbs.products import Matrices, by_lane, product, times, total
-from stsjax.inference.gibbs.residual import Squares, Variance
+from stsjax.inference.gibbs import compiler, gaussian
+from stsjax.inference.gibbs.compiler import Matrices, add, barrier, padded, sum_rows, times
+from stsjax.inference.gibbs.messages import Message, Vectors, gather
+from stsjax.inference.gibbs.residual import SumsOfSquares, Variance
 from stsjax.model.likelihoods import Gaussian
 from stsjax.model.spec import ModelData, ModelSpec, members
 
-BLOCK_COST = 100_000  # a further block must save this many padded numbers, to be worth compiling
+BLOCK_COST = 100_000  # A further block is worth compiling only if it saves this many padded numbers.
 ByRow = Float[Array, "row leaf lane"]
 ByColumn = Float[Array, "column leaf lane"]
 
 
 class Block(NamedTuple):
-    """Leaves of like size, each padded with zeros to the largest."""
+    """The matrices of leaves of similar size, each padded with zeros to the size of the largest.
+
+    Attributes:
+        leaves: The indices of the block's leaves.
+        features: X, with the axes (row, feature).
+        directions: U, with the axes (row, direction).
+        eigenvalue: The eigenvalue of each direction.
+        band: An indicator with the axes (band, direction), which is 1 where the direction is in the band.
+    """
 
     leaves: Int[Any, " leaf"]
-    features: Matrices  # X: row by feature
-    directions: Matrices  # U: row by direction
+    features: Matrices
+    directions: Matrices
     eigenvalue: Float[Any, "direction leaf 1"]
-    band: Matrices  # band by direction: 1 for the band that a direction belongs to
+    band: Matrices
 
 
-class Layout(NamedTuple):
+class RowLayout(NamedTuple):
+    """The blocks of rows, and the sums over each band that do not depend on the latent scores.
+
+    Attributes:
+        blocks: The leaves, grouped by size.
+        position: The index of each leaf among the concatenated leaves of all blocks.
+        gram: X'X for each band.
+        size: The number of rows in each band.
+        eigenvalue: The eigenvalue of each band.
+    """
+
     blocks: tuple[Block, ...]
-    position: Int[Any, " leaf"]  # of each leaf, with the blocks end to end
-    # Of the bands.
-    gram: Float[Any, "band feature feature leaf 1"]  # X'X
+    position: Int[Any, " leaf"]
+    gram: Float[Any, "band feature feature leaf 1"]
     size: Float[Any, "band leaf 1"]
     eigenvalue: Float[Any, "band leaf 1"]
 
 
-def reduce(spec: ModelSpec, data: ModelData) -> tuple[Layout, list[Int[np.ndarray, "row leaf"]]]:
-    """The layout, and which row of `data` is where in each block. -1 is padding."""
+def reduce(spec: ModelSpec, data: ModelData) -> tuple[RowLayout, list[Int[np.ndarray, "row leaf"]]]:
+    """Return the layout and, for each block, the row of `data` in each place, or -1 for padding."""
     _, bands = gaussian.reduce(Gaussian(), spec, data._replace(label=np.zeros(len(data.leaf))))
     by_leaf = members(data.leaf, np.ones(len(data.leaf), bool), padded(spec.levels[-1].nodes.size))
     text_effect = spec.residual is not None and spec.residual.amplitude is not None
@@ -73,32 +90,32 @@ def reduce(spec: ModelSpec, data: ModelData) -> tuple[Layout, list[Int[np.ndarra
             band[at, 1 + np.searchsorted(edges, own, side="right"), own] = 1
         blocks.append(Block(leaves, Matrices.of(x), Matrices.of(u), eigenvalue, Matrices.of(band)))
         places.append(place)
-    return Layout(tuple(blocks), position, bands.gram[:, :-1, :-1], bands.size, bands.eigenvalue), places
+    return RowLayout(tuple(blocks), position, bands.gram[:, :-1, :-1], bands.size, bands.eigenvalue), places
 
 
 def placed(values: np.ndarray, place: Int[np.ndarray, "... leaf"]) -> Float[np.ndarray, "... leaf 1"]:
-    """Each row's value in its place in a block, as one lane. Padding gets zero."""
+    """Arrange one value for each row as the `place` array of a block says, with zeros for padding."""
     return np.append(values, 0.0)[place, None]
 
 
 def block_variance(block: Block, variance: Variance, eigenvalue: float) -> Float[Array, "leaf lane"]:
-    """noise**2 + amplitude**2 * eigenvalue, for the block's leaves."""
+    """Return noise**2 + amplitude**2 * eigenvalue for each of a block's leaves."""
     return gather(variance(jnp.full((1, 1, 1), eigenvalue))[0], block.leaves)
 
 
-def means(layout: Layout, w: Vectors) -> list[ByRow]:
-    """X w, for each block."""
+def means(layout: RowLayout, w: Vectors) -> list[ByRow]:
+    """Return the scores' means, X w, for each block."""
     return [times(block.features, gather(w, block.leaves)) for block in layout.blocks]
 
 
-def message(layout: Layout, scores: Sequence[ByRow], variance: Variance) -> Message:
-    """X' P [X z]."""
+def message(layout: RowLayout, scores: Sequence[ByRow], variance: Variance) -> Message:
+    """Return the likelihood of each leaf's weights given its scores z, which is X' P [X z]."""
     shifts = []
     for block, z in zip(layout.blocks, scores, strict=True):
         white, drop = _precision(block, variance)
         weighted = white * z - times(block.directions, drop * times(block.directions.T, z))
         shifts.append(times(block.features.T, weighted))
-    precisions = lax.optimization_barrier(1 / variance(layout.eigenvalue))
+    precisions = barrier(1 / variance(layout.eigenvalue))
     precision = add(gram * own for gram, own in zip(layout.gram, precisions, strict=True))
     return jnp.concatenate([precision, _by_leaf(layout, shifts)[:, None]], axis=1)
 
@@ -106,10 +123,10 @@ def message(layout: Layout, scores: Sequence[ByRow], variance: Variance) -> Mess
 def scan(
     block: Block, variance: Variance, mean: ByRow, scores: ByRow, draw: Callable, inputs: Any
 ) -> tuple[ByRow, Any]:
-    """Update the rows' scores one after the other, each given the rest. A row costs as much as the rank.
+    """Update a block's scores row by row, each given the others. The cost of a row is linear in the rank.
 
-    `draw(score, centre, variance, inputs)` gets a row's score, its Gaussian given the other rows, and the
-    row's part of `inputs`. It returns the new score, and anything else to keep.
+    `draw(score, centre, variance, inputs)` receives a row's score, its conditional mean and variance, and the
+    row's slice of `inputs`. It returns the new score and one further output. Both are returned for all rows.
     """
     white, drop = _precision(block, variance)
 
@@ -120,51 +137,49 @@ def scan(
         return pull + drop_last * direction[:, None] * (new - score)[..., None], (new, kept)
 
     drop_last, pull = jnp.moveaxis(drop, 0, -1), drop * times(block.directions.T, scores - mean)
-    variances = 1 / (white - product(block.directions.plain**2, drop))
+    variances = 1 / (white - compiler.product(block.directions.plain**2, drop))
     by_row = block.directions.plain.swapaxes(0, 1), scores, scores - mean, variances, inputs
     return lax.scan(step, jnp.moveaxis(pull, 0, -1), by_row)[1]
 
 
-def squares(layout: Layout, scores: Sequence[ByRow], means: Sequence[ByRow]) -> Squares:
-    """The residuals' sums of squares by band. Band 0 holds what no direction does."""
+def squares(layout: RowLayout, scores: Sequence[ByRow], means: Sequence[ByRow]) -> SumsOfSquares:
+    """Sum the squared residuals in each band. Band 0 holds the part that is orthogonal to all directions."""
     totals = []
     for block, score, mean in zip(layout.blocks, scores, means, strict=True):
         by_band = times(block.band, times(block.directions.T, score - mean) ** 2)
-        rest = total((score - mean) ** 2) - total(by_band)
-        totals.append(by_band.at[0].set(jnp.maximum(rest, 0.0)))  # rounding can make it negative
-    found = _by_leaf(layout, totals)
-    return Squares(found, *(jnp.broadcast_to(part, found.shape) for part in (layout.size, layout.eigenvalue)))
+        rest = sum_rows((score - mean) ** 2) - sum_rows(by_band)
+        totals.append(by_band.at[0].set(jnp.maximum(rest, 0.0)))  # Rounding can make it negative.
+    return SumsOfSquares(*jnp.broadcast_arrays(_by_leaf(layout, totals), layout.size, layout.eigenvalue))
 
 
 def log_density(
-    layout: Layout, scores: Sequence[ByRow], means: Sequence[ByRow], variance: Variance
+    layout: RowLayout, scores: Sequence[ByRow], means: Sequence[ByRow], variance: Variance
 ) -> Float[Array, " lane"]:
-    """Of the scores, up to a constant.
+    """Return the log density of the scores, up to a constant.
 
-    No term is negative, even after rounding. Otherwise a trajectory that ran away could seem likely.
+    No sum of squares is negative, even after rounding. Otherwise a divergent trajectory could be accepted.
     """
     variances = variance(layout.eigenvalue)
-    deviance = squares(layout, scores, means).total / variances + layout.size * logarithm.log(variances)
-    return -0.5 * by_lane(deviance)
+    deviance = squares(layout, scores, means).total / variances + layout.size * compiler.log(variances)
+    return -0.5 * compiler.sum_by_lane(deviance)
 
 
 def _precision(block: Block, variance: Variance) -> tuple[Float[Array, "leaf lane"], ByColumn]:
-    """`white` and `drop`."""
+    """Return the terms `white` and `drop` of the residuals' precision, as the module defines them."""
     noise, both = block_variance(block, variance, 0.0), block_variance(block, variance, 1.0)
-    return lax.optimization_barrier((1 / noise, 1 / noise - 1 / (noise + (both - noise) * block.eigenvalue)))
+    return barrier((1 / noise, 1 / noise - 1 / (noise + (both - noise) * block.eigenvalue)))
 
 
-def _by_leaf(layout: Layout, parts: Sequence[ByColumn]) -> ByColumn:
-    """From the blocks to the leaves' own order."""
+def _by_leaf(layout: RowLayout, parts: Sequence[ByColumn]) -> ByColumn:
+    """Concatenate the blocks' values, and put them in the original order of the leaves."""
     return gather(jnp.concatenate(parts, axis=1), layout.position)
 
 
 def _like_sizes(order: np.ndarray, counts: np.ndarray, widths: np.ndarray) -> list[np.ndarray]:
-    """Cut the leaves, which `order` lists from the largest down, wherever that saves enough padding."""
+    """Split the leaves, which `order` lists from the largest down, wherever that saves enough padding."""
     sizes = counts[order] * np.maximum.accumulate(widths[order][::-1])[::-1]
     savings = (sizes[0] - sizes) * np.arange(len(order), 0, -1)
     if savings.max() < BLOCK_COST:
         return [order]
-    return [
-        group for part in np.split(order, [savings.argmax()]) for group in _like_sizes(part, counts, widths)
-    ]
+    large, small = np.split(order, [savings.argmax()])
+    return _like_sizes(large, counts, widths) + _like_sizes(small, counts, widths)

@@ -1,4 +1,4 @@
-"""What the layouts that need an answer key share: each answer is paired with its question in the key."""
+"""The base class of the layouts that pair each answer with its question in an answer key."""
 
 from collections.abc import Mapping, Sequence
 
@@ -8,9 +8,9 @@ from stsjax.errors import InputError, check_choice
 from stsjax.io.cells import tidy
 from stsjax.io.table import Table
 from stsjax.sheets import keys
+from stsjax.sheets.chunk import Request, SheetLayout, Slot
 from stsjax.sheets.columns import Chooser, choose_grader, choose_levels, describe
 from stsjax.sheets.keys import Key, question_columns, read_key
-from stsjax.sheets.sheet import Request, SheetLayout, Slot
 from stsjax.sheets.typed_grades import Grade, Grades, read_grades
 from stsjax.tasks import SAS
 
@@ -18,7 +18,7 @@ _ROLES = ("question", "text_b", "label", "grader", "id", "domain")
 
 
 class Keyed(SheetLayout):
-    """Answers whose questions are in a key. A `domain` tells questions of one name apart, as levels do."""
+    """A layout whose questions are in a key. A `domain` or a level distinguishes questions of one name."""
 
     task = SAS.name
     names_questions = True
@@ -29,7 +29,7 @@ class Keyed(SheetLayout):
         self.chooser, self.levels = _chooser(first, request)
 
     def choose_carried(self) -> dict[str, str]:
-        """By role, the columns whose cells every pair of a row gets: the id, the grader and the levels."""
+        """Choose the columns that are copied to every pair of a row: the id, the grader and the levels."""
         chooser = self.chooser
         found = {
             "id": chooser.choose("id", {"id"}),
@@ -41,7 +41,7 @@ class Keyed(SheetLayout):
     def join(
         self, table: Table, slots: Sequence[Slot], carried: Mapping[str, str]
     ) -> tuple[pl.DataFrame, dict[int, Grade]]:
-        """The pairs of these columns of answers, row by row and left to right, and their typed grades."""
+        """Return the pairs of these slots, row by row and left to right, and their typed grades."""
         question_column = self.chooser.roles.get("question")
         parts, typed = [], dict[int, Grade]()
         for index, slot in enumerate(slots):
@@ -57,7 +57,7 @@ class Keyed(SheetLayout):
 
 
 def key_for(first: Table, request: Request) -> Key:
-    """The request's key, whose questions are told apart by the levels of the table that starts so."""
+    """Read the request's key, and distinguish its questions by the levels of the table `first`."""
     assert request.key is not None
     if request.task not in (None, Keyed.task) or request.numeric:
         raise InputError(
@@ -70,7 +70,7 @@ def key_for(first: Table, request: Request) -> Key:
 
 
 def _chooser(first: Table, request: Request) -> tuple[Chooser, list[str]]:
-    """A chooser of the table's own columns, and the levels above the question."""
+    """Return a chooser of the table's own columns, and the levels above the question."""
     own = {role: header for role, header in request.columns.items() if role not in keys.ROLES}
     chooser = Chooser(first, own if request.read_labels else own | {"label": ""})
     levels = [level for level in request.levels if level != "question"]
@@ -87,7 +87,7 @@ def _pair(
     carried: Mapping[str, str],
     question_column: str | None,
 ) -> pl.DataFrame:
-    """The pairs of one column of answers, with the `carried` columns of their rows."""
+    """Return the pairs of one column of answers, with the `carried` columns of their rows."""
     extras = {
         role: [text.strip() or None for text in table.texts(column)] for role, column in carried.items()
     }

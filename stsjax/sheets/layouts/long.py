@@ -2,9 +2,9 @@
 
 from stsjax.io.table import Table
 from stsjax.sheets import names
+from stsjax.sheets.chunk import Chunk, Request, Slot
 from stsjax.sheets.columns import describe, read_maxima
 from stsjax.sheets.layouts.keyed import Keyed
-from stsjax.sheets.sheet import Request, Sheet, Slot
 
 
 class Long(Keyed):
@@ -28,10 +28,10 @@ class Long(Keyed):
     def recognises(cls, first: Table, request: Request) -> bool:
         return request.key is not None
 
-    def read(self, table: Table) -> Sheet:
+    def read(self, table: Table) -> Chunk:
         roles = self.chooser.roles | self._carried
         slots = [Slot(roles["text_b"], roles.get("label"), table.texts(roles["question"]))]
         pairs, typed = self.join(table, slots, self._carried)
         if "max_points" in roles:
             pairs = pairs.with_columns(max_points=read_maxima(table, roles["max_points"]))
-        return Sheet(self, table, pairs, slots, roles, self._description, typed=typed)
+        return Chunk(self, table, pairs, slots, roles, self._description, typed=typed)

@@ -11,19 +11,19 @@ from stsjax.data.pairs import as_name
 from stsjax.errors import InputError, check_choice
 from stsjax.io.table import Table
 from stsjax.sheets import key_points, names, references
+from stsjax.sheets.chunk import Chunk, Request, SheetLayout, Slot
 from stsjax.sheets.columns import Chooser, choose_grader, choose_levels, describe, read_maxima
 from stsjax.sheets.frames import Frame
 from stsjax.sheets.names import slug, slugs
 from stsjax.sheets.question_ids import holds_ids, is_text, may_hold_names
-from stsjax.sheets.sheet import Request, Sheet, SheetLayout, Slot
 from stsjax.sheets.typed_grades import read_grades
 from stsjax.tasks import Task, Text
 
 _ROLES = ("text_a", "text_b", "label", "max_points", "prompt", "task", "domain", "group", "id")
 
 
-class Pairs(SheetLayout):
-    """Finds the columns by their usual headers.
+class PairRows(SheetLayout):
+    """The layout with one pair in each row, whose columns are found by their usual headers.
 
     The request's `task` wins over a column of tasks, which wins over its `default_task`, which wins over
     what the headers imply. In a DataFrame, a column that has a role's exact name always has that role.
@@ -60,7 +60,7 @@ class Pairs(SheetLayout):
         chooser.choose("id", {"id"})
         if request.read_labels:
             choose_grader(chooser, own)
-        # Levels and numeric columns go by the names that they were asked for.
+        # Levels and numeric columns keep the names by which the user asked for them.
         self.roles = chooser.roles | choose_levels(chooser, request.levels)
         self._question_id = _question_id_column(chooser, self.roles)
 
@@ -68,8 +68,8 @@ class Pairs(SheetLayout):
     def recognises(cls, first: Table, request: Request) -> bool:
         return request.key is None
 
-    def read(self, table: Table) -> Sheet:
-        """Columns with no role stay behind in a file's table, and pass through from a DataFrame."""
+    def read(self, table: Table) -> Chunk:
+        """Read a chunk's pairs. Columns with no role are dropped from a file, and kept from a DataFrame."""
         labels, typed = read_grades(table, self.roles.get("label"), self.request.missing)
         columns = {role: labels if role == "label" else self._column(table, role) for role in self.roles}
         if self._question_id and "question_id" not in columns:
@@ -91,7 +91,7 @@ class Pairs(SheetLayout):
         listed = {"text_a": " + ".join(self._references)} if self._references else {}
         description = describe(self.roles | listed) + ("" if "label" in self.roles else ", no label column")
         slots = [Slot(answer, self.roles.get("label"), ())]
-        return Sheet(self, table, pairs, slots, self.roles, description, typed=typed)
+        return Chunk(self, table, pairs, slots, self.roles, description, typed=typed)
 
     def _column(self, table: Table, role: str) -> pl.Series:
         column = self.roles[role]
@@ -114,12 +114,12 @@ class Pairs(SheetLayout):
 
 
 def _is_exact(table: Table, role: str, column: str) -> bool:
-    """Whether a program has named this column for its role, so that it can be taken as it is."""
+    """Say whether this is a DataFrame's column with its role's exact name, which needs no parsing."""
     return isinstance(table, Frame) and column == role
 
 
 def _choose_task(chooser: Chooser, request: Request, exact: Collection[str]) -> str | None:
-    """The task of every row. None leaves it to the column of tasks, or else to the default."""
+    """Return the task of every row, or None if the column of tasks or the default decides."""
     found = chooser.matching({"task"})
     holds_tasks = "task" in exact or any(_holds_tasks(chooser.table, column) for column in found)
     column = chooser.choose("task", {"task"} if holds_tasks else ())
@@ -127,14 +127,14 @@ def _choose_task(chooser: Chooser, request: Request, exact: Collection[str]) -> 
     if task:
         check_choice("task", task, tasks.of_pairs())
         return task
-    # With no texts to read, headers beside exactly named columns are not taken for texts.
+    # If no texts are needed and some columns have exact names, the other headers do not imply a task.
     if column or (not request.need_texts and {"text_a", "text_b", "label"}.intersection(exact)):
         return None
     return _implied_task(chooser)
 
 
 def _holds_tasks(table: Table, column: str) -> bool:
-    """Whether a column names tasks at all. If it does, a misspelt one is an error for later."""
+    """Say whether any cell of a column names a task. A misspelt task in such a column is refused later."""
     cells = table.cells[column]
     if not is_text(cells):
         return False
@@ -146,7 +146,7 @@ def _implied_task(chooser: Chooser) -> str | None:
         return None
     if key_points.find_columns(chooser.table) or references.find_references(Chooser(chooser.table, {})):
         return tasks.having("has_prompt")[0]
-    # Tasks with more particular headers come later among the tasks, and the default one is the last resort.
+    # Later tasks have more specific headers, so they are tried first. The default task is tried last.
     others = [tasks.TASKS[name] for name in reversed(tasks.of_pairs()) if name != tasks.DEFAULT.name]
     for task in others:
         if chooser.matching(slugs(task.text_a.usual) | slugs(task.text_b.usual)):
@@ -169,7 +169,7 @@ def _choose_texts(chooser: Chooser, task: Task, known: bool) -> list[str]:
         advice = ", or give a key with --key"
     chooser.choose("text_b", {"textb"}, *headers(task.text_b))
     found = references.find_references(chooser) if task.has_prompt else []
-    # Two kinds of header, as `Solution` beside `Model answer`, need not both be alternatives.
+    # Columns are alternative references only if they share a stem, unlike `Solution` and `Model answer`.
     stems = {slug(chooser.table.header(column)).rstrip("0123456789") for column in found} - {""}
     if len(stems) == 1 and ("text_a" in chooser.overrides or not chooser.matching({"texta"})):
         chooser.roles["text_a"] = found[0]
@@ -193,7 +193,7 @@ def _choose_texts(chooser: Chooser, task: Task, known: bool) -> list[str]:
 
 
 def _prompt_headers(chooser: Chooser, task: Task, exact: Collection[str]) -> list[Collection[str]]:
-    """A column `question` is the prompt, unless a DataFrame of exact pairs has ids in it."""
+    """Return the tiers of headers for the prompt. `question` is one, unless a DataFrame has ids in it."""
     if not task.has_prompt:
         return [{"prompt"}]
     questions = (chooser.table.cells[column] for column in chooser.matching({"question"}))
@@ -203,7 +203,7 @@ def _prompt_headers(chooser: Chooser, task: Task, exact: Collection[str]) -> lis
 
 
 def _question_id_column(chooser: Chooser, roles: dict[str, str]) -> str | None:
-    """The column that may name each row's question. The loader keeps only what looks like an id."""
+    """Find the column that may name each row's question. Only the cells that look like ids are kept later."""
     cells = chooser.table.cells
     if "question_id" in cells.columns:
         found = ["question_id"]
@@ -223,7 +223,7 @@ def _feature(table: Table, column: str) -> pl.Series:
 
 
 def _without_stray_references(pairs: pl.DataFrame) -> pl.DataFrame:
-    """A DataFrame's `references` count only if they are what a key gives: lists that hold `text_a`."""
+    """Drop a DataFrame's column `references`, unless it has a key's form: lists that contain `text_a`."""
     if pairs.schema.get("references") == pl.List(pl.String) and pairs.schema.get("text_a") == pl.String:
         listed = pl.col("references").list.contains(pl.col("text_a")).fill_null(False)
         if pairs.select(listed.all()).item():

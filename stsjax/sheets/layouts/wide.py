@@ -9,11 +9,11 @@ from stsjax.errors import InputError, notify
 from stsjax.io.cells import tidy
 from stsjax.io.table import Table
 from stsjax.sheets import names
+from stsjax.sheets.chunk import Chunk, Request, Slot
 from stsjax.sheets.keys import LONGEST_ID, Key, question_slug
 from stsjax.sheets.layouts.keyed import Keyed, key_for
 from stsjax.sheets.names import slug
 from stsjax.sheets.numbered_headers import Role, check_holds_answers, numbered_headers, split_maximum
-from stsjax.sheets.sheet import Request, Sheet, Slot
 
 _NUMBERED_QUESTION = re.compile(r"(q|question|answer|response)[\d.]+[a-z]?")
 _TOTALS = ("total", "totals", "sum", "average", "mean")
@@ -38,7 +38,7 @@ class Wide(Keyed):
             return False
         return bool(_answer_columns(first, key_for(first, request)))
 
-    def read(self, table: Table) -> Sheet:
+    def read(self, table: Table) -> Chunk:
         refuse_totals(table)
         slots = [
             Slot(column, self._grades.get(name), [name] * table.cells.height)
@@ -47,16 +47,16 @@ class Wide(Keyed):
         listed = ", ".join(f"{s.answer!r}" + (f" graded in {s.grade!r}" if s.grade else "") for s in slots)
         pairs, typed = self.join(table, slots, self._carried)
         roles, description = self.chooser.roles | self._carried, self.describe(f"answers in {listed}")
-        return Sheet(self, table, pairs, slots, roles, description, wide=True, typed=typed)
+        return Chunk(self, table, pairs, slots, roles, description, wide=True, typed=typed)
 
 
 def _spellings(key: Key) -> dict[str, str]:
-    """The question that each header may stand for."""
+    """Map each slug that a header may have to the name of its question."""
     return {spelling: question.name for question in key.questions for spelling in question.slugs()}
 
 
 def _answer_columns(table: Table, key: Key) -> dict[str, str]:
-    """By question, the column that is headed by it, as `Q1` or `Answer 1`."""
+    """Map each question to its column of answers, which has a header such as `Q1` or `Answer 1`."""
     headers = {column: tidy(table.header(column)) for column in table.cells.columns}
     headers |= {
         each.column: each.number
@@ -70,7 +70,8 @@ def _answer_columns(table: Table, key: Key) -> dict[str, str]:
     }
     found = _by_question(table.source, headers, _spellings(key), {"", "answer", *names.RESPONSE})
     found = _numbered(table, key, "answer") | found
-    for column, header in headers.items():  # as `2. Why do we have seasons?`, where the key has only the 2
+    # A header may read `2. Why do we have seasons?` where the key has only the 2.
+    for column, header in headers.items():
         is_text = len(header.split()) > LONGEST_ID + 1 and column not in found.values()
         if is_text and len(meant := key.find(header)) == 1:
             found.setdefault(meant[0].name, column)
@@ -78,7 +79,7 @@ def _answer_columns(table: Table, key: Key) -> dict[str, str]:
 
 
 def _grade_columns(table: Table, key: Key, answers: Mapping[str, str]) -> dict[str, str]:
-    """By question, the column of its grades, as `Q1 points` or `Points (5)`."""
+    """Map each question to its column of grades, which has a header such as `Q1 points` or `Points (5)`."""
     bare = {column: split_maximum(table.header(column))[0] for column in table.cells.columns}
     named = _by_question(table.source, bare, _spellings(key), names.GRADE | {"label"})
     wordy = {name: c for name, c in _numbered(table, key, "mark").items() if c not in answers.values()}
@@ -86,7 +87,7 @@ def _grade_columns(table: Table, key: Key, answers: Mapping[str, str]) -> dict[s
 
 
 def _numbered(table: Table, key: Key, role: Role) -> dict[str, str]:
-    """By question, the one column that has its number and words for this role, as `Q1 - User Response`."""
+    """Map each question to the one column with its number and this role, such as `Q1 - User Response`."""
     known, found = _spellings(key), defaultdict(list)
     for header in numbered_headers(table):
         if header.role == role and (name := known.get(question_slug(header.number))):
@@ -104,7 +105,7 @@ def _point_out_unmatched_questions(table: Table, key: Key, answers: Mapping[str,
 
 
 def _plain_grades(headers: Mapping[str, str], answers: Mapping[str, str]) -> dict[str, str]:
-    """For each question, the first column between its answer and the next that is called just "Points".
+    """Map each question to the first column between its answer and the next that is headed just "Points".
 
     After the last of several answers it may be a total, so it counts only if another question has one too.
     """
@@ -134,7 +135,7 @@ def point_out_unused_grades(table: Table, used: Collection[str | None]) -> None:
 def _by_question(
     source: str, headers: Mapping[str, str], known: Mapping[str, str], words: Collection[str]
 ) -> dict[str, str]:
-    """For each question, the column whose header is the question with one of `words` before or after it."""
+    """Map each question to the column whose header is its name with one of `words` before or after it."""
     found: dict[str, str] = {}
     for column in headers:
         header = slug(headers[column])
@@ -149,7 +150,7 @@ def _by_question(
 
 
 def refuse_totals(table: Table) -> None:
-    """A last row of averages would be learned from, as a student who got points for blank answers."""
+    """Refuse a last row of totals or averages, which would be read as a student with blank answers."""
     column = table.cells.columns[0]
     if table.cells.height and slug(text := table.texts(column)[-1]) in _TOTALS:
         raise InputError(f"{table.where(-1, column)}: {text!r} is not a student. Delete that row.")

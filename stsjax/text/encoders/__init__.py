@@ -1,1 +1,1 @@
-"""Pretrained transformers: their types, their files, their identity, and the code that runs them."""
+"""This package finds, identifies and runs pretrained transformer models."""

@@ -1,4 +1,7 @@
-"""A BERT-family model's shape and tensors, under the same names for every family. This needs no JAX."""
+"""This module reads a BERT-family model's architecture and tensors without importing JAX.
+
+The tensors of every family are renamed to the names that BERT uses.
+"""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -14,12 +17,13 @@ FAMILIES = ("bert", "distilbert", "roberta", "xlm-roberta")
 ACTIVATIONS = ("gelu", "gelu_new", "relu")
 
 POSITIONS = "embeddings.position_embeddings.weight"
-# The names of the transformer's own tensors, and of a classifier's. A file may hold others, which are unused.
+# These patterns match the tensor names of the transformer and of its classification head. Any other tensor in
+# a file is ignored.
 BODY = re.compile(r"(embeddings|encoder)\..*\.(weight|bias)")
 HEAD = re.compile(r"(pooler|classifier)\..*")
 HEAD_WEIGHTS = ("pooler.dense.weight", "pooler.dense.bias", "classifier.weight", "classifier.bias")
 
-# The other families' names for BERT's tensors.
+# These substitutions turn the tensor names of the other families into BERT's names.
 _ALIASES = {
     r"^(bert|roberta|distilbert)\.": "",
     r"^transformer\.": "encoder.",
@@ -39,18 +43,21 @@ _ALIASES = {
 
 
 class Architecture(NamedTuple):
-    """All that is used of config.json."""
+    """An architecture holds the settings from config.json that the JAX implementation uses."""
 
     family: str
     layers: int
     heads: int
     activation: str
-    epsilon: float  # of the layer norms
-    first_position: int  # the row of the position table that a text's first token takes
+    epsilon: float  # the constant that layer normalisation adds to the variance
+    first_position: int  # the row of the position embeddings that a text's first token uses
 
 
-def unknown_part(checkpoint: Checkpoint) -> str:
-    """What config.json names that the JAX code lacks, such as "the architecture 'mpnet'", or else ""."""
+def unsupported_setting(checkpoint: Checkpoint) -> str:
+    """Describe the first setting in config.json that the JAX implementation does not support.
+
+    The result is a phrase such as "the architecture 'mpnet'", or "" if every setting is supported.
+    """
     config = checkpoint.settings("config.json")
     for what, value, known in [
         ("architecture", config.get("model_type"), FAMILIES),
@@ -72,7 +79,7 @@ def read_architecture(checkpoint: Checkpoint) -> Architecture:
             heads=config.get("n_heads") or config["num_attention_heads"],
             activation=_activation(config),
             epsilon=float(config.get("layer_norm_eps", 1e-12)),
-            # RoBERTa keeps the rows up to its padding token's number for padding.
+            # RoBERTa's positions start after the id of its padding token.
             first_position=config.get("pad_token_id", 1) + 1 if family.endswith("roberta") else 0,
         )
     except KeyError as error:
@@ -80,15 +87,15 @@ def read_architecture(checkpoint: Checkpoint) -> Architecture:
 
 
 class Tensors(Mapping[str, np.ndarray]):
-    """A safetensors file's tensors in float32, under BERT's names.
+    """This mapping gives the tensors of a safetensors file as float32 arrays, under BERT's names.
 
-    Each is read when it is asked for, and not kept, so that loading a model needs little spare memory.
+    Each tensor is read on access and is not cached, so that loading a model needs little extra memory.
     """
 
     def __init__(self, checkpoint: Checkpoint, path: Path) -> None:
         self._checkpoint, self._path = checkpoint, path
         with self._opened() as file:
-            self._saved_names = {_as_in_bert(name): name for name in file.keys()}  # noqa: SIM118
+            self._saved_names = {_bert_name(name): name for name in file.keys()}  # noqa: SIM118
 
     def __getitem__(self, name: str) -> np.ndarray:
         saved = self._saved_names[name]
@@ -127,7 +134,7 @@ def _activation(config: Mapping[str, Any]) -> str:
     return config.get("hidden_act") or config.get("activation", "")
 
 
-def _as_in_bert(name: str) -> str:
+def _bert_name(name: str) -> str:
     for pattern, replacement in _ALIASES.items():
         name = re.sub(pattern, replacement, name)
     return name

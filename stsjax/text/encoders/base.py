@@ -1,4 +1,4 @@
-"""What the features ask of a pretrained model, whichever library runs it."""
+"""This module defines the interfaces of encoders and cross-encoders, which JAX and PyTorch both implement."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -23,15 +23,15 @@ from stsjax.text.encoders.windows import Window
 
 
 class Encoded(NamedTuple):
-    """One text's sentence vector, and its word pieces without the special tokens."""
+    """An encoded text has a sentence vector, and hidden states for the text's own word pieces."""
 
     vector: Float[np.ndarray, " hidden"]
     states: Float[np.ndarray, "piece depth hidden"]
-    spans: Int[np.ndarray, "piece 2"]  # where each piece starts and ends in the text
+    spans: Int[np.ndarray, "piece 2"]  # each piece's start and end offsets in the text
 
     @classmethod
     def of(cls, vector: np.ndarray, windows: Sequence[Window], states: Sequence[np.ndarray]) -> "Encoded":
-        """From the `states` of all tokens of each of the text's `windows`."""
+        """Build the result from a sentence vector and the hidden states of every token in each window."""
         is_text = np.concatenate([window.is_text for window in windows])
         return cls(
             vector, np.concatenate(states)[is_text], np.concatenate([window.spans for window in windows])
@@ -39,9 +39,13 @@ class Encoded(NamedTuple):
 
 
 class Pretrained(ABC):
-    """Making one reads its settings, and refuses what cannot be run. Its weights are read on first use."""
+    """This is the base class of pretrained models.
 
-    pinned: tuple[str, ...]  # the models of this kind that `PINS` has
+    The constructor reads the model's settings and rejects an unsupported model. The weights are loaded on
+    first use.
+    """
+
+    pinned: tuple[str, ...]  # the names in `PINS` that are models of this class
 
     def __init__(self, checkpoint: Checkpoint) -> None:
         self.checkpoint = checkpoint
@@ -49,15 +53,18 @@ class Pretrained(ABC):
     @property
     @abstractmethod
     def tokenizer(self) -> Tokenizer:
-        """It neither pads nor truncates."""
+        """Return the model's tokeniser, with padding and truncation turned off."""
 
     @abstractmethod
     def check(self) -> None:
-        """Before the weights are downloaded: any further check of the settings, however slow."""
+        """Validate the model's settings before its weights are downloaded. This check may be slow."""
 
     @cached_property
     def identity(self) -> str:
-        """A SHA-256 of the weights, the tokeniser and the settings that change results, however saved."""
+        """Return a SHA-256 digest of the weights, the tokeniser and the settings that affect results.
+
+        The digest does not depend on how the model's files were saved.
+        """
         known = {PINS[name].checksum: PINS[name].identity for name in self.pinned}
         state = f"{type(self).__name__} {self.checkpoint.checksum}"
         return known.get(self.checkpoint.checksum) or remembered("identities", state, self._compute_identity)
@@ -67,13 +74,13 @@ class Pretrained(ABC):
 
     @property
     def file_checksums(self) -> set[str]:
-        """Checksums of files known to hold this model. Saved models of format 1 name it by one of them."""
+        """Return the file checksums known for this model. A format 1 model file refers to it by one."""
         pinned = {pin.checksum for pin in PINS.values() if pin.identity == self.identity}
         return {self.checkpoint.checksum, *pinned}
 
 
 class Encoder(Pretrained):
-    """Turns a text into a vector."""
+    """An encoder turns a text into a vector."""
 
     pinned = (DEFAULT_ENCODER, MULTILINGUAL_ENCODER)
 
@@ -88,15 +95,15 @@ class Encoder(Pretrained):
         """Encode each text.
 
         Args:
-            texts: They may be of any length. A long one's vector is the mean of its windows' vectors.
-            earlier: The depths whose states are wanted before those of the last layer, as shares of all
-                layers: 0.5 is the third layer of six.
-            prompt: What the model reads before each text, such as `prompts.query`. By default its own.
+            texts: Texts of any length. A long text's vector is the mean of its windows' vectors.
+            earlier: The layers whose hidden states are returned besides the last layer's, as fractions of
+                the model's depth: 0.5 is the third layer of six.
+            prompt: A prefix for each text, such as `prompts.query`. None uses the model's default prompt.
         """
 
 
 class CrossEncoder(Pretrained):
-    """Reads two texts together, and gives a logit for each of its labels."""
+    """A cross-encoder reads two texts together, and outputs one logit for each of its labels."""
 
     pinned = (ENTAILMENT_MODEL, RERANKER)
 
@@ -106,8 +113,8 @@ class CrossEncoder(Pretrained):
 
     @abstractmethod
     def window_logits(self, pairs: Sequence[tuple[str, str]]) -> list[Float[np.ndarray, "window label"]]:
-        """Each pair's logits, before any activation. A pair too long to read at once has several windows."""
+        """Return each pair's logits before any activation, with one row for each window of a long pair."""
 
     def logits(self, pairs: Sequence[tuple[str, str]]) -> Float[np.ndarray, " pair"]:
-        """For a model with one label: the logit of each pair's best window."""
+        """Return each pair's highest logit over its windows. The model must have exactly one label."""
         return np.array([windows.max(axis=0).item() for windows in self.window_logits(pairs)])

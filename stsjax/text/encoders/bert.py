@@ -1,4 +1,4 @@
-"""The BERT forward pass in JAX, over rows that each hold several texts."""
+"""This module implements the BERT forward pass in JAX, with several texts packed into each row of a batch."""
 
 from collections.abc import Callable
 from functools import partial
@@ -54,7 +54,10 @@ class Embeddings(NamedTuple):
 
 @jax.jit
 def embed(tables: Embeddings, rows: Int[Array, "3 token"]) -> Float[Array, "token hidden"]:
-    """`rows` has each token's word, type and position. A model with one type takes any for that one."""
+    """Return the sum of each token's word, token type and position embeddings, after layer normalisation.
+
+    `rows` holds those three indices. If the model has only one token type, every type index maps to it.
+    """
     word, kind, position = rows
     return tables.norm(
         tables.words[word] + tables.types.take(kind, axis=0, mode="clip") + tables.positions[position]
@@ -71,20 +74,25 @@ def transform(
     heads: int,
     activation: str,
 ) -> Float[Array, "result hidden"]:
-    """Apply one layer. A token attends only to the slots of its row that have the same owner.
+    """Apply one transformer layer.
 
-    All layers share this one compiled function. A scan over them would copy their weights in every call.
-    With `wanted`, only those slots of each row get a result, which saves most of the work.
+    `owner` gives the sequence that occupies each slot, and a token attends only to its own sequence. If
+    `wanted` is given, outputs are computed only for those slots of each row, which saves most of the work.
+
+    All layers share this one compiled function, because `lax.scan` over the layers would copy their weights
+    in every call.
     """
     rows, hidden = len(owner), x.shape[-1]
     shape = (rows, -1, heads, hidden // heads)
-    key, value, asker = layer.key(x).reshape(shape), layer.value(x).reshape(shape), owner
+    key, value, query_owner = layer.key(x).reshape(shape), layer.value(x).reshape(shape), owner
     if wanted is not None:
         x = jnp.take_along_axis(x.reshape(rows, -1, hidden), wanted[..., None], axis=1).reshape(-1, hidden)
-        asker = jnp.take_along_axis(owner, wanted, axis=1)
+        query_owner = jnp.take_along_axis(owner, wanted, axis=1)
     query = layer.query(x).reshape(shape)
     logits = jnp.einsum("rqhd,rkhd->rhqk", query, key, precision="highest") * query.shape[-1] ** -0.5
-    attention = jax.nn.softmax(jnp.where(asker[:, None, :, None] == owner[:, None, None, :], logits, -1e30))
+    attention = jax.nn.softmax(
+        jnp.where(query_owner[:, None, :, None] == owner[:, None, None, :], logits, -1e30)
+    )
     context = jnp.einsum("rhqk,rkhd->rqhd", attention, value, precision="highest")
     x = layer.attention_norm(x + layer.merge(context.reshape(x.shape)))
     return layer.output_norm(x + layer.contract(ACTIVATIONS[activation](layer.expand(x))))

@@ -1,4 +1,4 @@
-"""A pretrained model's files, and the models that are pinned to one revision."""
+"""This module describes a pretrained model's files, and pins the default models to fixed revisions."""
 
 import hashlib
 import json
@@ -18,16 +18,17 @@ SETTINGS = (
     "config_sentence_transformers.json",
     "1_Pooling/config.json",
 )
-WEIGHTS = ("model*.safetensors", "pytorch_model*.bin")  # A folder's weights are those of the first that fits.
-# What a model may have besides, if it has other modules, or its tokeniser in an older form.
+# A folder's weights are the files that match the first of these patterns that has any match.
+WEIGHTS = ("model*.safetensors", "pytorch_model*.bin")
+# These patterns match the extra files of a model that has further modules, or no tokenizer.json.
 OTHER_SETTINGS = ("*.json", "*vocab.txt", "*merges.txt", "*.model")
 
 
 class Module(NamedTuple):
-    """One step of a sentence-transformers model."""
+    """A module is one stage of a sentence-transformers pipeline."""
 
     kind: str  # such as "Transformer", "Pooling" or "Dense"
-    path: str  # of its files, within the model's folder
+    path: str  # the module's folder, relative to the model's folder
 
     @property
     def has_weights(self) -> bool:
@@ -38,11 +39,11 @@ TRANSFORMER = Module("Transformer", "")
 
 
 class Pin(NamedTuple):
-    """The one revision of a hub model that its name stands for."""
+    """A pin fixes the revision of a Hugging Face model that is used for a given name."""
 
     revision: str
-    checksum: str  # its `Checkpoint.checksum`
-    identity: str  # its `Pretrained.identity`
+    checksum: str  # the revision's `Checkpoint.checksum`
+    identity: str  # the revision's `Pretrained.identity`
 
 
 DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
@@ -75,12 +76,15 @@ PINS = {
 
 @dataclass(frozen=True)
 class Checkpoint:
+    """A checkpoint is the folder that holds a pretrained model's files."""
+
     folder: Path
-    checksum: str = ""  # SHA-256 over the files, which changes with any byte of them; "" until all are there
+    # The checksum is a SHA-256 digest of the files' bytes. It is "" until `with_checksum` computes it.
+    checksum: str = ""
 
     @property
     def modules(self) -> list[Module]:
-        """A model that was not saved by sentence-transformers is a transformer alone."""
+        """Return the modules in modules.json, or a single transformer if the model has no such file."""
         try:
             saved = self.settings("modules.json")
             modules = [Module(each["type"].rpartition(".")[2], each.get("path", "")) for each in saved]
@@ -89,7 +93,7 @@ class Checkpoint:
         return modules or [TRANSFORMER]
 
     def weights(self, module: Module) -> list[Path]:
-        """The files of a module's weights that are at hand."""
+        """Return the weight files of a module that are present on disk."""
         found = (sorted((self.folder / module.path).glob(pattern)) for pattern in WEIGHTS)
         return next(filter(None, found), [])
 
@@ -107,7 +111,7 @@ class Checkpoint:
         return replace(self, checksum=hashlib.sha256(b"".join(parts)).hexdigest())
 
     def settings(self, file: str) -> Any:
-        """The content of one of the model's JSON files, or {} if it has no such file."""
+        """Return the parsed content of one of the model's JSON files, or {} if the file does not exist."""
         path = self.folder / file
         try:
             return json.loads(path.read_bytes()) if path.is_file() else {}
@@ -117,5 +121,5 @@ class Checkpoint:
     def damaged(self, file: str, cause: object) -> InputError:
         return InputError(f"Cannot read {self.folder / file}: {cause}. Delete it and get the model again.")
 
-    def refusal(self, reason: str, mend: str = "Choose another model.") -> InputError:
-        return InputError(f"The model in {self.folder} {reason}. {mend}")
+    def refusal(self, reason: str, remedy: str = "Choose another model.") -> InputError:
+        return InputError(f"The model in {self.folder} {reason}. {remedy}")

@@ -1,11 +1,11 @@
-"""Which library runs a model: JAX if the code here has all its parts, and otherwise sentence-transformers."""
+"""This module decides whether a model runs in JAX or needs the sentence-transformers library."""
 
 from collections.abc import Callable
 from importlib.util import find_spec
 
 import numpy as np
 
-from stsjax.text.encoders.architecture import unknown_part
+from stsjax.text.encoders.architecture import unsupported_setting
 from stsjax.text.encoders.checkpoint import TRANSFORMER, Checkpoint
 from stsjax.text.encoders.settings import read_pooling
 
@@ -17,14 +17,17 @@ POOLINGS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
 }
 
 
-def unknown_to_jax(checkpoint: Checkpoint) -> str:
-    """Why the JAX code cannot run a model, or "" if it can. Weights yet to be downloaded are no reason."""
+def why_jax_cannot_run(checkpoint: Checkpoint) -> str:
+    """Return the reason why the JAX implementation cannot run a model, or "" if it can.
+
+    Weights that have not been downloaded yet do not count as a reason.
+    """
     for module in checkpoint.modules:
         if module.kind not in ("Transformer", "Pooling", "Normalize"):
             return f"has a {module.kind} module"
         if module.kind != "Normalize" and module.path not in ("", "1_Pooling"):
             return f"keeps its {module.kind} module in {module.path}"
-    if part := unknown_part(checkpoint):
+    if part := unsupported_setting(checkpoint):
         return f"has {part}"
     if len(modes := read_pooling(checkpoint).modes) > 1 or modes[0] not in POOLINGS:
         return f"pools by {' and '.join(modes)}"
@@ -35,9 +38,10 @@ def unknown_to_jax(checkpoint: Checkpoint) -> str:
 
 
 def check_extra(checkpoint: Checkpoint, reason: str) -> None:
-    """Refuse a model that needs sentence-transformers for this `reason`, unless that is installed."""
+    """Raise an InputError that gives `reason` if the optional sentence-transformers package is missing."""
     if find_spec("sentence_transformers") is None:
         raise checkpoint.refusal(
             f"{reason}, so it needs sentence-transformers",
-            mend="Install that with `pip install 'stsjax[sentence-transformers]'`, or choose another model.",
+            remedy="Install that with `pip install 'stsjax[sentence-transformers]'`, "
+            "or choose another model.",
         )

@@ -1,4 +1,4 @@
-"""Find a pretrained model's files: in a folder, in the hub's local cache, or else on the Hugging Face hub."""
+"""This module finds a pretrained model in a folder, in the local cache, or on the Hugging Face hub."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -9,33 +9,34 @@ from tqdm import tqdm
 
 from stsjax.errors import InputError
 from stsjax.text.encoders.checkpoint import OTHER_SETTINGS, PINS, SETTINGS, Checkpoint, Module
-from stsjax.text.encoders.engines import check_extra, unknown_to_jax
+from stsjax.text.encoders.engines import check_extra, why_jax_cannot_run
 
-FIRST_FILES = ("config.json", "tokenizer.json", *SETTINGS)  # enough to tell which engine runs a model
-EXPORTS = ("onnx/*", "openvino/*")  # copies for other runtimes
+# These files are enough to decide which library runs a model.
+CONFIG_FILES = ("config.json", "tokenizer.json", *SETTINGS)
+EXPORTS = ("onnx/*", "openvino/*")  # These copies for other runtimes are never downloaded.
 
 
 class ModelDownloadError(InputError):
-    """A model is not cached, and the hub is out of reach. A wrong name is a plain InputError."""
+    """A model is not cached and the hub cannot be reached. An unknown name raises a plain InputError."""
 
 
 def find_checkpoint(
     name: str, publisher: str, check: Callable[[Checkpoint], object], needs: tuple[str, ...] = ()
 ) -> Checkpoint:
-    """Take `name` as a folder if there is one, and otherwise as a model on the hub.
+    """Return the checkpoint in the folder `name` if that exists, and otherwise the hub model of that name.
 
     Args:
         name: A folder, a hub name, or a hub name without its publisher.
-        publisher: Whose model a short name means, if they have one of that name.
-        check: Raises if a model cannot be used. It sees the settings before any weights are downloaded.
-        needs: Files without which a cached copy may be incomplete, so that the hub is asked.
+        publisher: The publisher that is tried first for a name without one.
+        check: A function that raises an error for an unusable model, before its weights are downloaded.
+        needs: Extra files that a cached copy must hold, or know to be absent, to be used without the hub.
     """
     folder = Path(name).expanduser()
     if not folder.is_dir():
         names = [name] if "/" in name else [f"{publisher}/{name}", name]
         folder = _from_hub(names, check, ("config.json", "tokenizer.json", *needs))
     checkpoint = Checkpoint(folder.resolve())
-    if module := _without_weights(checkpoint):
+    if module := _module_without_weights(checkpoint):
         raise InputError(
             f"The model {name!r} has no {Path(module.path, 'model.safetensors')}. Choose another, or save it "
             "again with a current release of sentence-transformers."
@@ -68,23 +69,27 @@ def _cached(name: str, needs: tuple[str, ...]) -> Path | None:
     main = _snapshot(name, "main", needs)
     if name not in PINS:
         return main
-    # Revisions that differ only in their model card have the same files, so the main branch may serve too.
+    # Revisions that differ only in their model card have the same checksum, so a cached main branch can stand
+    # in for the pinned revision.
     if main and Checkpoint(main).with_checksum().checksum == PINS[name].checksum:
         return main
     return _snapshot(name, PINS[name].revision, needs)
 
 
 def _snapshot(name: str, revision: str, needs: tuple[str, ...]) -> Path | None:
-    """A revision's folder in the hub's local cache, if it has each file of `needs` or knows of its lack."""
+    """Return a revision's folder in the hub's local cache, or None if the cached copy is incomplete.
+
+    A complete copy has its weights, and each file in `needs` is either cached or recorded as absent.
+    """
     from huggingface_hub import try_to_load_from_cache
 
     paths = [try_to_load_from_cache(name, file, revision=revision) for file in needs]
     held = [Path(path).parent for path in paths if isinstance(path, str)]
-    is_whole = held and None not in paths and not _without_weights(Checkpoint(held[0]))
+    is_whole = held and None not in paths and not _module_without_weights(Checkpoint(held[0]))
     return held[0] if is_whole else None
 
 
-def _without_weights(checkpoint: Checkpoint) -> Module | None:
+def _module_without_weights(checkpoint: Checkpoint) -> Module | None:
     lacking = (
         module for module in checkpoint.modules if module.has_weights and not checkpoint.weights(module)
     )
@@ -92,19 +97,25 @@ def _without_weights(checkpoint: Checkpoint) -> Module | None:
 
 
 def _download(name: str, check: Callable[[Checkpoint], object], needs: tuple[str, ...]) -> Path:
-    """The weights come last, so that a refusal is quick, and half a download never passes for a whole one."""
+    """Download a model from the hub and return its folder.
+
+    The weights are downloaded last, so that an unusable model is rejected early and an interrupted download
+    is never mistaken for a complete one.
+    """
     from huggingface_hub.errors import LocalEntryNotFoundError
 
-    checkpoint = _download_settings(name, PINS[name].revision if name in PINS else "main", FIRST_FILES)
+    checkpoint = _download_settings(name, PINS[name].revision if name in PINS else "main", CONFIG_FILES)
     commit = checkpoint.folder.name
-    if reason := unknown_to_jax(checkpoint):
+    if reason := why_jax_cannot_run(checkpoint):
         check_extra(checkpoint, reason)
         _download_settings(name, commit, OTHER_SETTINGS)
     check(checkpoint)
     for file in needs:
         if not (checkpoint.folder / file).exists():
-            with suppress(LocalEntryNotFoundError):  # with no answer, the hub is asked again next time
-                _download_file(name, commit, file)  # so that its cache notes that there is none
+            # If the hub does not answer, it is asked again next time.
+            with suppress(LocalEntryNotFoundError):
+                # The request makes the cache record that the file is absent.
+                _download_file(name, commit, file)
     for module in checkpoint.modules:
         prefix = f"{module.path}/" if module.path not in ("", ".") else ""
         if module.has_weights and not _download_file(name, commit, f"{prefix}model.safetensors"):
@@ -124,18 +135,23 @@ def _download_settings(name: str, revision: str, patterns: tuple[str, ...]) -> C
         revision=revision,
         allow_patterns=list(patterns),
         ignore_patterns=list(EXPORTS),
-        tqdm_class=_bar(disable=True),
+        tqdm_class=_progress_bar_class(disable=True),
     )
     return Checkpoint(Path(str(folder)))
 
 
 def _download_file(name: str, commit: str, file: str) -> bool:
-    """Whether the hub has this file. The wait is long, so the bar shows in Python and in a log too."""
+    """Download one file, and return False if the hub does not have it.
+
+    The download can be slow, so its progress bar is shown even when the output is not a terminal.
+    """
     from huggingface_hub import hf_hub_download
     from huggingface_hub.errors import RemoteEntryNotFoundError
     from huggingface_hub.utils import are_progress_bars_disabled
 
-    bar = _bar(desc=f"Downloading {name}", disable=are_progress_bars_disabled(), mininterval=0.5)
+    bar = _progress_bar_class(
+        desc=f"Downloading {name}", disable=are_progress_bars_disabled(), mininterval=0.5
+    )
     try:
         hf_hub_download(name, file, revision=commit, tqdm_class=bar)
     except RemoteEntryNotFoundError:
@@ -143,8 +159,8 @@ def _download_file(name: str, commit: str, file: str) -> bool:
     return True
 
 
-def _bar(**own: Any) -> type[tqdm]:
-    """The hub takes a class for its bars, and not their options."""
+def _progress_bar_class(**own: Any) -> type[tqdm]:
+    """Return a tqdm subclass with these options fixed, because the hub accepts a class but no options."""
 
     class Bar(tqdm):
         def __init__(self, *args: Any, name: str | None = None, **options: Any) -> None:

@@ -1,6 +1,6 @@
-"""Digests of what a model computes, which stay the same when its files are saved in another way.
+"""This module computes digests of a model's behaviour, which do not depend on how its files were saved.
 
-Saved models and the shipped prior hold these digests, so how they are computed must not change.
+Saved models and the shipped prior store these digests, so the computation must not change.
 """
 
 import hashlib
@@ -10,8 +10,8 @@ from collections.abc import Iterable
 import numpy as np
 from tokenizers import Tokenizer
 
-# Texts on which a tokeniser's rules show: for case, accents, control characters, punctuation, white space,
-# scripts without spaces, compatibility forms and long words.
+# These texts exercise a tokeniser's rules for case, accents, control characters, punctuation, white space,
+# scripts without spaces, Unicode compatibility forms and long words.
 PROBES = (
     "The U.S. doesn't buy 1,000.5 Café-crèmes (e\u0301, \u00c5, \u0130)!",
     "  a  A\tb\nB\u00a0c\u00add\u200be ",
@@ -22,12 +22,12 @@ PROBES = (
 
 
 def digest(content: object) -> str:
-    """The SHA-256 of anything that JSON can hold, whatever the order of its keys."""
+    """Return the SHA-256 digest of a JSON-serialisable value. The order of its keys does not matter."""
     return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
 
 
 def weights_digest(tensors: Iterable[tuple[str, np.ndarray]]) -> str:
-    """Follows each tensor's name, shape and values."""
+    """Return a digest of the tensors' names, shapes and values."""
     return digest(
         {
             name: [tensor.shape, hashlib.sha256(np.ascontiguousarray(tensor, "<f4").data).hexdigest()]
@@ -37,9 +37,10 @@ def weights_digest(tensors: Iterable[tuple[str, np.ndarray]]) -> str:
 
 
 def tokenizer_digest(tokenizer: Tokenizer) -> str:
-    """Follows the vocabulary, the merges or scores that choose among its pieces, and what `PROBES` become.
+    """Return a digest of a tokeniser's vocabulary, its merges or unigram scores, and its output on `PROBES`.
 
-    The rules are tried out, and not read, because releases of `tokenizers` write the same rule differently.
+    The rules are tested on sample texts, because versions of `tokenizers` serialise the same rule
+    differently.
     """
     model = json.loads(tokenizer.to_str())["model"]
     scores = [score for _, score in model["vocab"]] if model["type"] == "Unigram" else []
@@ -50,7 +51,8 @@ def tokenizer_digest(tokenizer: Tokenizer) -> str:
         {
             "vocabulary": tokenizer.get_vocab(),
             "merges": model.get("merges", []),
-            "scores": np.array(scores, np.float32).tolist(),  # saving can change a double's last digit
+            # Saving a tokeniser can change the last digit of a float64 score.
+            "scores": np.array(scores, np.float32).tolist(),
             "probes": [[each.ids, each.type_ids, each.offsets] for each in encodings],
         }
     )

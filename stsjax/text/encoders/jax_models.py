@@ -1,4 +1,4 @@
-"""Encoders and cross-encoders of the BERT family, run in JAX with the settings that their authors saved."""
+"""This module runs BERT-family encoders and cross-encoders in JAX, using each model's saved settings."""
 
 import math
 from abc import abstractmethod
@@ -39,13 +39,16 @@ if TYPE_CHECKING:
 
 
 class _JaxModel(Pretrained):
-    """JAX is imported only when a text is run, so features that are all cached cost no import."""
+    """This is the base class of the models that run in JAX.
+
+    JAX is imported only when a text is encoded, so a run whose features are all cached avoids that import.
+    """
 
     @cached_property
     def tokenizer(self) -> Tokenizer:
         try:
             tokenizer = Tokenizer.from_file(str(self.checkpoint.folder / "tokenizer.json"))
-        except Exception as error:  # tokenizers raises nothing narrower
+        except Exception as error:  # The tokenizers library raises a plain Exception.
             raise self.checkpoint.damaged("tokenizer.json", error) from error
         tokenizer.no_padding()
         tokenizer.no_truncation()
@@ -64,29 +67,32 @@ class _JaxModel(Pretrained):
                 "architecture": architecture._asdict(),
                 "weights": weights_digest(tensors.matching(BODY)),
                 "tokenizer": tokenizer_digest(self.tokenizer),
-                "window": self._window(len(tensors[POSITIONS]) - architecture.first_position),
-                "output": self._output(tensors),
+                "window": self._max_tokens(len(tensors[POSITIONS]) - architecture.first_position),
+                "output": self._output_settings(tensors),
             }
         )
 
     @abstractmethod
-    def _output(self, tensors: Tensors) -> dict[str, object]:
-        """For the identity: what else decides a result. A rare setting is left out if it is unset."""
+    def _output_settings(self, tensors: Tensors) -> dict[str, object]:
+        """Return the output settings that are part of the model's identity.
+
+        Unset optional ones are omitted.
+        """
 
     def _network(self) -> "Network":
         from stsjax.text.encoders.network import load_network
 
         return load_network(self.checkpoint)
 
-    def _window(self, positions: int) -> int:
-        """How many tokens are read at once by a network that has embeddings for this many `positions`."""
+    def _max_tokens(self, positions: int) -> int:
+        """Return the maximum number of tokens in a window, given the number of position embeddings."""
         stated = self.checkpoint.settings("sentence_bert_config.json").get("max_seq_length")
         longest = self.checkpoint.settings("tokenizer_config.json").get("model_max_length", math.inf)
         return int(min(stated or longest, positions))
 
-    def _room(self, network: "Network", is_pair: bool) -> int:
-        """How many word pieces fit in one window, beside the special tokens."""
-        return self._window(network.longest) - self.tokenizer.num_special_tokens_to_add(is_pair)
+    def _max_pieces(self, network: "Network", is_pair: bool) -> int:
+        """Return the number of word pieces that fit in one window besides the special tokens."""
+        return self._max_tokens(network.longest) - self.tokenizer.num_special_tokens_to_add(is_pair)
 
 
 class JaxEncoder(_JaxModel, Encoder):
@@ -102,15 +108,15 @@ class JaxEncoder(_JaxModel, Encoder):
         if not texts:
             return []
         network, prompt = self._network(), self.prompts.default if prompt is None else prompt
-        room = self._room(network, is_pair=False)
+        room = self._max_pieces(network, is_pair=False)
         groups = [self._windows(text, prompt, room) for text in texts]
         states = network.run([window.tokens for group in groups for window in group], [*earlier, 1.0])
-        # The prompt's tokens, with the special one before them but not the one after.
+        # If the prompt is excluded from pooling, so is the special token before it.
         alone = self.tokenizer.encode(prompt)
         unpooled = 0 if self._pools_prompt or not prompt else len(alone) - alone.special_tokens_mask[-1]
         return [self._join(*parts, unpooled) for parts in zip(groups, regrouped(states, groups), strict=True)]
 
-    def _output(self, tensors: Tensors) -> dict[str, object]:
+    def _output_settings(self, tensors: Tensors) -> dict[str, object]:
         output: dict[str, object] = {"pooling": self._pooling, "normalises": self._normalises}
         if any(self.prompts):
             output |= {"prompts": self.prompts, "pools_prompt": self._pools_prompt}
@@ -128,10 +134,10 @@ class JaxEncoder(_JaxModel, Encoder):
         return Encoded.of(vector[: self._truncation], parts, states)
 
 
-class ReleasedJaxEncoder(JaxEncoder):
-    """An encoder as stsjax 0.1.0 ran it, for the models that were fitted then.
+class Version1JaxEncoder(JaxEncoder):
+    """This encoder computes version 1 of the encoder features, on which some saved models were fitted.
 
-    It read no prompt, kept whole vectors, and trimmed the spans of RoBERTa's pieces twice.
+    It uses no prompt, does not truncate its vectors, and trims the offsets of RoBERTa's word pieces twice.
     """
 
     def __init__(self, checkpoint: Checkpoint) -> None:
@@ -152,14 +158,14 @@ class JaxCrossEncoder(_JaxModel, CrossEncoder):
         network = self._network()
         if missing := [name for name in HEAD_WEIGHTS if name not in network.head]:
             raise self.checkpoint.damaged("model.safetensors", f"it has no {missing[0]}")
-        room = self._room(network, is_pair=True)
+        room = self._max_pieces(network, is_pair=True)
         groups = [
             pair_windows(pieces_of(self.tokenizer, a), pieces_of(self.tokenizer, b), room) for a, b in pairs
         ]
         logits = network.classify([self.tokenizer.post_process(*both) for group in groups for both in group])
         return [np.array(own) for own in regrouped(logits, groups)]
 
-    def _output(self, tensors: Tensors) -> dict[str, object]:
+    def _output_settings(self, tensors: Tensors) -> dict[str, object]:
         output: dict[str, object] = {"head": weights_digest(tensors.matching(HEAD))}
         if len(self.labels) > 1:
             return output | {"labels": self.labels}

@@ -1,4 +1,7 @@
-"""Load a BERT-family checkpoint onto a device, and run token sequences through it in a few fixed shapes."""
+"""This module loads a BERT-family checkpoint onto a device, and runs token sequences through it.
+
+Sequences are packed into batches of a few fixed shapes, so that JAX compiles few functions.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache, partial
@@ -14,22 +17,23 @@ from stsjax.text.encoders.architecture import HEAD, POSITIONS, read_architecture
 from stsjax.text.encoders.bert import Dense, Embeddings, Layer, Norm, embed, transform
 from stsjax.text.encoders.checkpoint import Checkpoint
 
-NARROWEST_ROW, WIDEST_SHARED_ROW = 64, 512
-SHORTEST_USUAL_PAIR = 8  # in tokens. A row of yet shorter pairs needs one more compiled shape.
+MIN_ROW_WIDTH, MAX_PACKED_ROW_WIDTH = 64, 512
+# `classify` expects pairs of at least this many tokens. Shorter pairs may need one more compilation.
+MIN_EXPECTED_PAIR_TOKENS = 8
 CPU_BATCH_TOKENS, ACCELERATOR_BATCH_TOKENS = 512, 8192
 
 
 class Batch(NamedTuple):
-    """Rows of sequences, as the first layer takes them."""
+    """A batch holds the embeddings of sequences that are packed into rows, as input to the first layer."""
 
     x: Float[Array, "token hidden"]
-    owner: Int[Array, "row slot"]  # the index of the sequence in each slot, or -1
-    rows: list[list[int]]  # the sequences in each row
-    places: dict[int, slice]  # of each sequence, among the batch's tokens
+    owner: Int[Array, "row slot"]  # the index of the sequence in each slot, or -1 for padding
+    rows: list[list[int]]  # the indices of the sequences in each row
+    places: dict[int, slice]  # each sequence's slice of the token axis, by its index
 
 
 class Network:
-    """A transformer on JAX's default device. Only its head stays on the host."""
+    """A network holds a transformer's weights on JAX's default device. Its classifier stays on the host."""
 
     def __init__(self, checkpoint: Checkpoint, on_cpu: bool) -> None:
         self.architecture, tensors = read_architecture(checkpoint), read_tensors(checkpoint)
@@ -60,10 +64,10 @@ class Network:
     def run(
         self, sequences: Sequence[Encoding], depths: Sequence[float]
     ) -> list[Float[np.ndarray, "token depth hidden"]]:
-        """The states of each sequence. Depth 0 is the embeddings, and 1 the last layer."""
+        """Return each sequence's hidden states at `depths`, from 0 (the embeddings) to 1 (the last layer)."""
         kept = [round(depth * len(self.layers)) for depth in depths]
         widths = np.array([_row_width(len(sequence)) for sequence in sequences])
-        running = []  # JAX returns before it has a result, so the next batch is made while this one runs.
+        running = []  # JAX dispatches asynchronously, so the next batch is prepared while this one runs.
         for width in np.unique(widths).tolist():
             rows = pack({i: len(sequences[i]) for i in np.flatnonzero(widths == width).tolist()}, width)
             for batch in self._batches(sequences, rows, width):
@@ -78,11 +82,15 @@ class Network:
         return [found[index] for index in range(len(sequences))]
 
     def classify(self, sequences: Sequence[Encoding]) -> Float[np.ndarray, "sequence label"]:
-        """A classifier's logits. It reads each sequence's first token, so the last layer gives no others."""
+        """Return the classifier's logits for each sequence.
+
+        The classifier reads only a sequence's first token, so the last layer is computed for that token
+        alone.
+        """
         lengths = dict(enumerate(map(len, sequences)))
         width = self._cheapest_width(lengths)
         rows = pack(lengths, width)
-        most = max(width // SHORTEST_USUAL_PAIR, _power_of_two(max(map(len, rows))))
+        most = max(width // MIN_EXPECTED_PAIR_TOKENS, _next_power_of_two(max(map(len, rows))))
         running = []
         for batch in self._batches(sequences, rows, width):
             x, firsts = batch.x, np.zeros((len(batch.owner), most), np.int32)
@@ -100,21 +108,21 @@ class Network:
         return hidden @ self.head["classifier.weight"].T + self.head["classifier.bias"]
 
     def _cheapest_width(self, lengths: dict[int, int]) -> int:
-        """The width at which these sequences take the fewest multiplications.
+        """Return the row width at which the packed sequences need the fewest multiplications.
 
-        Wide rows have fewer empty slots, but each slot attends to all of its row. In one layer, a slot costs
-        12 hidden^2 in the dense parts and 2 hidden width in attention.
+        Wide rows need less padding, but each slot attends to its whole row. In one layer, a slot costs 12 *
+        hidden**2 multiplications in the dense layers and 2 * hidden * width in attention.
         """
         widths = [_row_width(max(lengths.values()))]
-        while widths[-1] < WIDEST_SHARED_ROW:
+        while widths[-1] < MAX_PACKED_ROW_WIDTH:
             widths.append(2 * widths[-1])
         return min(
             widths, key=lambda width: len(pack(lengths, width)) * width * (12 * self.hidden + 2 * width)
         )
 
     def _batches(self, sequences: Sequence[Encoding], rows: list[list[int]], width: int) -> Iterator[Batch]:
-        # A batch is padded to its full height. On a CPU a single row, as of one query, is worth a shape of
-        # its own. On a GPU padding costs little, and each shape takes seconds to compile.
+        # A batch is padded to a fixed number of rows. On a CPU, a single row (such as one query) is worth
+        # compiling separately. On a GPU, padding costs little and each new shape takes seconds to compile.
         height = max(1, (CPU_BATCH_TOKENS if self._on_cpu else ACCELERATOR_BATCH_TOKENS) // width)
         if self._on_cpu and len(rows) == 1:
             height = 1
@@ -139,12 +147,12 @@ class Network:
 
 
 def load_network(checkpoint: Checkpoint) -> Network:
-    """The network on JAX's current default device. The last few stay in memory."""
+    """Return the checkpoint's network on JAX's default device. The four most recently used are cached."""
     return _load_network(checkpoint, current_device())
 
 
 def pack(lengths: dict[int, int], width: int) -> list[list[int]]:
-    """Put sequences into rows of `width` slots: the longest first, each into the fullest row it fits."""
+    """Pack sequences into rows of `width` slots by best-fit decreasing, and return each row's indices."""
     rows: list[list[int]] = []
     with_room: list[list[list[int]]] = [[] for _ in range(width + 1)]
     for index in sorted(lengths, key=lengths.__getitem__, reverse=True):
@@ -163,10 +171,10 @@ def _load_network(checkpoint: Checkpoint, device: jax.Device) -> Network:
 
 
 def _row_width(length: int) -> int:
-    return max(NARROWEST_ROW, _power_of_two(length))
+    return max(MIN_ROW_WIDTH, _next_power_of_two(length))
 
 
-def _power_of_two(least: int) -> int:
+def _next_power_of_two(least: int) -> int:
     return 1 << (least - 1).bit_length()
 
 

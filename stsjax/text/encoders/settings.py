@@ -1,17 +1,18 @@
-"""The settings that a model's authors saved, read as sentence-transformers reads them."""
+"""This module reads a pretrained model's saved settings in the way that sentence-transformers does."""
 
 from typing import NamedTuple
 
 from stsjax.text.encoders.checkpoint import Checkpoint
 
 MODEL_SETTINGS = "config_sentence_transformers.json"
-IDENTITY = "identity"  # the activation that leaves a logit as it is
-UNNAMED_LABELS = {0: "LABEL_0", 1: "LABEL_1"}  # what `transformers` means by a config that names none
+IDENTITY = "identity"  # the name of the activation that leaves a logit unchanged
+# These are the default labels of `transformers`, for a config that names none.
+UNNAMED_LABELS = {0: "LABEL_0", 1: "LABEL_1"}
 _POOLING_FLAGS = {"cls_token": "cls", "max_tokens": "max", "mean_tokens": "mean"}
 
 
 class Prompts(NamedTuple):
-    """What an encoder was trained to read before a text, such as "query: "."""
+    """Prompts are the prefixes that an encoder was trained to see before a text, such as "query: "."""
 
     default: str = ""
     query: str = ""
@@ -36,12 +37,15 @@ def read_prompts(checkpoint: Checkpoint) -> Prompts:
 
 
 def read_truncation(checkpoint: Checkpoint) -> int | None:
-    """How many of a vector's first numbers are kept, or None for all."""
+    """Return the number of leading dimensions to keep of a sentence vector, or None to keep all."""
     return checkpoint.settings(MODEL_SETTINGS).get("truncate_dim")
 
 
 def read_pooling(checkpoint: Checkpoint, folder: str = "1_Pooling") -> Pooling:
-    """Read both of the forms in which pooling is saved. A model that names none takes the mean."""
+    """Read the pooling settings, saved either as `pooling_mode` or as one flag for each mode.
+
+    The default is mean pooling.
+    """
     settings = checkpoint.settings(f"{folder}/config.json")
     flags = [key.removeprefix("pooling_mode_") for key in settings if key.startswith("pooling_mode_")]
     flagged = [_POOLING_FLAGS.get(flag, flag) for flag in flags if settings[f"pooling_mode_{flag}"]]
@@ -50,7 +54,7 @@ def read_pooling(checkpoint: Checkpoint, folder: str = "1_Pooling") -> Pooling:
 
 
 def read_labels(checkpoint: Checkpoint) -> tuple[str, ...]:
-    """The names of a cross-encoder's outputs, in order."""
+    """Return the names of a cross-encoder's outputs, in order."""
     config = checkpoint.settings("config.json")
     if not any(name.endswith("SequenceClassification") for name in config.get("architectures") or []):
         raise checkpoint.refusal("is not a cross-encoder, since it has no classifier for a pair of texts")
@@ -59,7 +63,7 @@ def read_labels(checkpoint: Checkpoint) -> tuple[str, ...]:
 
 
 def read_activation(checkpoint: Checkpoint) -> str:
-    """What makes a score of a cross-encoder's logit, such as "sigmoid"."""
+    """Return the name of the activation that turns a cross-encoder's logit into a score ("sigmoid")."""
     config = checkpoint.settings("config.json")
     named = (
         checkpoint.settings(MODEL_SETTINGS).get("activation_fn")

@@ -1,7 +1,7 @@
-"""The encoders and cross-encoders that the JAX code cannot run, through sentence-transformers.
+"""This module uses sentence-transformers to run the models that the JAX implementation does not support.
 
-That is imported, and torch with it, only to check a model before its download, to learn its identity, or to
-run it.
+That library and PyTorch are imported only to check a model before its download, to compute its identity, or
+to run it.
 """
 
 from abc import abstractmethod
@@ -24,23 +24,24 @@ from stsjax.text.encoders.settings import read_pooling, read_truncation
 from stsjax.text.encoders.windows import Window, extent, pair_windows, pieces_of, prompted_windows, regrouped
 
 WINDOWS_PER_BATCH = 32
-LONGEST_WINDOW = 2048  # in tokens. Attention's memory grows with the square of it.
+# This limit is in tokens. The memory for attention grows with the square of a window's length.
+MAX_WINDOW_TOKENS = 2048
 
 
 class _TorchModel(Pretrained):
     def check(self) -> None:
-        """Refuse what the library would refuse, from the settings alone."""
+        """Reject a model whose configuration `transformers` cannot load. No weights are needed."""
         from transformers import AutoConfig
 
         for module in self.checkpoint.modules:
             if module.kind == "Transformer":
-                with self._refusing():
+                with self._reporting_load_errors():
                     AutoConfig.from_pretrained(self.checkpoint.folder / module.path, trust_remote_code=False)
 
     @cached_property
     def tokenizer(self) -> Tokenizer:
         own = self._model.tokenizer
-        with self._refusing():
+        with self._reporting_load_errors():
             tokenizer = Tokenizer.from_str(getattr(own, "backend_tokenizer", own).to_str())
         tokenizer.no_padding()
         tokenizer.no_truncation()
@@ -49,20 +50,24 @@ class _TorchModel(Pretrained):
     @cached_property
     def _model(self) -> Any:
         device = torch_device()
-        with self._refusing():
-            model = self._kind()(str(self.checkpoint.folder), device=device, trust_remote_code=False)
+        with self._reporting_load_errors():
+            model = self._model_class()(str(self.checkpoint.folder), device=device, trust_remote_code=False)
             missing = self._missing_weights(model)
         if missing:
             has_code = "auto_map" in self.checkpoint.settings("config.json")
             why = " It needs code of its own, which stsjax never runs." if has_code else ""
             raise self.checkpoint.refusal(
                 f"lacks {len(missing)} of the weights that its architecture needs, such as {missing[0]}",
-                mend=f"They would be random numbers.{why} Choose another model.",
+                remedy=f"They would be random numbers.{why} Choose another model.",
             )
         return model.float().eval()
 
     def _missing_weights(self, model: Any) -> list[str]:
-        """The weights that transformers has made up. It names them only to whoever loads a model itself."""
+        """Return the names of the weights that the files lack, which `transformers` initialises at random.
+
+        `transformers` reports them only to the direct caller of `from_pretrained`, so the model is loaded
+        again.
+        """
         missing: list[str] = []
         for module, loaded in zip(self.checkpoint.modules, model, strict=False):
             if module.kind == "Transformer":
@@ -75,12 +80,12 @@ class _TorchModel(Pretrained):
         return sorted(name for name in missing if not (isinstance(self, Encoder) and "pooler." in name))
 
     @abstractmethod
-    def _kind(self) -> Any:
-        """The library's class for this model."""
+    def _model_class(self) -> Any:
+        """Return the sentence-transformers class that loads this model."""
 
     @abstractmethod
-    def _output(self) -> dict[str, object]:
-        """For the identity: what else decides a result."""
+    def _output_settings(self) -> dict[str, object]:
+        """Return the output settings that are part of the model's identity."""
 
     def _compute_identity(self) -> str:
         modules = self.checkpoint.modules
@@ -89,13 +94,16 @@ class _TorchModel(Pretrained):
                 "architecture": self.checkpoint.settings("config.json").get("model_type"),
                 "modules": [[module.kind, self._weights_digests(module)] for module in modules],
                 "tokenizer": tokenizer_digest(self.tokenizer),
-                "window": self._room(is_pair=False),
-                "output": self._output(),
+                "window": self._max_pieces(is_pair=False),
+                "output": self._output_settings(),
             }
         )
 
     def _weights_digests(self, module: Module) -> list[str]:
-        """Without the tensors' names and the tables of indices, which differ by the library's release."""
+        """Return the sorted digests of a module's tensors.
+
+        Tensor names and index buffers are ignored, because they vary between versions of the library.
+        """
         found = []
         for file in self.checkpoint.weights(module) if module.has_weights else []:
             if file.suffix != ".safetensors":
@@ -105,16 +113,16 @@ class _TorchModel(Pretrained):
             found += [weights_digest([("", tensors[name])]) for name in tensors if not name.endswith("_ids")]
         return sorted(found)
 
-    def _room(self, is_pair: bool) -> int:
-        """How many word pieces fit in one window, beside the special tokens."""
-        window = min(self._model.max_seq_length or LONGEST_WINDOW, LONGEST_WINDOW)
+    def _max_pieces(self, is_pair: bool) -> int:
+        """Return the number of word pieces that fit in one window besides the special tokens."""
+        window = min(self._model.max_seq_length or MAX_WINDOW_TOKENS, MAX_WINDOW_TOKENS)
         return window - self.tokenizer.num_special_tokens_to_add(is_pair)
 
     @contextmanager
-    def _refusing(self) -> Iterator[None]:
+    def _reporting_load_errors(self) -> Iterator[None]:
         try:
             yield
-        except Exception as error:  # The library raises whatever the model's own class does.
+        except Exception as error:  # A model's class can raise any type of exception while it loads.
             cause = " ".join(str(error).split())
             if "trust_remote_code" in cause:
                 raise self.checkpoint.refusal(
@@ -135,7 +143,7 @@ class TorchEncoder(_TorchModel, Encoder):
     def encode(
         self, texts: Sequence[str], earlier: Sequence[float] = (), prompt: str | None = None
     ) -> list[Encoded]:
-        prompt, room = self.prompts.default if prompt is None else prompt, self._room(is_pair=False)
+        prompt, room = self.prompts.default if prompt is None else prompt, self._max_pieces(is_pair=False)
         groups = [prompted_windows(self.tokenizer, text, prompt, room) for text in texts]
         parts = [part for group in groups for part in group]
         order = sorted(range(len(parts)), key=lambda index: len(parts[index][1].tokens))
@@ -150,12 +158,12 @@ class TorchEncoder(_TorchModel, Encoder):
             for group, own in zip(groups, in_order, strict=True)
         ]
 
-    def _kind(self) -> Any:
+    def _model_class(self) -> Any:
         from sentence_transformers import SentenceTransformer
 
         return SentenceTransformer
 
-    def _output(self) -> dict[str, object]:
+    def _output_settings(self) -> dict[str, object]:
         checkpoint = self.checkpoint
         poolings = [
             read_pooling(checkpoint, each.path) for each in checkpoint.modules if each.kind == "Pooling"
@@ -175,7 +183,7 @@ class TorchEncoder(_TorchModel, Encoder):
     def _run(
         self, parts: list[tuple[str, Window]], prompt: str, depths: list[float]
     ) -> list[tuple[Float[np.ndarray, " width"], Float[np.ndarray, "token depth hidden"]]]:
-        """Each window's vector and states. A static model's states are the rows of its table."""
+        """Return each window's vector and hidden states. A static model's states are its word embeddings."""
         import torch
         from sentence_transformers.util import batch_to_device
 
@@ -224,16 +232,16 @@ class TorchCrossEncoder(_TorchModel, CrossEncoder):
         )
         return [np.array(own) for own in regrouped(np.reshape(logits, (-1, len(self.labels))), groups)]
 
-    def _kind(self) -> Any:
+    def _model_class(self) -> Any:
         import sentence_transformers
 
         return sentence_transformers.CrossEncoder
 
-    def _output(self) -> dict[str, object]:
+    def _output_settings(self) -> dict[str, object]:
         return {"labels": self.labels, "activation": self.activation}
 
     def _windows(self, a: str, b: str) -> list[tuple[str, str]]:
         cut = pair_windows(
-            pieces_of(self.tokenizer, a), pieces_of(self.tokenizer, b), self._room(is_pair=True)
+            pieces_of(self.tokenizer, a), pieces_of(self.tokenizer, b), self._max_pieces(is_pair=True)
         )
         return [(a, b)] if len(cut) == 1 else [(a[extent(first)], b[extent(second)]) for first, second in cut]

@@ -1,4 +1,4 @@
-"""Cut a text, or a pair of texts, into windows that a model can read at once."""
+"""This module splits a text, or a pair of texts, into windows that fit a model's maximum sequence length."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -10,19 +10,25 @@ from jaxtyping import Bool, Int
 from tokenizers import Encoding, Tokenizer
 
 T = TypeVar("T")
-# A part of a text may have a few more pieces on its own than it had in the whole, so it gets less room.
-PART_SHARE = 0.9
+# A part of a text may need a few more word pieces when it is tokenised alone, so each part is cut to this
+# fraction of the available length.
+PART_LENGTH_FRACTION = 0.9
 
 
 class Window(NamedTuple):
-    tokens: Encoding  # with the prompt and the special tokens
-    is_text: Bool[np.ndarray, " token"]  # which of them are neither
-    spans: Int[np.ndarray, "piece 2"]  # where those start and end in the whole text
+    """A window is one input sequence for a model, and covers all or part of a text."""
+
+    tokens: Encoding  # the word pieces, including the prompt and the special tokens
+    is_text: Bool[np.ndarray, " token"]  # True for the tokens that come from the text
+    spans: Int[np.ndarray, "piece 2"]  # the start and end offsets of those tokens in the whole text
 
 
 def complete(tokenizer: Tokenizer, pieces: Encoding, prompt: str = "", start: int = 0) -> Window:
-    """Add the special tokens to the `pieces` of a prompt and of a text from its character `start` on."""
-    # The spans are taken first, since RoBERTa's post-processor would trim them a second time.
+    """Build a window by adding the special tokens to the word pieces of a prompt and part of a text.
+
+    `start` is the character offset of that part in the whole text.
+    """
+    # The offsets are read first, because RoBERTa's post-processor would trim them a second time.
     spans = np.array(pieces.offsets, np.int32).reshape(-1, 2) - len(prompt)
     tokens, past_prompt = (
         tokenizer.post_process(pieces),
@@ -34,10 +40,10 @@ def complete(tokenizer: Tokenizer, pieces: Encoding, prompt: str = "", start: in
 
 
 def prompted_windows(tokenizer: Tokenizer, text: str, prompt: str, room: int) -> list[tuple[str, Window]]:
-    """Cut a text into parts that each fit after the prompt. Gives each part, and its window."""
+    """Split a text into parts that fit in `room` pieces with the prompt, and return each with its window."""
     parts = [slice(0, len(text))]
     if len(pieces_of(tokenizer, prompt + text)) > room:
-        left = max(1, int(PART_SHARE * (room - len(pieces_of(tokenizer, prompt)))))
+        left = max(1, int(PART_LENGTH_FRACTION * (room - len(pieces_of(tokenizer, prompt)))))
         parts = [extent(run) for run in windows(pieces_of(tokenizer, text), left)]
     found = []
     for part in parts:
@@ -52,7 +58,7 @@ def pieces_of(tokenizer: Tokenizer, text: str) -> Encoding:
 
 
 def windows(pieces: Encoding, room: int) -> list[Encoding]:
-    """Cut word pieces into the fewest runs that fit, of about equal length."""
+    """Split word pieces into the fewest runs of at most `room` pieces, all of about equal length."""
     if len(pieces) <= room:
         return [pieces]
     pieces.truncate(math.ceil(len(pieces) / math.ceil(len(pieces) / room)))
@@ -60,7 +66,10 @@ def windows(pieces: Encoding, room: int) -> list[Encoding]:
 
 
 def pair_windows(a: Encoding, b: Encoding, room: int) -> list[tuple[Encoding, Encoding]]:
-    """A short text is whole in every window. Two long texts are both cut, and their parts paired in order."""
+    """Split a pair of texts into pairs of windows that have at most `room` word pieces together.
+
+    A short text is repeated whole in every pair. If both texts are long, their parts are paired in order.
+    """
     firsts = windows(a, max(room // 2, room - len(b)))
     seconds = windows(b, room - len(firsts[0]))
     n = max(len(firsts), len(seconds))
@@ -68,11 +77,11 @@ def pair_windows(a: Encoding, b: Encoding, room: int) -> list[tuple[Encoding, En
 
 
 def extent(window: Encoding) -> slice:
-    """The characters of its text that a window covers."""
+    """Return the slice of the text's characters that a window covers."""
     return slice(window.offsets[0][0], window.offsets[-1][1]) if len(window) else slice(0, 0)
 
 
 def regrouped(results: Iterable[T], groups: Sequence[Sequence[object]]) -> list[list[T]]:
-    """Give each text the results of its own windows, which were run with those of all other texts."""
+    """Split a flat sequence of results into lists that have the same lengths as `groups`."""
     remaining = iter(results)
     return [list(islice(remaining, len(group))) for group in groups]

@@ -8,13 +8,14 @@ import pytest
 
 import stsjax
 from stsjax.features.matched_words import explain_words
-from stsjax.features.rules.doubts import UNSUPPORTED
 from stsjax.features.sets import FeatureSet, fingerprint
+from stsjax.flags import Flag, describe
 from tests.text.downloads import downloaded
 
 pytestmark = pytest.mark.filterwarnings("ignore::stsjax.errors.Notice")
 CASES = Path(__file__).parent / "cases"
 HALF = 2.5
+UNSUPPORTED = describe(Flag.UNSUPPORTED)
 FLAG = pl.col("review").str.replace("(; )?wide interval", "")
 IS_CAUGHT = (pl.col("prediction") < HALF) | (FLAG != "")
 

@@ -6,8 +6,8 @@ import pytest
 
 from stsjax import Scorer
 from stsjax.data import corpora, courses
-from stsjax.features.rules.doubts import UNSUPPORTED
 from stsjax.features.sets import FeatureSet, extract
+from stsjax.flags import Flag
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("public_data")]
 KEYWORDS = "program function variable class object memory data code compile array pointer type"
@@ -16,8 +16,12 @@ KEYWORDS = "program function variable class object memory data code compile arra
 @pytest.mark.parametrize("features", ["light", "meaning"])
 @pytest.mark.parametrize("course", [corpora.mohler, courses.scientsbank])
 def test_few_answers_with_full_marks_are_flagged(course, features):
-    review = extract(course().filter(pl.col("label") == pl.max("label")), FeatureSet(features)).review
-    assert (~review.is_in(["", UNSUPPORTED])).mean() <= 0.05  # docs/rules.md gives that flag's own share
+    full_marks = course().filter(pl.col("label") == pl.max("label"))
+    evidence = extract(full_marks, FeatureSet(features)).evidence
+    is_proved_right = (evidence["highest"] > 0) & (evidence["lowest"] == 0)
+    # docs/reference/rules.md gives the share of `UNSUPPORTED` separately.
+    is_flagged = ~evidence["reason"].is_in(["", Flag.UNSUPPORTED.value]) & ~is_proved_right
+    assert is_flagged.mean() <= 0.05
 
 
 @pytest.mark.parametrize("features", ["light", "meaning"])

@@ -1,1 +1,1 @@
-"""What quiz tools export: a module for each tool, on top of `export.Export`."""
+"""The layouts of quiz tools' exports. Each tool has a module with a subclass of `export.Export`."""

@@ -6,11 +6,11 @@ from collections import defaultdict
 from stsjax.errors import InputError
 from stsjax.io.cells import tidy
 from stsjax.io.table import Table
+from stsjax.sheets.chunk import Request
 from stsjax.sheets.layouts.exports.export import Export
 from stsjax.sheets.layouts.exports.questions import Answer, Item
 from stsjax.sheets.names import slug
 from stsjax.sheets.numbered_headers import numbered_headers
-from stsjax.sheets.sheet import Request
 from stsjax.sheets.students import names_student
 from stsjax.sheets.typed_grades import is_plain
 
@@ -30,12 +30,15 @@ class Blackboard(Export):
         account, *names = [column for column in leading if names_student(column)] or columns[:_PEOPLE]
         if account != columns[0]:  # only some of the headers are in English
             account, *names = columns[:_PEOPLE]
-        self.accounts, self.people = [account], [*names, account]  # as its gradebook orders them
+        self.accounts, self.people = [account], [*names, account]  # This is the gradebook's order.
         self.row_is_attempt = bool(self.items[0].number)
 
     @classmethod
     def find_items(cls, table: Table) -> list[Item]:
-        """In another language, a question is six columns of one number, of which the fourth holds points."""
+        """Find the items.
+
+        In a translated export, each is six columns of one number, with points in the fourth.
+        """
         groups = defaultdict(list)
         for header in numbered_headers(table):
             groups[header.number].append(header.column)
@@ -64,7 +67,7 @@ class Blackboard(Export):
         return super().attempts(table)
 
     def answers(self, table: Table, item: Item) -> list[Answer]:
-        """In an earlier output, a 0 with no manual score beside it is that of an answer left ungraded."""
+        """Return an item's answers. In an earlier output, an automatic score of 0 means ungraded."""
         found = super().answers(table, item)
         for answer in found:
             if answer.result and answer.mark == 0:

@@ -6,24 +6,27 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 
 from stsjax.errors import InputError
+from stsjax.flags import Flag
 from stsjax.io.cells import is_blank, parse_number, tidy
 from stsjax.io.table import Table
-from stsjax.sheets import uploads
+from stsjax.sheets.chunk import Request
 from stsjax.sheets.columns import Chooser
-from stsjax.sheets.earlier import is_result
 from stsjax.sheets.layouts.exports.export import Export, written_header
 from stsjax.sheets.layouts.exports.questions import Answer, Item
 from stsjax.sheets.layouts.exports.reconcile import OwnTotals
 from stsjax.sheets.names import slug
-from stsjax.sheets.sheet import Request
+from stsjax.sheets.results import is_result
 
 _QUESTION = re.compile(r"(?P<id>\d+): *(?P<text>.*)", re.DOTALL)
 _NEW_ITEM = ("itemid", "itemtype", None, "earnedpoints", "status")  # None is the question's text
-_BEFORE_TIME = 4  # columns, at the least: the name, the id, the section and its id
+_BEFORE_TIME = 4  # the least number of columns before the time: the name, the id, the section and its id
 
 
 class _Canvas(Export):
-    """Whatever the language, the student's name and id come first, unless the quiz was anonymous."""
+    """A Canvas report.
+
+    In any language, the student's name and id come first, unless the quiz is anonymous.
+    """
 
     def __init__(self, first: Table, request: Request) -> None:
         super().__init__(first, request)
@@ -34,7 +37,7 @@ class _Canvas(Export):
         self.accounts, self.time_column = self.people[-1:], columns[submitted] if submitted else None
 
     def answers(self, table: Table, item: Item) -> list[Answer]:
-        """Both cells are blank for a question that the student was not given."""
+        """Return an item's answers, except where answer and mark are both blank, which means not asked."""
         found = super().answers(table, item)
         return [each for each in found if each.mark is not None or each.result or not is_blank(each.text)]
 
@@ -55,7 +58,7 @@ class _Canvas(Export):
 
 
 class ClassicQuiz(_Canvas):
-    """A question's answers are headed `1813892: its text`, and its marks by its maximum."""
+    """A Classic Quizzes report. Answers are headed `1813892: the question`, and marks by their maximum."""
 
     title = "a Canvas export"
     shows_ungraded = False
@@ -82,7 +85,7 @@ class ClassicQuiz(_Canvas):
         return items
 
     def own_totals(self, table: Table) -> OwnTotals | None:
-        """In any language, the score is the last of three columns of numbers after the questions."""
+        """Find the score, which in any language is the last of three numeric columns after the questions."""
         columns = table.cells.columns
         trailing = columns[columns.index(self.items[-1].mark or "") + 1 :][:3]
         is_whole = len(trailing) == 3 and all(
@@ -101,10 +104,11 @@ class NewQuiz(_Canvas):
     def fits(cls, first: Table, request: Request) -> bool:
         if cls.find_items(first):
             return True
-        # In another language, four headers still repeat around each question's, and the first is over its id.
+        # In a translated report, four headers still repeat around each question's, and the first heads its
+        # id.
         frames = Counter(
             tuple(map(first.header, (item_id, kind, mark, status)))
-            for item_id, kind, _, mark, status in _runs(first)
+            for item_id, kind, _, mark, status in _windows(first)
             if re.fullmatch(r"\d{3,}", "".join(set(first.texts(item_id))))
         )
         if any(count > 1 and len(set(frame)) == len(frame) for frame, count in frames.items()):
@@ -117,7 +121,7 @@ class NewQuiz(_Canvas):
     @classmethod
     def find_items(cls, table: Table) -> list[Item]:
         items: list[Item] = []
-        for own in _runs(table):
+        for own in _windows(table):
             if all(
                 name in (None, slug(written_header(table, c))) for name, c in zip(_NEW_ITEM, own, strict=True)
             ):
@@ -137,21 +141,21 @@ class NewQuiz(_Canvas):
         columns = table.cells.columns
         at = columns.index(item.answer)
         kinds, states = table.texts(columns[at - 1]), table.texts(columns[at + 2])
-        # The quiz's maximum is a question's only if there is no other.
+        # The quiz's maximum is also the question's if the quiz has only one question.
         possible = Chooser(table, {}).matching({"pointspossible"}) if len(self.items) == 1 else []
         maxima = table.numbers(possible[0]).to_list() if possible else [None] * table.cells.height
         found = super().answers(table, item)
         for answer in found:
             answer.is_essay = slug(kinds[answer.row]) in ("essay", "fileupload")
             if slug(kinds[answer.row]) == "fileupload":
-                answer.unread = uploads.UPLOAD
+                answer.unread = Flag.UPLOAD.value
             answer.max_points = answer.max_points or maxima[answer.row]
             if answer.mark == 0 and slug(states[answer.row]) not in ("graded", ""):
                 answer.mark = None
         return found
 
 
-def _runs(table: Table) -> Iterator[tuple[str, ...]]:
-    """Every run of as many columns as an item of New Quizzes has."""
+def _windows(table: Table) -> Iterator[tuple[str, ...]]:
+    """Yield every window of consecutive columns that is as wide as an item of New Quizzes."""
     columns = table.cells.columns
     return zip(*(columns[start:] for start in range(len(_NEW_ITEM))), strict=False)

@@ -1,4 +1,4 @@
-"""What all exports share: a row for each attempt, and columns for each place in the quiz."""
+"""The base class of quiz tools' exports, which have a row for each attempt and columns for each item."""
 
 import re
 from abc import abstractmethod
@@ -11,26 +11,27 @@ import numpy as np
 import polars as pl
 
 from stsjax.errors import InputError, check_choice, notify
+from stsjax.flags import Flag
 from stsjax.io.cells import is_blank, parse_number, tidy
 from stsjax.io.table import Dialect, Table
 from stsjax.sheets import keys, uploads
+from stsjax.sheets.chunk import Chunk, Request, SheetLayout, Slot, Tally
 from stsjax.sheets.columns import Chooser, choose_levels
-from stsjax.sheets.earlier import MODEL, read_results
 from stsjax.sheets.layouts.exports import reconcile
 from stsjax.sheets.layouts.exports.questions import Answer, Asked, Item, add_key, gather
 from stsjax.sheets.layouts.wide import refuse_totals
-from stsjax.sheets.sheet import Request, Sheet, SheetLayout, Slot, Tally
+from stsjax.sheets.results import MODEL, read_results
 from stsjax.sheets.typed_grades import Grades, read_grades
 from stsjax.tasks import SAS
 
-_SHOWN = 45  # characters of a header, in the line that says what was read
+_SHOWN = 45  # the number of a header's characters that the summary shows
 _ADJUSTMENT = "adjustment"  # the output's column for points that belong to no question
-# How pandas, Polars and stsjax's own Parquet and JSON files tell a repeated header from the first.
+# This matches the suffixes that pandas, Polars and stsjax's Parquet and JSON files add to a repeated header.
 _RENAMED = re.compile(r"(?P<header>.+?)(?:\.(?P<count>[1-9]\d*)|_duplicated_\d+| \(\d+\))", re.DOTALL)
 
 
 class Export(SheetLayout):
-    """A tool's module says where its items are, and how it shows a blank answer and a missing mark.
+    """A quiz tool's export. A subclass finds the items, and says how blank answers and missing marks look.
 
     A question whose answers all have marks is in no pair: its points count only in the totals.
     """
@@ -42,8 +43,8 @@ class Export(SheetLayout):
     blank = ""  # what the tool writes for no answer, or for no reference
     unmarked: Sequence[str] = ()  # what it writes in place of a mark that is still to be given
     sets_marked_aside = True
-    zeros_may_be_ungraded = True  # where a question has no other mark
-    shows_ungraded = True  # whether, among other marks, an ungraded answer differs from a zero
+    zeros_may_be_ungraded = True  # whether a question whose marks are all 0 may be ungraded
+    shows_ungraded = True  # whether an ungraded answer looks different from a 0 in a partly marked question
 
     def __init__(self, first: Table, request: Request) -> None:
         super().__init__(first, request)
@@ -65,7 +66,10 @@ class Export(SheetLayout):
 
     @classmethod
     def recognises(cls, first: Table, request: Request) -> bool:
-        """Whoever names a task, a feature or a column of texts has said that the table is something else."""
+        """Say whether the table is this export.
+
+        It is not if the user named another task, a feature or a text.
+        """
         own = {"text_b", "question"} | (set() if request.key else {"text_a"})
         is_other = request.task not in (None, cls.task) or request.numeric or own & set(request.columns)
         return not is_other and cls.fits(first, request)
@@ -77,10 +81,10 @@ class Export(SheetLayout):
     @classmethod
     @abstractmethod
     def find_items(cls, table: Table) -> list[Item]:
-        """The quiz's places from left to right, or none if this tool did not write the table."""
+        """Return the quiz's items from left to right, or none if this tool did not write the table."""
 
     def attempts(self, table: Table) -> list[int]:
-        """The rows that hold a student's work."""
+        """Return the rows that hold a student's work."""
         refuse_totals(table)
         return list(range(table.cells.height))
 
@@ -88,15 +92,15 @@ class Export(SheetLayout):
         return read_grades(table, item.mark, [*self.missing, *self.unmarked])
 
     def own_totals(self, table: Table) -> reconcile.OwnTotals | None:
-        """Where the export has each row's total, if it has."""
+        """Return the export's own total for each row, or None if it has no totals."""
         return None
 
     def worth(self, item: Item) -> float:
-        """What one of an item's points, as the export shows them, counts in the total."""
+        """Return the weight of an item's points, as the export shows them, in the total."""
         return 1.0
 
     def answers(self, table: Table, item: Item) -> list[Answer]:
-        """An item's answers, one for each row whose student was asked it."""
+        """Return an item's answers, one for each row whose student was asked it."""
         marks, typed = self.marks(table, item)
         stated = table.numbers(item.max_column).to_list() if item.max_column else [None] * len(marks)
         columns = (item.answer, item.text_column, item.reference_column)
@@ -118,20 +122,20 @@ class Export(SheetLayout):
                 answer.override, answer.typed = points, typed_grades.get(answer.row)
             known = (answer.max_points, item.max_points, typed_maximum)
             answer.max_points = next((most for most in known if most is not None), None)
-        # Where the rows tell the question, one that has neither a question nor an answer was not asked.
+        # If a column gives each row's question, a row with no question and no answer was not asked this item.
         is_told = item.text_column and any(answer.prompt for answer in found)
         return [each for each in found if not is_told or each.prompt or each.text or each.mark]
 
     @property
     def missing(self) -> list[str]:
-        """What the user said means ungraded. A zero is left to `_settle_zeros`, since it may be real."""
+        """The user's values for "ungraded", except 0, which may be a grade and is left to `_settle_zeros`."""
         return [
             text
             for text in self.request.missing
             if not self.sets_marked_aside or parse_number(tidy(text)) != 0
         ]
 
-    def read(self, table: Table) -> Sheet:
+    def read(self, table: Table) -> Chunk:
         rows = set(self.attempts(table))
         answers = [each for item in self.items for each in self.answers(table, item) if each.row in rows]
         questions = gather(
@@ -140,21 +144,21 @@ class Export(SheetLayout):
         if self._key:
             add_key(questions, self._key, table.source)
         for answer in (each for asked in questions for each in asked.uploads):
-            answer.unread = uploads.UPLOAD
+            answer.unread = Flag.UPLOAD.value
         if self.sets_marked_aside:
             self._settle_zeros(questions, table)
         if not (graded := self._to_grade(questions, table.source)):
             raise InputError(f"{table.source} has no answers to a question that is worth points.")
         in_pairs = {id(answer) for asked in graded for answer in asked.answers}
         aside = [answer for answer in answers if id(answer) not in in_pairs]
-        sheet = self._sheet(table, graded, self._tally(table, questions, answers, aside))
+        chunk = self._chunk(table, graded, self._tally(table, questions, answers, aside))
         if count := len({answer.item for answer in aside if answer.points}):
             told = f"; the marks of {count} more question{'' if count == 1 else 's'} count only in the totals"
-            sheet = replace(sheet, description=sheet.description + told)
-        return replace(sheet, skipped=frozenset(range(table.cells.height)) - rows)
+            chunk = replace(chunk, description=chunk.description + told)
+        return replace(chunk, skipped=frozenset(range(table.cells.height)) - rows)
 
     def gradebook(self, students: Table, columns: Sequence[str]) -> Table:
-        """A gradebook takes plain UTF-8, however the export was saved."""
+        """Return the gradebook's identifying columns in plain UTF-8, however the export was saved."""
         cells = pl.DataFrame(self.gradebook_columns(students, columns))
         return Table(cells, students.lines, students.source, Dialect(types="by cell"))
 
@@ -168,12 +172,13 @@ class Export(SheetLayout):
     def _tally(
         self, table: Table, questions: Sequence[Asked], answers: Sequence[Answer], aside: Sequence[Answer]
     ) -> Tally:
-        """Add up the points that are in no pair, and hold all the marks to the export's own totals."""
+        """Add up the points that are in no pair, and check all the marks against the export's own totals."""
         marked, marks = np.zeros(table.cells.height), defaultdict(list)
         for answer in aside:
             is_open = answer.points is None and (answer.unread or answer.is_essay) and answer.max_points != 0
             marked[answer.row] += np.nan if is_open else _in_points(answer, table) * self.worth(answer.item)
-        is_output = any(answer.result for answer in answers)  # whose own totals are out of date
+        # An earlier output's own totals are out of date.
+        is_output = any(answer.result for answer in answers)
         extra = np.zeros(table.cells.height)
         if is_output and _ADJUSTMENT in table.cells.columns:
             extra += table.numbers(_ADJUSTMENT).fill_null(0).to_numpy()
@@ -199,7 +204,7 @@ class Export(SheetLayout):
         return Tally(dict(enumerate(marked + extra)), fault=fault, columns=columns)
 
     def _settle_zeros(self, questions: Sequence[Asked], table: Table) -> None:
-        """Take away the zeros that stand for no mark, and refuse those that may, unless the user has said."""
+        """Remove the zeros that mean "ungraded", and refuse ambiguous ones that the user has not settled."""
         are_missing, are_grades = len(self.missing) < len(self.request.missing), self.request.zeros_are_grades
         emptied, doubtful = [], {}
         for asked in questions:
@@ -207,13 +212,14 @@ class Export(SheetLayout):
             zeros = [answer for answer in attempted if answer.mark == 0 and answer.override is None]
             only_zeros = self.zeros_may_be_ungraded and not any(answer.mark for answer in attempted)
             is_for_a_person = asked.is_for_a_person
-            was_left = any(
-                each.result and each.result.review == uploads.NOT_EXPORTED for each in asked.answers
+            # In an earlier output, a question that was left out has no answers and no predictions.
+            was_left = not attempted and any(
+                each.result and each.result.prediction is None for each in asked.answers
             )
             is_empty = not (attempted or asked.is_marked or asked.was_graded or are_grades)
             if was_left or (is_empty and self.zeros_may_be_ungraded):
-                for answer in asked.answers:  # as where students upload a file, and the export leaves it out
-                    answer.unread = uploads.NOT_EXPORTED
+                for answer in asked.answers:  # Students may have uploaded files, which the export omits.
+                    answer.unread = Flag.NOT_EXPORTED.value
                 _unmark([] if asked.was_graded else asked.answers)
             elif asked.was_graded or not zeros:  # in an earlier output, every zero is a grade
                 continue
@@ -242,7 +248,10 @@ class Export(SheetLayout):
             )
 
     def _to_grade(self, questions: Sequence[Asked], source: str) -> list[Asked]:
-        """The questions whose answers become pairs. If all are marked, there is still something to learn."""
+        """Choose the questions whose answers become pairs.
+
+        If all are fully marked, some are kept to fit on.
+        """
         chosen = list(questions)
         if self.sets_marked_aside:
             chosen = [
@@ -256,7 +265,7 @@ class Export(SheetLayout):
                 or list(questions)
             )
         unscaled = [asked for asked in chosen if not asked.question.max_points]
-        # With no points and no place in the key, it may be no question at all, as "Your tutor" is not.
+        # A column with no points and no entry in the key may not be a question at all, such as "Your tutor".
         unknown = [asked for asked in unscaled if self._key and not (asked.in_key or asked.is_begun)]
         if unknown and len(unknown) < len(chosen):
             notify(
@@ -272,7 +281,7 @@ class Export(SheetLayout):
             )
         return chosen
 
-    def _sheet(self, table: Table, questions: Sequence[Asked], tally: Tally) -> Sheet:
+    def _chunk(self, table: Table, questions: Sequence[Asked], tally: Tally) -> Chunk:
         used = {answer.item for asked in questions for answer in asked.answers}
         items = [item for item in self.items if item in used]
         placed = {
@@ -300,7 +309,7 @@ class Export(SheetLayout):
         first_item = min(
             table.cells.columns.index(c) for c in (self.items[0].answer, self.items[0].text_column) if c
         )
-        return Sheet(
+        return Chunk(
             self,
             table,
             pairs,
@@ -324,7 +333,7 @@ class Export(SheetLayout):
 
 
 def written_header(table: Table, column: str) -> str:
-    """A header as the quiz tool wrote it, without what another program added to make it unique."""
+    """Return a header as the quiz tool wrote it, without a suffix that was added to make it unique."""
     header = table.header(column)
     if not (renamed := _RENAMED.fullmatch(header)):
         return header
@@ -337,7 +346,7 @@ def written_header(table: Table, column: str) -> str:
 
 
 def accounts_among(table: Table, columns: Sequence[str]) -> list[str]:
-    """The column of email addresses, if every student has one. An anonymous form has none."""
+    """Return the first of these columns that holds only email addresses, as a list that may be empty."""
     filled = {column: [text for text in table.texts(column) if not is_blank(text)] for column in columns}
     return [column for column, texts in filled.items() if texts and all("@" in text for text in texts)][:1]
 
@@ -350,7 +359,7 @@ def _unmark(answers: Sequence[Answer]) -> None:
 
 
 def _in_points(answer: Answer, table: Table) -> float:
-    """The points of an answer that is in no pair."""
+    """Return the points of an answer, converting a percentage or a word by its question's maximum."""
     if not (answer.points and answer.typed and answer.typed.is_share):
         return answer.points or 0.0
     if answer.max_points is None:

@@ -5,10 +5,10 @@ from itertools import pairwise
 
 from stsjax.io.cells import tidy
 from stsjax.io.table import Table
+from stsjax.sheets.chunk import Request
 from stsjax.sheets.layouts.exports.export import Export, accounts_among, written_header
 from stsjax.sheets.layouts.exports.questions import Item
 from stsjax.sheets.layouts.exports.reconcile import OwnTotals
-from stsjax.sheets.sheet import Request
 from stsjax.sheets.students import names_student
 from stsjax.sheets.typed_grades import parse
 
@@ -29,7 +29,7 @@ class GoogleForms(Export):
 
     @classmethod
     def find_items(cls, table: Table) -> list[Item]:
-        """An item with no points, such as the student's name, reads `-- / 0`."""
+        """Find the items, except those worth no points, such as the student's name, which read `-- / 0`."""
         scored = [(answer, mark) for answer, mark in _marked_columns(table) if _maximum(table, mark) != 0]
         return [
             Item(str(number), answer, mark, written_header(table, answer).strip())
@@ -44,7 +44,7 @@ class GoogleForms(Export):
 
 
 def _marked_columns(table: Table) -> list[tuple[str, str]]:
-    """Each column of answers, with that of its marks. In another language, the marks' form tells them."""
+    """Pair each column of answers with its column of marks, which a translated export shows by their form."""
     found, repeats_header = [], False
     for answer, mark in pairwise(table.cells.columns):
         bracketed = re.fullmatch(r"(.*?)\s*\[([^\[\]]+)\]", tidy(written_header(table, mark)), re.DOTALL)

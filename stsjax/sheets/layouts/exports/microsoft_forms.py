@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from stsjax.errors import InputError
 from stsjax.io.cells import parse_number, tidy
 from stsjax.io.table import Table
+from stsjax.sheets.chunk import Request
 from stsjax.sheets.columns import Chooser
 from stsjax.sheets.layouts.exports.export import Export, accounts_among, written_header
 from stsjax.sheets.layouts.exports.questions import Item
 from stsjax.sheets.layouts.exports.reconcile import OwnTotals
-from stsjax.sheets.sheet import Request
 from stsjax.sheets.students import names_student
 
 _PREFIXED = re.compile(r"(?P<word>[^\W\d]+(?: [^\W\d]+)?) ?[-:\N{EN DASH}\N{EM DASH}] ?(?P<title>.+)")
@@ -26,7 +26,8 @@ class MicrosoftForms(Export):
         super().__init__(first, request)
         columns = first.cells.columns
         self._leading = columns[: columns.index(self.items[0].answer)]
-        self.accounts, self.time_column = accounts_among(first, self._leading), columns[0]  # ids count up
+        # The first column holds ids that increase with time.
+        self.accounts, self.time_column = accounts_among(first, self._leading), columns[0]
         named = [
             c
             for c in columns
@@ -38,7 +39,7 @@ class MicrosoftForms(Export):
 
     @classmethod
     def fits(cls, first: Table, request: Request) -> bool:
-        """A person's own sheet may have `Points - Q1` too, but does not start with an id and two times."""
+        """Recognise the export by its leading id and two times, since any sheet may have `Points - Q1`."""
         columns = first.cells.columns
         has_times = len(columns) > _NAME and all(
             all(re.search(r"\d[-/.:]\d", text) for text in first.texts(column) if text)
@@ -72,13 +73,13 @@ class MicrosoftForms(Export):
         return items
 
     def own_totals(self, table: Table) -> OwnTotals | None:
-        """In any language, the total follows the student's name."""
+        """Find the total, which in any language follows the student's name."""
         found = Chooser(table, {}).matching({"totalpoints"}) or self._leading[_NAME + 1 : _NAME + 2]
         return OwnTotals(table, found[0]) if found else None
 
 
 def _check_none_is_lost(table: Table, items: Sequence[Item]) -> None:
-    """Points whose question has been renamed would be missing from the totals."""
+    """Refuse a column of points whose question was renamed, since the totals would omit it."""
     prefixed = {column: _PREFIXED.fullmatch(_title(table, column)) for column in table.cells.columns}
     words, marks = (
         {column: match["word"] for column, match in prefixed.items() if match},
@@ -101,11 +102,11 @@ def _title(table: Table, column: str) -> str:
 
 
 def _unnumbered(title: str) -> str:
-    """A title without the digit that Forms adds to a repeated one. One that is all digits keeps its first."""
+    """Strip the digits that Forms adds to a repeated title. A title of only digits keeps its first."""
     return title.rstrip("0123456789").strip() or title[:1]
 
 
 def _word_before(header: str, title: str) -> str | None:
-    """The word in front of a title, which may be cut short to fit a header."""
+    """Return the word before `title` in a header such as `Points - title`, which may be truncated."""
     match = _PREFIXED.fullmatch(header)
     return match["word"] if match and title.startswith(_unnumbered(match["title"])) else None

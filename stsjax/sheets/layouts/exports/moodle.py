@@ -12,14 +12,14 @@ import polars as pl
 from stsjax.errors import InputError, notify
 from stsjax.io.cells import tidy
 from stsjax.io.table import Table
-from stsjax.sheets.earlier import MODEL
+from stsjax.sheets.chunk import Chunk, Request
 from stsjax.sheets.layouts.exports import reconcile
 from stsjax.sheets.layouts.exports.export import Export
 from stsjax.sheets.layouts.exports.moodle_columns import TIMES, find_leading, mark_headers, response_items
 from stsjax.sheets.layouts.exports.questions import Answer, Item
 from stsjax.sheets.layouts.exports.reconcile import DECIMALS, OwnTotals
 from stsjax.sheets.numbered_headers import split_maximum
-from stsjax.sheets.sheet import Request, Sheet
+from stsjax.sheets.results import MODEL
 from stsjax.sheets.typed_grades import Grades, is_plain, parse, read_grades
 
 _NONE = "-"
@@ -86,7 +86,7 @@ class Moodle(Export):
         return finished
 
     def marks(self, table: Table, item: Item) -> Grades:
-        """`Requires grading`, in the report's language, is no mark. A dash is 0: the student gave up."""
+        """Read an item's marks. `Requires grading`, in any language, is ungraded, and a dash is 0."""
         report = self._grades or table
         column = self._mark_headers[item.number].column if self._grades else item.mark
         texts = [text.strip() for text in report.texts(column)] if column else []
@@ -94,7 +94,8 @@ class Moodle(Export):
             t for t in texts if len(t) > 2 and not (re.search(r"\d", t) or parse(t) or is_plain(t))
         )
         labels, typed = read_grades(report, column, [*self.missing, _NONE, *dict(phrases.most_common(1))])
-        # A blank response gets its 0 as any blank answer does. A skipped cloze question has a response.
+        # A blank response gets 0 later, like any blank answer. A skipped cloze question still has a response,
+        # so its dash becomes 0 here.
         responses = self._texts(table, item.answer)
         skipped = [row for row, text in enumerate(texts) if text == _NONE and responses[row].strip()]
         if not skipped or _NONE in self.missing:
@@ -102,7 +103,7 @@ class Moodle(Export):
         return Grades(labels.scatter(skipped, 0.0), {row: typed[row] for row in typed.keys() - skipped})
 
     def answers(self, table: Table, item: Item) -> list[Answer]:
-        """A mark that was given in Moodle since an earlier run wins over that run's prediction."""
+        """Return an item's answers. A mark given in Moodle since an earlier run wins over its prediction."""
         found = super().answers(table, item)
         for answer in found:
             result = answer.result
@@ -127,15 +128,15 @@ class Moodle(Export):
     def worth(self, item: Item) -> float:
         return self._worth.get(item.number, 1.0)
 
-    def read(self, table: Table) -> Sheet:
-        sheet, total = super().read(table), self._leading.total
-        tally = sheet.tally
+    def read(self, table: Table) -> Chunk:
+        chunk, total = super().read(table), self._leading.total
+        tally = chunk.tally
         if total and self.request.columns.get(reconcile.ROLE) != "":
             tally = tally._replace(highest=split_maximum(total)[1])
         if total and any(not math.isclose(worth, 1) for worth in self._worth.values()):
             tally = tally._replace(decimals=max(_decimals(total), DECIMALS))
         if self._grades:
-            is_finished = pl.Series([row not in sheet.skipped for row in range(table.cells.height)])
+            is_finished = pl.Series([row not in chunk.skipped for row in range(table.cells.height)])
             marks = [
                 self.marks(table, item)
                 .labels.set(~is_finished, None)
@@ -143,11 +144,11 @@ class Moodle(Export):
                 for item in self.items
             ]
             tally = tally._replace(columns=[*marks, *tally.columns])
-        return replace(sheet, tally=tally)
+        return replace(chunk, tally=tally)
 
     @cached_property
     def _decimals(self) -> int:
-        """Those of the questions' marks."""
+        """The number of decimals to which the report rounds the questions' marks."""
         return max(
             (_decimals(each.column) for each in self._mark_headers.values() if each.is_out_of),
             default=DECIMALS,
@@ -155,7 +156,7 @@ class Moodle(Export):
 
     @cached_property
     def _worth(self) -> dict[str, float]:
-        """Moodle rescales each maximum to the quiz's grade and then rounds it, as 10 / 6 to 1.67."""
+        """The ratio of each question's exact maximum, such as 10 / 6, to the rounded 1.67 that is shown."""
         shown = {item.number: item.max_points for item in self.items if item.max_points}
         if not self._leading.total:
             return {}
@@ -165,7 +166,7 @@ class Moodle(Export):
         return {number: most / shown[number] for number, most in zip(shown, exact, strict=True)}
 
     def _begun_and_finished(self, table: Table) -> tuple[list[int], list[int]]:
-        """A row of averages has no responses, and an attempt that was never submitted has no finish."""
+        """Return the rows of all attempts, and of the submitted ones. A row of averages is no attempt."""
         state, finish = (self._leading.attempt.get(role) for role in ("state", "finish"))
         own = _cells(table, [*filter(None, [state]), *(item.answer for item in self.items)])
         begun = [row for row, texts in enumerate(own) if any(texts) or not state]
@@ -174,7 +175,7 @@ class Moodle(Export):
 
 
 def _decimals(header: str) -> int:
-    """How many decimals the maximum at the end of a header has."""
+    """Count the decimals of the maximum at the end of a header."""
     return len(found[1]) if (found := re.search(r"/ *\d+[.,](\d+)\W*$", header)) else 0
 
 
@@ -193,7 +194,7 @@ def _with_maxima(items: Sequence[Item], grades: Table, source: str) -> list[Item
 
 
 def _partner_rows(responses: Table, finished: Sequence[int], grades: Table) -> list[int]:
-    """By row of the responses, the row of the grades that has the same student and the same times.
+    """Match each row of the responses to the row of the grades with the same student and the same times.
 
     A spreadsheet may have respelled the dates of one file, so any one of the times is enough.
     """
@@ -232,6 +233,6 @@ def _partner_rows(responses: Table, finished: Sequence[int], grades: Table) -> l
 
 
 def _cells(table: Table, columns: Sequence[str]) -> list[tuple[str, ...]]:
-    """By row, these columns' cells as a spreadsheet leaves them, which may have dropped an id's zeros."""
+    """Return each row's cells in these columns, without the leading zeros that a spreadsheet may drop."""
     texts = [[tidy(text).lstrip("0") for text in table.texts(column)] for column in columns]
     return [tuple(column[row] for column in texts) for row in range(table.cells.height)]

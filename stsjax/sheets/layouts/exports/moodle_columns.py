@@ -12,11 +12,11 @@ from typing import NamedTuple
 from stsjax.errors import InputError
 from stsjax.io.cells import tidy
 from stsjax.io.table import Table
-from stsjax.sheets.earlier import is_result
 from stsjax.sheets.layouts.exports.numbered import numbered_items
 from stsjax.sheets.layouts.exports.questions import Item
 from stsjax.sheets.names import slug
 from stsjax.sheets.numbered_headers import NumberedHeader, numbered_headers, split_maximum
+from stsjax.sheets.results import is_result
 
 TIMES = ("start", "finish", "duration")
 _ATTEMPT = ("state", *TIMES)
@@ -25,15 +25,15 @@ _OUT_OF = re.compile(r" */ *\d[\d.,]*$")
 
 
 class Leading(NamedTuple):
-    """The columns in front of the questions'."""
+    """The columns that come before those of the questions."""
 
     people: list[str]
-    attempt: dict[str, str]  # by role, those that are there
+    attempt: dict[str, str]  # by role: the columns of the attempt's state and times that are present
     total: str | None
 
 
 def find_leading(table: Table) -> Leading | None:
-    """None for a table that is no report of Moodle's."""
+    """Find the columns before the questions, or return None if the table is not a Moodle report."""
     if not (headers := _question_headers(table)):
         return None
     columns, total = table.cells.columns, _total(table)
@@ -58,13 +58,13 @@ def find_leading(table: Table) -> Leading | None:
 
 
 def mark_headers(table: Table) -> dict[str, NumberedHeader]:
-    """By question number."""
+    """Map each question's number to the header of its marks."""
     headers = _question_headers(table)
     return {each.number: each for each in headers if each.max_points is not None or each.role == "mark"}
 
 
 def response_items(table: Table) -> list[Item]:
-    """The questions of a report of responses. One of grades has none."""
+    """Return the items of a Responses report. A Grades report has none."""
     headers = _question_headers(table)
     if any("response" in header.words for header in headers):
         return numbered_items(table, headers)
@@ -89,7 +89,7 @@ def response_items(table: Table) -> list[Item]:
 
 
 def _total(table: Table) -> str | None:
-    """The first column that has a maximum and no number, if others follow it."""
+    """Find the column of totals: the first with a maximum and no question number, unless it is the last."""
     for column in table.cells.columns[:-1]:
         name, most = split_maximum(table.header(column))
         if most and _OUT_OF.search(tidy(table.header(column))) and not re.search(r"\d|^q\. ", name):
@@ -98,7 +98,7 @@ def _total(table: Table) -> str | None:
 
 
 def _question_headers(table: Table) -> list[NumberedHeader]:
-    """The headers of the questions' columns, which follow the total.
+    """Return the headers of the questions' columns, which follow the total.
 
     A question's number is free text, such as `2(a)` or `Bonus`. It is whatever stands between the words that
     Moodle puts around every number.
@@ -110,7 +110,7 @@ def _question_headers(table: Table) -> list[NumberedHeader]:
         c: _OUT_OF.sub("", tidy(table.header(c))) for c in after if c not in ours and not is_result(table, c)
     }
     plain = {header.column: header for header in numbered_headers(table) if header.column in texts}
-    frames = sorted(_frames(texts, list(plain.values())), key=lambda frame: -len("".join(frame)))
+    frames = sorted(_affixes(texts, list(plain.values())), key=lambda frame: -len("".join(frame)))
     found = {}
     for column, text in texts.items():
         for before, behind in frames:
@@ -122,7 +122,8 @@ def _question_headers(table: Table) -> list[NumberedHeader]:
                 most = split_maximum(table.header(column))[1] if is_mark else None
                 found[column] = NumberedHeader(column, number[1], tuple(words), most, is_mark)
                 break
-    # A column such as `Response 1 points` is a person's own, and its number is the 1.
+    # A column such as `Response 1 points` was added by the user, so its question number is 1 and not `1
+    # points`.
     for column, header in list(found.items()):
         if column in plain and plain[column].role in ("mark", "maximum", None) and not header.is_out_of:
             stem = texts[column].rpartition(" ")[0]
@@ -131,8 +132,8 @@ def _question_headers(table: Table) -> list[NumberedHeader]:
     return [found.get(column) or plain[column] for column in texts if column in found or column in plain]
 
 
-def _frames(texts: Mapping[str, str], numbered: Sequence[NumberedHeader]) -> Collection[tuple[str, str]]:
-    """The words before and behind a question's number, as the most plainly numbered question shows them."""
+def _affixes(texts: Mapping[str, str], numbered: Sequence[NumberedHeader]) -> Collection[tuple[str, str]]:
+    """Return the prefixes and suffixes around question numbers, taken from the most plainly numbered one."""
     if any(text.startswith(("response ", "q. ")) for text in texts.values()):
         return _ENGLISH
     if not numbered:
@@ -143,7 +144,10 @@ def _frames(texts: Mapping[str, str], numbered: Sequence[NumberedHeader]) -> Col
 
 
 def _order(table: Table, groups: Sequence[Sequence[NumberedHeader]]) -> Sequence[str]:
-    """What each question's columns hold in a translated report. Only the response is always there."""
+    """Infer the roles of each question's columns in a translated report.
+
+    Only the response is always there.
+    """
     sizes = {len(group) for group in groups}
     if sizes <= {1}:
         return ["response"]

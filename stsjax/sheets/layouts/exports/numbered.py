@@ -1,19 +1,19 @@
-"""Any sheet whose numbered headers bring the questions, as `Q1 - Response` and `Q1 - Expected Response`."""
+"""A sheet whose numbered headers define its questions, as `Q1 - Response` and `Q1 - Expected Response` do."""
 
 from collections.abc import Sequence
 
 from stsjax.io.table import Table
 from stsjax.sheets import names
+from stsjax.sheets.chunk import Request
 from stsjax.sheets.columns import Chooser
 from stsjax.sheets.layouts.exports.export import Export
 from stsjax.sheets.layouts.exports.questions import Item
 from stsjax.sheets.layouts.wide import point_out_unused_grades
 from stsjax.sheets.numbered_headers import NumberedHeader, by_role, check_holds_answers, numbered_headers
-from stsjax.sheets.sheet import Request
 
 
 class Numbered(Export):
-    """No tool is known to have marked it, so all its grades count as a person's."""
+    """A sheet of numbered questions from no known tool, so that all its grades count as a person's."""
 
     title = "a sheet of numbered questions"
     maxima_origin = "the sheet or the key"
@@ -29,7 +29,10 @@ class Numbered(Export):
 
     @classmethod
     def fits(cls, first: Table, request: Request) -> bool:
-        """With a key, a sheet that says nothing of its questions is a plain wide one."""
+        """Say whether the headers describe questions.
+
+        With a key, a sheet of only answers and marks is `Wide`.
+        """
         if Chooser(first, {}).matching(
             names.REFERENCE | names.RESPONSE | names.PROMPT | {"question", "textb"}
         ):
@@ -54,7 +57,7 @@ def numbered_items(table: Table, numbered: Sequence[NumberedHeader]) -> list[Ite
     items = []
     for number, headers in by_role(table, numbered).items():
         columns = {role: header.column for role, header in headers.items()}
-        # With no other column for them, the answers are under the question's number itself.
+        # If no column is headed as the answer, the column headed by the question's number holds it.
         if answer := columns.get("answer") or columns.pop("question", None):
             items.append(
                 Item(

@@ -1,4 +1,4 @@
-"""The questions of an export: which answers belong together, and what a key adds to them."""
+"""Group an export's answers by question, and merge a key into those questions."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -8,26 +8,26 @@ from statistics import median
 from stsjax.errors import InputError, notify
 from stsjax.io.cells import is_blank, parse_number, tidy
 from stsjax.sheets import uploads
-from stsjax.sheets.earlier import Result
 from stsjax.sheets.keys import LONGEST_ID, Key, Question
+from stsjax.sheets.results import Result
 from stsjax.sheets.typed_grades import Grade
 
-_FEW_WORDS = 2  # in an answer that a tool can mark by its spelling
-_FEW_OPTIONS = 5  # of a choice
+_FEW_WORDS = 2  # the greatest median length of answers that a tool can mark by their spelling
+_FEW_OPTIONS = 5  # the greatest number of options in a multiple-choice question
 
 
 @dataclass(frozen=True)
 class Item:
-    """The columns of one place in a quiz. Where questions are drawn at random, it holds several."""
+    """The columns of one position in a quiz. If questions are drawn at random, it holds several of them."""
 
     number: str
     answer: str
     mark: str | None = None
-    # What the headers say of the question:
+    # These fields hold what the headers say about the question.
     text: str = ""
     id: str = ""
     max_points: float | None = None
-    # The columns that say it row by row:
+    # These fields name the columns that describe the question row by row.
     text_column: str | None = None
     reference_column: str | None = None
     max_column: str | None = None
@@ -73,7 +73,7 @@ class Asked:
 
     @property
     def is_graded_by_hand(self) -> bool:
-        """Whether the export shows that a person gave its grades."""
+        """Whether the export shows that a person must grade the question: it is an essay, or has no marks."""
         attempted = self.attempted
         return any(each.is_essay for each in attempted) or (
             bool(attempted) and all(each.mark is None for each in attempted)
@@ -81,17 +81,17 @@ class Asked:
 
     @property
     def is_begun(self) -> bool:
-        """Whether the export has a reference for it, or anyone has given it points."""
+        """Whether the question has a reference in the export, or any of its answers has points."""
         return bool(self.question.references) or any(answer.points for answer in self.answers)
 
     @property
     def is_marked(self) -> bool:
-        """Whether it is complete, and not merely by zeros, which may stand for no mark."""
+        """Whether all the answers are marked and some mark is not 0, since zeros may mean ungraded."""
         return self.is_complete and any(answer.mark for answer in self.answers)
 
     @property
     def was_graded(self) -> bool:
-        """Whether an earlier run of `stsjax grade` has filled it in."""
+        """Whether an earlier run of `stsjax grade` has written results for the question."""
         return any(answer.result for answer in self.answers)
 
     @property
@@ -105,7 +105,7 @@ class Asked:
 
     @property
     def is_for_a_person(self) -> bool:
-        """Whether a person may have to mark it, as far as its answers and its marks show.
+        """Whether a person may have to mark the question, judging by its answers and its marks.
 
         A tool marks a choice or a number. It gives one answer one mark, and a choice has a few options.
         """
@@ -126,7 +126,7 @@ class Asked:
 
     @property
     def _has_one_right(self) -> bool:
-        """Whether the marks are those of a choice: several students gave the one answer that scores."""
+        """Whether the marks suggest multiple choice: one answer scores, and several students gave it."""
         scoring = {tidy(answer.text) for answer in self.attempted if answer.mark}
         marks = [answer.mark for answer in self.attempted if tidy(answer.text) in scoring]
         return len(scoring) == 1 and len(marks) > 1 and len(set(marks)) == 1
@@ -136,7 +136,7 @@ class Asked:
 
 
 def gather(answers: Iterable[Answer]) -> list[Asked]:
-    """Answers go by their question's text, reference and maximum, and only without a text by its number."""
+    """Group answers by their question's text, reference and maximum, or by its number if it has no text."""
     found: dict[tuple[object, ...], Asked] = {}
     in_row: Counter[tuple[object, ...]] = Counter()
     names: set[str] = set()
@@ -147,7 +147,8 @@ def gather(answers: Iterable[Answer]) -> list[Asked]:
         in_row[answer.row, same] += 1
         identity = (*same, answer.item.id or in_row[answer.row, same])
         if identity not in found:
-            # A model keeps a name that differs from the question's text, so it must hold none of that text.
+            # A saved model stores any name that differs from the question's text, so this name must not quote
+            # that text.
             unique = f"Q{answer.item.number} ({len(found) + 1})" if tidy(name) in names else name
             names.add(tidy(name))
             references = [answer.reference] if answer.reference else []
@@ -158,7 +159,7 @@ def gather(answers: Iterable[Answer]) -> list[Asked]:
 
 
 def add_key(questions: Sequence[Asked], key: Key, source: str) -> None:
-    """Give the questions what the key says of them. It names each by its text, its id or its number."""
+    """Merge the key's entries into the questions, matching each by its text, its id or its number."""
     found = {asked: _by_text(asked, key) for asked in questions}
     taken = [entry for entry in found.values() if entry]
     numbers = {asked: {answer.item.number for answer in asked.answers} for asked in questions}
@@ -203,7 +204,7 @@ def _by_text(asked: Asked, key: Key) -> Question | None:
 
 
 def _merge(asked: Asked, entry: Question, key_source: str, source: str) -> None:
-    """The export's maximum wins, since its marks are on that scale."""
+    """Merge a key's entry into a question. The export's maximum wins, since its marks are on that scale."""
     own = asked.question
     if own.max_points and entry.max_points not in (None, own.max_points):
         notify(

@@ -1,4 +1,4 @@
-"""The check of the marks that were read against the export's own totals and maximum."""
+"""Check the marks that were read against the export's own totals and maximum."""
 
 import math
 from collections import Counter
@@ -11,15 +11,15 @@ from stsjax.io.table import Table
 from stsjax.sheets.layouts.exports.questions import Item
 from stsjax.sheets.typed_grades import parse
 
-ROLE = "export_total"  # in --column
-DECIMALS = 2  # of a mark, as most tools show it
-_NAMED = 10  # rows that a notice lists
-_MOST_PARTS = 2000  # of a quiz, in the largest unit that all its questions' maxima are whole multiples of
-_MOST_SUMS = 100_000  # of different sets of one row's marks, that are tried
+ROLE = "export_total"  # the role by which --column names the export's totals
+DECIMALS = 2  # the number of decimals that most tools show of a mark
+_LISTED = 10  # the greatest number of rows that a notice lists
+_MAX_DENOMINATOR = 2000  # the bound on the common denominator that `unrounded` searches for
+_MAX_SUBSET_SUMS = 100_000  # the greatest number of subset sums that are tried for one row
 
 
 class Mark(NamedTuple):
-    """One answer's part in its row's total."""
+    """One answer's contribution to its row's total."""
 
     item: Item
     points: float  # 0 where it is ungraded
@@ -29,7 +29,7 @@ class Mark(NamedTuple):
 
 
 class OwnTotals(NamedTuple):
-    """What an export says of its rows' totals."""
+    """The totals that an export states for its rows."""
 
     table: Table  # with the same rows as the answers have
     column: str
@@ -38,12 +38,12 @@ class OwnTotals(NamedTuple):
     has_fudge_points: bool = False  # whether the tool adds points that have no column
 
     def values(self) -> list[float | None]:
-        """A cell such as `Not yet graded` is no total."""
+        """Return each row's total, or None for a cell such as `Not yet graded`."""
         texts = (spell(value).removeprefix("'") for value in self.table.values(self.column))
         return [typed.value if (typed := parse(text)) else parse_number(tidy(text)) for text in texts]
 
     def rounding(self, marks: Sequence[Mark]) -> float:
-        """The largest gap that rounding can make."""
+        """Return the largest difference that rounding can make between a total and the sum of these marks."""
         return (len(marks) + 1) * 10**-self.decimals / 2 + 1e-9
 
 
@@ -63,11 +63,11 @@ def adjustments(own: OwnTotals, marks: Mapping[int, Sequence[Mark]], trusted: bo
     counted = {mark.item for row in gaps if large.get(row, 0) >= 0 for mark in marks[row] if mark.points > 0}
     for row, gap in ({} if trusted else dict(large)).items():
         by_hand, slack = [mark for mark in marks[row] if mark.by_hand], own.rounding(marks[row])
-        may_be_typed = _adds_up(by_hand, -gap, slack)
+        may_be_typed = _has_subset_sum(by_hand, -gap, slack)
         may_be_deleted = 0 < gap <= sum(mark.most or math.inf for mark in marks[row] if mark.is_empty)
         # Fudge points can cancel a mark too, but hardly every mark that a question has.
         uncounted = [mark for mark in by_hand if mark.item not in counted]
-        if _adds_up(uncounted, -gap, slack) if own.has_fudge_points else may_be_typed:
+        if _has_subset_sum(uncounted, -gap, slack) if own.has_fudge_points else may_be_typed:
             del gaps[row], large[row]
         elif may_be_typed or may_be_deleted or not own.has_fudge_points:
             raise InputError(
@@ -80,7 +80,7 @@ def adjustments(own: OwnTotals, marks: Mapping[int, Sequence[Mark]], trusted: bo
         places = [f"{gap:+g} in {own.table.place} {own.table.lines[row]}" for row, gap in large.items()]
         notify(
             f"In {own.table.source}, {own.column!r} has points that no question has, such as fudge points. "
-            f"They count in the totals: {', '.join(places[:_NAMED])}{', ...' if places[_NAMED:] else ''}."
+            f"They count in the totals: {', '.join(places[:_LISTED])}{', ...' if places[_LISTED:] else ''}."
         )
     return {row: gap for row, gap in gaps.items() if abs(gap) >= 10**-own.decimals / 2}
 
@@ -111,7 +111,7 @@ def unrounded(maxima: Sequence[float], total: float, decimals: int) -> list[floa
     if not any(maxima) or abs(sum(maxima) - total) > len(maxima) * half:
         return list(maxima)
     counts = Counter(maxima)
-    for parts in range(1, _MOST_PARTS):
+    for parts in range(1, _MAX_DENOMINATOR):
         shares = {most: round(most * parts / total) * total / parts for most in counts}
         adds_up = math.isclose(sum(shares[most] * count for most, count in counts.items()), total)
         if adds_up and all(abs(share - most) <= half for most, share in shares.items()):
@@ -120,14 +120,14 @@ def unrounded(maxima: Sequence[float], total: float, decimals: int) -> list[floa
 
 
 def _is_constant(totals: Collection[float], sums: Collection[float]) -> bool:
-    """Whether every row has one total though their marks differ, as when all marks were typed in later."""
+    """Say whether all rows have one total though their marks differ, as when marks were typed in later."""
     return len(totals) > 2 and len(set(totals)) == 1 and len(set(sums)) > 1 and max(totals) <= max(sums)
 
 
-def _adds_up(marks: Iterable[Mark], wanted: float, slack: float) -> bool:
-    """Whether some of the marks add up to `wanted`."""
+def _has_subset_sum(marks: Iterable[Mark], wanted: float, slack: float) -> bool:
+    """Say whether some subset of the marks adds up to `wanted`, within `slack`."""
     sums = {0.0}
     for mark in marks:
-        if len(sums) < _MOST_SUMS:
+        if len(sums) < _MAX_SUBSET_SUMS:
             sums |= {round(each + mark.points, 4) for each in sums}
     return any(abs(each - wanted) <= slack for each in sums)

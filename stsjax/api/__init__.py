@@ -1,0 +1,1 @@
+"""This package holds the public API, which the commands call too."""

@@ -1,0 +1,121 @@
+"""This module gathers what a model's page says about each answer of a sheet."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from stsjax.data.label_range import usual_step
+from stsjax.errors import InputError
+from stsjax.features.matched_words import explain_words
+from stsjax.fitting.fit import Fit
+from stsjax.fitting.predictive import GRADE_DECIMALS, Probabilities
+from stsjax.flags import Flag
+from stsjax.grading.marks import TEXT_NAMES, Marks
+from stsjax.grading.neighbours import similar_graded
+from stsjax.grading.risk import TrackRecord, with_risk
+from stsjax.model.likelihoods import Bernoulli
+from stsjax.report.answers import ExplainedAnswer, GradedAnswer, KeyPoint
+from stsjax.scoring import prediction
+from stsjax.scoring.prediction import NUMBERS
+from stsjax.sheets.sheet import Sheet
+from stsjax.sheets.students import writers
+from stsjax.tasks import having
+
+MAX_ANSWERS = 10_000  # a browser is slow to open a page with more
+SIMILAR = 3  # graded answers beside each one
+LONGEST_NAME = 60  # characters of a question's text, where that names it
+
+
+def explain(
+    fit: Fit, sheet: Sheet, step: float | None, tolerance: float
+) -> tuple[list[ExplainedAnswer], str]:
+    """Return the answers, with those that most need a look first, and a note on how to read them."""
+    graded = ~sheet.pairs.is_ranked
+    if not len(own := sheet.pairs.filter(graded)):
+        raise InputError("--answers explains grades and similarities, and these rows are for ranking.")
+    if fit.model is not None and fit.model.design.choice.name == Bernoulli.name:
+        own = replace(own, pass_fail=np.ones(len(own), bool))
+    scale, step, pairs = fit.label_range, step or _step(fit), own.table
+    marks = Marks(fit, *prediction.predict(fit, own), step)
+    scored, parts = prediction.explained(fit, marks.pairs, marks.predictive)
+    rows = scored.select(
+        *NUMBERS,
+        "prompt",
+        reference="text_a",
+        answer="text_b",
+        full_marks=pl.col("max_points").fill_null(scale.high),
+        given=pl.col("label").is_not_null(),
+        grade=marks.results["prediction"],
+        review=marks.flags.without([Flag.WIDE_INTERVAL], np.ones(len(own), bool)).words(*TEXT_NAMES),
+        student=pl.Series(writers(sheet.whole), dtype=pl.String).filter(graded),
+        question=_question_names(pairs, fit.levels),
+        risk=pl.lit(None, pl.Float64),
+    )
+    notes = [f"Grades are rounded to steps of {step:g}."]
+    probabilities: Probabilities = {}
+    if scale.bounded:
+        risk = marks.risks(TrackRecord.of(fit.held_out, step, tolerance), tolerance)
+        probabilities = with_risk(marks.points, marks.probabilities, tolerance, risk)
+        rows = rows.with_columns(risk=pl.when(~pl.col("given")).then(pl.Series(risk).fill_nan(None)))
+        wrong = f"is off by more than {tolerance:g}" if tolerance else "is not the one that you would give"
+        notes.append(f"A risk is the probability that the grade {wrong}.")
+    if marks.ungraded.all():
+        notes.append("To see the most similar answers that you graded, pass your grades with --labels.")
+    if rows.height > MAX_ANSWERS:
+        notes.append(f"Only the first {MAX_ANSWERS:,} of {rows.height:,} answers are here.")
+
+    similar, told = similar_graded(marks, SIMILAR), rows.to_dicts()
+    key_points = scored.get_column("matches", default=None)
+    asks = pairs["task"].is_in(having("has_prompt"))
+
+    def explained(number: int, matched: list[str], missed: list[str]) -> ExplainedAnswer:
+        row = told[number]
+        chances = {} if row["risk"] is None else probabilities
+        examples = [
+            GradedAnswer(other["answer"], other["grade"], "" if asks[number] else other["reference"])
+            for other in (told[each] for each in similar[number])
+        ]
+        points = [] if key_points is None else key_points[number]
+        return ExplainedAnswer(
+            **row,
+            matched=matched,
+            missed=missed,
+            parts=parts[number],
+            probabilities={grade: each[number] for grade, each in chances.items()},
+            similar=examples,
+            key_points=[KeyPoint(point["text"], point["found"]) for point in points],
+        )
+
+    width = pl.col("upper") - pl.col("lower")
+    order = ["given", width == 0, pl.col("review") == "", -pl.col("risk"), -width]
+    first = rows.with_row_index().sort(order, maintain_order=True)["index"].head(MAX_ANSWERS)
+    words = explain_words(rows[first].select("reference", "answer", "prompt").rows())
+    return [explained(number, *own) for number, own in zip(first, words, strict=True)], " ".join(notes)
+
+
+def _step(fit: Fit) -> float:
+    """The model's own, or else the one that its labels lie on."""
+    assert fit.model is not None
+    known, scale = fit.labelled.graded(), fit.label_range
+    points = scale.low + scale.spans(known.max_points) * scale.to_unit(known.label)
+    narrowest = scale._replace(high=np.nanmin([*known.max_points, scale.high]))
+    return fit.model.design.choice.step or usual_step(points.round(GRADE_DECIMALS), narrowest)
+
+
+def _question_names(pairs: pl.DataFrame, levels: Sequence[str]) -> pl.Series:
+    """The names of a row's levels and of its question, or else the start of the question's text."""
+    named = [name for name in dict.fromkeys([*levels, "question", "question_id"]) if name in pairs.columns]
+    columns = [pairs[name].cast(pl.String) for name in named]
+    if "question" not in named and (pairs["question_id"] == "").all():
+        text = pl.when(pl.col("prompt") != "").then("prompt").otherwise("text_a")
+        texts = pairs.select(pl.when(pl.col("task").is_in(having("has_prompt"))).then(text)).to_series()
+        # The number keeps apart questions that start alike.
+        distinct = enumerate(texts.drop_nulls().unique(maintain_order=True), 1)
+        columns.append(texts.replace({text: f"{number}. {_start(text)}" for number, text in distinct}))
+    return pl.Series([" / ".join(dict.fromkeys(filter(None, row))) for row in zip(*columns, strict=True)])
+
+
+def _start(text: str) -> str:
+    return text if len(text) <= LONGEST_NAME else f"{text[:LONGEST_NAME].rstrip()}…"

@@ -1,0 +1,1 @@
+"""This package fits the shipped priors on public data."""

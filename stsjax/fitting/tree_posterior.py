@@ -1,0 +1,227 @@
+"""This module gives the posterior of any row's score, from a design and its draws, in NumPy.
+
+Each node's draws are reduced to a mean, a covariance and a fixed number of them. So a row costs the same
+whatever the number of draws, and gets the same numbers in any table.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from jaxtyping import Float, Int
+from scipy.spatial import KDTree
+
+from stsjax.data.row_flags import RowFlags
+from stsjax.errors import InputError
+from stsjax.fitting.dataset import Dataset
+from stsjax.fitting.design import Design, TaskDesign
+from stsjax.fitting.extra_terms import rule_probabilities, with_discrepancy
+from stsjax.fitting.predictive import Part, Predictive
+from stsjax.flags import Flag
+from stsjax.inference.leaf import Leaf
+from stsjax.inference.posterior import Posterior
+from stsjax.model.likelihoods import NORMAL, Censored, Mixture, Ordinal, Score
+from stsjax.model.spec import Pooled
+from stsjax.model.tree import Path
+
+Lineage = tuple[int, ...]  # as `Tree.lineage` gives it
+
+TEXT_EFFECT_DRAWS = 1000  # the most that its coefficients are worked out for
+SHAPE_DRAWS, COMPONENTS = 512, 16  # for the shape of a latent score, as `Score.mixture`
+CACHED_NODES = 256
+
+
+class Moments(NamedTuple):
+    """Of a node's weights, followed by the coefficients of its text effect if it has one."""
+
+    mean: Float[np.ndarray, " coefficient"]
+    covariance: Float[np.ndarray, "coefficient coefficient"]
+    within: Float[np.ndarray, "coefficient coefficient"]  # the part of it that is left within a draw
+    draws: Float[np.ndarray, "draw coefficient"]  # `SHAPE_DRAWS` of them, with their mean at zero
+
+
+class NodeRows(NamedTuple):
+    """This holds the rows that one node of the tree predicts."""
+
+    rows: Int[np.ndarray, " pair"]
+    task: TaskDesign
+    lineage: Lineage
+    x: Float[np.ndarray, "pair coefficient"]  # what multiplies the node's coefficients
+    unexplained: Float[np.ndarray, " pair"] | float  # the share of the text effect's variance that x misses
+
+
+@dataclass(frozen=True, eq=False)
+class TreePosterior:
+    """This class holds a sampled design, and predicts with it."""
+
+    design: Design
+    posterior: Posterior
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickle or a copy leaves the cache of moments behind."""
+        return TreePosterior, (self.design, self.posterior)
+
+    def predict(self, dataset: Dataset) -> Predictive:
+        """Return the predictive distribution of the rows, whose tasks must be among the design's."""
+        design, unreferenced = self.design, dataset.unreferenced
+        by_rule, parts = rule_probabilities(dataset, design.prior, design.precedents), []
+        depth, labels = np.empty((2, len(dataset)), int)
+        for node in self.by_node(dataset):
+            rows, count = node.rows, self.count_labels(node.lineage)
+            extrapolation = node.task.extrapolation
+            novelty = self._novelty(node) if extrapolation else 0.0
+            score = with_discrepancy(
+                self._score(node), design.prior, unreferenced[rows], count, extrapolation, novelty
+            )
+            parts.append(Part(rows, node.task, score._replace(ends=by_rule[rows])))
+            depth[rows], labels[rows] = len(node.lineage), count
+
+        is_unguided = unreferenced & (labels == 0) & (by_rule.max(axis=1, initial=0) < 1)
+        flags = RowFlags.where(is_unguided, Flag.UNGUIDED)
+        for at, level in enumerate(design.tree.levels if len(design.data.label) else ()):
+            flags += RowFlags.where(depth == at, Flag.NEW_NODE, level)
+        for task, rows in dataset.by_task():
+            family = design.spec.likelihoods.index(design.tasks[task.name].likelihood)
+            if len(known := design.data.label[design.data.family == family]) > 1 and not np.ptp(known):
+                flags += RowFlags.where(np.isin(np.arange(len(dataset)), rows), Flag.CONSTANT_LABELS)
+        return Predictive(dataset, parts, flags)
+
+    def contributions(self, dataset: Dataset) -> list[dict[str, float]]:
+        """Each feature's part in each row's score, and the text effect's, in the units of the labels."""
+        names = self.design.spec.features.labels
+        found: list[dict[str, float]] = [{} for _ in range(len(dataset))]
+        for node in self.by_node(dataset):
+            low, high, _ = node.task.label_range
+            terms = node.x * self.moments(node.lineage).mean * (high - low)
+            terms[:, 0] += low
+            for row, values in zip(node.rows, terms.tolist(), strict=True):
+                found[row] = dict(zip(names, values, strict=False))
+                if text_effect := values[len(names) :]:
+                    found[row]["similar labelled texts"] = sum(text_effect)
+        return found
+
+    def by_node(self, dataset: Dataset) -> Iterator[NodeRows]:
+        """Group the rows by the node that predicts them, which is the last known one on their path."""
+        design, features = self.design, self.design.features(dataset)
+        for task, path, rows in design.grouping.split(dataset.groups):
+            lineage = self.lineage(path)
+            node = NodeRows(rows, design.tasks[task], lineage, features[rows], 1.0)
+            if self._has_text_effect(lineage) and dataset.embedding is not None:
+                coordinates, unexplained = design.bases[lineage[-1]](dataset.embedding[rows])
+                node = node._replace(x=np.hstack([node.x, coordinates]), unexplained=unexplained)
+            yield node
+
+    def _score(self, node: NodeRows) -> Score:
+        """Return the posterior of the rows' scores under the weights and the text effect."""
+        mean, covariance, within, draws = self.moments(node.lineage)
+        mixture = _mixture(draws @ node.x.T) if isinstance(node.task.likelihood, Censored | Ordinal) else None
+        variance = np.maximum(np.vecdot(node.x @ (within if mixture else covariance), node.x), 0.0)
+        if mixture:
+            variance += mixture.total
+        if node.task.likelihood.unit_scale:
+            variance += np.mean(self.deviation("amplitude", node.lineage) ** 2) * node.unexplained
+        noise = self.deviation("noise", node.lineage)
+        if self.design.spec.graders is not None:
+            noise = np.sqrt(noise**2 + self.grader_variance)
+        return Score(node.x @ mean, variance, noise, mixture)
+
+    def _novelty(self, node: NodeRows) -> Float[np.ndarray, " pair"] | float:
+        """Measure how unlike the labelled rows each row is: by its text if possible, else by its features."""
+        if self.design.data.basis is not None:
+            return node.unexplained
+        distance, _ = KDTree(self.design.data.features).query(node.x)
+        return -np.expm1(-(distance**2) / 2)
+
+    @cached_property
+    def grader_variance(self) -> Float[np.ndarray, " draw"]:
+        """Of the average grader's noise. That grader's severity is zero."""
+        return np.mean(self.posterior.flat("grader_noise") ** 2, axis=1)
+
+    def count_labels(self, lineage: Lineage) -> int:
+        """Of the leaf that a path leads to. One that ends above the leaves has none."""
+        is_leaf = len(lineage) == len(self.design.tree.levels)
+        return int(np.sum(self.design.data.leaf == lineage[-1])) if is_leaf else 0
+
+    def lineage(self, path: Path) -> Lineage:
+        if not (lineage := self.design.tree.lineage(path)):
+            raise InputError(
+                f"The individual model has no labels for {' / '.join(path)!r}, and no parent to predict it "
+                "from. Label some of its rows, or use the adaptive model."
+            )
+        return lineage
+
+    def deviation(self, name: str, lineage: Lineage) -> Float[np.ndarray, " draw"]:
+        """Draws of a node's "noise" or "amplitude", or zeros. A new domain takes them from its pool."""
+        residual, tree = self.design.spec.residual, self.design.tree
+        if residual is None or name not in residual.priors:
+            return np.zeros(len(self.posterior.flat(f"scale_{tree.levels[0]}")))
+        prior, group = residual.priors[name], residual.group[tree.first_leaf(lineage)]
+        if len(lineage) > self.design.domain_depth or not isinstance(prior, Pooled):
+            return self.posterior.flat(name)[:, group]
+        typical = self.posterior.flat(f"{name}_typical")[:, prior.pool[group]]
+        return prior.floor + typical * np.exp(prior.scatter * np.resize(NORMAL, len(typical)))
+
+    def variance(
+        self, depth: int, lineage: Lineage, draws: slice = slice(None)
+    ) -> Float[np.ndarray, " feature"]:
+        """Of a new node of level `depth` around its parent, averaged over the draws."""
+        level, tree = self.design.spec.levels[depth], self.design.tree
+        group = lineage[tree.levels.index(level.groups.name)]
+        chance, widening = level.outliers or (0.0, 1.0)
+        scales = self.posterior.flat(f"scale_{level.nodes.name}")[draws, group]
+        return np.mean(scales**2, axis=0) * (1 + chance * (widening**2 - 1))
+
+    @cached_property
+    def moments(self) -> Callable[[Lineage], Moments]:
+        return lru_cache(CACHED_NODES)(self._moments)
+
+    def _has_text_effect(self, lineage: Lineage) -> bool:
+        return len(lineage) == len(self.design.tree.levels) and lineage[-1] in self.design.bases
+
+    def _moments(self, lineage: Lineage) -> Moments:
+        """A path that ends above the leaves gets the variance of the levels that it lacks."""
+        levels, node = self.design.tree.levels, lineage[-1]
+        name = f"w_{levels[len(lineage) - 1]}"
+        mean = self.posterior.means[name][node]
+        below = sum(self.variance(depth, lineage) for depth in range(len(lineage), len(levels)))
+        within = np.eye(len(mean)) * below
+        if self.posterior.covariances is not None:
+            return Moments(mean, self.posterior.covariances[name][node] + within, within, within[:0])
+        w = self.posterior.flat(name)[:, node].astype(float)
+        if self._has_text_effect(lineage):
+            return self._with_text_effect(lineage, w - w.mean(axis=0) + mean)
+        return Moments(mean, np.cov(w.T) + within, within, _some(w))
+
+    def _with_text_effect(self, lineage: Lineage, w: Float[np.ndarray, "draw feature"]) -> Moments:
+        """Given a draw the effect's coefficients are Gaussian, so the moments average over the draws."""
+        spec, data, rank = self.design.spec, self.design.data, len(self.design.bases[lineage[-1]].stretch)
+        [family] = [number for number, each in enumerate(spec.likelihoods) if each.unit_scale]
+        own = data.take(np.flatnonzero((data.leaf == lineage[-1]) & (data.family == family)))
+        assert own.basis is not None
+        own, thin = (
+            own._replace(basis=own.basis[:, :rank]),
+            slice(None, None, max(len(w) // TEXT_EFFECT_DRAWS, 1)),
+        )
+        w = w[thin] - w[thin].mean(axis=0) + w.mean(axis=0)
+        leaf = Leaf(spec, spec.likelihoods[family], own, lambda name: self.posterior.flat(name)[thin], w)
+        coefficients, within = leaf.coefficients()
+        draws, within = np.hstack([w, coefficients]), np.pad(within, (w.shape[1], 0))
+        return Moments(draws.mean(axis=0), np.cov(draws.T) + within, within, _some(draws))
+
+
+def needs_draws(design: Design) -> bool:
+    """Whether predictions need more of the weights than their means and covariances."""
+    return bool(design.bases) or any(isinstance(each, Censored | Ordinal) for each in design.spec.likelihoods)
+
+
+def _some(draws: Float[np.ndarray, "draw coefficient"]) -> Float[np.ndarray, "draw coefficient"]:
+    some = draws[np.linspace(0, len(draws) - 1, SHAPE_DRAWS).astype(int)]
+    return some - some.mean(axis=0)
+
+
+def _mixture(scores: Float[np.ndarray, "draw pair"]) -> Mixture:
+    """A component for each equal part of a row's sorted draws."""
+    parts = np.sort(scores, axis=0).reshape(COMPONENTS, -1, scores.shape[1])
+    return Mixture(parts.mean(axis=1), parts.var(axis=1))

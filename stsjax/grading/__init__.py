@@ -1,0 +1,1 @@
+"""This package turns predictions into grades, and accepts and totals them."""

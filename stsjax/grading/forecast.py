@@ -1,0 +1,71 @@
+"""This module estimates how many more labels are needed before every other row can be accepted."""
+
+from dataclasses import replace
+
+import numpy as np
+from jaxtyping import Bool, Int
+
+from stsjax.fitting.dataset import Dataset
+from stsjax.fitting.fit import Fit, at_most
+from stsjax.fitting.joint import JointGaussian
+from stsjax.fitting.predictive import Predictive
+from stsjax.grading.risk import Target, TrackRecord, grade_and_risk, largest_set
+from stsjax.model.likelihoods import Graded
+
+MAX_ROWS = 1500  # A larger pool, or a larger set of labelled rows, is replaced by a seeded sample.
+CLASSES = 5  # the number of simulated classes
+ROUNDS = 20  # One round of a simulation labels at most 1 / ROUNDS of the pool.
+
+
+def labels_needed(
+    fit: Fit,
+    pool: Dataset,
+    copies: Int[np.ndarray, " pair"],
+    flagged: Bool[np.ndarray, " pair"],
+    target: Target,
+    record: TrackRecord,
+) -> int:
+    """Return the median number of labels needed, over classes simulated from the posterior.
+
+    In each class, the riskiest rows are labelled in rounds until all the others are accepted.
+
+    Args:
+        fit: The model, with the labels so far.
+        pool: The distinct rows with no label.
+        copies: How many rows of the table each of those stands for.
+        flagged: The rows that cannot be accepted, whatever their risk.
+        target: The risk and the tolerance at which rows are accepted.
+        record: The fit's held-out record for that target.
+    """
+    [traits], rng = pool.tasks, np.random.default_rng(fit.settings.seed % 2**32)
+    task, sample = (
+        fit.model_of(traits).design.tasks[traits.name],
+        at_most(np.arange(len(pool)), MAX_ROWS, rng),
+    )
+    stands_for = len(pool) / len(sample)
+    pool, copies, flagged = pool[sample].unlabelled(), copies[sample], flagged[sample]
+    start = fit.joint(pool, MAX_ROWS, rng)
+    likelihood = task.likelihood.with_step(task.steps(pool.max_points))
+    assert isinstance(likelihood, Graded)
+
+    def labels_until_accepted(truth: Dataset, rest: JointGaussian) -> int:
+        left = np.arange(len(pool))
+        while len(left):
+            _, risk = grade_and_risk(
+                Predictive.of(pool[left], task, rest.latent), target.step, target.tolerance
+            )
+            risk = record.corrected(risk, more_labels=len(pool) - len(left))
+            each = np.repeat(np.arange(len(left)), copies[left])
+            refused = np.unique(each[~largest_set(risk[each], ~flagged[left][each], target.risk)])
+            if not len(refused):
+                break
+            # Label at most half of the refused rows, since their labels may settle the other half.
+            count = min(-(-len(refused) // 2), -(-len(pool) // ROUNDS))
+            order = np.lexsort((-risk, ~flagged[left]))
+            rest, left = rest.take(order).after(task, truth[left[order[:count]]]), left[order[count:]]
+        return len(pool) - len(left)
+
+    low, high, _ = task.label_range
+    latents = rng.multivariate_normal(start.mean, start.latent_covariance, CLASSES, method="cholesky")
+    truths = (replace(pool, label=low + (high - low) * likelihood.label(latent)) for latent in latents)
+    return round(stands_for * np.median([labels_until_accepted(truth, start) for truth in truths]))

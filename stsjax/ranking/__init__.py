@@ -1,0 +1,1 @@
+"""This package ranks a list's entries for queries, and finds the duplicates within a list."""
