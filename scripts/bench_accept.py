@@ -17,7 +17,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import numpy as np
@@ -42,7 +42,6 @@ from stsjax.scoring.reading import as_sheet
 from stsjax.sheets.sheet import Sheet
 
 RISK, LABELS, FEW = 0.05, 10, (4, 8, 12)
-SHORT_CHAINS: dict[str, Any] = {"chains": 1, "warmup": 100, "draws": 200}
 # Each course's data, its part, its step and its tolerance. Settings are chosen on `development` alone.
 COURSES = {
     "scientsbank": ("scientsbank", "unseen_domains", 1.0, 0.0),
@@ -83,7 +82,6 @@ class Course:
             prior=prior,
             label_range=loaded.label_range[:2],
             step=step,
-            **SHORT_CHAINS,
         )
         best = inputs.with_best_references(Pairs(loaded.pairs)).table
         answers = best.select(
@@ -193,9 +191,7 @@ def simulated(seed: int, students: int = 100, questions: int = 8) -> Iterator[Ro
         truth = (top * score.clip(0, 1)).round()
         answers = pl.DataFrame({"student": student, "asked": asked.astype(str), "x": feature, "truth": truth})
         table = with_labels(answers, 2 * LABELS, seed)
-        scorer = Scorer(
-            features=["x"], levels=["asked"], prior="weak", label_range=(0, top), step=1, **SHORT_CHAINS
-        )
+        scorer = Scorer(features=["x"], levels=["asked"], prior="weak", label_range=(0, top), step=1)
         marks = scorer.fit(table).grades(table).marks
         yield {"course": "simulated", "case": f"0 to {top}, hidden {hidden:g}"} | covered(marks, table)
 

@@ -1,4 +1,4 @@
-"""The settings of a fit. `Scorer`'s keywords, the commands' options and the config keys all lead here."""
+"""This module defines `Settings`, which `Scorer`'s keywords, the options and the config keys all become."""
 
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -57,7 +57,7 @@ class Keywords:
     model: Name = "adaptive"
     prior: Annotated[Any, instance_of(str, Prior), "a name or a stsjax.Prior"] = "shipped"
     likelihood: Name = AUTO
-    sampler: Annotated[StrictStr | Callable, "a name, or a function from the model to a kernel"] = "gibbs"
+    sampler: Annotated[StrictStr | Callable, "a name, or a function from the model to a kernel"] = AUTO
     chains: Whole = 4
     warmup: Whole | None = None
     draws: Whole | None = None
@@ -106,7 +106,7 @@ class Settings(Keywords):
         return self.changed(features=default_set((tasks.TASKS[name] for name in task_names), **resources))
 
     def resolved(self, label_range: LabelRange, pretrained: Mapping[str, PretrainedPrior]) -> "Settings":
-        """Return settings that leave nothing open, as `build_design` needs: with a range and every number."""
+        """Return settings with this label range and with a fully specified prior, as `build_design` needs."""
         return self.changed(label_range=label_range, prior=self.prior_value.resolved(pretrained))
 
     @property

@@ -12,6 +12,7 @@ import sqlite3
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
+from contextvars import ContextVar
 from functools import lru_cache
 from pathlib import Path
 
@@ -24,6 +25,18 @@ RECORDS_PER_EVICTION = 100
 LOCK_WAIT_SECONDS = 30
 KEYS_PER_QUERY = 500
 DAMAGE_CODES = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
+
+_is_read_only = ContextVar("is_read_only", default=False)
+
+
+@contextmanager
+def read_only() -> Iterator[None]:
+    """Keep whatever this thread computes inside the block out of the cache."""
+    token = _is_read_only.set(True)
+    try:
+        yield
+    finally:
+        _is_read_only.reset(token)
 
 
 class Store:
@@ -62,7 +75,7 @@ class Store:
 
     def write(self, values: Mapping[str, bytes]) -> None:
         """Store the values in one transaction, and evict the oldest records if the cache is full."""
-        if not (values and self._usable):
+        if not (values and self._usable) or _is_read_only.get():
             return
         masked = [(self._prefix + _key(content), _mask(content, value)) for content, value in values.items()]
         records = [(key, value, zlib.crc32(key + value)) for key, value in masked]
@@ -114,17 +127,22 @@ def remembered(kind: str, state: str, compute: Callable[[], str]) -> str:
 
 def checksum(path: Path) -> str:
     """Return a file's SHA-256 digest. The file is read again only when its size or its times change."""
+    return _checksum(path, *file_status(path))
+
+
+def file_status(path: Path) -> tuple[int, int, int, int]:
+    """Return the inode, the size and the times of a file or a folder, which change when it is written to."""
     status = path.stat()
-    return _checksum(path.resolve(), status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 @lru_cache(maxsize=256)
-def _checksum(path: Path, *status: int) -> str:
+def _checksum(path: Path, inode: int, *status: int) -> str:
     def read() -> str:
         with path.open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()
 
-    return remembered("checksums", repr((str(path), status)), read)
+    return remembered("checksums", repr((str(path.resolve()), status)), read)
 
 
 def _evict(database: sqlite3.Connection) -> None:

@@ -1,6 +1,10 @@
 import os
 from pathlib import Path
 
+os.environ.setdefault(
+    "OPENBLAS_NUM_THREADS", "1"
+)  # The workers have the cores, and BLAS reads this on import.
+
 import jax
 import pytest
 from hypothesis import settings

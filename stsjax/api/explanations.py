@@ -24,8 +24,8 @@ from stsjax.sheets.students import writers
 from stsjax.tasks import having
 
 MAX_ANSWERS = 10_000  # a browser is slow to open a page with more
-SIMILAR = 3  # graded answers beside each one
-LONGEST_NAME = 60  # characters of a question's text, where that names it
+SIMILAR = 3  # The page shows this many similar graded answers beside each answer.
+LONGEST_NAME = 60  # A question that is named by its text shows at most this many characters.
 
 
 def explain(
@@ -96,7 +96,7 @@ def explain(
 
 
 def _step(fit: Fit) -> float:
-    """The model's own, or else the one that its labels lie on."""
+    """Return the model's step between grades, or else the coarsest usual step that its labels lie on."""
     assert fit.model is not None
     known, scale = fit.labelled.graded(), fit.label_range
     points = scale.low + scale.spans(known.max_points) * scale.to_unit(known.label)
@@ -105,7 +105,7 @@ def _step(fit: Fit) -> float:
 
 
 def _question_names(pairs: pl.DataFrame, levels: Sequence[str]) -> pl.Series:
-    """The names of a row's levels and of its question, or else the start of the question's text."""
+    """Name each row by its levels and its question. A question with no id goes by the start of its text."""
     named = [name for name in dict.fromkeys([*levels, "question", "question_id"]) if name in pairs.columns]
     columns = [pairs[name].cast(pl.String) for name in named]
     if "question" not in named and (pairs["question_id"] == "").all():

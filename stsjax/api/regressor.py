@@ -41,7 +41,7 @@ class SimilarityRegressor(RegressorMixin, BaseEstimator, Keywords):
         return self
 
     def predict(self, X: Any) -> np.ndarray:
-        """Each row's expected label."""
+        """Return each row's expected label."""
         check_is_fitted(self)
         return self.scorer_.predict(_table(X))["prediction"].to_numpy(writable=True)
 

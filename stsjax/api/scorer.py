@@ -50,30 +50,31 @@ Texts = Any  # This is a DataFrame with one text a row, a list of strings, or wh
 class Scorer(Keywords):
     """A scorer scores pairs of short texts, and learns from the rows that have a label.
 
-    Each keyword is also an attribute. What a fit settles is in the attributes that end in `_`.
+    Each keyword is also an attribute. The attributes that end in `_` hold the results of a fit.
 
     Args:
         task: "sts", "sas" or "asr". By default the table's `task` column, or what its headers imply.
         levels: The columns that name the tree's levels, outermost first. By default `domain`, if present.
         label_range: The lowest and the highest possible label. By default from the maximum points, if any.
-        step: Between two grades, in each question's own points, such as 0.5. It does not round predictions.
+        step: The step between two grades, in each question's own points, such as 0.5. It does not round the
+            results of `predict`.
         features: "meaning", "encoder", "light" or "paper", or a list of such names, of the table's numeric
             columns and of functions that take `text_a` and `text_b` and return a number. By default
             "meaning", or "encoder" if the encoder is not English.
         encoder: The sentence encoder of the "meaning" and "encoder" features: a hub name or a folder.
-        cross_encoder: For "meaning" in place of its own, and for "encoder" as more columns.
+        cross_encoder: A cross-encoder. It replaces that of "meaning", and adds columns to "encoder".
         vectors: A word2vec or GloVe file for the "light" and "paper" features.
         parser: "stanza", or a folder of Stanza's models, for the "paper" features.
         model: "adaptive", "global", "individual" or "robust".
         prior: "shipped", which also works with no labels, "weak", "paper", or a `Prior`.
         likelihood: "gaussian", "censored", "ordinal" or "bernoulli". "auto" goes by the labels and the step.
-        sampler: "gibbs", "nuts", "metropolis", or for the robust model "mixed_hmc". Or your own: it takes
-            the model function and returns a NumPyro kernel, as `numpyro.infer.NUTS` does.
+        sampler: "auto", "ep", "gibbs", "nuts", "metropolis", or for the robust model "mixed_hmc". Or your
+            own: it takes the model function and returns a NumPyro kernel, as `numpyro.infer.NUTS` does.
         chains: How many chains the sampler runs.
         warmup: The steps of each chain that are not kept. By default the sampler's own number.
         draws: The draws of each chain. By default the sampler's own number.
-        target_accept: The acceptance rate that the warm-up aims at, for a named sampler other than "gibbs".
-        max_tree_depth: For "nuts".
+        target_accept: The acceptance rate that the warm-up aims at, for "nuts", "metropolis" and "mixed_hmc".
+        max_tree_depth: The greatest depth of a trajectory's tree, for the sampler "nuts".
         device: "cpu" or "gpu".
         seed: The same seed and rows give the same numbers.
         log_likelihood: Whether `posterior_` holds the pointwise log likelihood, for `arviz.loo`.
@@ -81,6 +82,7 @@ class Scorer(Keywords):
 
     def __post_init__(self) -> None:
         self._fit: Fit | None = None
+        self._for_lists: tuple[object, Fit] | None = None
         vars(self).update(Settings(**self.keywords()).keywords())
 
     @classmethod
@@ -238,7 +240,7 @@ class Scorer(Keywords):
     def grade(
         self, table: Table, interval: float = 0.9, *, accept: float | None = None, tolerance: float = 0.0
     ) -> pl.DataFrame:
-        """Return the table with the results of `grades`, which has the same arguments."""
+        """Return the table with the results of `grades`, which describes the arguments."""
         return _with_results(table, self.grades(table, interval, accept=accept, tolerance=tolerance).results)
 
     def totals(self, table: Table, by: str = "student", interval: float = 0.9) -> pl.DataFrame:
@@ -377,14 +379,20 @@ class Scorer(Keywords):
         top, interval = checked("top", top, Count), checked("interval", interval, Share)
         precision = checked("precision", precision, Share | None)
         ranking = _ranking(queries, candidates) or to_ranking(queries, candidates)
-        fit = self.with_queries(ranking).result_
+        fit = retrieval.learn(self._list_model(), ranking)
         return retrieval.rank(
             fit, ranking, top, interval, keep=listed(keep), precision=precision, no_answer=no_answer
         )
 
+    def warm_up(self, candidates: Texts) -> Self:
+        """Read a list, and load and compile all that `rank` needs, so that no query has to wait for that."""
+        ranking = candidates if isinstance(candidates, Ranking) else to_ranking([], candidates)
+        retrieval.warm_up(self._list_model(), ranking)
+        return self
+
     def with_queries(self, ranking: Ranking) -> "Scorer":
         """Return another scorer, which ranks with the labels of this one and any that `read_list` found."""
-        return Scorer.of(retrieval.learn(retrieval.start(self._state), ranking))
+        return Scorer.of(retrieval.learn(self._list_model(), ranking))
 
     def threshold(self, precision: float) -> float:
         """Return the probability from which `rank`'s first candidates are right in this share of cases."""
@@ -393,7 +401,7 @@ class Scorer(Keywords):
 
     def count_accepted(self, ranking: Ranking, ranked: pl.DataFrame, precision: float) -> int:
         """Count the queries that `rank` accepted an entry for, with each learned query's label left out."""
-        return retrieval.count_accepted(retrieval.start(self._state), ranking, ranked, precision)
+        return retrieval.count_accepted(self._list_model(), ranking, ranked, precision)
 
     def duplicates(
         self,
@@ -417,20 +425,20 @@ class Scorer(Keywords):
         return duplicates(self._state, ranking, pl.concat(tables) if tables else None, threshold)
 
     def numpyro_model(self, observed: bool = True) -> Callable[..., None]:
-        """The fitted model's NumPyro function on its labelled rows, to call with no arguments.
+        """Return the fitted model's NumPyro function on its labelled rows. It needs no arguments.
 
         It is `partial(hierarchy, spec, data)`, so it also takes that function's `offset`.
 
         Args:
             observed: If false, it draws the labels too, as `Predictive` needs.
         """
-        from stsjax.model.hierarchy import hierarchy  # which imports NumPyro
+        from stsjax.model.hierarchy import hierarchy  # This imports NumPyro.
 
         design = self._model().design
         return partial(hierarchy, design.spec, design.data if observed else design.data.unlabelled())
 
     def to_arviz(self, predictive: bool = False, *, held_out: bool = False) -> Any:
-        """The draws and the labels, as the installed ArviZ takes them. Graded labels are scaled to [0, 1].
+        """Return the draws and the labels for the installed ArviZ. Graded labels are scaled to [0, 1].
 
         Args:
             predictive: Add `prior`, `prior_predictive`, `posterior_predictive` and `log_likelihood`.
@@ -456,7 +464,7 @@ class Scorer(Keywords):
 
     @property
     def result_(self) -> Fit:
-        """All that the fit has left. Its form may change between releases."""
+        """The `Fit` that holds all that the scorer has learned. Its form may change between releases."""
         if self._fit is None:
             raise AttributeError("The scorer is not fitted yet. Call `fit` first.")
         return self._fit
@@ -477,7 +485,7 @@ class Scorer(Keywords):
 
     @property
     def likelihood_(self) -> str:
-        """The name of the graded labels' likelihood. If all labels are for ranking, it is theirs."""
+        """The name of the graded labels' likelihood, or "bernoulli" if all labels are for ranking."""
         fit = self.result_
         if fit.model is None:
             return choose_likelihood(fit.labelled, fit.resolved).name
@@ -511,6 +519,14 @@ class Scorer(Keywords):
     def _state(self) -> State:
         return self._fit or Settings(**self.keywords())
 
+    def _list_model(self) -> Fit:
+        """Return the fit that ranks lists. It is kept until the scorer's fit or its keywords change."""
+        state, kept = self._state, self._for_lists
+        source = state if isinstance(state, Fit) else state.keywords()
+        if kept is None or kept[0] != source:
+            kept = self._for_lists = source, retrieval.start(state)
+        return kept[1]
+
     def _model(self) -> TreePosterior:
         if self._fit is None or self._fit.model is None:
             raise InputError("The scorer has no rows to model yet. Call `fit` on some with a label.")
@@ -539,7 +555,8 @@ def load(
         path: The model's file.
         features: The functions among the model's features, which a file never holds. Names are passed over.
         encoder, cross_encoder, vectors, parser: Where the model's own is now, if it has moved.
-        sampler: For updates, in place of the model's own. A file holds only the name of a user's kernel.
+        sampler: The sampler for later updates, in place of the saved one. A file holds only the name of a
+            user's kernel.
         device: "cpu" or "gpu", for the features and for updates.
     """
     fit = storage.read(_path(path))
@@ -555,7 +572,7 @@ def load(
 
 
 def _with_functions(settings: Settings, features: Any, source: str) -> list[Feature]:
-    """A saved model's features, with the functions of those names from `features`."""
+    """Return a saved model's features, with each function taken from `features` by its name."""
     given = {each.name: each for each in features_of(features) if not isinstance(each, str)}
     saved = settings.feature_values
     if absent := [each for each in saved if not isinstance(each, str) and each.name not in given]:

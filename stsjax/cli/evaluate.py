@@ -9,7 +9,7 @@ from stsjax.cli import inputs, options
 from stsjax.tasks import TASKS
 
 MAX_SMALL = 10  # Groups that are too small to tell are listed, unless there are more than this.
-MAX_DOMAINS = 20  # in the table for people
+MAX_DOMAINS = 20  # The printed table lists at most this many domains.
 NAMES = {
     "pearson": "Pearson's r, mean over domains",
     "pearson_pooled": "Pearson's r, pooled",

@@ -3,6 +3,7 @@
 import argparse
 
 from stsjax.cli import inputs, options, output
+from stsjax.errors import InputError
 from stsjax.tasks import SAS
 
 
@@ -39,6 +40,8 @@ def _grade(args: argparse.Namespace) -> None:
     output.check(args)
     if args.totals is not None:
         output.check_second(args, "--totals", args.totals)
+    elif args.attempts is not None:
+        raise InputError("--attempts says which attempt counts in the totals. Add --totals FILE.")
     from stsjax.sheets.students import find_students
 
     scorer = options.scorer(args, args.model)

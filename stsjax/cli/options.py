@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from stsjax.api.scorer import Scorer
 
 FORMATS = "CSV, TSV, xlsx, JSON Lines or Parquet"
-# A setting's flag is its name, but for these. `--model` names a saved model.
+# These settings have a flag that differs from their name. `--model` is taken, for a saved model.
 RENAMED = {"label_range": "--range", "model": "--pooling"}
 MOVABLE = ("encoder", "cross_encoder", "vectors", "parser", "device")  # these may differ from a saved model's
 
@@ -35,7 +35,7 @@ def command(
     about: str,
     details: str,
 ) -> argparse.ArgumentParser:
-    """A command's parser. It takes no abbreviated flags, which a later flag could make ambiguous."""
+    """Add a command's parser. It takes no abbreviated flags, which a later flag could make ambiguous."""
     description = f"{about[0].upper()}{about[1:]}. {details}"
     parser = subparsers.add_parser(name, help=about, description=description, allow_abbrev=False)
     parser.set_defaults(handler=handler)
@@ -117,7 +117,7 @@ def add_labels(group: argparse._ActionsContainer) -> None:
 
 
 def add_reading(parser: argparse.ArgumentParser) -> None:
-    """`args.columns` maps roles to headers."""
+    """Add --column, --sheet and --encoding. The first fills `args.columns`, which maps roles to headers."""
     group = parser.add_argument_group("reading files")
     group.add_argument(
         "--column",
@@ -161,7 +161,7 @@ def add_learning(parser: argparse.ArgumentParser) -> None:
         "--likelihood", metavar="NAME", help="auto (default), gaussian, censored, ordinal or bernoulli"
     )
     group = parser.add_argument_group("sampling")
-    group.add_argument("--sampler", choices=SAMPLERS, help="default: gibbs")
+    group.add_argument("--sampler", choices=SAMPLERS, help="default: auto, which suits the model")
     group.add_argument("--chains", type=count, metavar="N", help="default: 4")
     group.add_argument("--warmup", type=int, metavar="N", help="steps of each chain that are not kept")
     group.add_argument("--draws", type=count, metavar="N", help="draws of each chain")
@@ -169,7 +169,7 @@ def add_learning(parser: argparse.ArgumentParser) -> None:
         "--target-accept",
         type=_number(0, 1, "a share between 0 and 1, such as 0.99"),
         metavar="SHARE",
-        help="the acceptance rate that the warm-up aims at, for any sampler but gibbs",
+        help="the acceptance rate that the warm-up aims at, for nuts, metropolis and mixed_hmc",
     )
     group.add_argument("--max-tree-depth", type=count, metavar="N", help="for nuts (default: 10)")
     group.add_argument(
@@ -252,8 +252,8 @@ def flag(setting: str) -> str:
 
 
 def settings(args: argparse.Namespace) -> dict[str, Any]:
-    """The keywords of `Scorer` that the user set."""
-    from stsjax.config import Settings  # which imports NumPy, and --help does without
+    """Return the keywords of `Scorer` that the user set."""
+    from stsjax.config import Settings  # This imports NumPy, which --help does not need.
 
     given = {field.name: getattr(args, field.name, None) for field in fields(Settings)}
     given["model"] = getattr(args, "pooling", None)

@@ -1,4 +1,4 @@
-"""Where a command's results go."""
+"""This module checks a command's output files, and prints its messages about them."""
 
 import argparse
 from typing import TYPE_CHECKING
@@ -32,7 +32,7 @@ def check_unchanged(args: argparse.Namespace, path: str | None = None) -> None:
 
 
 def check_second(args: argparse.Namespace, flag: str, path: str) -> None:
-    """As `check`, for another table that a flag asks for."""
+    """Check a second output table, such as that of --totals, as `check` does. It must differ from -o."""
     from stsjax.files import destination
     from stsjax.io.write import check_output
 

@@ -29,9 +29,10 @@ def set_up_jax(device: str | None = None) -> None:
 
 
 def _repair_torn_entries(folder: Path) -> None:
-    """A killed job can leave half an entry in the compilation cache, and JAX never replaces an entry.
+    """Make JAX's warning about a half-written entry of the compilation cache delete that entry.
 
-    It warns of one, and then compiles. So if the warning deletes the entry, that run writes a whole one.
+    A killed job can leave such an entry, and JAX never replaces one. JAX warns and then compiles, so once
+    the entry is deleted, the same run writes a whole one.
     """
     usual = warnings.showwarning
 
@@ -45,7 +46,7 @@ def _repair_torn_entries(folder: Path) -> None:
 
 
 def _delete_torn(folder: Path, name: str) -> bool:
-    """Whether any of a function's entries was torn, and could be deleted."""
+    """Delete a function's half-written entries from the compilation cache, and say whether any went."""
     deleted = False
     for entry in folder.glob(f"{name}-*-cache"):
         with suppress(OSError):

@@ -7,7 +7,7 @@ from stsjax.cli import inputs, options, output
 from stsjax.errors import InputError
 
 ROWS_PER_CHUNK = 2000
-OBJECTS_PER_COLLECTION = 200_000  # at Python's own threshold, looking for garbage takes a tenth of the time
+OBJECTS_PER_COLLECTION = 200_000  # At Python's default, garbage collection takes a tenth of the time.
 
 
 def add_parser(subparsers: argparse._SubParsersAction) -> None:

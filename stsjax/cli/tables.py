@@ -42,7 +42,9 @@ def show_run(folder: Path) -> None:
     )
     for note in filter(None, notes):
         print(note)
-    if (fits := run.diagnostics).height and not convergence.warning(convergence.tally(fits)):
+    if (fits := run.diagnostics.drop_nulls("max_rhat")).height and not convergence.warning(
+        convergence.tally(fits)
+    ):
         which = "The 1 fit" if fits.height == 1 else f"All {fits.height} fits"
         print(f"{which} converged: the largest R-hat is {fits.select(pl.max('max_rhat')).item():.4f}.")
     print(f"Report: {folder / 'report.html'}")

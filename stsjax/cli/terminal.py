@@ -1,4 +1,4 @@
-"""What a command shows while it works. All of it goes to standard error."""
+"""This module shows a command's progress and notices. All of them go to standard error."""
 
 import sys
 import warnings

@@ -124,6 +124,14 @@ def as_pairs(table: Any, *, task: str | None, levels: Sequence[str], need_text: 
     return pairs.with_columns(group=pl.when(pl.col("group") != "").then("group").otherwise(query))
 
 
+def distinct(table: pl.DataFrame, columns: Sequence[str]) -> tuple[pl.DataFrame, np.ndarray]:
+    """Return the first of each set of rows that agree in these columns, and the set of each row."""
+    keys = table.select(name for name in dict.fromkeys(columns) if name in table.columns)
+    first = keys.with_row_index("(row)").select(pl.first("(row)").over(keys.columns))
+    rows, inverse = np.unique(first.to_series().to_numpy(), return_inverse=True)
+    return table[rows], inverse
+
+
 def as_name(column: pl.Series) -> pl.Series:
     """Normalise a column to comparable names: strings in Unicode's composed form (NFC), with tidy spaces."""
     texts = _text(column)

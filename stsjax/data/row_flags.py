@@ -26,15 +26,19 @@ class RowFlags:
         """Make flags from a column with one flag a row, which is null or empty where there is none."""
         rows = (flags != "").arg_true()
         return cls(
-            len(flags),
-            pl.DataFrame({"row": rows, "flag": flags[rows]}).with_columns(detail=pl.lit("")).cast(_SCHEMA),
+            len(flags), pl.DataFrame({"row": rows, "flag": flags[rows], "detail": [""] * len(rows)}, _SCHEMA)
         )
 
     @classmethod
     def where(cls, mask: Mask, flag: Flag, detail: str = "") -> Self:
         """Raise one flag on the rows where the mask is true."""
-        rows = pl.DataFrame({"row": np.flatnonzero(mask)})
-        return cls(len(mask), rows.with_columns(flag=pl.lit(flag.value), detail=pl.lit(detail)))
+        rows = np.flatnonzero(mask)
+        return cls(
+            len(mask),
+            pl.DataFrame(
+                {"row": rows, "flag": [flag.value] * len(rows), "detail": [detail] * len(rows)}, _SCHEMA
+            ),
+        )
 
     @classmethod
     def none(cls, size: int) -> Self:

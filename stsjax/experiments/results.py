@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ import polars as pl
 
 from stsjax.evaluation.compare import TEST_GROUPS, TEST_ROWS
 from stsjax.evaluation.metrics import score_domains, score_tasks
+from stsjax.inference.diagnostics import Diagnostics
 
 if TYPE_CHECKING:  # gathering a sweep needs no JAX
     from stsjax.experiments.folds import Outcome
@@ -88,8 +90,15 @@ def summarise(by_task: pl.DataFrame) -> pl.DataFrame:
 
 
 def diagnostics(outcomes: Sequence["Outcome"]) -> pl.DataFrame:
+    def numbers_of(own: Diagnostics) -> tuple[float | None, ...]:
+        if own.last_change is None:
+            return own[:3]
+        return None if own.converged else math.inf, None, None  # `ep` has no chains.
+
     rows = [
-        (*each.fold[:3], *each.diagnostics, each.fold.part or None) for each in outcomes if each.diagnostics
+        (*each.fold[:3], *numbers_of(each.diagnostics), each.fold.part or None)
+        for each in outcomes
+        if each.diagnostics
     ]
     numbers = {"max_rhat": pl.Float64(), "min_ess_bulk": pl.Float64(), "divergences": pl.Int64()}
     table = pl.DataFrame(rows, CELL | numbers | {"part": pl.String()}, orient="row")

@@ -54,8 +54,7 @@ class Contextual(Recipe):
 
     def compute(self, pairs: Sequence[Pair], feature_set: FeatureSet) -> Iterator[Row]:
         encoder = self._encoder(feature_set)
-        unrelated = combinations(_reader(encoder, encoder.prompts.default).read(_UNRELATED).values(), 2)
-        chance = float(np.mean([(a.word_vectors @ b.word_vectors.T).mean() for a, b in unrelated]))
+        chance = _chance(encoder)
         crossed = self._cross_columns(pairs, feature_set.cross_encoder) if feature_set.cross_encoder else None
         for pair, (a, b, prompt) in zip(pairs, _read_pairs(encoder, pairs), strict=True):
             comparison = Comparison(pair.traits, a, b, prompt, chance)
@@ -72,6 +71,10 @@ class Contextual(Recipe):
     def unread(self, pairs: Sequence[Pair], feature_set: FeatureSet) -> list[str]:
         tokenizer = self._encoder(feature_set).tokenizer
         return [language.unread(pair, tokenizer) for pair in pairs]
+
+    def warm_up(self, feature_set: FeatureSet) -> None:
+        for model in self._models(feature_set).values():
+            model.warm_up()
 
     def sentence_vectors(
         self, texts: Sequence[str], feature_set: FeatureSet
@@ -127,6 +130,13 @@ def _read_pairs(encoder: Encoder, pairs: Sequence[Pair]) -> Iterator[tuple[Text,
     others = plain.read_pairs([pair for pair in pairs if not pair.traits.ranked])
     for pair in pairs:
         yield (next(queries)[0], *next(documents)[1:]) if pair.traits.ranked else next(others)
+
+
+@lru_cache(maxsize=2)
+def _chance(encoder: Encoder) -> float:
+    """Return the mean cosine between the words of unrelated sentences."""
+    unrelated = combinations(_reader(encoder, encoder.prompts.default).read(_UNRELATED).values(), 2)
+    return float(np.mean([(a.word_vectors @ b.word_vectors.T).mean() for a, b in unrelated]))
 
 
 @lru_cache(maxsize=len(Prompts._fields))

@@ -62,6 +62,9 @@ class Exact(Recipe):
     def for_likeness(self, feature_set: FeatureSet) -> FeatureSet:
         return self.inner.for_likeness(feature_set)
 
+    def warm_up(self, feature_set: FeatureSet) -> None:
+        self.inner.warm_up(feature_set)
+
     def sentence_vectors(
         self, texts: Sequence[str], feature_set: FeatureSet
     ) -> Float[np.ndarray, "text dim"]:

@@ -42,17 +42,20 @@ def stored_vectors(
     compute, kind = (topic_vectors, "topics") if whole else (sentence_vectors, "vectors")
     store = Store(kind, fingerprint(feature_set) | ({"role": "query"} if are_queries else {}))
     vectors = np.empty((len(texts), compute([], feature_set).shape[1]), np.float32)
-    with progress.bar("Reading texts", len(texts), unit=" texts") as bar:
-        for start in range(0, len(texts), TEXTS_PER_BATCH):
-            batch = texts[start : start + TEXTS_PER_BATCH]
-            stored = store.read(batch)
-            if missing := [text for text in batch if text not in stored]:
-                computed = compute(missing, feature_set, are_queries=are_queries).astype("<f4")
-                new = {text: vector.tobytes() for text, vector in zip(missing, computed, strict=True)}
-                store.write(new)
-                stored |= new
-            vectors[start : start + len(batch)] = [np.frombuffer(stored[text], "<f4") for text in batch]
-            bar.update(len(batch))
+    missing = []
+    for start in range(0, len(texts), TEXTS_PER_BATCH):
+        stored = store.read(batch := texts[start : start + TEXTS_PER_BATCH])
+        for row, text in enumerate(batch, start):
+            if text in stored:
+                vectors[row] = np.frombuffer(stored[text], "<f4")
+            else:
+                missing.append(row)
+    with progress.bar("Reading texts", len(missing), unit=" texts") as bar:
+        for start in range(0, len(missing), TEXTS_PER_BATCH):
+            rows = missing[start : start + TEXTS_PER_BATCH]
+            vectors[rows] = compute([texts[row] for row in rows], feature_set, are_queries=are_queries)
+            store.write({texts[row]: vectors[row].astype("<f4").tobytes() for row in rows})
+            bar.update(len(rows))
     return vectors
 
 
@@ -72,7 +75,8 @@ def read_words(
 def _in_batches(texts: Sequence[str], read: Callable[[list[str]], np.ndarray]) -> np.ndarray:
     distinct = list(dict.fromkeys(texts)) or [""]  # With no texts, a blank one tells the width.
     vectors: dict[str, np.ndarray] = {}
-    with progress.bar("Reading texts", len(distinct), unit=" texts") as bar:
+    is_one_step = len(distinct) <= TEXTS_PER_BATCH  # as when the caller has a bar of its own
+    with progress.bar("Reading texts", len(distinct), unit=" texts", disable=is_one_step) as bar:
         for start in range(0, len(distinct), TEXTS_PER_BATCH):
             batch = distinct[start : start + TEXTS_PER_BATCH]
             vectors.update(zip(batch, read(batch), strict=True))

@@ -54,6 +54,9 @@ class Meaning(Contextual):
         reasons = zip(pairs, super().unread(pairs, feature_set), strict=True)
         return [reason or language.unread(pair, tokenizer) for pair, reason in reasons]
 
+    def warm_up(self, feature_set: FeatureSet) -> None:
+        super().warm_up(replace(feature_set, cross_encoder=feature_set.cross_encoder or RERANKER))
+
 
 def default_cross_encoder(task: Task) -> str:
     return RERANKER if task.ranked else ENTAILMENT_MODEL

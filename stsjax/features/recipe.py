@@ -90,6 +90,9 @@ class Recipe(ABC):
         """Return, for each pair, the reason why the set cannot read it, or "" if it can."""
         return [""] * len(pairs)
 
+    def warm_up(self, feature_set: FeatureSet) -> None:  # noqa: B027
+        """Compile the models with which the set reads a query and a candidate, for texts of every length."""
+
     def sentence_vectors(
         self, texts: Sequence[str], feature_set: FeatureSet
     ) -> Float[np.ndarray, "text dim"]:

@@ -17,7 +17,6 @@ MIN_ZERO_ONE = 10  # Fewer suffice if the range is one point wide, which itself 
 MIN_ON_STEPS = 30  # This many labels between the ends, all on one usual step, imply that step.
 MIN_PILED = 0.25  # This share of labels at the ends implies censoring.
 MAX_STEPS = 25  # With more steps than this in the range, rounding is negligible beside the noise.
-MAX_LABELS = 5000  # With more labels, a latent score for each makes the fit too slow for a default.
 
 
 class Choice(NamedTuple):
@@ -97,8 +96,6 @@ def _automatic(labels: Labels, step: float | None) -> Choice:
     widest = labels.span.max() if count else labels.range.high - labels.range.low
     if not labels.range.bounded:
         return Choice(Gaussian.name, step, "the range of the labels is not known")
-    if count > MAX_LABELS:
-        return Choice(Gaussian.name, step, f"the others are slow on over {MAX_LABELS:,} labels")
     # Where maximum points differ, the labelled questions may have two grades and others more.
     only_ends = not between and bool(np.all(labels.span == labels.range.high - labels.range.low))
     if step is not None and step >= widest and only_ends:

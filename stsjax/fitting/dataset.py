@@ -120,8 +120,8 @@ class Dataset:
     def updated(self, more: "Dataset", *, has_text: bool = True) -> "Dataset":
         """Return these rows and those of `more`, less the old rows that a new one labels again.
 
-        That takes the same key and the same text, since next term's ids may repeat this term's. One grader's
-        label never replaces another's.
+        A new row replaces an old one only if both its key and its text match, since next term's ids may
+        repeat this term's. One grader's label never replaces another's.
         """
         both, count = self + more, len(self)
         rows = pl.DataFrame({"key": both.key, "grader": both.grader.str.to_lowercase()}).with_row_index()

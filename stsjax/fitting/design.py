@@ -34,7 +34,7 @@ from stsjax.model.tree import Tree
 from stsjax.tasks import Task
 
 MAX_LEVELS = 8
-# The model's own sites and plates.
+# These are the names of the model's own NumPyro sites and plates.
 RESERVED = ("noise", "amplitude", "apart", "smooth", "basis", "score", "relevant")
 RESERVED_WITH_GRADERS = ("severity", "grader_noise", "answer_noise", "shared_answer")
 PAPER_MAX_SCALE, PAPER_MULTITASK_MAX_SCALE = 100.0, 10.0
@@ -42,17 +42,17 @@ PAPER_MAX_SCALE, PAPER_MULTITASK_MAX_SCALE = 100.0, 10.0
 
 @dataclass(frozen=True, eq=False)
 class TaskDesign:
-    """How one task's rows enter the model."""
+    """A task's design holds the likelihood, label range, standardisation and prior of that task's rows."""
 
     likelihood: Likelihood
     label_range: LabelRange
     standardizer: Standardizer
     pretrained: PretrainedPrior | None
     step: float | None = None  # in points
-    extrapolation: float = 0.0  # the prior's, if the labels are narrow
+    extrapolation: float = 0.0  # This is `Prior.extrapolation` if the labels are narrow, and else 0.
 
     def steps(self, max_points: Float[np.ndarray, " pair"]) -> Float[np.ndarray, " pair"] | None:
-        """Each row's step on the unit scale, if grades have one."""
+        """Return each row's step between grades on the unit scale, or None if grades have no step."""
         if isinstance(self.likelihood, Bernoulli):
             return np.ones(len(max_points))
         return None if self.step is None else self.step / self.label_range.spans(max_points)
@@ -206,7 +206,7 @@ def _spec(
 
 
 def _unnamed(like: Dataset, tasks: Iterable[str]) -> pl.DataFrame:
-    """One group for each task, which no row's names lead to."""
+    """Return a placeholder group for each task, with names that match no real row."""
     names = {name: "" if name == QUESTION_ID else "(none)" for name in like.groups.columns}
     return pl.DataFrame([names | {"task": task} for task in tasks])
 
@@ -249,7 +249,10 @@ def _task_designs(
 
 
 def _is_pass_fail(labels: np.ndarray, settings: Settings, likelihood: Likelihood) -> bool:
-    """A range of one point suggests it too, unless a step or a label lies between its ends."""
+    """Return whether the grades are pass or fail.
+
+    They are under the Bernoulli likelihood, and on a range of one point with no step or label inside it.
+    """
     low, high, _ = settings.stated_range or UNIT
     one_point = high - low == 1 and (settings.step or 1) >= 1 and np.isin(labels, (low, high)).all()
     return isinstance(likelihood, Bernoulli) or bool(one_point)
@@ -264,7 +267,7 @@ def _check_columns(pretrained_on: Sequence[str], dataset: Dataset) -> None:
 
 
 def _with_peers(dataset: Dataset, tasks: Iterable[str], prior: Prior, peers: Peers) -> Dataset:
-    """The rows with the columns from their peers, if one of the tasks has a prior that knows those."""
+    """Add the columns from each answer's peers, if one of the tasks has a prior that uses them."""
     for task in tasks:
         if (pretrained := prior.pretrained.get(task)) and "peers" in pretrained:
             _check_columns(pretrained["columns"], dataset)
@@ -273,7 +276,11 @@ def _with_peers(dataset: Dataset, tasks: Iterable[str], prior: Prior, peers: Pee
 
 
 def _likelihood(task: Task, labelled: Dataset, settings: Settings, choice: Choice) -> Likelihood:
-    """Ranked rows keep their own, which is what `bernoulli` means for them, unless they are all the rows."""
+    """Return the likelihood of one task's labels.
+
+    A graded task takes `choice`. A ranked task keeps its logistic likelihood, unless it is the only task and
+    the user has named a likelihood other than `bernoulli`.
+    """
     if task.ranked and (settings.likelihood in (AUTO, Bernoulli.name) or labelled.tasks != [task]):
         return LIKELIHOODS[task.likelihood]()
     return LIKELIHOODS[choice.name]()
@@ -302,7 +309,7 @@ def _data(
     likelihoods: tuple[Likelihood, ...],
     prior: Prior,
 ) -> ModelData:
-    """The rows as the model takes them."""
+    """Convert the labelled rows to the model's arrays, with the labels on the unit scale."""
     family, label, step = np.zeros(len(labelled), int), np.zeros(len(labelled)), np.ones(len(labelled))
     for task, rows in labelled.by_task():
         own = tasks[task.name]
@@ -320,7 +327,7 @@ def _data(
 def _with_answers(
     data: ModelData, labelled: Dataset, rows: np.ndarray, graders: tuple[str, ...]
 ) -> tuple[ModelData, np.ndarray]:
-    """The data with the grader and the answer of each of these rows, and each answer's first row."""
+    """Add the grader's and the answer's number for these rows. Also return each answer's first row."""
     grader, answer = np.zeros((2, len(labelled)), int)
     grader[rows], answer[rows] = grader_numbers(labelled[rows], graders), answer_numbers(labelled[rows])
     return data._replace(grader=grader, answer=answer), rows[np.unique(answer[rows], return_index=True)[1]]
@@ -329,7 +336,10 @@ def _with_answers(
 def _with_basis(
     data: ModelData, embedding: np.ndarray, answers: np.ndarray, leaves: int, prior: Prior
 ) -> tuple[ModelData, dict[int, Basis]]:
-    """The data with the text effect's basis, and each leaf's own. `answers` has one row for each answer."""
+    """Return the data with the text effect's basis added, and each leaf's basis.
+
+    `answers` holds the index of one row for each answer.
+    """
     by_leaf = members(data.leaf, np.isin(np.arange(len(data.leaf)), answers), leaves)
     bases = {node: Basis.fit(embedding[rows], prior) for node, rows in enumerate(by_leaf) if len(rows)}
     matrix = np.zeros((len(data.leaf), max((len(basis.stretch) for basis in bases.values()), default=1)))
@@ -339,7 +349,7 @@ def _with_basis(
 
 
 def _depth(tree: Tree, length: int) -> int:
-    """The level whose paths have this length, or the only level."""
+    """Return the index of the level whose paths have this length, or 0 if the tree has only one level."""
     return tree.lengths.index(length) if len(tree.levels) > 1 else 0
 
 

@@ -19,7 +19,7 @@ from stsjax.flags import Flag
 from stsjax.model.likelihoods import Score, Values
 from stsjax.model.prior import PretrainedPrior, Prior
 
-MIDDLE = 0.5  # of the unit scale
+MIDDLE = 0.5  # This is the middle of the unit scale.
 
 
 def imputed_features(
@@ -107,6 +107,6 @@ def with_discrepancy(
 
 
 def _rule_keys(rows: Dataset, name: str) -> pl.DataFrame:
-    """Number the rows beside their question and flag. The two kinds of contradiction count as one rule."""
+    """Return each row's index, question and flag. The two kinds of contradiction count as one flag."""
     reasons = rows.evidence["reason"].replace(Flag.YES_NO_DIFFERS.value, Flag.CONTRADICTS.value)
     return rows.groups.select(QUESTION).with_columns(reasons).with_row_index(name)

@@ -24,11 +24,11 @@ from stsjax.fitting.peers import NO_PEERS, Peers
 from stsjax.fitting.predictive import Predictive
 from stsjax.fitting.tree_posterior import TreePosterior
 from stsjax.flags import Flag
-from stsjax.inference.devices import find_device
+from stsjax.inference.devices import find_device, one_thread
 from stsjax.inference.diagnostics import AFTER_DIVERGENCES
 from stsjax.inference.propagation import EPSites
-from stsjax.inference.samplers import Sampler
-from stsjax.inference.sampling import SamplingJob, sample
+from stsjax.inference.samplers import AUTO, Sampler
+from stsjax.inference.sampling import SamplingJob, resolved, sample
 from stsjax.model.likelihoods import Graded, Values
 from stsjax.model.prior import Prior
 from stsjax.tasks import Task
@@ -91,12 +91,12 @@ class Fit:
         fit = replace(self, labelled=labelled, label_range=label_range, model=None)
         if not len(labelled):
             return fit
-        design = build_design(labelled, fit.resolved, self.peers)
+        with one_thread():
+            design = build_design(labelled, fit.resolved, self.peers)
         if design.choice.reason and (self.model is None or self.model.design.choice != design.choice):
             notify(str(design.choice))
         warn_if_narrow(labelled, label_range)
-        sampler = settings.sampler_value.runnable(design.spec.robust)
-        return replace(fit, model=fit_model(design, sampler, settings.seed, settings.device))
+        return replace(fit, model=fit_model(design, settings.sampler_value, settings.seed, settings.device))
 
     def predict(self, dataset: Dataset) -> Predictive:
         """Return the predictive distribution of these rows. Their labels play no part."""
@@ -112,7 +112,8 @@ class Fit:
     @cached_property
     def held_out(self) -> HeldOut | None:
         """The graded labels, each predicted from the others. It is None if there are no others."""
-        return None if self.model is None else leave_one_out(self.model, self.labelled)
+        with one_thread():
+            return None if self.model is None else leave_one_out(self.model, self.labelled)
 
     def joint(self, pool: Dataset, max_labels: int, rng: np.random.Generator) -> JointGaussian:
         """Return the joint posterior of the scores of one task's rows, to condition on further labels.
@@ -164,6 +165,12 @@ class Fit:
 
 def fit_model(design: Design, sampler: Sampler, seed: int, device: str) -> TreePosterior:
     """Sample a design. The draws are rounded as in a model file, so that saving changes no number."""
+    sampler = resolved(sampler, design.spec, design.data)
+    per_draw = sum(math.prod(plate.size for plate in plates) for plates in design.spec.sites.values())
+    draws = sampler.chains * sampler.lengths[1]
+    every = min(math.ceil(draws * per_draw / MAX_KEPT_NUMBERS), max(draws // MIN_KEPT_DRAWS, 1))
+    if sampler.name == "ep" and sampler.draws is None:  # Its draws are independent, so it just takes fewer.
+        sampler = replace(sampler, draws=sampler.lengths[1] // every)
     [(_, posterior)] = sample([SamplingJob(design.spec, design.data, (seed,))], sampler, find_device(device))
     if not np.isfinite(posterior.diagnostics.max_rhat) and sampler.name == "gibbs":
         raise InputError(
@@ -177,10 +184,9 @@ def fit_model(design: Design, sampler: Sampler, seed: int, device: str) -> TreeP
             + (AFTER_DIVERGENCES if posterior.diagnostics.divergences else advice)
         )
     if sampler.name == "gibbs" and sampler.draws is None:
-        every = math.ceil(sum(value.size for value in posterior.draws.values()) / MAX_KEPT_NUMBERS)
-        posterior = posterior.thinned(min(every, max(posterior.size // MIN_KEPT_DRAWS, 1)))
-    draws = {name: value.astype(np.float32).astype(value.dtype) for name, value in posterior.draws.items()}
-    return TreePosterior(design, replace(posterior, draws=draws))
+        posterior = posterior.thinned(every)
+    rounded = {name: value.astype(np.float32).astype(value.dtype) for name, value in posterior.draws.items()}
+    return TreePosterior(design, replace(posterior, draws=rounded))
 
 
 def laplace_sites(model: TreePosterior, rows: Dataset, noise: Values) -> tuple[Values, Values]:
@@ -190,7 +196,9 @@ def laplace_sites(model: TreePosterior, rows: Dataset, noise: Values) -> tuple[V
     for own, task, _ in predictive.parts:
         expected = task.label_range.to_unit(predictive.summary().prediction[own])
         score[own] = expected if task.likelihood.unit_scale else logit(np.clip(expected, SURE, 1 - SURE))
-        precision[own] = task.likelihood.approximation(expected, score[own], noise[own])[1]
+        precision[own] = task.likelihood.approximation(
+            expected, score[own], noise[own] * task.likelihood.unit_scale
+        )[1]
     return score, precision
 
 
@@ -202,4 +210,4 @@ def at_most(rows: np.ndarray, size: int, rng: np.random.Generator) -> np.ndarray
 @cached(LRUCache(8), key=lambda design, *rest: (pickle.dumps(design), *rest), lock=Lock())
 def _prior_draws(design: Design, seed: int, device: str) -> TreePosterior:
     """Sample a design that has no labels. Equal designs share their draws, which belong to no scorer."""
-    return fit_model(design, Sampler(), seed, device)
+    return fit_model(design, Sampler(AUTO), seed, device)

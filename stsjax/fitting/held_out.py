@@ -27,7 +27,7 @@ class HeldOut(NamedTuple):
 
     rows: Dataset
     task: TaskDesign
-    latent: Score  # Its variance includes the noise.
+    latent: Score  # The latent score's variance includes the noise.
     units: list[np.ndarray]  # the rows that were left out together
 
     @property

@@ -1,6 +1,9 @@
-"""The model as one Gaussian over rows, given its scales: what choosing labels and leave-one-out need."""
+"""This module gives the joint Gaussian of the rows' scores, given the model's scales.
 
-from functools import partial
+Choosing rows to label and leave-one-out both use it.
+"""
+
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -50,7 +53,7 @@ class JointGaussian(NamedTuple):
 
     @property
     def latent(self) -> Score:
-        """Each row's latent score alone. Its variance includes the noise."""
+        """The marginal distribution of each row's latent score. Its variance includes the noise."""
         return Score(self.mean, np.diag(self.covariance) + self.noise**2, np.zeros(1))
 
     @property
@@ -92,14 +95,12 @@ class JointModel:
         self._group = np.empty(len(dataset), int)
         for number, group in enumerate(groups):
             self._group[group.rows] = number
-        self._same = []  # by level: which rows share their node there
+        self.nodes = []  # For each level, this numbers the rows' nodes, whether the tree has them or not.
         for length in design.tree.lengths:
             names: dict[tuple[str, ...], int] = {}
             node = np.array([names.setdefault(fold(group.path[:length]), len(names)) for group in groups])
-            self._same.append(node[self._group, None] == node[self._group])
-        self._kernel = np.zeros((len(dataset), len(dataset)))
-        if design.data.basis is not None and (vectors := dataset.embedding) is not None:
-            self._kernel = kernel(vectors, vectors, design.prior.text_sharpness) * self._same[-1]
+            self.nodes.append(node[self._group])
+        self._vectors = None if design.data.basis is None else dataset.embedding
         self.answer, self._grader = np.arange(len(dataset)), None  # of each row
         if design.spec.graders is not None and not any(task.ranked for task in dataset.tasks):
             known, graders = np.flatnonzero(~np.isnan(dataset.label)), design.spec.graders.names.labels
@@ -107,15 +108,17 @@ class JointModel:
             self._grader[known] = grader_numbers(dataset[known], graders)
             self.answer[known] = len(dataset) + answer_numbers(dataset[known])
 
-    def given(self, draws: slice) -> JointGaussian:
-        """With each scale at its root mean square over some of the posterior's draws.
+    def given(self, draws: slice, columns: np.ndarray | None = None) -> JointGaussian:
+        """Return the prior with each scale at its root mean square over some of the posterior's draws.
 
         Two rows covary through their task's weights, through each level in which they share a node, and
-        through the text effect if they share a leaf.
+        through the text effect if they share a leaf. With `columns`, the covariance has only those columns.
         """
+        same, text = self._whole if columns is None else self._overlaps(columns)
+        wanted = slice(None) if columns is None else columns
         model, x, top = self._model, self._features, self._model.design.task_depth
         levels, variance = model.design.spec.levels, partial(model.variance, draws=draws)
-        mean, covariance = np.zeros(len(x)), self._mean_square("amplitude", draws)[:, None] * self._kernel
+        mean, covariance = np.zeros(len(x)), self._mean_square("amplitude", draws)[:, None] * text
         owner = np.array([lineage[top] for lineage in self._lineages])[self._group]
         for node, lineage in {lineage[top]: lineage for lineage in self._lineages}.items():
             own, anchor = x * (owner == node)[:, None], levels[top].anchor
@@ -124,17 +127,30 @@ class JointModel:
             around_zero = sum(variance(depth, lineage) for depth in range(top + 1))
             task = np.linalg.inv(pretrained[:, :-1] + np.diag(1 / around_zero))
             mean += own @ (task @ pretrained[:, -1])
-            covariance += own @ task @ own.T
+            covariance += own @ task @ own[wanted].T
             for depth in range(top + 1, len(levels)):
-                covariance += self._same[depth] * ((own * variance(depth, lineage)) @ own.T)
+                covariance += same[depth] * ((own * variance(depth, lineage)) @ own[wanted].T)
         noise = self._mean_square("noise", draws)
         if self._grader is None:
             return JointGaussian(mean, covariance, np.sqrt(noise), np.zeros(len(x)))
-        covariance += noise[:, None] * (self.answer[:, None] == self.answer)
+        covariance += noise[:, None] * (self.answer[:, None] == self.answer[wanted])
         severity = np.append(model.posterior.flat("severity")[draws].mean(axis=0), 0.0)
         by_grader = np.mean(model.posterior.flat("grader_noise")[draws] ** 2, axis=0)
         noise = np.sqrt(np.append(by_grader, by_grader.mean()))
         return JointGaussian(mean, covariance, noise[self._grader], severity[self._grader])
+
+    @cached_property
+    def _whole(self) -> tuple[list[np.ndarray], np.ndarray]:
+        return self._overlaps(np.arange(len(self._group)))
+
+    def _overlaps(self, columns: np.ndarray) -> tuple[list[np.ndarray], np.ndarray]:
+        """Say for each level which rows share a node with these, and give the text effect's kernel."""
+        same = [node[:, None] == node[columns] for node in self.nodes]
+        if self._vectors is None:
+            return same, np.zeros(same[0].shape)
+        return same, kernel(
+            self._vectors, self._vectors[columns], self._model.design.prior.text_sharpness
+        ) * same[-1]
 
     def _mean_square(self, name: str, draws: slice) -> Float[np.ndarray, " pair"]:
         squares = [np.mean(self._model.deviation(name, lineage)[draws] ** 2) for lineage in self._lineages]

@@ -10,9 +10,9 @@ from stsjax.fitting.fit import Fit, at_most, laplace_sites
 from stsjax.model.likelihoods import Graded
 from stsjax.tasks import Task
 
-MAX_ROWS = 2500  # of the pool, and of the labelled rows: beyond that a seeded sample stands for them
-COMPARED = 8  # dimensions of the embedding, which are enough to tell two texts apart
-NUDGE = 1e-3  # of a score, to find the slope of its prediction
+MAX_ROWS = 2500  # A larger pool, or a larger set of labelled rows, is replaced by a seeded sample.
+COMPARED = 8  # This many dimensions of the embedding are enough to tell two texts apart.
+NUDGE = 1e-3  # A score is moved by this much to find the slope of its prediction.
 
 
 class Pick(NamedTuple):
@@ -33,7 +33,7 @@ def suggest(fit: Fit, pool: Dataset, n: int) -> list[int]:
 
 
 def _distinct(labelled: Dataset, pool: Dataset) -> tuple[np.ndarray, np.ndarray]:
-    """The first of each set of rows that look alike to the model and have no label yet, and the set's size.
+    """Return the first row and the size of each unlabelled set of rows that look alike to the model.
 
     Without an embedding the columns may be few and coarse, so equal ones do not make rows alike.
     """

@@ -28,17 +28,17 @@ from stsjax.model.tree import Path
 
 Lineage = tuple[int, ...]  # as `Tree.lineage` gives it
 
-TEXT_EFFECT_DRAWS = 1000  # the most that its coefficients are worked out for
-SHAPE_DRAWS, COMPONENTS = 512, 16  # for the shape of a latent score, as `Score.mixture`
+TEXT_EFFECT_DRAWS = 1000  # The text effect's coefficients are computed for about this many draws.
+SHAPE_DRAWS, COMPONENTS = 512, 16  # `Score.mixture` summarises this many draws in this many components.
 CACHED_NODES = 256
 
 
 class Moments(NamedTuple):
-    """Of a node's weights, followed by the coefficients of its text effect if it has one."""
+    """These are the posterior moments of a node's weights, followed by its text effect's coefficients."""
 
     mean: Float[np.ndarray, " coefficient"]
     covariance: Float[np.ndarray, "coefficient coefficient"]
-    within: Float[np.ndarray, "coefficient coefficient"]  # the part of it that is left within a draw
+    within: Float[np.ndarray, "coefficient coefficient"]  # the mean covariance given one draw
     draws: Float[np.ndarray, "draw coefficient"]  # `SHAPE_DRAWS` of them, with their mean at zero
 
 
@@ -54,13 +54,13 @@ class NodeRows(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class TreePosterior:
-    """This class holds a sampled design, and predicts with it."""
+    """This class holds a model's design and its posterior draws, and predicts any rows from them."""
 
     design: Design
     posterior: Posterior
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """A pickle or a copy leaves the cache of moments behind."""
+        """Leave the cache of moments out of a pickle or a copy."""
         return TreePosterior, (self.design, self.posterior)
 
     def predict(self, dataset: Dataset) -> Predictive:
@@ -89,7 +89,7 @@ class TreePosterior:
         return Predictive(dataset, parts, flags)
 
     def contributions(self, dataset: Dataset) -> list[dict[str, float]]:
-        """Each feature's part in each row's score, and the text effect's, in the units of the labels."""
+        """Return the parts that the features and the text effect add to each score, in the labels' units."""
         names = self.design.spec.features.labels
         found: list[dict[str, float]] = [{} for _ in range(len(dataset))]
         for node in self.by_node(dataset):
@@ -136,11 +136,11 @@ class TreePosterior:
 
     @cached_property
     def grader_variance(self) -> Float[np.ndarray, " draw"]:
-        """Of the average grader's noise. That grader's severity is zero."""
+        """The variance of the average grader's noise in each draw. That grader's severity is zero."""
         return np.mean(self.posterior.flat("grader_noise") ** 2, axis=1)
 
     def count_labels(self, lineage: Lineage) -> int:
-        """Of the leaf that a path leads to. One that ends above the leaves has none."""
+        """Count the labels of the leaf that a lineage ends in, or return 0 if it ends above the leaves."""
         is_leaf = len(lineage) == len(self.design.tree.levels)
         return int(np.sum(self.design.data.leaf == lineage[-1])) if is_leaf else 0
 
@@ -153,7 +153,10 @@ class TreePosterior:
         return lineage
 
     def deviation(self, name: str, lineage: Lineage) -> Float[np.ndarray, " draw"]:
-        """Draws of a node's "noise" or "amplitude", or zeros. A new domain takes them from its pool."""
+        """Return the draws of a node's "noise" or "amplitude", or zeros if the model has none.
+
+        A new domain's draws come from the distribution that the known domains share.
+        """
         residual, tree = self.design.spec.residual, self.design.tree
         if residual is None or name not in residual.priors:
             return np.zeros(len(self.posterior.flat(f"scale_{tree.levels[0]}")))
@@ -166,7 +169,7 @@ class TreePosterior:
     def variance(
         self, depth: int, lineage: Lineage, draws: slice = slice(None)
     ) -> Float[np.ndarray, " feature"]:
-        """Of a new node of level `depth` around its parent, averaged over the draws."""
+        """Return the posterior mean variance of a new node's weights around its parent's, at `depth`."""
         level, tree = self.design.spec.levels[depth], self.design.tree
         group = lineage[tree.levels.index(level.groups.name)]
         chance, widening = level.outliers or (0.0, 1.0)
@@ -181,7 +184,7 @@ class TreePosterior:
         return len(lineage) == len(self.design.tree.levels) and lineage[-1] in self.design.bases
 
     def _moments(self, lineage: Lineage) -> Moments:
-        """A path that ends above the leaves gets the variance of the levels that it lacks."""
+        """Compute a node's moments. One above the leaves also gets the variance of the levels below it."""
         levels, node = self.design.tree.levels, lineage[-1]
         name = f"w_{levels[len(lineage) - 1]}"
         mean = self.posterior.means[name][node]
@@ -195,7 +198,10 @@ class TreePosterior:
         return Moments(mean, np.cov(w.T) + within, within, _some(w))
 
     def _with_text_effect(self, lineage: Lineage, w: Float[np.ndarray, "draw feature"]) -> Moments:
-        """Given a draw the effect's coefficients are Gaussian, so the moments average over the draws."""
+        """Compute the joint moments of a leaf's weights and its text effect's coefficients.
+
+        Given one draw the coefficients are Gaussian, so their moments are averaged over the draws.
+        """
         spec, data, rank = self.design.spec, self.design.data, len(self.design.bases[lineage[-1]].stretch)
         [family] = [number for number, each in enumerate(spec.likelihoods) if each.unit_scale]
         own = data.take(np.flatnonzero((data.leaf == lineage[-1]) & (data.family == family)))
@@ -212,7 +218,7 @@ class TreePosterior:
 
 
 def needs_draws(design: Design) -> bool:
-    """Whether predictions need more of the weights than their means and covariances."""
+    """Return whether predictions need the weights' draws, and not just their means and covariances."""
     return bool(design.bases) or any(isinstance(each, Censored | Ordinal) for each in design.spec.likelihoods)
 
 
@@ -222,6 +228,6 @@ def _some(draws: Float[np.ndarray, "draw coefficient"]) -> Float[np.ndarray, "dr
 
 
 def _mixture(scores: Float[np.ndarray, "draw pair"]) -> Mixture:
-    """A component for each equal part of a row's sorted draws."""
+    """Summarise each row's draws as a normal mixture, with a component for each equal slice of them."""
     parts = np.sort(scores, axis=0).reshape(COMPONENTS, -1, scores.shape[1])
     return Mixture(parts.mean(axis=1), parts.var(axis=1))

@@ -11,7 +11,7 @@ from scipy.special import bdtrc
 from stsjax.grading.risk import Target, TrackRecord, largest_set
 from stsjax.model.likelihoods import Values
 
-DECIMALS = 4  # of a risk
+DECIMALS = 4  # A risk is rounded to this many decimals.
 UNLIKELY = 0.05  # A check fails if so many wrong grades have less than this probability at the stated risk.
 SUGGEST = "`stsjax suggest` picks the answers to grade next."
 
@@ -59,7 +59,7 @@ class Acceptance:
 
     @property
     def warning(self) -> str | None:
-        """The reason not to rely on the accepted grades, if the given ones contradict the stated risk."""
+        """A warning if the cross-validated errors exceed the stated risk, or else None."""
         if not (self.accepted.any() and self.check.failed):
             return None
         return (

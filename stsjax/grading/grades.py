@@ -1,27 +1,36 @@
 """This module defines `Grades`: a sheet's grades, which can be accepted, checked, totalled and written."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
+from stsjax.arguments import Number, Whole, checked
+from stsjax.data.pairs import Pairs
+from stsjax.data.points import from_points
 from stsjax.errors import InputError, notify
 from stsjax.evaluation.metrics import rmse
+from stsjax.fitting.conditioning import Conditioned
+from stsjax.fitting.fit import Fit
 from stsjax.grading.acceptance import SUGGEST, Acceptance
 from stsjax.grading.forecast import labels_needed
 from stsjax.grading.marks import Marks
 from stsjax.grading.repeats import SAME
-from stsjax.grading.risk import Target, TrackRecord
+from stsjax.grading.risk import Target, TrackRecord, is_wrong, risk_of
 from stsjax.grading.totals import totals
 from stsjax.io.table import Table
-from stsjax.scoring.prediction import explained
+from stsjax.scoring import training
+from stsjax.scoring.prediction import explained, predict
 from stsjax.sheets.sheet import Sheet
 from stsjax.sheets.students import find_students
 from stsjax.sheets.write_back import with_results
 
 FEW = 15  # With fewer given grades than this, a cross-validated error says little.
+MIN_PENDING, PENDING_SHARE = 10, 0.25  # A refit needs this many new labels, and this share of the old.
 NO_BETTER = f"That is no better than the average: do not rely on the filled-in grades. {SUGGEST}"
 
 
@@ -38,6 +47,7 @@ class Grades:
     sheet: Sheet
     marks: Marks
     target: Target | None = None
+    _since: "_Since | None" = None
 
     @cached_property
     def results(self) -> pl.DataFrame:
@@ -59,7 +69,8 @@ class Grades:
         if (target := self.target) is None:
             return None
         marks = self.marks
-        record = TrackRecord.of(marks.fit.held_out, target.step, target.tolerance)
+        record = self._since and self._since.record
+        record = record or TrackRecord.of(marks.fit.held_out, target.step, target.tolerance)
         risk = marks.risks(record, target.tolerance)
         return Acceptance(target, record, risk, marks.ungraded & ~marks.left, marks.needs_review)
 
@@ -70,6 +81,38 @@ class Grades:
             return None
         labels = held_out.rows.label
         return rmse(labels, held_out.predictive.summary().prediction), rmse(labels, labels.mean())
+
+    def with_label(self, pair: int, grade: float | None) -> "Grades":
+        """Return the grades after a person has given one more, or with None has taken that back.
+
+        The model is conditioned on the label at once. It is fitted again only when the labels have grown by a
+        quarter, or when one that it has used changes.
+
+        Args:
+            pair: The answer's row in `results`, from 0. It must have no grade in the sheet itself.
+            grade: Its grade, in its question's points.
+        """
+        pair = checked("pair", pair, Whole)
+        grade = None if grade is None else float(checked("grade", grade, Number))
+        marks, since = self.marks, self._since or _Since(self.marks.fit, {})
+        label = _checked_label(self.sheet, marks.fit, pair, grade)
+        added = {row: each for row, each in (since.added | {pair: grade}).items() if each is not None}
+        labels = self.sheet.pairs.table["label"].clone().scatter(list(added), list(added.values()))
+        is_due = since.pending >= max(MIN_PENDING, PENDING_SHARE * len(marks.fit.labelled))
+        if grade is None or is_due or not marks.ungraded[pair] or len(self.sheet.tasks) > 1:
+            return self._refitted(_Since(since.start, added), labels)
+        conditioned = (since.conditioned or Conditioned.of(marks.fit, marks.predictive)).given(pair, label)
+        record = self.acceptance and self.acceptance.record
+        if (
+            record
+            and self.target
+            and marks.answers["precedent"][pair] is None
+            and not marks.predictive.dataset.is_blank[pair]
+        ):
+            risk = risk_of(marks.points, marks.probabilities, self.target.tolerance)[pair]
+            record = record.with_label(risk, bool(is_wrong(marks.points, grade, self.target.tolerance)[pair]))
+        since = _Since(since.start, added, since.pending + 1, conditioned, record)
+        return replace(self, marks=marks.with_labels(labels, conditioned.predictive), _since=since)
 
     def warn(self) -> None:
         """Give a notice if the given grades say not to rely on the predicted or the accepted ones."""
@@ -127,6 +170,16 @@ class Grades:
     def __str__(self) -> str:
         return "\n".join([*self._trust(), *([str(self.acceptance)] if self.acceptance else [])])
 
+    def _refitted(self, since: "_Since", labels: pl.Series) -> "Grades":
+        pairs, fit = self.sheet.pairs, since.start
+        if since.added:
+            new = pl.when(pl.int_range(pl.len()).is_in(list(since.added))).then(labels)
+            fit = training.update(fit, pairs.with_table(pairs.table.with_columns(label=new)))
+        pairs, predictive = predict(fit, pairs.with_table(pairs.table.with_columns(label=labels)))
+        return replace(
+            self, marks=replace(self.marks, fit=fit, pairs=pairs, predictive=predictive), _since=since
+        )
+
     def _gradebook(self, attempts: str | None) -> Table:
         students = find_students(self.sheet.whole, attempts)
         return students.table(totals(self.marks, students.of_pair, students.count, students.weights))
@@ -147,3 +200,32 @@ class Grades:
         if model >= average:
             return [line, NO_BETTER]
         return [line, f"So few grades measure it only roughly. {SUGGEST}"] if count < FEW else [line]
+
+
+class _Since(NamedTuple):
+    """This holds the grades that `with_label` has added, and the state of the model that follows them."""
+
+    start: Fit  # the fit with which the sheet was first graded
+    added: dict[int, float]  # the grades that have been given since, by row
+    pending: int = 0  # how many of those the current fit has not seen
+    conditioned: Conditioned | None = None
+    record: TrackRecord | None = None
+
+
+def _checked_label(sheet: Sheet, fit: Fit, pair: int, grade: float | None) -> float:
+    """Refuse a grade that its answer cannot have, and return it on the model's label range."""
+    if not 0 <= pair < len(sheet.pairs):
+        raise InputError(f"There is no answer {pair}. They are numbered from 0 to {len(sheet.pairs) - 1}.")
+    if sheet.pairs.is_labelled[pair]:
+        raise InputError(
+            f"{sheet.whole.where(pair)} already holds a grade. Change it there, and grade again."
+        )
+    if grade is None:
+        return math.nan
+    row = sheet.pairs.table[pair].with_columns(label=pl.lit(grade))
+    low, high = fit.label_range.low, row["max_points"][0] or fit.label_range.high
+    if not low <= grade <= high:
+        raise InputError(f"The grade {grade:g} is outside the range {low:g} to {high:g}. Correct it.")
+    with sheet.whole.locating_errors(first=pair):
+        training.check_likelihood(Pairs(row), fit.label_range, fit.settings)
+    return row.select(from_points(pl.col("label"), fit.label_range)).item()

@@ -3,7 +3,7 @@
 Given grades stand, and answers that are the same get the same grade.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -25,9 +25,9 @@ from stsjax.scoring.prediction import NUMBERS, in_points
 from stsjax.sheets.earlier import KEPT
 from stsjax.sheets.results import GIVEN, MODEL, Result
 
-DECIMALS = 2  # of a grade, where no step is given
+DECIMALS = 2  # With no step, a grade is rounded to this many decimals.
 FINE_STEPS = 100  # With no step, the widest question's points are cut into this many for probabilities.
-TEXT_NAMES = ("the reference", "the answer")  # as the column `review` calls them
+TEXT_NAMES = ("the reference", "the answer")  # The column `review` calls the two texts by these names.
 
 Mask = Bool[np.ndarray, " pair"]
 
@@ -52,8 +52,14 @@ class Marks:
 
     @cached_property
     def answers(self) -> pl.DataFrame:
-        """The pairs, with a column SAME that repeats of an answer share, and the `precedent` given to it."""
-        table = self.pairs.table.with_columns(sameness(self.pairs.table, self.pairs.levels))
+        """The table of pairs with two more columns, SAME and `precedent`.
+
+        SAME is a key that the repeats of an answer share. `precedent` is the mean of the grades that were
+        given to those repeats, or null if none has one.
+        """
+        table = self.pairs.table
+        if SAME not in table.columns:
+            table = table.with_columns(sameness(table, self.pairs.levels))
         return table.with_columns(precedent=pl.col("label").mean().over(SAME))
 
     @property
@@ -98,7 +104,7 @@ class Marks:
     def needs_review(self) -> Mask:
         """Which answers have a flag other than a wide interval, which their risk states more exactly."""
         flagged = self.flags.has_other_than([Flag.WIDE_INTERVAL]) | self.left
-        # An earlier run's review is only text now. If today's flags do not word it alike, any text counts.
+        # A review kept from an earlier run has no flags. If it differs from today's, any text is a flag.
         review = self.results["review"]
         return np.where(review == self.flags.words(*TEXT_NAMES), flagged, review != "")
 
@@ -122,8 +128,13 @@ class Marks:
         chances[repeats, np.abs(grades - self.points[repeats, None]).argmin(axis=1)] += 1 - afresh
         return dict(zip(found, chances.T, strict=True))
 
+    def with_labels(self, labels: pl.Series, predictive: Predictive) -> "Marks":
+        """Return the marks of the same answers with these given grades, under this predictive."""
+        table = self.pairs.table.with_columns(self.answers[SAME], label=labels)
+        return replace(self, pairs=self.pairs.with_table(table), predictive=predictive)
+
     def risks(self, record: TrackRecord, tolerance: float) -> Values:
-        """Return the probability that each grade is off by more than the tolerance, as the record bears out.
+        """Return the probability that each grade is off by over the tolerance, calibrated on the record.
 
         It is 0 for a blank answer, and NaN for one that has no grade.
         """
@@ -144,7 +155,12 @@ class Marks:
         )
         if self.pairs.pass_fail is not None:
             scored = to_nearer_end(scored, self.fit.label_range, self.pairs.pass_fail)
-        return rounded(scored, self.fit.label_range, self.step or 10**-DECIMALS).select(NUMBERS)
+        scored = rounded(scored, self.fit.label_range, self.step or 10**-DECIMALS)
+        is_exact = pl.lit(self.step is None) & (pl.col("label") == pl.col("precedent")).any().over(SAME)
+        exact = pl.when(is_exact).then("precedent").otherwise("prediction")
+        return scored.select(
+            prediction=exact, lower=pl.min_horizontal("lower", exact), upper=pl.max_horizontal("upper", exact)
+        )
 
     def _with_kept(self, results: pl.DataFrame) -> pl.DataFrame:
         """Put the results of an earlier run in place of the fresh ones, where its grade is unchanged."""

@@ -5,6 +5,7 @@ from itertools import permutations
 
 import polars as pl
 
+from stsjax.data.pairs import distinct
 from stsjax.features import terms
 from stsjax.features.pair import Pair
 from stsjax.features.preparation import cleaned
@@ -23,21 +24,22 @@ def in_one_spelling(pairs: pl.DataFrame, levels: Sequence[str]) -> pl.DataFrame:
 
 def sameness(pairs: pl.DataFrame, levels: Sequence[str]) -> pl.Series:
     """Return a key that answers share if they differ only in markup, spacing or meaningless case."""
-    seen = [cleaned(Pair(*row)).text_b for row in pairs.select(Pair._fields).iter_rows()]
+    pairs, row = distinct(pairs, [*Pair._fields, *levels, QUESTION, "question_id"])
+    seen = [cleaned(Pair(*texts)).text_b for texts in pairs.select(Pair._fields).iter_rows()]
     pairs = pairs.with_columns(text_b=pl.Series(seen, dtype=pl.String))
     reference = QUESTION if QUESTION in pairs.columns else "text_a"
     texts = (_spaced(name).str.to_lowercase() for name in ["task", *levels, "prompt", "text_b", reference])
     # With no prompt and no reference, only their ids tell two questions apart.
     question_id = pl.col("question_id") if "question_id" in pairs.columns else pl.lit("")
     asked = pl.when(_spaced("prompt") + _spaced(reference) == "").then(question_id)
-    # Blank answers stay apart, and so do rows that have numeric features and no text.
-    apart = pl.when(_spaced("text_b") == "").then(pl.int_range(pl.len()))
-    named = pairs.select(_spaced("text_b"), name=_joined(*texts, asked, apart))
+    named = pairs.select(_spaced("text_b"), name=_joined(*texts, asked))
     spellings = named.group_by("name").agg(pl.col("text_b").unique().sort())
     varied = spellings.filter(pl.col("text_b").list.len() > 1)
     cased = [name for name, each in varied.rows() if _case_matters(each)]
     key = _joined("name", pl.when(pl.col("name").is_in(cased)).then("text_b"))
-    return named.select(key.alias(SAME)).to_series()
+    # Blank answers stay apart, and so do rows that have numeric features and no text.
+    apart = pl.when(pl.col("text_b") == "").then(pl.int_range(pl.len()))
+    return named.with_columns(name=key)[row].select(_joined("name", apart).alias(SAME)).to_series()
 
 
 def _case_matters(spellings: list[str]) -> bool:

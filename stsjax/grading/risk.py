@@ -19,7 +19,7 @@ SLACK = 1e-9  # for floating point: a grade this far past the tolerance is still
 SURE = 1e-3  # Probabilities are clipped this far from 0 and 1, so that no one label dominates calibration.
 # These are the prior standard deviations of the Platt scaling's shift and of its log slope.
 SHIFT_SD, SLOPE_SD = 0.4, 0.2
-GRID = np.linspace(-5, 5, 41)  # in those standard deviations
+GRID = np.linspace(-5, 5, 41)  # The grid of the shift and log slope is in prior standard deviations.
 KNOTS = np.linspace(logit(SURE), -logit(SURE), 281)  # the log odds at which the calibration is tabulated
 
 
@@ -111,6 +111,12 @@ class TrackRecord:
         for unit in held_out.units:
             weight[unit] = 1 / len(unit)
         return cls(risk, is_wrong(grade, given, tolerance), weight)
+
+    def with_label(self, risk: float, wrong: bool) -> "TrackRecord":
+        """Add a label that the model had not seen, with the risk that it gave its own grade beforehand."""
+        return TrackRecord(
+            np.append(self.risk, risk), np.append(self.wrong, wrong), np.append(self.weight, 1.0)
+        )
 
     @property
     def labels(self) -> int:

@@ -1,6 +1,10 @@
 """The choice of the device on which JAX runs."""
 
+from contextlib import AbstractContextManager
+from functools import cache
+
 import jax
+from threadpoolctl import ThreadpoolController
 
 from stsjax.errors import InputError, check_choice
 from stsjax.inference import DEVICES
@@ -20,3 +24,11 @@ def find_device(name: str) -> jax.Device:
         else:
             remedy = "Unset JAX_PLATFORMS"
         raise InputError(f"JAX finds no {name.upper()} here. {remedy}.") from error
+
+
+def one_thread() -> AbstractContextManager:
+    """Keep BLAS to one thread in this block. On small matrices its threads mostly wait for each other."""
+    return _thread_pools().limit(limits=1, user_api="blas")
+
+
+_thread_pools = cache(ThreadpoolController)

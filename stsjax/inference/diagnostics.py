@@ -3,6 +3,7 @@
 ArviZ gives the same numbers one variable at a time, which would take longer than the sampling itself.
 """
 
+import math
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -13,6 +14,7 @@ from scipy.special import ndtri
 
 RHAT_LIMIT = 1.01
 ESS_LIMIT = 400
+CHANGE_LIMIT = 0.5
 CHUNK = 80_000  # One NumPy call takes this many draws. With fewer, threads mostly wait for the GIL.
 AFTER_DIVERGENCES = (
     "A longer run will not mend divergences. Raise target_accept, as with --target-accept 0.99 or "
@@ -22,17 +24,29 @@ Chains = Float[np.ndarray, "variable chain draw"]
 
 
 class Diagnostics(NamedTuple):
-    """A fit's largest R-hat, its smallest bulk ESS, and its divergences if the sampler reports them."""
+    """Diagnostics say whether a fit has converged.
 
-    max_rhat: float
-    min_ess_bulk: float
+    Attributes:
+        max_rhat: The largest R-hat of a Markov chain sampler, and NaN for `ep`.
+        min_ess_bulk: Its smallest bulk ESS, and NaN for `ep`.
+        divergences: Its divergences, if it reports them.
+        last_change: For `ep`, the largest change in its last round, in posterior standard deviations.
+    """
+
+    max_rhat: float = math.nan
+    min_ess_bulk: float = math.nan
     divergences: int | None = None
+    last_change: float | None = None
 
     @property
     def converged(self) -> bool:
+        if self.last_change is not None:
+            return self.last_change < CHANGE_LIMIT
         return self.max_rhat < RHAT_LIMIT and self.min_ess_bulk >= ESS_LIMIT and not self.divergences
 
     def __str__(self) -> str:
+        if self.last_change is not None:
+            return f"last change {self.last_change:.2f} standard deviations"
         divergences = f", {self.divergences} divergences" if self.divergences else ""
         return f"R-hat {self.max_rhat:.3f}, bulk ESS {self.min_ess_bulk:.0f}{divergences}"
 

@@ -13,7 +13,7 @@ from jaxtyping import Float, Int
 
 from stsjax.inference.propagation import EPSites, matched_sites, propagate
 from stsjax.model.likelihoods import Draws, Likelihood, Values
-from stsjax.model.spec import ModelData, ModelSpec
+from stsjax.model.spec import ModelData, ModelSpec, distinct_rows
 
 # A label keeps at least this share of its precision after the uncertainty of the weights is accounted for.
 # Without this floor, Monte Carlo error could make the precision negative.
@@ -70,10 +70,13 @@ class Factors(NamedTuple):
     directions: Float[np.ndarray, "pair basis"]
 
     @classmethod
-    def of(cls, errors: Errors, basis: Float[np.ndarray, "pair basis"]) -> "Factors":
-        solved = errors.solve(basis)
-        eigenvalues, rotation = np.linalg.eigh(basis.T @ solved)
-        return cls(errors, rotation, np.maximum(eigenvalues, 0.0), solved @ rotation)
+    def of(
+        cls, errors: Errors, basis: Float[np.ndarray, "distinct basis"], row: Int[np.ndarray, " pair"]
+    ) -> "Factors":
+        """Decompose the distinct rows of B, given each label's. The labels of one answer share a row."""
+        weight = errors.solve(np.ones((len(row), 1)))
+        eigenvalues, rotation = np.linalg.eigh(basis.T @ (np.bincount(row, weight[:, 0])[:, None] * basis))
+        return cls(errors, rotation, np.maximum(eigenvalues, 0.0), weight * (basis @ rotation)[row])
 
     def gain(self, variance: np.ndarray | np.floating) -> np.ndarray:
         """Return the posterior variance of each rotated coefficient, given its prior `variance`."""
@@ -111,6 +114,8 @@ class Leaf:
         self._basis, self._amplitude = np.zeros((rows, 0)), np.zeros((len(w), 1))
         if spec.residual.amplitude is not None and data.basis is not None:
             self._basis, self._amplitude = data.basis, draws("amplitude")[:, group, None].astype(float)
+        first, row = distinct_rows(self._basis)
+        self._distinct = self._basis[first], row
         noise = draws("noise")[:, group, None].astype(float)
         self._x, self._w, self._noise, self._shared = data.features, w, noise, np.zeros_like(noise)
         self._grader, self._answer = np.zeros(rows, int), np.arange(rows)
@@ -182,7 +187,7 @@ class Leaf:
         return gain * (self._sites.value @ directions - self._w @ (self._x.T @ directions)), gain * scale
 
     def _factorised(self, sites: EPSites) -> Factors:
-        return Factors.of(Errors.of(sites.variance, np.mean(self._shared**2), self._answer), self._basis)
+        return Factors.of(Errors.of(sites.variance, np.mean(self._shared**2), self._answer), *self._distinct)
 
     def _held_out(self, sites: EPSites) -> tuple[Values, Values]:
         """Return each score's mean and variance given the other sites, with the weights integrated out.

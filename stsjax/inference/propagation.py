@@ -61,12 +61,20 @@ def propagate(
     for _ in range(MAX_ROUNDS):
         mean, variance = held_out(old)
         new = matched_sites(likelihood, label, noise, mean, variance)
-        precision = 1 / new.variance - 1 / old.variance
-        pull = (new.value - mean) / new.variance - (old.value - mean) / old.variance
-        # This approximates each score's variance given all labels, including its own.
-        settled = 1 / (1 / (variance + noise**2) + 1 / new.variance)
-        if max(np.max(np.abs(precision) * settled), np.max(np.abs(pull) * np.sqrt(settled))) < TOLERANCE:
+        old, change = damped(old, new, noise, mean, variance)
+        if change < TOLERANCE:
             return new
-        damped = 1 / (1 / old.variance + DAMPING * precision)
-        old = EPSites(mean + damped * ((old.value - mean) / old.variance + DAMPING * pull), damped)
     return old
+
+
+def damped(
+    old: EPSites, new: EPSites, noise: Values, mean: Values, variance: Values
+) -> tuple[EPSites, float]:
+    """Move the sites part of the way to the new ones, and measure the whole way in standard deviations."""
+    precision = 1 / new.variance - 1 / old.variance
+    pull = (new.value - mean) / new.variance - (old.value - mean) / old.variance
+    # This approximates each score's variance given all labels, including its own.
+    settled = 1 / (1 / (variance + noise**2) + 1 / new.variance)
+    change = np.max(np.maximum(np.abs(precision) * settled, np.abs(pull) * np.sqrt(settled)), initial=0.0)
+    moved = 1 / (1 / old.variance + DAMPING * precision)
+    return EPSites(mean + moved * ((old.value - mean) / old.variance + DAMPING * pull), moved), float(change)

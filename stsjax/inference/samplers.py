@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
 
-from stsjax.errors import InputError, check_choice, notify
+from stsjax.errors import InputError, check_choice
 
 MIN_DRAWS = 10  # R-hat and ESS split each chain in two, and need a few draws in each half.
 MAX_TREE_DEPTH = 30  # NumPyro counts the steps of a tree in 32 bits.
 TUNING = ("target_accept", "max_tree_depth")  # Only some samplers have these settings.
-CUSTOM = "custom"
+AUTO, CUSTOM = "auto", "custom"
 Kernel = Callable[..., Any]  # This takes the model function, and returns a NumPyro `MCMCKernel`.
 # This holds one chain's draws of each site, and which of them diverged, or None if that is not reported.
 ChainResult = tuple[dict[str, Any], Any]
@@ -30,6 +30,8 @@ class Method(NamedTuple):
 # A hierarchical model needs small Hamiltonian steps, and therefore a high acceptance rate. For a random walk
 # in one dimension, the optimal rate is 0.44.
 SAMPLERS = {
+    AUTO: Method("the one that suits the model", 200, 1000),
+    "ep": Method("expectation propagation, which is approximate and compiles nothing", 0, 1000),
     "gibbs": Method("Gibbs sampling with the weights integrated out", 200, 1000),
     "nuts": Method("NumPyro's No-U-Turn sampler", 1000, 1000, target_accept=0.95, max_tree_depth=10),
     "metropolis": Method("the paper's sampler, at the paper's length", 25_000, 25_000, target_accept=0.44),
@@ -94,17 +96,6 @@ class Sampler:
         """The number of warm-up steps and the number of draws in each chain."""
         return self.method.warmup, self.method.draws
 
-    def runnable(self, robust: bool) -> "Sampler":
-        """Return this sampler or, with a notice, a built-in one if the user's kernel is not available."""
-        if self.kernel is not None or not self.is_custom:
-            return self
-        name = _able(robust)[0]
-        notify(
-            f"The model was fitted with the sampler {self.name}, and a model's file holds no code. So "
-            f"{name} samples it now. To use your own kernel, pass it again: stsjax.load(path, sampler=...)."
-        )
-        return Sampler(name, self.chains)
-
     @property
     def _usual(self) -> Method:
         return OWN_KERNEL if self.is_custom else SAMPLERS[self.name]
@@ -134,7 +125,7 @@ def check_pairing(sampler: Sampler, robust: bool) -> None:
         sampler: The sampler to check.
         robust: Whether the model is the robust one, which is the only one with a discrete variable.
     """
-    if sampler.is_custom or sampler.method.discrete == robust:
+    if sampler.name == AUTO or sampler.is_custom or sampler.method.discrete == robust:
         return
     able = _either(_able(robust))
     if robust:
@@ -149,7 +140,7 @@ def check_pairing(sampler: Sampler, robust: bool) -> None:
 
 
 def _able(robust: bool) -> list[str]:
-    return [name for name, method in SAMPLERS.items() if method.discrete == robust]
+    return [name for name, method in SAMPLERS.items() if method.discrete == robust and name != AUTO]
 
 
 def _either(names: list[str]) -> str:

@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import nullcontext
+from dataclasses import replace
 from itertools import chain
 from typing import NamedTuple
 
@@ -14,13 +15,17 @@ import jax
 import numpy as np
 
 from stsjax import progress
+from stsjax.errors import notify
 from stsjax.inference.device_diagnostics import diagnose_batch
+from stsjax.inference.devices import one_thread
 from stsjax.inference.diagnostics import Diagnostics, diagnose
+from stsjax.inference.ep import fit as ep
 from stsjax.inference.gibbs import batch, problem
 from stsjax.inference.gibbs.leaves import SufficientStats
 from stsjax.inference.posterior import Posterior
-from stsjax.inference.samplers import Sampler, check_pairing
-from stsjax.model.spec import ModelData, ModelSpec
+from stsjax.inference.samplers import AUTO, Sampler, check_pairing
+from stsjax.model.likelihoods import Gaussian
+from stsjax.model.spec import ModelData, ModelSpec, by_likelihood
 
 # A `gibbs` fit that has not converged is extended to twice its length, and thinned to the same size.
 THINNING = (2, 4, 8, 16, 32, 64)
@@ -29,6 +34,7 @@ THINNING = (2, 4, 8, 16, 32, 64)
 TINY_BYTES, RESTART = 2**13, 4
 # A fit with fewer draws than this in total is never extended, since it may miss the limits by chance.
 MIN_JUDGED_DRAWS = 2000
+MAX_EP_GAUSSIAN = 20_000  # With more Gaussian labels than this, `gibbs` is faster than `ep`.
 
 
 class SamplingJob(NamedTuple):
@@ -48,8 +54,36 @@ class SamplingJob(NamedTuple):
 
     def keys(self, chains: int) -> np.ndarray:
         """Derive a 64-bit key for each chain from the seed."""
-        entropy = [zlib.crc32(str(part).encode()) for part in self.seed]
-        return np.random.SeedSequence(entropy).generate_state(chains, np.uint64)
+        return self.entropy().generate_state(chains, np.uint64)
+
+    def entropy(self) -> np.random.SeedSequence:
+        return np.random.SeedSequence([zlib.crc32(str(part).encode()) for part in self.seed])
+
+
+def resolved(sampler: Sampler, spec: ModelSpec, data: ModelData) -> Sampler:
+    """Return the sampler that runs in place of `auto`, or of a user's kernel that a model file has lost.
+
+    `auto` takes `ep` wherever it applies, unless the user has given the lengths of chains. A great many
+    Gaussian labels go to `gibbs`, which reads them only once.
+    """
+    if sampler.is_custom and sampler.kernel is None:
+        other = resolved(Sampler(AUTO, sampler.chains), spec, data)
+        notify(
+            f"The model was fitted with the sampler {sampler.name}, and a model's file holds no code. So "
+            f"{other.name} samples it now. To use your own kernel, pass it again: stsjax.load(path, "
+            "sampler=...)."
+        )
+        return other
+    if sampler.name != AUTO:
+        return sampler
+    augmentations = {each.augmentation for each, rows in by_likelihood(spec, data) if len(rows)}
+    is_large = (
+        augmentations == {Gaussian.augmentation} and not spec.graders and len(data.label) > MAX_EP_GAUSSIAN
+    )
+    has_lengths = sampler.warmup is not None or sampler.draws is not None
+    if spec.robust or None in augmentations:
+        return replace(sampler, name="mixed_hmc" if spec.robust else "nuts")
+    return replace(sampler, name="gibbs" if is_large or has_lengths or ep.obstacle(spec) else "ep")
 
 
 def sample(
@@ -63,7 +97,16 @@ def sample(
         device: The device to run on, which is the CPU by default.
     """
     for fit in fits:
+        sampler = resolved(sampler, fit.spec, fit.data)
         check_pairing(sampler, fit.spec.robust)
+    if sampler.name == "ep":
+        for index, fit in enumerate(fits):
+            with one_thread():
+                posterior = ep.approximate(
+                    fit.spec, fit.data, sampler.chains, sampler.lengths[1], fit.entropy()
+                )
+            yield index, posterior
+        return
     device = device or jax.devices("cpu")[0]
     if sampler.name == "gibbs":
         yield from _sample_batches(fits, sampler, device)

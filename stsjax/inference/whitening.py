@@ -115,7 +115,7 @@ def _expand(spec: ModelSpec, data: ModelData, unit_scale: bool) -> tuple[np.ndar
         score = np.vecdot(data.features, w[data.leaf])
         for likelihood, index in by_likelihood(spec, data):
             if likelihood.unit_scale == unit_scale:
-                own, noises = data.take(index), np.full(len(index), noise)
+                own, noises = data.take(index), np.full(len(index), noise * unit_scale)
                 value, weight = likelihood.with_step(own.step).approximation(own.label, score[index], noises)
                 shift[index], precision[index] = noise**2 * (weight * value), noise**2 * weight
         table = np.column_stack([precision[:, None] * data.features, shift])

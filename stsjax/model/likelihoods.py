@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from jaxtyping import Bool, Float
-from scipy.special import expit, log_ndtr, ndtr, ndtri, stdtr, stdtrit
+from scipy.special import expit, log_expit, log_ndtr, ndtr, ndtri, softmax, stdtr, stdtrit
 
 from stsjax.errors import InputError
 from stsjax.model import grades
@@ -23,10 +23,10 @@ Values = Float[np.ndarray, " pair"]
 Draws = Float[np.ndarray, "draw pair"]
 MIN_DOF = 4.0  # A predictive Student t has at least these degrees of freedom, so its variance is finite.
 MAX_DOF = 1e15  # These degrees of freedom make the t a normal, for when the noise is known exactly.
-MIN_PRECISION = np.finfo(float).tiny ** 0.5  # This is safe to divide by and to square.
 MIN_INFORMATION = 1e-6  # A label gives at least this share of the information in its latent score.
 BISECTIONS = 30
 NORMAL = ndtri((np.arange(200) + 0.5) / 200)  # A mean over these quantiles integrates over N(0, 1).
+NODES, NODE_WEIGHTS = np.polynomial.hermite_e.hermegauss(32)  # This rule does too, and reaches the tails.
 
 
 class Mixture(NamedTuple):
@@ -333,11 +333,18 @@ class Ordinal(Graded):
         return grades.nearest(latent, self.step)
 
     def expected(self, score: Score) -> Values:
-        steps, mean = np.broadcast_to(self.step, score.mean.shape), np.empty(len(score.mean))
+        return self.predict(score, 0.0).mean
+
+    def predict(self, score: Score, interval: float) -> Prediction:
+        """Read the mean and the interval off the grades' probabilities."""
+        steps, found = np.broadcast_to(self.step, score.mean.shape), np.empty((3, len(score.mean)))
         for step in np.unique(steps):
-            rows = steps == step
-            mean[rows] = np.sum(self.probabilities(score.take(rows), step) * grades.every(step), axis=1)
-        return mean
+            rows, every = steps == step, grades.every(step)
+            probabilities = self.probabilities(score.take(rows), step)
+            below = np.cumsum(probabilities[:, :-1], axis=1)
+            bounds = (every[np.sum(below < (1 + side * interval) / 2, axis=1)] for side in (-1, 1))
+            found[:, rows] = np.sum(probabilities * every, axis=1), *bounds
+        return Prediction(*found)
 
 
 @dataclass(frozen=True)
@@ -382,9 +389,14 @@ class Logistic(Likelihood):
         return np.column_stack([1 - right, right])
 
     def approximation(self, label: Values, score: Values, noise: Values) -> tuple[Values, Values]:
-        """Expand the log likelihood to second order around `score`, as a step of Newton's method does."""
-        precision = np.maximum(expit(score) * expit(-score), MIN_PRECISION)
-        return (precision * score + (label - expit(score))) / precision, precision
+        """Expand the log likelihood to second order around `score`, after averaging it over the noise."""
+        logits = score[..., None] + np.asarray(noise)[..., None] * NODES
+        weights = softmax(log_expit((2 * label - 1)[..., None] * logits) + np.log(NODE_WEIGHTS), axis=-1)
+        miss = label[..., None] - expit(logits)
+        slope = np.vecdot(weights, miss)
+        curvature = np.vecdot(weights, expit(logits) * expit(-logits) - (miss - slope[..., None]) ** 2)
+        precision = np.clip(curvature, MIN_INFORMATION / (4 + noise**2), 1 / (4 + noise**2))
+        return score + slope / precision, precision
 
 
 LIKELIHOODS: dict[str, type[Likelihood]] = {

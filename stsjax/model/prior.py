@@ -1,6 +1,6 @@
-"""The prior as a value, with every number that the model takes as given.
+"""This module defines `Prior`, which holds every number that the model takes as given.
 
-docs/methods/priors.md explains each.
+docs/methods/priors.md explains each number.
 """
 
 import math
@@ -19,15 +19,15 @@ EndProbability = Annotated[float, Field(ge=0, le=0.5), "a probability from 0 to 
 
 
 class PretrainedPrior(TypedDict):
-    """What public data says of one task. Weights start with the bias, and then follow `columns`.
+    """This is one task's prior as fitted on public data. Weights start with the bias, then follow `columns`.
 
     A log-normal is a pair: the mean and the standard deviation of the logarithm.
     """
 
     columns: list[str]
-    centre: list[float]  # of each column, for standardising
+    centre: list[float]  # Each column is standardised by subtracting its centre and dividing by its width.
     width: list[float]
-    mean: list[float]  # of the task's weights
+    mean: list[float]  # the prior mean of the task's weights
     covariance: list[list[float]]
     spread: list[list[float]]  # a log-normal for each weight
     noise: list[float]  # a log-normal; empty on the logit scale, like the amplitude
@@ -35,10 +35,10 @@ class PretrainedPrior(TypedDict):
     taught_by: list[str]  # the names of the data sets
     # If the last columns come from an answer's peers: the slopes by which the other columns predict each.
     peers: NotRequired[list[list[float]]]
-    # Where the labels pile up at an end: the same for their latent scores, which go on beyond that end.
+    # If the labels pile up at an end, this is the prior of their latent scores, which go on beyond that end.
     latent: NotRequired["PretrainedPrior"]
-    pass_fail: NotRequired["PretrainedPrior"]  # the same for a grader who gives no partial credit
-    strictness: NotRequired[list[float]]  # only in models of format 1: a log-normal for that weight's scale
+    pass_fail: NotRequired["PretrainedPrior"]  # the prior for a grader who gives no partial credit
+    strictness: NotRequired[list[float]]  # Format 1 alone has this log-normal for the strictness scale.
 
 
 # The log odds that a part of an answer makes a key point, by feature set. scripts/tune_key_points.py fits
@@ -93,7 +93,7 @@ class ListPrior(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Prior:
-    """What the model takes as given before it sees a label. Start from `Prior.named`.
+    """A prior holds what the model takes as given before it sees a label. Start from `Prior.named`.
 
     Graded labels are scaled to [0, 1], so a noise of 0.1 is a tenth of the label range. Each standard
     deviation has a log-normal prior, which is stated by its median and by the standard deviation of its
@@ -102,7 +102,7 @@ class Prior:
 
     name: str = "weak"
     uniform: Switch = False  # standard deviations are uniform, as in the paper, in place of log-normal
-    standardize: Switch = True  # the features
+    standardize: Switch = True  # the features are centred and scaled
     question_level: Switch = True  # answers to one question share a node, below the named levels
     text_effect: Switch = True  # similar texts in one leaf get similar labels
     use_pretrained: Switch = False
@@ -125,24 +125,24 @@ class Prior:
     spread_log_sd: Positive | None = 0.6
     pass_fail_spread: Positive = 2.0  # a factor on the spreads, since pass/fail scores range beyond 0 to 1
 
-    noise: Positive | None = 0.1  # of a task's typical domain, above the floor
+    noise: Positive | None = 0.1  # the median noise of a task's typical domain, above `noise_floor`
     noise_log_sd: Positive | None = 0.4
-    noise_scatter: Positive = 0.25  # between domains, in logs
+    noise_scatter: Positive = 0.25  # the standard deviation of the log noise between domains
     noise_floor: NonNegative = 0.03  # identical labels must not mean certainty
 
-    amplitude: Positive | None = 0.1  # of the text effect in a task's typical domain
+    amplitude: Positive | None = 0.1  # the text effect's standard deviation in a task's typical domain
     amplitude_log_sd: Positive | None = 0.4
-    amplitude_scatter: Positive = 0.3  # between domains, in logs
+    amplitude_scatter: Positive = 0.3  # the standard deviation of the log amplitude between domains
     text_sharpness: Positive = 2.0  # the text effect's kernel is exp(text_sharpness * (cosine - 1))
     text_rank: Size = 320  # the most landmarks in a leaf's basis
-    text_bands: Size = 7  # the most distinct eigenvalues in it
-    text_dimensions: Size | None = 128  # of the random projection of each embedding; None keeps it whole
+    text_bands: Size = 7  # the most distinct eigenvalues in a leaf's basis
+    text_dimensions: Size | None = 128  # Embeddings are projected to this size. None keeps them whole.
 
-    # Where the labels are all high or much the same: the further deviation of a row unlike any of theirs.
+    # If the labels are all high or much the same, a row unlike the labelled ones gets this extra deviation.
     extrapolation: NonNegative = 0.35
 
     # These apply to answers with no reference, or with key points: see `fitting.extra_terms`.
-    no_reference_deviation: Positive = 0.35  # a further one, which fades as the question gets labels
+    no_reference_deviation: Positive = 0.35  # This extra deviation fades as the question gets labels.
     length_weight: Positive = 0.08
     typicality_weight: Positive = 0.14
     coverage_weight: Positive = 1.3
@@ -157,12 +157,12 @@ class Prior:
     regrade_chance: Probability = 0.2
 
     # These apply where there are several graders.
-    severity: Positive = 0.1  # the standard deviation of their severities, which are normal
-    grader_noise: Positive = 0.1  # of a grader's label around the answer's own score
+    severity: Positive = 0.1  # the standard deviation of the graders' severities, which are normal
+    grader_noise: Positive = 0.1  # the standard deviation of a label around the answer's own score
     grader_noise_log_sd: Positive = 0.5
 
-    # In the robust model. Each feature pays for a greater widening, so that with a dozen features and a
-    # much greater one hardly any domain would stand apart.
+    # In the robust model a domain is an outlier with this probability, and its spread is then widened by this
+    # factor. Widening lowers the density of every weight, so a much larger factor would leave no outliers.
     outlier_chance: Share = 0.1
     outlier_widening: Positive = 5.0
 
@@ -177,7 +177,7 @@ class Prior:
 
     @classmethod
     def named(cls, name: str, **changes: Any) -> "Prior":
-        """The prior "shipped", "weak" or "paper", with other values for the fields in `changes`."""
+        """Return the prior "shipped", "weak" or "paper", with other values for the fields in `changes`."""
         check_choice("prior", name, PRIORS)
         prior = PRIORS[name]
         for key in changes:
@@ -185,7 +185,7 @@ class Prior:
             if key not in prior.keys:
                 users = " or ".join(f"prior={other}" for other, each in PRIORS.items() if key in each.keys)
                 raise InputError(f"prior.{key} has no effect on the {name} prior, and needs {users}.")
-        return replace(prior, **changes)
+        return replace(prior, **changes) if changes else prior
 
     def __post_init__(self) -> None:
         for key in KEYS:
@@ -217,7 +217,7 @@ class Prior:
         return self.peers and any("peers" in each for each in self.pretrained.values())
 
     def resolved(self, pretrained: Mapping[str, PretrainedPrior]) -> "Prior":
-        """The prior with nothing left open, as a fit uses it and a model file holds it.
+        """Return the prior with every number filled in, as a fit uses it and a model file holds it.
 
         A number that is set replaces the pretrained one. A number that is None takes the weak prior's value,
         which then serves the tasks and the features that `pretrained` does not know.

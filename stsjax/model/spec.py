@@ -201,6 +201,14 @@ def by_likelihood(spec: ModelSpec, data: ModelData) -> list[tuple[Likelihood, In
     return sorted(found, key=lambda pair: pair[0].name)
 
 
+def distinct_rows(*columns: np.ndarray) -> tuple[Int[np.ndarray, " distinct"], Int[np.ndarray, " pair"]]:
+    """Return the first of each set of rows that agree in single precision, and the set of each row."""
+    numbers: dict[bytes, int] = {}
+    rows = np.column_stack(columns).astype(np.float32)
+    inverse = np.array([numbers.setdefault(row.tobytes(), len(numbers)) for row in rows], int)
+    return np.unique(inverse, return_index=True)[1], inverse
+
+
 def members(
     leaf: Int[np.ndarray, " pair"], chosen: Bool[np.ndarray, " pair"], leaves: int
 ) -> list[np.ndarray]:

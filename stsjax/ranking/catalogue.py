@@ -1,6 +1,5 @@
 """This module numbers a list's entries, and holds the vectors of their texts."""
 
-import hashlib
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,9 +14,7 @@ from jaxtyping import Float, Int
 from stsjax.features.lookup import stored_vectors
 from stsjax.features.sets import FeatureSet, fingerprint
 from stsjax.scoring.digests import of_texts
-from stsjax.sheets.ranking import Ranking
-
-LISTS_IN_MEMORY = 4
+from stsjax.sheets.ranking import LISTS_IN_MEMORY, Ranking, content_key
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,9 +81,8 @@ class Catalogue:
 
 
 def _content(ranking: Ranking, feature_set: FeatureSet) -> tuple[object, ...]:
-    table = ranking.candidates.with_columns(answer=ranking.answers)
-    rows = hashlib.blake2b(table.hash_rows().to_numpy().tobytes()).digest()
-    return rows, table["id"].dtype, ranking.has_ids, *fingerprint(feature_set).items()
+    table = ranking.candidates.hstack([ranking.answers.alias("answer")])
+    return content_key(table), ranking.has_ids, *fingerprint(feature_set).items()
 
 
 @cached(LRUCache(LISTS_IN_MEMORY), key=_content, lock=Lock())

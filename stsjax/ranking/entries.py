@@ -67,7 +67,7 @@ class Entries:
         found = []
         for start in range(0, len(queries), BATCH):
             batch = slice(start, start + BATCH)
-            cosines = self._centred(queries[batch]) @ self.centred.T
+            cosines = products(self._centred(queries[batch]), self.centred)
             each = zip(queries[batch], cosines, left_out[batch], strict=True)
             found += [self._shortlist(query, own, size, rows) for query, own, rows in each]
         return found
@@ -102,7 +102,7 @@ class Entries:
         first, answered = kept[self.entry[kept] == best[0]], near[self.entry[near] != NONE]
         closeness = (
             unit(self.weight[first] @ self.vectors[first]) @ query - prior.usual_closeness,
-            np.max(self.vectors[answered] @ query, initial=0) - prior.usual_closeness,
+            np.max(np.vecdot(self.vectors[answered], query), initial=0) - prior.usual_closeness,
             effect[best[0]] - prior.usual_closeness,
             effect[NONE],
             examples[best[0]] ** -0.5 - prior.usual_closeness,
@@ -113,7 +113,10 @@ class Entries:
     def _effects(self, near: np.ndarray, cosines: np.ndarray) -> Float[np.ndarray, " entry+1"]:
         """Return each entry's posterior mean k' (K + noise)^-1 y, followed by that of `NONE`."""
         vectors = self.centred[near]
-        covariance = self._kernel(vectors @ vectors.T) + np.diag(self.prior.noise / self.weight[near])
+        covariance = self._kernel(
+            np.vecdot(vectors[:, None], vectors)
+        )  # This avoids threads, as `products` does.
+        covariance += np.diag(self.prior.noise / self.weight[near])
         shares = np.linalg.solve(covariance, self._kernel(cosines))
         return np.bincount(self.entry[near] % (self.count + 1), shares, self.count + 1)
 
@@ -126,6 +129,17 @@ class Entries:
         return kernel_of_cosines(cosines.astype(float), sharpness) - kernel_of_cosines(
             np.zeros(()), sharpness
         )
+
+
+def products(
+    queries: Float[np.ndarray, "query dim"], vectors: Float[np.ndarray, "text dim"]
+) -> Float[np.ndarray, "query text"]:
+    """Return the dot product of each query with each vector.
+
+    A matrix product wakes the threads of BLAS, which then spin for longer than a whole query takes. So a
+    lone query is multiplied row by row, on one thread.
+    """
+    return np.vecdot(vectors, queries)[None] if len(queries) == 1 else queries @ vectors.T
 
 
 def _largest(values: np.ndarray, count: int) -> Int[np.ndarray, " count"]:

@@ -9,6 +9,7 @@ from dataclasses import replace
 
 import polars as pl
 
+from stsjax import store
 from stsjax.data.pairs import Pairs
 from stsjax.data.row_flags import RowFlags
 from stsjax.errors import InputError
@@ -31,7 +32,8 @@ def score(fit: Fit, ranking: Ranking, size: int, interval: float) -> Iterator[pl
     )
     queries = ranking.queries["text"].unique().sort().to_list()
     for near in shortlists(queries, ranking.candidates["text"], inputs.sets[0], size):
-        dataset = inputs.read(Pairs.of_texts(near["text_a"], near["text_b"], task, fit.levels))
+        with store.read_only():
+            dataset = inputs.read(Pairs.of_texts(near["text_a"], near["text_b"], task, fit.levels))
         if task.of_lists:
             dataset = replace(dataset, columns=dataset.columns.with_columns(near["lead"]), embedding=None)
         predictive = fit.predict(dataset)

@@ -1,8 +1,9 @@
 """This module ranks one list of entries for many queries, and learns from labelled queries."""
 
+import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 import jax
@@ -10,15 +11,16 @@ import numpy as np
 import polars as pl
 from jaxtyping import Float
 
-from stsjax import progress
+from stsjax import progress, store
 from stsjax.config import Settings
 from stsjax.data.row_flags import RowFlags
-from stsjax.errors import InputError, notify
-from stsjax.features.lookup import topic_vectors
+from stsjax.errors import InputError, Notice, notify
+from stsjax.features.lookup import read_words, topic_vectors
 from stsjax.features.sets import SETS, FeatureSet, recipe_of
 from stsjax.fitting.fit import Fit
 from stsjax.fitting.labelled_queries import LabelledQueries
 from stsjax.fitting.predictive import USUAL_INTERVAL, WIDE
+from stsjax.fitting.tree_posterior import TreePosterior
 from stsjax.flags import Flag
 from stsjax.inference.devices import find_device
 from stsjax.ranking import pairwise, training
@@ -31,7 +33,7 @@ from stsjax.scoring.inputs import Inputs
 from stsjax.scoring.prediction import NUMBERS, RANK
 from stsjax.scoring.reading import State
 from stsjax.scoring.training import empty_fit
-from stsjax.sheets.ranking import NO_ANSWER, Ranking
+from stsjax.sheets.ranking import LISTS_IN_MEMORY, NO_ANSWER, Ranking, to_ranking
 from stsjax.tasks import RETRIEVAL, SHORTLIST
 
 RESULTS = ("query_id", "query", "candidate_id", "candidate", *NUMBERS, "review", "rank")
@@ -39,6 +41,16 @@ ROWS_PER_BATCH = 2560  # queries times the length of their shortlists
 CAUTION = 5  # A threshold must still hold with this many pseudo-queries at the threshold itself.
 
 DOUBTS = (Flag.NO_ANSWER, Flag.NEGATED_QUERY, Flag.OTHER_SUBJECT)  # No entry is accepted with one of these.
+
+# These queries make `warm_up` load the dictionaries and parsers that only some queries need.
+TRIAL_QUERIES = (
+    "Why can't I send 2.5 kg, or $30, before 4 May 2020?",
+    "¿Dónde está el paquete que pedí la semana pasada?",
+    "<p>Is x^2 + 1 &lt; 5?</p>",
+)
+WARM_TEXTS = (
+    1000  # `warm_up` encodes the words of this many of a list's texts, and the others wait for a query.
+)
 
 
 class Scored(NamedTuple):
@@ -147,6 +159,18 @@ def rank(
     return ranked.join(kept, "candidate_id", how="left", maintain_order="left") if keep else ranked
 
 
+def warm_up(fit: Fit, ranking: Ranking) -> None:
+    """Read the list, and load and compile all that `rank` may need for a query of any length."""
+    feature_sets, queries = Inputs.of_fit(fit).sets, to_ranking(TRIAL_QUERIES, ranking.offered).queries
+    with warnings.catch_warnings(action="ignore", category=Notice):
+        rank(fit, ranking.with_queries(queries), 1)
+    with jax.default_device(find_device(fit.settings.device)):
+        for feature_set in feature_sets:
+            recipe_of(feature_set).warm_up(feature_set)
+        texts = pl.concat([ranking.candidates["text"], ranking.answers]).unique(maintain_order=True)
+        read_words(texts.head(WARM_TEXTS).to_list(), feature_sets[0])
+
+
 def count_accepted(fit: Fit, ranking: Ranking, ranked: pl.DataFrame, precision: float) -> int:
     """Count the queries that `ranked` would accept an entry for, if none had been taught its own label."""
     if fit.queries:
@@ -208,7 +232,7 @@ def searched(fit: Fit, ranking: Ranking) -> Search:
 def scored_batches(
     fit: Fit, search: Search, texts: Sequence[str], size: int, leave_out: bool
 ) -> Iterator[Scored]:
-    model, inputs = fit.model_of(RETRIEVAL), Inputs.of_fit(fit)
+    model, inputs = _model_of(fit), Inputs.of_fit(fit)
     count = max(ROWS_PER_BATCH // min(size, max(search.entries.count, SHORTLIST)), 1)
     with progress.bar("Ranking", len(texts), unit=" queries") as bar:
         for at in range(0, len(texts), count):
@@ -216,12 +240,19 @@ def scored_batches(
             vectors = topic_vectors(batch, inputs.sets[0], are_queries=True)
             asked = search.ask(vectors, size, search.examples_of(batch) if leave_out else None)
             text_a = pl.Series(batch)[asked.contenders["query"]]
-            features = pair_features(text_a, asked.contenders["text_b"], inputs)
+            with store.read_only():  # A service's queries would fill the cache, and may be private.
+                features = pair_features(text_a, asked.contenders["text_b"], inputs)
             draws = chances(model, asked.steps(features.columns, fit.prior.lists))
             is_blank = ~asked.vectors.any(axis=1)
             draws[is_blank, 0], draws[is_blank, 1:] = 1, 0  # a blank query has no answer
             yield Scored(batch, asked, draws, RowFlags.of(features.evidence["reason"]))
             bar.update(len(batch))
+
+
+@lru_cache(LISTS_IN_MEMORY)
+def _model_of(fit: Fit) -> TreePosterior:
+    """Return the fit's model of lists, which a fit with no labels would build anew for each call."""
+    return fit.model_of(RETRIEVAL)
 
 
 def _score(fit: Fit, ranking: Ranking, size: int, interval: float, leave_out: bool) -> Iterator[pl.DataFrame]:

@@ -17,11 +17,12 @@ from stsjax.fitting.dataset import Dataset
 from stsjax.fitting.labelled_queries import LabelledQueries
 from stsjax.flags import Flag
 from stsjax.model.prior import ListPrior
-from stsjax.ranking.catalogue import LISTS_IN_MEMORY, Catalogue
+from stsjax.ranking.catalogue import Catalogue
 from stsjax.ranking.entries import NONE, Entries, Shortlist
 from stsjax.ranking.steps import Steps, contenders, steps_of
 from stsjax.scoring.digests import of_texts
 from stsjax.scoring.inputs import Inputs
+from stsjax.sheets.ranking import LISTS_IN_MEMORY
 from stsjax.tasks import RETRIEVAL, SHORTLIST
 
 # A query that had no answer may have one now, if a new text of the list is this much nearer than any was.

@@ -40,7 +40,9 @@ class Steps(NamedTuple):
         count = int(taken.sum())
         groups = {"task": RETRIEVAL.name, QUESTION: "", QUESTION_ID: ""}
         return Dataset(
-            pl.DataFrame({name: pl.repeat(value, count, eager=True) for name, value in groups.items()}),
+            pl.DataFrame(
+                {name: pl.Series([value]).new_from_index(0, count) for name, value in groups.items()}
+            ),
             pl.DataFrame(self.values[taken], self.names, orient="row"),
             np.full(count, np.nan) if label is None else label[taken].astype(float),
         )

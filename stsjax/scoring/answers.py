@@ -23,7 +23,7 @@ from stsjax.tasks import having
 
 FOUND = 0.5  # the probability from which a key point counts as found
 SURE = 0.7  # a person should look, unless each key point is found or missed with this probability
-MAX_WELL_GRADED = 200  # answers to one question that may support another's words
+MAX_WELL_GRADED = 200  # At most this many full-mark answers to a question can clear another's flag.
 
 _IS_FOUND = pl.col("probability") >= FOUND
 _UNREFERENCED = pl.col("task").is_in(having("has_prompt")) & (pl.col("text_a").str.strip_chars() == "")

@@ -45,10 +45,13 @@ def question_texts(pairs: pl.DataFrame) -> pl.Series:
 
 
 def _question_parts(pairs: pl.DataFrame) -> tuple[pl.Expr, pl.Expr, pl.Expr]:
-    prompt, text_a = (
-        pl.col(name).str.replace_all(r"\s+", " ").str.strip_chars().str.normalize("NFC")
-        for name in ("prompt", QUESTION if QUESTION in pairs.columns else "text_a")
-    )
+    def spaced(name: str) -> pl.Expr:
+        texts = pairs[name].unique()  # There are few questions, and normalising is slow.
+        return pl.col(name).replace(
+            texts, texts.str.replace_all(r"\s+", " ").str.strip_chars().str.normalize("NFC")
+        )
+
+    prompt, text_a = map(spaced, ("prompt", QUESTION if QUESTION in pairs.columns else "text_a"))
     return prompt, text_a, pl.col("question_id").cast(pl.String) if "question_id" in pairs else pl.lit("")
 
 

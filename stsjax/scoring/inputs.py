@@ -1,4 +1,4 @@
-"""From pairs to a dataset of numbers: the features, and where each row belongs."""
+"""This module turns pairs into a dataset of numbers: the features, and each row's place in the tree."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -9,7 +9,7 @@ import polars as pl
 
 from stsjax.config import RESOURCES, Settings
 from stsjax.data import key_points
-from stsjax.data.pairs import Pairs, graders
+from stsjax.data.pairs import Pairs, distinct, graders
 from stsjax.errors import CellError, InputError, check_choice, notify
 from stsjax.features.functions import NamedFunction
 from stsjax.features.meaning import COLUMNS as CROSS_COLUMNS
@@ -23,10 +23,12 @@ from stsjax.model.task_prior import STRICTNESS
 from stsjax.scoring import answers, shipped
 from stsjax.scoring.digests import as_numbers, groups_of, keys_of, text_digests, units_of
 from stsjax.scoring.sketch import sketched
-from stsjax.sheets.uploads import unread
+from stsjax.sheets.uploads import UNREAD, unread
 
-MAX_PEERS = 300  # from one table, for each question: more would hardly move their means
-PROVED = 100  # more than any likeness
+MAX_PEERS = 300  # One table gives a question at most this many peers. More would hardly move their means.
+PROVED = 100  # This bonus for a reference that the answer provably equals outweighs any likeness.
+# A row's features and its question depend on these columns alone.
+TEXT_COLUMNS = (*Pair._fields, key_points.COLUMN, "max_points", QUESTION, "question_id", UNREAD)
 
 
 class Inputs(NamedTuple):
@@ -61,7 +63,7 @@ class Inputs(NamedTuple):
         return [fingerprint(feature_set) for feature_set in self.sets]
 
     def pretrained(self) -> Mapping[str, PretrainedPrior]:
-        """The shipped prior of the leading feature set, with a notice of the features that it lacks."""
+        """Return the first feature set's shipped prior, and give a notice of the features that it lacks."""
         if self.prior.pretrained or not self.prior.use_pretrained:
             return self.prior.pretrained
         found = shipped.priors(self.sets[0]) if self.sets else {}
@@ -90,28 +92,37 @@ class Inputs(NamedTuple):
         computed = [each.column(table, wanted) for each in self.functions]
         if wanted is not None:
             table, own = table.filter(wanted), [column.filter(wanted) for column in own]
-        extracted, coverage = answers.read(table, self.sets, self.prior)
+        texts, text_of = distinct(table, [*TEXT_COLUMNS, *levels])  # A repeated pair is read only once.
+        extracted, coverage = answers.read(texts, self.sets, self.prior)
         columns: dict[str, pl.Series] = {}
         for feature_set, features in zip(self.sets, extracted, strict=True):
             for column in features.columns:
                 name = f"{feature_set.name}_{column.name}" if column.name in columns else column.name
-                columns[name] = column
+                columns[name] = column[text_of]
         for column in [*own, *computed]:
             if column.name in (*columns, "bias", STRICTNESS, *PEER_COLUMNS):
                 raise InputError(f"The feature {column.name!r} has the name of a built-in one. Rename it.")
             columns[column.name] = column
-        dataset = Dataset(
-            groups_of(table, levels),
+        embedding = extracted[0].embedding if extracted else None
+        read = Dataset(
+            groups_of(texts, levels),
+            pl.DataFrame(),
+            np.full(texts.height, np.nan),
+            embedding,
+            coverage=coverage,
+        )
+        evidence = self._with_blanks(extracted[0].evidence if extracted else read.evidence, texts)
+        read = sketched(read, texts, self.prior.text_dimensions if project else None)
+        return Dataset(
+            read.groups[text_of],
             pl.DataFrame(columns),
             table["label"].fill_null(np.nan).to_numpy(),
-            extracted[0].embedding if extracted else None,
+            None if read.embedding is None else read.embedding[text_of],
             max_points=table.get_column("max_points", default=pl.Series(dtype=pl.Float64)).to_numpy(),
             grader=graders(table, [*levels, *self.own]),
-            coverage=coverage,
-            evidence=extracted[0].evidence if extracted else pl.DataFrame(),
+            coverage=coverage[text_of],
+            evidence=evidence[text_of],
         )
-        dataset = replace(dataset, evidence=self._with_blanks(dataset.evidence, table))
-        return sketched(dataset, table, self.prior.text_dimensions) if project else dataset
 
     def read_labelled(self, pairs: Pairs) -> Dataset:
         """Compute the rows to learn from, with the digests by which updates and leave-one-out know them."""
@@ -124,9 +135,9 @@ class Inputs(NamedTuple):
         )
 
     def read_peers(self, pairs: Pairs) -> Dataset:
-        """Compute the answers as each other's peers.
+        """Compute the dataset of the answers that others to the same question are compared with.
 
-        For that the cheapest set with the same vectors will do.
+        It uses the cheapest feature set that has the same embeddings.
         """
         pairs = pairs.filter(pairs.is_answer & ~self._blank(pairs.table))
         keys = pl.Series("key", as_numbers(keys_of(pairs.table, pairs.levels, self.own)))
@@ -166,8 +177,9 @@ class Inputs(NamedTuple):
         if not self.reads_text:
             return np.zeros(table.height, bool)
         is_blank = recipe_of(self.sets[0]).is_blank if self.sets else lambda pair: not pair.text_b.strip()
-        each = (Pair(*row) for row in table.select(Pair._fields).iter_rows())
-        return np.array([pair.traits.has_prompt and is_blank(pair) for pair in each], bool)
+        texts, text_of = distinct(table.select(Pair._fields), Pair._fields)
+        each = map(Pair._make, texts.iter_rows())
+        return np.array([pair.traits.has_prompt and is_blank(pair) for pair in each], bool)[text_of]
 
     def _with_blanks(self, evidence: pl.DataFrame, table: pl.DataFrame) -> pl.DataFrame:
         """Give blank answers the lowest grade by rule, whatever the features. Unread ones keep their flag."""

@@ -32,7 +32,7 @@ def read(
     label_range: Any = None,
     **options: Any,
 ) -> Sheet:
-    """Read a table for a model. After a fit it has that fit's levels and, unless it names another, its task.
+    """Read a table for a model. A fitted model supplies the levels, and the task if the table names none.
 
     The keywords are those of `read_sheet`.
     """

@@ -2,7 +2,8 @@
 
 An embedding holds a plain sum of public word vectors, from which the words can be solved for. The projection
 roughly preserves the angles between the answers to one question. Its matrix is derived from the question's
-text, which no model holds, so the model's file alone cannot be inverted.
+text, which no model holds, so the model's file alone cannot be inverted. Rows with no question's text, such
+as those of STS, have a matrix that anyone can derive.
 """
 
 import hashlib

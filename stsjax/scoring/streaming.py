@@ -1,7 +1,6 @@
 """This module scores a sheet a chunk at a time, so that a file of any length fits in memory."""
 
 from collections.abc import Iterator
-from contextvars import Context, copy_context
 
 import polars as pl
 
@@ -21,16 +20,14 @@ def scored_chunks(fit: Fit, sheet: Sheet, interval: float, step: float | None) -
     """Yield each chunk's table with its results. With a `step`, graded predictions are rounded to it."""
 
     def results(chunk: Chunk) -> pl.DataFrame:
-        # An empty context draws no bars, where a long file would otherwise get one for each chunk.
-        context = Context() if chunk.pairs.height < sheet.summary.pairs else copy_context()
-        pairs, predictive = context.run(predict, fit, Pairs(chunk.pairs, sheet.levels))
+        pairs, predictive = predict(fit, Pairs(chunk.pairs, sheet.levels))
         numbers = in_points(fit, pairs, predictive, interval)
         if step:
             numbers = rounded(pairs.table.with_columns(numbers), fit.label_range, step).select(NUMBERS)
         bar.update(len(pairs))
         return numbers.with_columns(predictive.flags.words(), list_keys(pairs))
 
-    with progress.bar("Scoring", sheet.summary.pairs, unit=" pairs") as bar:
+    with progress.bar("Scoring", sheet.summary.pairs, unit=" pairs", uneven=True) as bar:
         if not any(TASKS[task].ranked for task in sheet.tasks):
             yield from (with_results(chunk, results(chunk).drop("rank")) for chunk in sheet.chunks())
             return

@@ -187,11 +187,14 @@ class Chunk:
         return self.table.where(row, self.roles.get(role, slot.answer))
 
     @contextmanager
-    def locating_errors(self) -> Iterator[None]:
-        """Turn a `CellError` about one of these pairs into an error that names the cell's place."""
+    def locating_errors(self, first: int = 0) -> Iterator[None]:
+        """Turn a `CellError` about one of these pairs into an error that names the cell's place.
+
+        The error counts its rows from the pair `first`.
+        """
         try:
             yield
         except CellError as error:
-            if isinstance(self.table, Frame) and not self.wide and not self.origins:
+            if isinstance(self.table, Frame) and not self.wide and not self.origins and not first:
                 raise  # Its row is the DataFrame's own.
-            raise InputError(f"{self.where(error.row, error.column)}: {error.fault}") from None
+            raise InputError(f"{self.where(first + error.row, error.column)}: {error.fault}") from None

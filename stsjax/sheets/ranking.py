@@ -1,12 +1,16 @@
 """Tables with one text a row: the queries and the candidates of a ranking."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+import hashlib
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from threading import Lock
 from typing import Any
 from unicodedata import normalize
 
+import numpy as np
 import polars as pl
+from cachetools import LRUCache, cached
 
 from stsjax.data.frames import to_polars
 from stsjax.data.pairs import MAX_CHARACTERS
@@ -24,6 +28,7 @@ NO_ANSWER = -1  # the value of `right` for such a query
 LABEL = (names.RIGHT_ENTRY, names.ENTRY_ID, names.slugs("intent"))
 ANSWER = ("answer", "answertext", "response", "reply")
 ANSWER_CHARACTERS = 1000  # Only the start of an answer is read, since that shows its topic.
+LISTS_IN_MEMORY = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -136,15 +141,34 @@ def to_ranking(
         advice = f', or call it "{header}"'
         chooser.require(role, f"the {header}", advice, advice)
     asked = _texts(queries, asks.roles["text_a"], max_characters)
-    offered = _texts(candidates, offers.roles["text_b"], max_characters)
-    entries = pl.DataFrame({"id": _ids(candidates, offers.roles.get("candidate_id")), "text": offered})
-    answers = pl.repeat("", len(offered), eager=True)
-    if "answer" in offers.roles:
-        answers = _strings(candidates, offers.roles["answer"]).str.head(ANSWER_CHARACTERS)
+    listed = _listed(offers, max_characters)
+    entries, answers = listed.drop("answer"), listed["answer"]
     right, unknown = _right(asks, offers, entries) if "label" in asks.roles else ([None] * len(asked), [])
     ids = _ids(queries, asks.roles.get("query_id"), asked)
     found = pl.DataFrame({"id": ids, "text": asked, "right": pl.Series(right, dtype=pl.Int64)})
     return Ranking(found, entries, answers, asks.roles | offers.roles, queries, candidates, unknown)
+
+
+def content_key(table: pl.DataFrame) -> Hashable:
+    """Return a value that is equal for two tables with the same cells, types and order of rows."""
+    if any(dtype.is_object() or dtype.is_nested() for dtype in table.dtypes):
+        return object()  # Such cells may not be hashable, so the table counts as new.
+    return hashlib.blake2b(table.hash_rows().to_numpy().tobytes()).digest(), *table.dtypes
+
+
+def _list_key(offers: Chooser, max_characters: int) -> Hashable:
+    cells = offers.table.cells[list(dict.fromkeys(offers.roles.values()))]
+    return content_key(cells), *offers.roles.items(), max_characters
+
+
+@cached(LRUCache(LISTS_IN_MEMORY), key=_list_key, lock=Lock())
+def _listed(offers: Chooser, max_characters: int) -> pl.DataFrame:
+    """Check a list, unless it was checked lately, and return each row's `id`, `text` and `answer`."""
+    table, roles = offers.table, offers.roles
+    texts = _texts(table, roles["text_b"], max_characters)
+    ids = _ids(table, roles.get("candidate_id"))
+    answers = _strings(table, roles["answer"]).str.head(ANSWER_CHARACTERS) if "answer" in roles else ""
+    return pl.DataFrame({"id": ids, "text": texts, "answer": answers})
 
 
 def _table(given: Any, source: str) -> Table:
@@ -186,7 +210,7 @@ def _ids(table: Table, column: str | None, texts: pl.Series | None = None) -> pl
     With `texts`, only rows that have the same text may share an id.
     """
     if column is None:
-        return pl.int_range(1, table.cells.height + 1, eager=True).cast(pl.String)
+        return pl.Series(np.arange(1, table.cells.height + 1)).cast(pl.String)
     ids = _strings(table, column).str.strip_chars()
     if len(blank := (ids == "").arg_true()):
         raise InputError(f"{table.where(blank[0], column)}: no id. Give each row one.")

@@ -115,7 +115,7 @@ class Sheet:
         # An unlabelled answer is kept too, since the other answers to its question are compared with it.
         teaches = pl.col("label").is_not_null() | pl.col("task").is_in(tasks.having("has_prompt"))
         parts = (chunk.pairs.filter(teaches) for chunk in self.chunks())
-        return Pairs(pl.concat(parts, how="diagonal"), self.levels, self.label_range)
+        return Pairs(pl.concat(parts, how="diagonal"), self.levels, self.label_range, self._step_of_words())
 
     @property
     def is_file(self) -> bool:
@@ -147,7 +147,7 @@ class Sheet:
 
     def _step_of_words(self) -> float | None:
         """Return the step between two grades, if all are words such as `pass` and on one scale."""
-        words = sum(grade.form == "word" and grade.value is not None for grade in self.whole.typed.values())
+        words = self.summary.words
         if not self.label_range or len(self.summary.maxima) > 1 or not 0 < words == self.summary.labelled:
             return None
         return max(self.summary.maxima, default=self.label_range.high) - self.label_range.low

@@ -18,13 +18,14 @@ class Summary:
         rows, pairs: The numbers of rows and of pairs, which differ in a wide sheet.
         labelled: How many pairs have a label.
         returned: How many of those labels came from files of labels.
+        words: How many of the labels are words, such as `pass`.
         tasks: The number of pairs of each task, in the order of their first rows.
         maxima: The distinct maximum points.
     """
 
     def __init__(self, chunks: Iterable[Chunk], levels: Sequence[str]) -> None:
         self._levels = list(levels)
-        self.rows = self.pairs = self.labelled = self.returned = 0
+        self.rows = self.pairs = self.labelled = self.returned = self.words = 0
         self.tasks: Counter[str] = Counter()
         self.maxima: set[float] = set()
         self._places = pl.DataFrame()  # tasks, levels, prompts and references, deduplicated at each chunk
@@ -37,6 +38,7 @@ class Summary:
         self.pairs += pairs.height
         self.labelled += pairs["label"].count()
         self.returned += len(chunk.origins)
+        self.words += sum(grade.form == "word" and grade.value is not None for grade in chunk.typed.values())
         self.tasks.update(dict(pairs.group_by("task", maintain_order=True).len().iter_rows()))
         self.maxima.update(pairs["max_points"].drop_nulls().unique())
         asked = pl.when(pl.col("task").is_in(tasks.having("has_prompt")))

@@ -26,7 +26,7 @@ from stsjax.storage.document import Arrays, Document, joined, split
 FORMAT = 3
 # Each of these makes today's document from the header and the arrays of a file of its format.
 DOCUMENTS: dict[int, Callable[[Any, Arrays], Document]] = {1: format1.migrate, 2: format2.migrate, 3: joined}
-MAX_BYTES = 4 * 2**30  # nothing in the file is packed, so this bounds the memory too
+MAX_BYTES = 4 * 2**30  # A model file is not compressed, so this limit on its size bounds the memory too.
 MAX_HEADER_BYTES = 2**27
 
 
@@ -43,7 +43,7 @@ def write(fit: Fit, path: Path) -> None:
 
 
 def read(path: Path) -> Fit:
-    """A model of any format. It needs no encoder until `check_features`."""
+    """Read a model file of any format. This loads no encoder, which only `check_features` needs."""
     number, about, arrays = _verified(path)
     try:
         return format3.fit(DOCUMENTS[number](about, arrays))

@@ -137,7 +137,7 @@ def _standardisation(columns: np.ndarray, standardize: bool) -> tuple[np.ndarray
 
 
 def _units(arrays: Arrays) -> np.ndarray:
-    """Name repeats by their numbers, since there are no digests: by the embedding, or else by the label."""
+    """Return a key that repeats share. Format 1 has no digests, so the embedding or the label serves."""
     rows = np.column_stack([arrays["columns"], arrays.get("embedding", arrays["label"])])
     return _numbers([hashlib.sha256(row.tobytes()).digest() for row in rows])
 

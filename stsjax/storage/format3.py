@@ -5,6 +5,7 @@ them can change freely. A document holds the labelled rows, every number of the 
 labels led to, and the draws. The model is built again from those, and no later default can change it.
 """
 
+import math
 from dataclasses import fields, replace
 from typing import Any
 
@@ -26,6 +27,14 @@ from stsjax.model.likelihoods import LIKELIHOODS
 from stsjax.model.prior import ListPrior, Prior
 from stsjax.storage.document import Document, from_column, from_table, to_column, to_table
 from stsjax.tasks import TASKS
+
+# These are the keys of the diagnostics, with what a null stands for.
+DIAGNOSTICS: Document = {
+    "max_rhat": math.nan,
+    "min_ess_bulk": math.nan,
+    "divergences": None,
+    "last_change": None,
+}
 
 
 def document(fit: Fit) -> Document:
@@ -126,7 +135,7 @@ def _to_queries(stored: Document) -> LabelledQueries:
 
 def _from_model(model: TreePosterior) -> Document:
     (name, step, reason), posterior = model.design.choice, model.posterior
-    max_rhat, min_ess_bulk, divergences = posterior.diagnostics
+    diagnostics = (None if each != each else each for each in posterior.diagnostics)  # JSON has no NaN.
     tasks = {
         task: {
             "likelihood": own.likelihood.name,
@@ -144,7 +153,7 @@ def _from_model(model: TreePosterior) -> Document:
         "draws": posterior.draws,
         "means": posterior.means,
         "diverging": posterior.diverging,
-        "diagnostics": {"max_rhat": max_rhat, "min_ess_bulk": min_ess_bulk, "divergences": divergences},
+        "diagnostics": dict(zip(DIAGNOSTICS, diagnostics, strict=True)),
     }
 
 
@@ -163,7 +172,12 @@ def _to_model(stored: Document, fit: Fit) -> TreePosterior:
     choice = Choice(*_values(stored["choice"], "likelihood", "step", "reason"))
     tasks = {task: task_design(task, own) for task, own in stored["tasks"].items()}
     design = Design.of(fit.labelled, fit.resolved, fit.peers, choice, tasks)
-    diagnostics = Diagnostics(*_values(stored["diagnostics"], "max_rhat", "min_ess_bulk", "divergences"))
+    diagnostics = Diagnostics(
+        *(
+            usual if (value := stored["diagnostics"].get(key)) is None else value
+            for key, usual in DIAGNOSTICS.items()
+        )
+    )
     draws = {name: stored["draws"][name] for name in design.spec.sites}
     return TreePosterior(
         design, Posterior(design.spec, draws, stored["means"], diagnostics, stored["diverging"])

@@ -114,7 +114,7 @@ def parsed(words: Iterable[stanza_parser.Word]) -> Sentence:
 def analyser_checksums(parser: str | None = None) -> dict[str, str]:
     """Return the version or checksum of the external resources on which `analyse` depends."""
     if parser is None:
-        return {"lemmas": f"simplemma {version('simplemma')}"}
+        return {"lemmas": _lemmatizer_version()}
     return {"parser": stanza_parser.models_checksum(parser)}
 
 
@@ -138,6 +138,11 @@ def _lemma(word: str) -> str:
     if word[0].isalpha() and word not in _CLITICS and len(word) <= _MAX_WORD_LENGTH:
         return _lemmatizer()(word, "en").lower()
     return _CLITICS.get(word) or _THOUSANDS.sub("", word)
+
+
+@lru_cache(maxsize=1)
+def _lemmatizer_version() -> str:
+    return f"simplemma {version('simplemma')}"
 
 
 @lru_cache(maxsize=1)

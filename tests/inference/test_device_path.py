@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from stsjax.fitting.design import ModelConfig, build_design
+from stsjax.config import Settings
+from stsjax.fitting.design import build_design
 from stsjax.fitting.tree_posterior import TreePosterior, needs_draws
 from stsjax.inference import device_diagnostics, diagnostics, sampling
 from stsjax.inference.gibbs import batch
@@ -31,7 +32,7 @@ def test_rhat_and_ess_are_the_hosts(name):
 def test_a_batch_that_stays_on_the_device_gives_the_hosts_results(monkeypatch):
     # Three domains are padded to four, and two fits to a batch of three. Every fit is carried on once.
     labelled = latent_cases.labelled("gaussian")[np.arange(47)]
-    design = build_design(labelled, ModelConfig("adaptive", Prior.named("paper"), latent_cases.RANGE))
+    design = build_design(labelled, Settings(prior=Prior.named("paper"), label_range=latent_cases.RANGE))
     fits = [
         SamplingJob(design.spec, design.data, (0,)),
         SamplingJob(design.spec, design.data, (1,), needs_draws(design)),
@@ -51,4 +52,5 @@ def test_a_batch_that_stays_on_the_device_gives_the_hosts_results(monkeypatch):
         for site, draws in posterior.draws.items():
             assert_array_equal(draws, host[number].draws[site])
         rows = latent_cases.dataset().unlabelled()  # with a fourth, unseen domain
-        assert_allclose(*(TreePosterior(design, each).predict(rows) for each in (posterior, host[number])))
+        both = (TreePosterior(design, each).predict(rows).summary() for each in (posterior, host[number]))
+        assert_allclose(*both)

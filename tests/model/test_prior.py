@@ -40,7 +40,7 @@ def test_a_prior_prints_its_numbers_and_how_to_make_it():
         ("weak", {"noise": None}, "must be a number"),
         ("weak", {"noise": float("nan")}, "above 0"),
         ("weak", {"text_rank": 2.5}, "whole number"),
-        ("weak", {"text_effect": "no"}, "true or false"),
+        ("weak", {"text_effect": "no"}, "True or False"),
     ],
 )
 def test_bad_numbers_are_refused(name, changes, message):

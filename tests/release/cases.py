@@ -398,6 +398,8 @@ add("format1/run.report", saved_run_report, sampled=False)
 # These cases start from no stored file.
 FRESH = {name for name in CASES if name.startswith(("fits/", "runs/"))}
 FRESH |= {f"commands/{name}" for name, steps in SAMPLING_COMMANDS.items() if ".stsjax" not in str(steps)}
+# A fit with no labels draws from the prior, and not by the chain that release 0.1.0 ran.
+REDRAWN = {"format1/no_labels", "format1/sts.unseen_task", "format1/asr.unseen_task"}
 FRESH_STAMP = HERE / "fresh_environment.json"
 
 

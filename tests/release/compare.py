@@ -16,6 +16,7 @@ import numpy as np
 import pytest
 
 UNSUPPORTED = "adds to the reference, or changes it"
+BLANK = "text_b is empty"
 STEP = re.compile(r"--step ([\d.]+)")
 NUMBER = re.compile(r"-?\d+(?:\.\d+)?")
 # A mean of 400 effective draws has an error of sd / 20. Five errors of the difference of two are 0.35 sd.
@@ -50,7 +51,9 @@ def differences(found, recorded, *, same_draws=True, tolerance=1e-6, where="") -
 
 def _values(key, value):
     if key == "review":  # Release 0.3.0 added this flag, since hedges got unflagged full marks.
-        return [each and each.removeprefix(UNSUPPORTED).removeprefix("; ") for each in value]
+        value = [each and each.removeprefix(UNSUPPORTED).removeprefix("; ") for each in value]
+        # A blank answer's interval has no width, though release 0.1.0 called it wide.
+        return [BLANK if each == f"{BLANK}; wide interval" else each for each in value]
     if key == "stdout":
         return [float(number) for number in NUMBER.findall(value)]
     return value if isinstance(value, list) else [value]

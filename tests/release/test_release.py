@@ -5,7 +5,7 @@ from huggingface_hub import hf_hub_download
 
 import stsjax
 from stsjax import InputError
-from tests.release.cases import CASES, FRESH, FRESH_STAMP, HERE, MODELS, STAMP, model_file
+from tests.release.cases import CASES, FRESH, FRESH_STAMP, HERE, MODELS, REDRAWN, STAMP, model_file
 from tests.release.compare import differences, recorded
 from tests.release.environment import rounds_as
 from tests.release.inputs import FAQ, MORE_QUERIES
@@ -29,7 +29,9 @@ def same_environment():
 )
 def test_the_answer_is_the_releases(name, same_environment, tmp_path):
     case = CASES[name]
-    same_draws = (rounds_as(FRESH_STAMP) if name in FRESH else same_environment) or not case.sampled
+    same_draws = (
+        rounds_as(FRESH_STAMP) if name in FRESH else same_environment and name not in REDRAWN
+    ) or not case.sampled
     wrong = list(differences(case.answer(tmp_path), recorded(name), same_draws=same_draws))
     assert not wrong, "\n".join(wrong)
 

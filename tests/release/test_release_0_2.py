@@ -9,6 +9,9 @@ from tests.release.compare import differences, recorded
 from tests.release.environment import rounds_as
 
 RULES = "format2/overruled.rules"
+REDRAWN = (
+    "format2/sas_censored.update"  # The latent scores draw from other random streams than the release's.
+)
 pytestmark = pytest.mark.filterwarnings("ignore::stsjax.errors.Notice")
 
 
@@ -24,7 +27,7 @@ def check(ask, name, same_environment):
         pytest.skip(str(error))
     # An encoder computes in float32, whose rounding depends on the CPU.
     tolerance = 1e-4 if name == "format2/meaning" else 1e-6
-    same_draws = same_environment or not CASES[name].sampled
+    same_draws = (same_environment and name != REDRAWN) or not CASES[name].sampled
     wrong = list(differences(answer, recorded(name), same_draws=same_draws, tolerance=tolerance))
     assert not wrong, "\n".join(wrong)
 

@@ -196,8 +196,9 @@ def test_a_likelihood_from_outside_is_one_class_and_one_entry(monkeypatch, tmp_p
     clean = simulate(["a"], 60, noise=0.02).drop("domain")
     spoilt = clean.with_columns(label=pl.when(pl.int_range(60) < 8).then(1.0).otherwise("label"))
     keywords = {"features": ["u", "v"], "prior": "weak", "label_range": (0, 1), "likelihood": "heavy"}
-    with pytest.raises(InputError, match="nuts"):
-        Scorer(**keywords).fit(spoilt)
-    Scorer(**keywords, sampler="nuts", chains=1, warmup=200, draws=200).fit(spoilt).save(tmp_path / "model")
+    for sampler in ("ep", "gibbs"):
+        with pytest.raises(InputError, match="nuts"):
+            Scorer(**keywords, sampler=sampler).fit(spoilt)
+    Scorer(**keywords, chains=1, warmup=200, draws=200).fit(spoilt).save(tmp_path / "model")
     bias = np.mean((stsjax.load(tmp_path / "model").predict(clean)["prediction"] - clean["label"]).to_numpy())
     assert abs(bias) < 0.25 * (spoilt["label"] - clean["label"]).mean()  # which is a Gaussian's bias

@@ -96,7 +96,7 @@ def test_a_callable_that_gives_no_kernel_is_refused(numbers):
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"target_accept": 0.9}, "'gibbs' has no target_accept.*'nuts', 'metropolis' or 'mixed_hmc'"),
+        ({"target_accept": 0.9}, "'auto' has no target_accept.*'nuts', 'metropolis' or 'mixed_hmc'"),
         ({"sampler": "metropolis", "max_tree_depth": 5}, "has no max_tree_depth.*sampler 'nuts'"),
         ({"sampler": NUTS, "target_accept": 0.9}, "Set it on your kernel"),
         ({"sampler": "nuts", "target_accept": 1}, "between 0 and 1"),

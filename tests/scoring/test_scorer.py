@@ -187,7 +187,7 @@ def test_the_shipped_prior_names_the_columns_that_it_does_not_know(numbers):
     ("options", "message"),
     [
         ({"model": "adaptiv"}, "Did you mean 'adaptive'"),
-        ({"model": "robust"}, "mixed_hmc"),
+        ({"model": "robust", "sampler": "gibbs"}, "mixed_hmc"),
         ({"label_range": (5, 0)}, "lowest first"),
         ({"label_range": (0, 0.5)}, r"row \d+, column 'label'.* outside the range"),
         ({"features": ["u", "w"]}, "Unknown feature set or column of the table: 'w'"),

@@ -55,9 +55,15 @@ class Hub:
         return folder
 
 
+class Forgetful(dict):
+    def __setitem__(self, key, value):
+        """Keep nothing, so that each search for a model is like that of a new process."""
+
+
 @pytest.fixture
 def hub(tmp_path, monkeypatch, no_extra):
     hub = Hub(tmp_path)
+    monkeypatch.setattr("stsjax.text.encoders.hub._found", Forgetful())
     monkeypatch.setattr(constants, "HF_HUB_CACHE", str(hub.cache))
     monkeypatch.setattr("huggingface_hub.snapshot_download", hub.snapshot_download)
     monkeypatch.setattr("huggingface_hub.hf_hub_download", hub.hf_hub_download)
@@ -77,10 +83,13 @@ def test_a_wrong_name_is_not_blamed_on_the_network(hub, name):
     assert not isinstance(refused.value, ModelDownloadError)
 
 
-def test_a_download_shows_a_bar_and_then_needs_no_network(hub, capsys):
+@pytest.mark.parametrize("on_terminal", [True, False])
+def test_a_download_shows_a_terminal_a_bar_and_then_needs_no_network(hub, capsys, monkeypatch, on_terminal):
+    monkeypatch.setattr("stsjax.progress.on_terminal", lambda: on_terminal)
     served = hub.publish("someone/tiny")
     load_encoder("someone/tiny")
-    assert "Downloading someone/tiny: 100%" in capsys.readouterr().err
+    written = capsys.readouterr().err
+    assert "Downloading someone/tiny: 100%" in written if on_terminal else not written
     hub.is_online = False
     assert load_encoder("someone/tiny").identity == load_encoder(served).identity
 
@@ -94,6 +103,17 @@ def test_a_hub_that_will_not_say_whether_it_has_an_optional_file_stops_nothing(h
     monkeypatch.setattr("huggingface_hub.hf_hub_download", download)
     served = hub.publish("someone/tiny")
     assert load_encoder("someone/tiny").identity == load_encoder(served).identity
+
+
+def test_a_process_looks_for_a_model_again_only_if_its_files_change(hub, monkeypatch):
+    monkeypatch.setattr("stsjax.text.encoders.hub._found", {})
+    hub.publish("someone/tiny")
+    first = load_encoder("someone/tiny")
+    with monkeypatch.context() as patch:
+        patch.delattr("stsjax.text.encoders.hub._from_hub")
+        assert load_encoder("someone/tiny") is first
+    save_model(first.checkpoint.folder, seed=1)
+    assert load_encoder("someone/tiny").identity != first.identity
 
 
 def test_a_download_that_was_cut_short_is_finished(hub):

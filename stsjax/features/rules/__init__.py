@@ -8,6 +8,7 @@ from which the probabilities in `Prior` are taken.
 import json
 from collections.abc import Sequence
 
+from stsjax import progress
 from stsjax.features import light
 from stsjax.features.language import has_other_language
 from stsjax.features.pair import Pair
@@ -46,10 +47,11 @@ def find_signs(pairs: Sequence[Pair], rows: Sequence[Row]) -> list[Sign]:
     records = store.read(contents)
     if missing := {content: at for at, content in enumerate(contents) if content not in records}:
         answers = Answer.read([prepared(pairs[at]) for at in missing.values()])
-        fresh = {
-            content: json.dumps(_sign(cleaned(pairs[at]), answer, rows[at])).encode()
-            for (content, at), answer in zip(missing.items(), answers, strict=True)
-        }
+        fresh = {}
+        with progress.bar("Applying rules", len(missing), unit=" answers") as bar:
+            for (content, at), answer in zip(missing.items(), answers, strict=True):
+                fresh[content] = json.dumps(_sign(cleaned(pairs[at]), answer, rows[at])).encode()
+                bar.update()
         store.write(fresh)
         records |= fresh
     return [Sign(*json.loads(records[content])) for content in contents]

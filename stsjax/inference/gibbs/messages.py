@@ -28,7 +28,7 @@ class Elimination(NamedTuple):
 
 
 class Pivot(NamedTuple):
-    """A message in which some coordinates have been integrated, and the row of the next coordinate.
+    """This holds one step of Gaussian elimination: the partly eliminated message, and the next pivot row.
 
     Carrying a separate copy of that row lets XLA update the message in place.
     """

@@ -59,6 +59,9 @@ class Pretrained(ABC):
     def check(self) -> None:
         """Validate the model's settings before its weights are downloaded. This check may be slow."""
 
+    def warm_up(self) -> None:  # noqa: B027
+        """Compile the model for texts of every length, if it is of a kind that needs compiling."""
+
     @cached_property
     def identity(self) -> str:
         """Return a SHA-256 digest of the weights, the tokeniser and the settings that affect results.

@@ -64,8 +64,7 @@ def embed(tables: Embeddings, rows: Int[Array, "3 token"]) -> Float[Array, "toke
     )
 
 
-@partial(jax.jit, static_argnames=("heads", "activation"))
-def transform(
+def _transform(
     layer: Layer,
     x: Float[Array, "token hidden"],
     owner: Int[Array, "row slot"],
@@ -96,3 +95,12 @@ def transform(
     context = jnp.einsum("rhqk,rkhd->rqhd", attention, value, precision="highest")
     x = layer.attention_norm(x + layer.merge(context.reshape(x.shape)))
     return layer.output_norm(x + layer.contract(ACTIVATIONS[activation](layer.expand(x))))
+
+
+transform = jax.jit(_transform, static_argnames=("heads", "activation"))
+# For a few tokens on a CPU, XLA's own matrix products are faster than those of YNNPACK, its default.
+transform_few = jax.jit(
+    _transform,
+    static_argnames=("heads", "activation"),
+    compiler_options={"xla_cpu_experimental_ynn_fusion_type": ""},
+)

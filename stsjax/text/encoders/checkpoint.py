@@ -97,7 +97,8 @@ class Checkpoint:
         found = (sorted((self.folder / module.path).glob(pattern)) for pattern in WEIGHTS)
         return next(filter(None, found), [])
 
-    def with_checksum(self) -> Self:
+    def files(self) -> list[Path]:
+        """Return the files that decide the model's results, in the order in which `checksum` covers them."""
         files = [self.folder / file for file in REQUIRED + SETTINGS]
         is_usual = all(file.is_file() for file in files[: len(REQUIRED)])
         for module in self.modules:
@@ -106,7 +107,10 @@ class Checkpoint:
                     file for kind in OTHER_SETTINGS for file in (self.folder / module.path).glob(kind)
                 )
                 files += [*self.weights(module), *sorted(settings)]
-        named = ((file.relative_to(self.folder).as_posix(), file) for file in files if file.is_file())
+        return [file for file in files if file.is_file()]
+
+    def with_checksum(self) -> Self:
+        named = ((file.relative_to(self.folder).as_posix(), file) for file in self.files())
         parts = (name.encode() + bytes.fromhex(checksum(file)) for name, file in named)
         return replace(self, checksum=hashlib.sha256(b"".join(parts)).hexdigest())
 

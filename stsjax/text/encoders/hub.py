@@ -7,13 +7,18 @@ from typing import Any
 
 from tqdm import tqdm
 
+from stsjax import progress
 from stsjax.errors import InputError
+from stsjax.store import file_status
 from stsjax.text.encoders.checkpoint import OTHER_SETTINGS, PINS, SETTINGS, Checkpoint, Module
 from stsjax.text.encoders.engines import check_extra, why_jax_cannot_run
 
 # These files are enough to decide which library runs a model.
 CONFIG_FILES = ("config.json", "tokenizer.json", *SETTINGS)
 EXPORTS = ("onnx/*", "openvino/*")  # These copies for other runtimes are never downloaded.
+
+# This holds each model that has been found, with the status that its files and their folders had then.
+_found: dict[tuple[object, ...], tuple[Checkpoint, dict[Path, tuple[int, ...]]]] = {}
 
 
 class ModelDownloadError(InputError):
@@ -25,14 +30,24 @@ def find_checkpoint(
 ) -> Checkpoint:
     """Return the checkpoint in the folder `name` if that exists, and otherwise the hub model of that name.
 
+    A process looks for each model once, and again only if one of the model's files changes.
+
     Args:
         name: A folder, a hub name, or a hub name without its publisher.
         publisher: The publisher that is tried first for a name without one.
         check: A function that raises an error for an unusable model, before its weights are downloaded.
         needs: Extra files that a cached copy must hold, or know to be absent, to be used without the hub.
     """
+    from huggingface_hub import constants
+
     folder = Path(name).expanduser()
-    if not folder.is_dir():
+    is_folder = folder.is_dir()
+    key = (folder.resolve(),) if is_folder else (constants.HF_HUB_CACHE, name, publisher, needs)
+    with suppress(KeyError, OSError):
+        checkpoint, statuses = _found[key]
+        if all(file_status(path) == status for path, status in statuses.items()):
+            return checkpoint
+    if not is_folder:
         names = [name] if "/" in name else [f"{publisher}/{name}", name]
         folder = _from_hub(names, check, ("config.json", "tokenizer.json", *needs))
     checkpoint = Checkpoint(folder.resolve())
@@ -41,7 +56,9 @@ def find_checkpoint(
             f"The model {name!r} has no {Path(module.path, 'model.safetensors')}. Choose another, or save it "
             "again with a current release of sentence-transformers."
         )
-    return checkpoint.with_checksum()
+    statuses = {path: file_status(path) for file in checkpoint.files() for path in (file, file.parent)}
+    _found[key] = (checkpoint := checkpoint.with_checksum()), statuses
+    return checkpoint
 
 
 def _from_hub(names: list[str], check: Callable[[Checkpoint], object], needs: tuple[str, ...]) -> Path:
@@ -143,15 +160,14 @@ def _download_settings(name: str, revision: str, patterns: tuple[str, ...]) -> C
 def _download_file(name: str, commit: str, file: str) -> bool:
     """Download one file, and return False if the hub does not have it.
 
-    The download can be slow, so its progress bar is shown even when the output is not a terminal.
+    The download can be slow, so a terminal gets its progress bar even outside `progress.shown`.
     """
     from huggingface_hub import hf_hub_download
     from huggingface_hub.errors import RemoteEntryNotFoundError
     from huggingface_hub.utils import are_progress_bars_disabled
 
-    bar = _progress_bar_class(
-        desc=f"Downloading {name}", disable=are_progress_bars_disabled(), mininterval=0.5
-    )
+    is_hidden = are_progress_bars_disabled() or not progress.on_terminal()
+    bar = _progress_bar_class(desc=f"Downloading {name}", disable=is_hidden, mininterval=0.5)
     try:
         hf_hub_download(name, file, revision=commit, tqdm_class=bar)
     except RemoteEntryNotFoundError:

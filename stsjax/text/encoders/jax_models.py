@@ -60,6 +60,10 @@ class _JaxModel(Pretrained):
     def check(self) -> None:
         read_architecture(self.checkpoint)
 
+    def warm_up(self) -> None:
+        network = self._network()
+        network.warm_up(self._max_tokens(network.longest), classifies=isinstance(self, CrossEncoder))
+
     def _compute_identity(self) -> str:
         architecture, tensors = read_architecture(self.checkpoint), read_tensors(self.checkpoint)
         return digest(

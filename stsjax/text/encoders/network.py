@@ -4,7 +4,7 @@ Sequences are packed into batches of a few fixed shapes, so that JAX compiles fe
 """
 
 from collections.abc import Iterator, Mapping, Sequence
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import NamedTuple
 
 import jax
@@ -14,10 +14,11 @@ from tokenizers import Encoding
 
 from stsjax.text.device import current_device
 from stsjax.text.encoders.architecture import HEAD, POSITIONS, read_architecture, read_tensors
-from stsjax.text.encoders.bert import Dense, Embeddings, Layer, Norm, embed, transform
+from stsjax.text.encoders.bert import Dense, Embeddings, Layer, Norm, embed, transform, transform_few
 from stsjax.text.encoders.checkpoint import Checkpoint
 
 MIN_ROW_WIDTH, MAX_PACKED_ROW_WIDTH = 64, 512
+MIN_LONE_ROW_WIDTH = 16  # On a CPU, a row may be this narrow if it holds all the tokens, as for one query.
 # `classify` expects pairs of at least this many tokens. Shorter pairs may need one more compilation.
 MIN_EXPECTED_PAIR_TOKENS = 8
 CPU_BATCH_TOKENS, ACCELERATOR_BATCH_TOKENS = 512, 8192
@@ -37,10 +38,7 @@ class Network:
 
     def __init__(self, checkpoint: Checkpoint, on_cpu: bool) -> None:
         self.architecture, tensors = read_architecture(checkpoint), read_tensors(checkpoint)
-        self._on_cpu = on_cpu
-        self._transform = partial(
-            transform, heads=self.architecture.heads, activation=self.architecture.activation
-        )
+        self._on_cpu, self._narrowest = on_cpu, MIN_LONE_ROW_WIDTH if on_cpu else MIN_ROW_WIDTH
         epsilon = np.float32(self.architecture.epsilon)
         try:
             self.layers = [
@@ -66,7 +64,8 @@ class Network:
     ) -> list[Float[np.ndarray, "token depth hidden"]]:
         """Return each sequence's hidden states at `depths`, from 0 (the embeddings) to 1 (the last layer)."""
         kept = [round(depth * len(self.layers)) for depth in depths]
-        widths = np.array([_row_width(len(sequence)) for sequence in sequences])
+        least = min(MIN_ROW_WIDTH, _row_width(sum(map(len, sequences)), self._narrowest))
+        widths = np.array([_row_width(len(sequence), least) for sequence in sequences])
         running = []  # JAX dispatches asynchronously, so the next batch is prepared while this one runs.
         for width in np.unique(widths).tolist():
             rows = pack({i: len(sequences[i]) for i in np.flatnonzero(widths == width).tolist()}, width)
@@ -107,6 +106,30 @@ class Network:
         hidden = np.maximum(hidden, 0) if self.architecture.family == "distilbert" else np.tanh(hidden)
         return hidden @ self.head["classifier.weight"].T + self.head["classifier.bias"]
 
+    def warm_up(self, longest: int, classifies: bool) -> None:
+        """Compile each shape of batch that `run`, or else `classify`, uses for up to `longest` tokens."""
+        width, widest = self._narrowest, _row_width(longest)
+        if classifies:
+            width, widest = MIN_ROW_WIDTH, max(widest, MAX_PACKED_ROW_WIDTH)
+        while width <= widest:
+            for count in (1, self._height(width)) if width >= MIN_ROW_WIDTH else (1,):
+                [batch] = self._batches([], [[]] * count, width)
+                self._transform(self.layers[0], batch.x, batch.owner).block_until_ready()
+                if classifies:
+                    firsts = np.zeros((len(batch.owner), width // MIN_EXPECTED_PAIR_TOKENS), np.int32)
+                    self._transform(self.layers[-1], batch.x, batch.owner, firsts).block_until_ready()
+            width *= 2
+
+    def _transform(
+        self,
+        layer: Layer,
+        x: Float[Array, "token hidden"],
+        owner: Int[Array, "row slot"],
+        wanted: Int[np.ndarray, "row query"] | None = None,
+    ) -> Float[Array, "result hidden"]:
+        apply, own = transform_few if len(x) < MIN_ROW_WIDTH else transform, self.architecture
+        return apply(layer, x, owner, wanted, heads=own.heads, activation=own.activation)
+
     def _cheapest_width(self, lengths: dict[int, int]) -> int:
         """Return the row width at which the packed sequences need the fewest multiplications.
 
@@ -120,11 +143,14 @@ class Network:
             widths, key=lambda width: len(pack(lengths, width)) * width * (12 * self.hidden + 2 * width)
         )
 
+    def _height(self, width: int) -> int:
+        return max(1, (CPU_BATCH_TOKENS if self._on_cpu else ACCELERATOR_BATCH_TOKENS) // width)
+
     def _batches(self, sequences: Sequence[Encoding], rows: list[list[int]], width: int) -> Iterator[Batch]:
-        # A batch is padded to a fixed number of rows. On a CPU, a single row (such as one query) is worth
-        # compiling separately. On a GPU, padding costs little and each new shape takes seconds to compile.
-        height = max(1, (CPU_BATCH_TOKENS if self._on_cpu else ACCELERATOR_BATCH_TOKENS) // width)
-        if self._on_cpu and len(rows) == 1:
+        # A batch is padded to a fixed number of rows. On a CPU, rows that would fill at most half a batch run
+        # one at a time. On a GPU, padding costs little and each new shape takes seconds to compile.
+        height = self._height(width)
+        if self._on_cpu and len(rows) <= height // 2:
             height = 1
         for start in range(0, len(rows), height):
             yield self._embed(sequences, rows[start : start + height], height, width)
@@ -170,8 +196,8 @@ def _load_network(checkpoint: Checkpoint, device: jax.Device) -> Network:
     return Network(checkpoint, on_cpu=device.platform == "cpu")
 
 
-def _row_width(length: int) -> int:
-    return max(MIN_ROW_WIDTH, _next_power_of_two(length))
+def _row_width(length: int, least: int = MIN_ROW_WIDTH) -> int:
+    return max(least, _next_power_of_two(length))
 
 
 def _next_power_of_two(least: int) -> int:
