@@ -14,7 +14,7 @@ from scipy.linalg import cholesky, solve_triangular
 from stsjax.fitting.design import TaskDesign
 from stsjax.fitting.extra_terms import find_precedents, rule_probabilities
 from stsjax.fitting.fit import Fit, at_most
-from stsjax.fitting.joint import JointModel, fitted_sites
+from stsjax.fitting.joint import JointGaussian, JointModel, fitted_sites
 from stsjax.fitting.predictive import Predictive
 from stsjax.flags import Flag
 from stsjax.inference.propagation import matched_sites
@@ -51,7 +51,7 @@ class Conditioned:
             len(pool) + np.arange(len(known)),
         )
         prior = joint.given(slice(None), rows)
-        own = prior._make(part[rows] for part in prior)
+        own = JointGaussian(*(part[rows] for part in prior))
         likelihood = task.likelihood.with_step(task.steps(known.max_points))
         sites = fitted_sites(own, likelihood, task.label_range.to_unit(known.label))
         factor = cholesky(own.covariance + np.diag(sites.variance), lower=True)

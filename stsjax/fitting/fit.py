@@ -166,11 +166,10 @@ class Fit:
 def fit_model(design: Design, sampler: Sampler, seed: int, device: str) -> TreePosterior:
     """Sample a design. The draws are rounded as in a model file, so that saving changes no number."""
     sampler = resolved(sampler, design.spec, design.data)
-    per_draw = sum(math.prod(plate.size for plate in plates) for plates in design.spec.sites.values())
-    draws = sampler.chains * sampler.lengths[1]
-    every = min(math.ceil(draws * per_draw / MAX_KEPT_NUMBERS), max(draws // MIN_KEPT_DRAWS, 1))
-    if sampler.name == "ep" and sampler.draws is None:  # Its draws are independent, so it just takes fewer.
-        sampler = replace(sampler, draws=sampler.lengths[1] // every)
+    is_thinned, draws = sampler.draws is None, sampler.chains * sampler.lengths[1]
+    if sampler.name == "ep" and is_thinned:  # Its draws are independent, so it just takes fewer.
+        per_draw = sum(math.prod(plate.size for plate in plates) for plates in design.spec.sites.values())
+        sampler = replace(sampler, draws=sampler.lengths[1] // _thinning(draws, draws * per_draw))
     [(_, posterior)] = sample([SamplingJob(design.spec, design.data, (seed,))], sampler, find_device(device))
     if not np.isfinite(posterior.diagnostics.max_rhat) and sampler.name == "gibbs":
         raise InputError(
@@ -183,10 +182,15 @@ def fit_model(design: Design, sampler: Sampler, seed: int, device: str) -> TreeP
             f"The fit has not converged ({posterior.diagnostics}), so its scores and intervals may be off. "
             + (AFTER_DIVERGENCES if posterior.diagnostics.divergences else advice)
         )
-    if sampler.name == "gibbs" and sampler.draws is None:
-        posterior = posterior.thinned(every)
+    if sampler.name == "gibbs" and is_thinned:
+        posterior = posterior.thinned(_thinning(draws, sum(each.size for each in posterior.draws.values())))
     rounded = {name: value.astype(np.float32).astype(value.dtype) for name, value in posterior.draws.items()}
     return TreePosterior(design, replace(posterior, draws=rounded))
+
+
+def _thinning(draws: int, numbers: int) -> int:
+    """Return n such that a fit whose draws hold this many numbers keeps one draw in n."""
+    return min(math.ceil(numbers / MAX_KEPT_NUMBERS), max(draws // MIN_KEPT_DRAWS, 1))
 
 
 def laplace_sites(model: TreePosterior, rows: Dataset, noise: Values) -> tuple[Values, Values]:

@@ -102,7 +102,7 @@ class Grades:
         if grade is None or is_due or not marks.ungraded[pair] or len(self.sheet.tasks) > 1:
             return self._refitted(_Since(since.start, added), labels)
         conditioned = (since.conditioned or Conditioned.of(marks.fit, marks.predictive)).given(pair, label)
-        record = self.acceptance and self.acceptance.record
+        record = self.acceptance.record if self.acceptance else None
         if (
             record
             and self.target

@@ -10,14 +10,15 @@ from tests.cli.sheets import LONG, as_csv
 # `score` in chunks of four rows, which reports once the first is written and then waits to be killed.
 STALLING = """
 import sys, threading
+from stsjax.api import scorer
 from stsjax.cli import main, score
 
-def stalling(*arguments, chunks=score._scored):
+def stalling(*arguments, chunks=scorer.scored_chunks):
     yield next(chunks(*arguments))
     print("stalled", flush=True)
     threading.Event().wait()
 
-score.ROWS_PER_CHUNK, score._scored = 4, stalling
+score.ROWS_PER_CHUNK, scorer.scored_chunks = 4, stalling
 main.main(sys.argv[1:])
 """
 TEARING = """

@@ -129,7 +129,7 @@ def test_every_option_composes(option):
 
 def test_help_lists_the_groups_and_the_keys():
     printed = run("--help").out
-    assert "sampler: custom, gibbs, metropolis, mixed_hmc, nuts" in printed
+    assert "sampler: auto, custom, ep, gibbs, metropolis, mixed_hmc, nuts" in printed
     assert "train_sizes:" in printed
 
 

@@ -42,7 +42,7 @@ def labels(values, label_range=FIVE, max_points=np.nan):
         (labels([0, 1] * 20, LabelRange(0.0, 100.0), 1), 1, ("ordinal", 1)),  # other questions have more
         (labels([0, 1] * 20, LabelRange(0.0, 100.0), 1), None, ("censored", None)),
         (labels([0, 5] * 20, FIVE._replace(bounded=False)), 1, ("gaussian", 1)),
-        (labels([0, 5] * 3000), None, ("gaussian", None)),
+        (labels([0, 5] * 3000), None, ("bernoulli", None)),
     ],
 )
 def test_auto_goes_by_the_labels_and_the_step(given, step, chosen):

@@ -227,7 +227,7 @@ def test_a_model_of_pairs_ranks_with_its_own_weights():
     ranked = scorer.rank(QUERIES[:1], entries)
     predicted = scorer.predict(ranked.select(text_a="query", text_b="candidate"))
     assert ranked["prediction"].to_numpy() == pytest.approx(predicted["prediction"].to_numpy())
-    with pytest.raises(InputError, match="fitted on pairs"):
+    with pytest.raises(InputError, match="scores each pair on its own"):
         scorer.update(LABELLED, FAQ)
 
 
