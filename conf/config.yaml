@@ -4,10 +4,10 @@ defaults:
   - _self_
   - data: example
   - features: null  # `meaning`, unless the data or the experiment has a choice of its own
+  - sampler: gibbs  # `auto` under model=custom
   - model: all
   - prior: shipped
   - likelihood: auto
-  - sampler: gibbs
   - experiment: null
 
 step: null  # between two grades, in each question's own points

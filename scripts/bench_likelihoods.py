@@ -101,12 +101,14 @@ def mohler(seeds: int, sampler: Sampler) -> None:
     """Compare the likelihoods on the learning curves of `stsjax run data=mohler_domains`."""
     tested, device = datasets.public("mohler_domains").corpus(INPUTS), jax.devices("cpu")[0]
     prior = Prior.named("shipped").resolved({"sas": pretrain_without("sas", tested.pairs, INPUTS, device)})
+    lengths = {"chains": sampler.chains, "warmup": sampler.warmup, "draws": sampler.draws}
     methods = {
-        name: Settings(prior=prior, label_range=MARKS, likelihood=name) for name in ("auto", "gaussian")
+        name: Settings(prior=prior, label_range=MARKS, likelihood=name, **lengths)
+        for name in ("auto", "gaussian")
     }
     for size in SIZES:
         folds = learning_curves(tested, methods, [size], seeds, SEED, keep_together=True)
-        outcomes, _ = run_folds(folds, sampler, SEED, device, folds[0])
+        outcomes = run_folds(folds, SEED, device)
         by_split = results.score(outcomes)[0]
         for name in methods:
             own = [each for each in outcomes if each.fold.model == name]

@@ -23,7 +23,6 @@ from stsjax.experiments.folds import Fold, run_folds
 from stsjax.experiments.pretraining.recipes import pretrain_without
 from stsjax.fitting.peers import NO_PEERS
 from stsjax.fitting.suggest import suggest
-from stsjax.inference.samplers import Sampler
 from stsjax.scoring.inputs import Inputs
 from stsjax.scoring.training import empty_fit
 
@@ -62,7 +61,7 @@ def main() -> None:
             for name, rows in picks.items()
         ]
     folds.sort(key=lambda fold: fold.model)
-    by_task = results.score(run_folds(folds, Sampler(), 0, device, folds[0])[0])[0].filter(metric="rmse")
+    by_task = results.score(run_folds(folds, 0, device))[0].filter(metric="rmse")
     for name, mean, sd in results.summarise(by_task).select("model", "mean", "sd").iter_rows():
         print(f"{name}: RMSE {mean:.4f} (sd {sd:.4f})")
     differences = paired_differences(by_task, f"{SUGGESTED} suggested")

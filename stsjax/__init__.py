@@ -13,16 +13,28 @@ if TYPE_CHECKING:
     from stsjax.api.report import write_report
     from stsjax.api.scorer import Scorer, load
     from stsjax.model.prior import Prior
+    from stsjax.runs.load import load_run
     from stsjax.sheets.lists import read_list
     from stsjax.sheets.load import read_pairs
 
-__all__ = ["InputError", "Notice", "Prior", "Scorer", "load", "read_list", "read_pairs", "write_report"]
+__all__ = [
+    "InputError",
+    "Notice",
+    "Prior",
+    "Scorer",
+    "load",
+    "load_run",
+    "read_list",
+    "read_pairs",
+    "write_report",
+]
 # SimilarityRegressor stays out of `__all__`, since it needs scikit-learn and `import *` must not.
 _HOMES = {
     "SimilarityRegressor": "api.regressor",
     "Prior": "model.prior",
     "Scorer": "api.scorer",
     "load": "api.scorer",
+    "load_run": "runs.load",
     "read_list": "sheets.lists",
     "read_pairs": "sheets.load",
     "write_report": "api.report",

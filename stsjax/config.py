@@ -27,7 +27,7 @@ from stsjax.features.functions import Function, NamedFunction
 from stsjax.features.recipe import DEFAULT_SET, FeatureSet
 from stsjax.inference import DEVICES
 from stsjax.inference.samplers import Sampler, check_pairing, name_of
-from stsjax.model import MODELS
+from stsjax.model import CUSTOM, MODELS
 from stsjax.model.likelihoods import LIKELIHOODS
 from stsjax.model.prior import PretrainedPrior, Prior
 
@@ -54,7 +54,8 @@ class Keywords:
     cross_encoder: Location | None = None
     vectors: Location | None = None
     parser: Location | None = None
-    model: Name = "adaptive"
+    model: Annotated[StrictStr | Callable, "a name, or a NumPyro function"] = "adaptive"
+    covariates: Names | None = None
     prior: Annotated[Any, instance_of(str, Prior), "a name or a stsjax.Prior"] = "shipped"
     likelihood: Name = AUTO
     sampler: Annotated[StrictStr | Callable, "a name, or a function from the model to a kernel"] = AUTO
@@ -118,6 +119,25 @@ class Settings(Keywords):
         return features_of(DEFAULT_SET if self.features is None else self.features)
 
     @property
+    def model_name(self) -> str:
+        """The name of a built-in model, or one like "custom:with_lateness" for a user's function."""
+        return name_of(self.model)
+
+    @property
+    def model_kind(self) -> str:
+        """The name of a built-in model, or "custom" for any function."""
+        return self.model_name.partition(":")[0]
+
+    @property
+    def has_own_model(self) -> bool:
+        return self.model_name.startswith(f"{CUSTOM}:")
+
+    @property
+    def needs_numpyro(self) -> bool:
+        """Whether only NumPyro's samplers can fit the model."""
+        return self.has_own_model or self.model == "robust"
+
+    @property
     def stated_range(self) -> LabelRange | None:
         return None if self.label_range is None else LabelRange(*self.label_range)
 
@@ -131,6 +151,11 @@ class Settings(Keywords):
         tuning = self.target_accept, self.max_tree_depth
         return Sampler(name_of(self.sampler), self.chains, self.warmup, self.draws, *tuning, kernel)
 
+    def check_built_in(self, work: str) -> None:
+        """Refuse work that a user's model cannot do."""
+        if self.has_own_model:
+            raise InputError(f"{work} needs the closed forms of a built-in model, such as `adaptive`.")
+
     def _check_names(self) -> None:
         check_choice("task", self.task or tasks.DEFAULT.name, tasks.of_pairs())
         if not (names := self.feature_names) or len(set(names)) < len(names):
@@ -138,12 +163,22 @@ class Settings(Keywords):
                 f"Name at least one feature, and each once: got {names}. "
                 'A function takes another name as in {"overlap": function}.'
             )
-        check_choice("model", self.model, MODELS)
+        if not self.has_own_model:
+            check_choice("model", self.model_name, MODELS)
+            if self.covariates:
+                raise InputError(
+                    f"The model {self.model!r} reads no covariates. Pass a function of your own as `model`, "
+                    "or name numeric columns among the `features`."
+                )
         if isinstance(self.prior, str):
             Prior.named(self.prior)
         check_choice("likelihood", self.likelihood, likelihood_names())
         check_choice("device", self.device, DEVICES)
-        check_pairing(self.sampler_value, robust=self.model == "robust")
+        if not self.needs_numpyro:
+            self.sampler_value.check_tuning()
+        check_pairing(
+            self.sampler_value, self.model_name, None if self.has_own_model else self.model == "robust"
+        )
 
 
 def features_of(features: Feature | Sequence[Feature]) -> list[str | NamedFunction]:

@@ -9,6 +9,10 @@ class InputError(ValueError):
     """The user's input cannot be used. The message says what is wrong, where, and what to do."""
 
 
+class Incompatible(InputError):
+    """Two settings cannot be used together, though each is valid. A sweep skips such a job."""
+
+
 class CellError(InputError):
     """One cell of a table cannot be used.
 

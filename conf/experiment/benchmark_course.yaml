@@ -5,7 +5,6 @@ defaults:
   - override /features: meaning
   - override /model: adaptive
   - override /prior: shipped
-  - override /sampler: gibbs
 
 experiment:
   name: benchmark

@@ -5,7 +5,6 @@ defaults:
   - override /features: paper
   - override /model: global
   - override /prior: paper
-  - override /sampler: gibbs
 
 experiment:
   name: paper_base

@@ -5,7 +5,6 @@ defaults:
   - override /features: paper
   - override /model: all
   - override /prior: paper
-  - override /sampler: gibbs
 
 experiment:
   name: paper_da

@@ -13,7 +13,7 @@ from stsjax.errors import InputError
 from stsjax.evaluation.held_out import entry_names, judge_queries
 from stsjax.fitting.fit import Fit
 from stsjax.fitting.tree_posterior import TreePosterior
-from stsjax.inference.diagnostics import AFTER_DIVERGENCES
+from stsjax.inference.diagnostics import divergence_advice
 from stsjax.inference.groups import to_tree
 from stsjax.report.lists import assess_list, write_list_report
 from stsjax.report.model import ModelView, write_model_report
@@ -35,7 +35,7 @@ def write_page(
         title=title,
         facts=_facts(source, fit.model),
         posterior=to_tree(fit.model.posterior),
-        notes=_notes(fit.model),
+        notes=_notes(fit.model, fit.settings.model_name),
     )
     if fit.queries is None:
         if isinstance(answers, Ranking):
@@ -66,11 +66,11 @@ def _held_out(fit: Fit) -> pl.DataFrame | None:
     return table.with_columns(priority=pl.struct(width, deviation).rank("dense"))
 
 
-def _notes(model: TreePosterior) -> list[str]:
+def _notes(model: TreePosterior, name: str) -> list[str]:
     diagnostics, notes = model.posterior.diagnostics, []
     if not diagnostics.converged:
         notes.append("The fit has not converged, so its scores and intervals may be off.")
-    return [*notes, AFTER_DIVERGENCES] if diagnostics.divergences else notes
+    return [*notes, divergence_advice(name)] if diagnostics.divergences else notes
 
 
 def _facts(scorer: Scorer, model: TreePosterior) -> dict[str, str]:
@@ -83,7 +83,7 @@ def _facts(scorer: Scorer, model: TreePosterior) -> dict[str, str]:
         "Levels": ", ".join(fit.levels),
         "Features": ", ".join(settings.feature_names),
         "Encoder": str(settings.encoder) if any("encoder" in each for each in fit.fingerprints) else "",
-        "Model": settings.model,
+        "Model": settings.model_name,
         "Likelihood": ", ".join(each.name for each in model.design.spec.likelihoods),
         "Prior": fit.prior.name,
         "Sampling": f"{settings.sampler_value.name}, {model.posterior.diagnostics}",

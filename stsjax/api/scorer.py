@@ -24,7 +24,7 @@ from stsjax.grading.marks import Marks
 from stsjax.grading.risk import checked_target
 from stsjax.grading.suggest import rows_to_label
 from stsjax.grading.totals import totals_by
-from stsjax.inference.groups import for_arviz, to_tree
+from stsjax.inference.groups import Groups, for_arviz, to_tree
 from stsjax.inference.samplers import TUNING, Kernel
 from stsjax.model.likelihoods import Bernoulli
 from stsjax.model.prior import Prior
@@ -65,10 +65,12 @@ class Scorer(Keywords):
         cross_encoder: A cross-encoder. It replaces that of "meaning", and adds columns to "encoder".
         vectors: A word2vec or GloVe file for the "light" and "paper" features.
         parser: "stanza", or a folder of Stanza's models, for the "paper" features.
-        model: "adaptive", "global", "individual" or "robust".
+        model: "adaptive", "global", "individual" or "robust". Or your own NumPyro function, which takes
+            `spec`, `data` and `covariates`: see `stsjax.model.hierarchy`.
+        covariates: The table's columns of numbers or categories that your own function receives.
         prior: "shipped", which also works with no labels, "weak", "paper", or a `Prior`.
         likelihood: "gaussian", "censored", "ordinal" or "bernoulli". "auto" goes by the labels and the step.
-        sampler: "auto", "ep", "gibbs", "nuts", "metropolis", or for the robust model "mixed_hmc". Or your
+        sampler: "auto", "ep", "gibbs", "nuts", "metropolis", or for discrete variables "mixed_hmc". Or your
             own: it takes the model function and returns a NumPyro kernel, as `numpyro.infer.NUTS` does.
         chains: How many chains the sampler runs.
         warmup: The steps of each chain that are not kept. By default the sampler's own number.
@@ -233,6 +235,8 @@ class Scorer(Keywords):
         sheet.check_gradable()
         step = checked("step", step, Positive | None) or self.step or sheet.pairs.step
         target = checked_target(accept, tolerance, step)
+        if target:
+            fit.settings.check_built_in("Accepting grades")
         grades = Grades(sheet, Marks(fit, *prediction.predict(fit, sheet.pairs), step, interval), target)
         grades.warn()
         return grades
@@ -274,6 +278,15 @@ class Scorer(Keywords):
         unnamed = [level for level in self._state.levels or () if level not in (*table.columns, "task")]
         table = table.with_columns(pl.lit("").alias(level) for level in unnamed)
         return self.predict(table)["prediction"].to_numpy(writable=True)
+
+    def transform(self, table: Table) -> pl.DataFrame:
+        """Return the columns that the weights multiply, with a row for each row of the table.
+
+        They are the posterior's `feature`: `bias` first, and then each feature as the fit has standardised
+        it.
+        """
+        fit, sheet = self._with_sheet(table, read_labels=False)
+        return prediction.model_columns(fit, sheet.pairs)
 
     def explain(self, table: Table) -> tuple[pl.DataFrame, list[dict[str, float]]]:
         """Return the pairs with their best references and their results, and the parts of each prediction.
@@ -349,6 +362,7 @@ class Scorer(Keywords):
 
     def leave_one_out(self) -> pl.DataFrame | None:
         """Return each graded label beside its prediction from the others, or None if there are no others."""
+        self.result_.settings.check_built_in("Leave-one-out without `arviz.loo`")
         held_out = self.result_.held_out
         return None if held_out is None else held_out.table()
 
@@ -427,32 +441,37 @@ class Scorer(Keywords):
     def numpyro_model(self, observed: bool = True) -> Callable[..., None]:
         """Return the fitted model's NumPyro function on its labelled rows. It needs no arguments.
 
-        It is `partial(hierarchy, spec, data)`, so it also takes that function's `offset`.
+        It is `partial(hierarchy, spec, data)`, so it also takes that function's `offset`. A model of your own
+        is bound to its covariates too.
 
         Args:
             observed: If false, it draws the labels too, as `Predictive` needs.
         """
         from stsjax.model.hierarchy import hierarchy  # This imports NumPyro.
 
-        design = self._model().design
+        design = (model := self._model()).design
+        if model.own:
+            return partial(model.own, observed)
         return partial(hierarchy, design.spec, design.data if observed else design.data.unlabelled())
 
-    def to_arviz(self, predictive: bool = False, *, held_out: bool = False) -> Any:
+    def to_arviz(self, predictive: bool = False, *, held_out: bool = False, log_prior: bool = False) -> Any:
         """Return the draws and the labels for the installed ArviZ. Graded labels are scaled to [0, 1].
 
         Args:
             predictive: Add `prior`, `prior_predictive`, `posterior_predictive` and `log_likelihood`.
             held_out: Keep each row's own label out of its predicted text effect, as `arviz.loo_pit` needs.
+            log_prior: Add `log_prior` and `log_likelihood`, as `arviz.psense_summary` needs.
         """
         model, fit = self._model(), self.result_
         tree = to_tree(
             model.posterior,
             model.design.data,
             fit.labelled.names(),
-            log_likelihood=bool(self.log_likelihood),
-            predictive=predictive,
-            held_out=held_out,
+            Groups(bool(self.log_likelihood), predictive, held_out, log_prior),
+            rows=fit.labelled.row,
+            own=model.own,
             seed=fit.settings.seed,
+            about={"model": fit.settings.model_name, "prior": fit.prior.name, "likelihood": self.likelihood_},
         )
         return for_arviz(tree)
 
@@ -510,7 +529,9 @@ class Scorer(Keywords):
             reading.settings_of(self._state),
         )
         features = "+".join(settings.feature_names)
-        return f"<Scorer: {settings.model}, {settings.prior_value.name} prior, {features}, {labels} labels>"
+        return (
+            f"<Scorer: {settings.model_name}, {settings.prior_value.name} prior, {features}, {labels} labels>"
+        )
 
     def __str__(self) -> str:
         return f"{self!r}\n{self._fit.prior if self._fit else reading.settings_of(self._state).prior_value}"
@@ -546,6 +567,7 @@ def load(
     cross_encoder: Location | None = None,
     vectors: Location | None = None,
     parser: Location | None = None,
+    model: Callable | None = None,
     sampler: str | Kernel | None = None,
     device: str = "cpu",
 ) -> Scorer:
@@ -555,6 +577,7 @@ def load(
         path: The model's file.
         features: The functions among the model's features, which a file never holds. Names are passed over.
         encoder, cross_encoder, vectors, parser: Where the model's own is now, if it has moved.
+        model: The function of a model of your own, of which a file holds only the name.
         sampler: The sampler for later updates, in place of the saved one. A file holds only the name of a
             user's kernel.
         device: "cpu" or "gpu", for the features and for updates.
@@ -566,6 +589,15 @@ def load(
         changes["features"] = _with_functions(fit.settings, features, str(path))
     if sampler not in (None, fit.settings.sampler):
         changes |= {"sampler": sampler, **dict.fromkeys(TUNING)}
+    if fit.settings.has_own_model != callable(model):
+        raise InputError(
+            f"{path} holds the built-in model {fit.settings.model!r}. Leave `model` out."
+            if callable(model)
+            else f"{path} was fitted with the function {fit.settings.model_name.partition(':')[2]}, and a "
+            "model's file holds no code. Pass it again, in Python: stsjax.load(path, model=...)."
+        )
+    if model is not None:
+        fit, changes["model"] = replace(fit, model=fit.model.with_function(model)), model  # type: ignore[union-attr]
     fit = replace(fit, settings=fit.settings.changed(device=device, **changes))
     storage.check_features(fit, _path(path))
     return Scorer.of(fit)

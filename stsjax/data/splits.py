@@ -88,6 +88,7 @@ def train_mask(
     split: int,
     keep_together: bool = False,
     levels: Sequence[str] = (),
+    has_test_set: bool = False,
 ) -> Bool[np.ndarray, " pair"]:
     """Return a mask that selects `size` training rows in each (task, domain). The rest are test rows.
 
@@ -97,6 +98,8 @@ def train_mask(
     With `keep_together`, each of a domain's `units` stays on one side. The size is then only approximate, and
     the training sets are neither nested nor stratified. Several graders' labels of one answer are always kept
     together, unless `grader` is one of the `levels`.
+
+    With `has_test_set` no row needs to be left, so a domain with too few rows gives them all.
     """
     if size < 0:
         raise InputError(f"A training size must be 0 or more, not {size}.")
@@ -110,6 +113,9 @@ def train_mask(
     mask = np.zeros(pairs.height, dtype=bool)
     for (task, domain), rows in domains.items():
         where = f"The {task} domain {domain!r}"
+        if rows.height <= size and has_test_set:
+            mask[rows["row"].to_numpy()] = True
+            continue
         if rows.height <= size:
             raise InputError(
                 f"{where} has {rows.height} labelled rows: too few to train on {size} and test on the rest. "

@@ -1,7 +1,7 @@
 """This module holds the baselines: the usual ways to learn from a few labels in each of several domains.
 
 Each gets the same rows and features, and chooses its penalty by cross-validation on its training rows.
-This module needs scikit-learn, from the extra `sklearn`, so only the benchmark imports it.
+This module needs scikit-learn, from the extra `sklearn`, so it is imported only on demand.
 """
 
 from collections.abc import Callable
@@ -70,6 +70,7 @@ def stacking(train: Dataset, test: Dataset) -> np.ndarray:
     x, x_test = _standardised(train, test)
     first, first_test = [], []
     for own in _domains(train, test)[0].T.astype(bool):
+        own = own if own.sum() > 1 else np.ones_like(own)
         ridge = RidgeCV(PENALTIES, scoring="neg_mean_squared_error", store_cv_results=True)
         predicted = ridge.fit(x[own], train.label[own]).predict(x)
         predicted[own] = ridge.cv_results_[:, np.argmax(ridge.alpha_ == PENALTIES)]
@@ -115,6 +116,16 @@ BASELINES: dict[str, Baseline] = {
 }
 
 
+def applicable(dataset: Dataset) -> dict[str, Baseline]:
+    """Return the baselines for which a dataset has the inputs."""
+    has_inputs = {
+        "cosine": "cosine" in dataset.columns.columns,
+        "embedding_ridge": dataset.embedding is not None,
+    }
+    every: dict[str, Baseline] = {"domain_mean": domain_mean, **BASELINES}
+    return {name: baseline for name, baseline in every.items() if has_inputs.get(name, True)}
+
+
 def _with_own_copy(x: np.ndarray, domains: np.ndarray) -> sparse.csr_matrix:
     """Return the columns, followed by a copy for each domain that is zero outside that domain."""
     shared = sparse.csr_matrix(x)
@@ -122,9 +133,13 @@ def _with_own_copy(x: np.ndarray, domains: np.ndarray) -> sparse.csr_matrix:
 
 
 def _by_domain(train: Dataset, test: Dataset, x: np.ndarray, x_test: np.ndarray) -> np.ndarray:
-    predictions = np.empty(len(test))
+    """Fit a ridge for each domain. A domain with fewer than two labels gets the ridge of all domains."""
+    predictions = np.full(len(test), np.nan)
     for own, own_test in zip(*(part.T.astype(bool) for part in _domains(train, test)), strict=True):
-        predictions[own_test] = RidgeCV(PENALTIES).fit(x[own], train.label[own]).predict(x_test[own_test])
+        if own.sum() > 1 and own_test.any():
+            predictions[own_test] = RidgeCV(PENALTIES).fit(x[own], train.label[own]).predict(x_test[own_test])
+    if (left := np.isnan(predictions)).any():
+        predictions[left] = RidgeCV(PENALTIES).fit(x, train.label).predict(x_test[left])
     return predictions
 
 

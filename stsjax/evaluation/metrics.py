@@ -19,6 +19,7 @@ from stsjax.tasks import TASKS
 Values = Float[np.ndarray, " pair"]
 Questions = Int[np.ndarray, " pair"]  # each pair's question, numbered from 0 without gaps
 Answers = Int[np.ndarray, " pair"]  # the answer that each label belongs to, numbered from 0 without gaps
+PROPER = ("log_score", "crps")  # These proper scoring rules are computed for each row, and averaged here.
 
 
 def pearson(labels: Values, predictions: Values) -> float:
@@ -143,6 +144,7 @@ def score_domains(scored: pl.DataFrame, interval: float = 0.9) -> pl.DataFrame:
 
     `scored` needs `task, domain, label, prediction`, with labels scaled to [0, 1], and `group` for a ranking
     task. It may have `lower` and `upper`, the bounds of intervals whose nominal coverage is `interval`.
+    It may also have each row's `log_score` and `crps`, and the `span` of the labels' own scale.
     Unlabelled rows are ignored.
     """
     rows = [
@@ -184,7 +186,9 @@ def _labelled(scored: pl.DataFrame) -> pl.DataFrame:
     bad = (scored["label"].is_not_null() & ~scored["prediction"].is_finite().fill_null(False)).arg_true()
     if len(bad):
         raise InputError(f"Row {bad[0] + 1} has a label but no finite prediction. Score it, or leave it out.")
-    numbers = [name for name in ("label", "prediction", "lower", "upper") if name in scored.columns]
+    numbers = [
+        name for name in ("label", "prediction", "lower", "upper", *PROPER, "span") if name in scored.columns
+    ]
     names = [name for name in ("task", "domain", "group") if name in scored.columns]
     return scored.select(*names, pl.col(numbers).cast(pl.Float64)).drop_nulls("label")
 
@@ -230,7 +234,17 @@ def _error_metrics(part: pl.DataFrame, interval: float) -> dict[str, float]:
         metrics["coverage"] = coverage(labels, lower, upper)
         metrics["width"] = interval_width(lower, upper)
         metrics["interval_score"] = interval_score(labels, lower, upper, interval)
+    metrics |= _proper_scores(part)
+    if "span" in part.columns:
+        metrics |= {
+            f"{name}_points": metrics[name] * part["span"][0] for name in ("rmse", "crps") if name in metrics
+        }
     return metrics
+
+
+def _proper_scores(part: pl.DataFrame) -> dict[str, float]:
+    means = {name: float(part[name].to_numpy().mean()) for name in PROPER if name in part.columns}
+    return {name: mean for name, mean in means.items() if not math.isnan(mean)}
 
 
 def _ranking_metrics(part: pl.DataFrame) -> dict[str, float]:
@@ -249,7 +263,7 @@ def _ranking_metrics(part: pl.DataFrame) -> dict[str, float]:
         "mrr_clean": reciprocal[clean].mean() if clean.any() else math.nan,
         "questions": float(len(clean)),
         "questions_clean": float(clean.sum()),
-    }
+    } | _proper_scores(part)
 
 
 def _why_no_correlation(labels: Values, predictions: Values) -> str | None:

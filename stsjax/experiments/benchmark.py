@@ -66,7 +66,9 @@ def benchmark(
     for task, domains in (("sts", STS_DOMAINS), ("sas", MOHLER_DOMAINS)):
         corpus = public.subset(pl.col("domain").is_in(domains))
         priors = pretrained(task, corpus.pairs)
-        methods: dict[str, Settings | Baseline] = {each.model: configured(each, priors) for each in models}
+        methods: dict[str, Settings | Baseline] = {
+            each.model_kind: configured(each, priors) for each in models
+        }
         own_sizes = sizes if task == "sts" else sorted({min(size, MAX_SAS_SIZE) for size in sizes})
         folds += learning_curves(
             corpus, methods | BASELINES, own_sizes, splits, seed, keep_together=True, part=task
@@ -74,12 +76,12 @@ def benchmark(
     ranking = public.where(task="asr", part="train"), public.where(task="asr", part="test")
     folds.append(Fold("ranker_alone", 0, 0, "TrecQA", public, NO_ROWS, ranking[1], ranker_alone))
     weak = configured(default.changed(prior="weak", likelihood=AUTO), {})
-    folds.append(Fold(default.model, None, 0, "TrecQA", public, *ranking, weak))
+    folds.append(Fold(default.model_kind, None, 0, "TrecQA", public, *ranking, weak))
     if not default.prior_value.use_pretrained:
         return Plan(folds, NOTES[:1], unpaired=frozenset({"ranker_alone"}))
 
     elsewhere = configured(default, pretrained("asr", public.pairs.filter(task="asr")))
-    folds.append(Fold(default.model, 0, 0, "TrecQA", public, NO_ROWS, ranking[1], elsewhere))
+    folds.append(Fold(default.model_kind, 0, 0, "TrecQA", public, NO_ROWS, ranking[1], elsewhere))
 
     left_out = public.pairs.filter(pl.col("domain").is_in(STS_DOMAINS) | (pl.col("task") == "sas"))
     names = left_out.select("task", "domain").unique(maintain_order=True)
@@ -91,7 +93,7 @@ def benchmark(
                 configured(default, pretrained(task, corpus.pairs)),
                 np.arange(corpus.pairs.height),
             )
-            folds.append(Fold(default.model, 0, 0, domain, corpus, NO_ROWS, every, config))
+            folds.append(Fold(default.model_kind, 0, 0, domain, corpus, NO_ROWS, every, config))
             if domain in (*STS_DOMAINS, *MOHLER_DOMAINS):
                 starts.append(folds[-1]._replace(model="new_domain"))
                 method = {"new_domain": config}

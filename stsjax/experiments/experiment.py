@@ -15,16 +15,16 @@ import jax
 import polars as pl
 
 from stsjax.data import corpora, sources
-from stsjax.errors import InputError, check_choice
+from stsjax.errors import Incompatible, InputError, check_choice
 from stsjax.evaluation.compare import paired_differences
 from stsjax.experiments import datasets, paper, results, targets
-from stsjax.experiments.folds import Corpus, prediction_table, run_folds
+from stsjax.experiments.folds import TEST, Corpus, Outcome, prediction_table, run_folds
 from stsjax.experiments.pretraining.recipes import pretrain_without
 from stsjax.experiments.protocols import Plan, learning_curves, published_splits
 from stsjax.experiments.results import Results
 from stsjax.experiments.settings import RunSettings
 from stsjax.inference.devices import find_device
-from stsjax.inference.groups import to_tree
+from stsjax.inference.groups import Groups, to_tree
 from stsjax.model.prior import PRIORS, PretrainedPrior
 from stsjax.scoring.inputs import Inputs
 
@@ -42,12 +42,25 @@ def _check(settings: RunSettings) -> None:
     check_choice("experiment", name, EXPERIMENTS)
     if name == "paper_base" and settings.data.name != "corpora":
         raise InputError(f"{name} has its own data. Leave out `data=`.")
-    if settings.splits < 1 or min(sizes, default=-1) < 0 or not models:
+    data = settings.data
+    if name != "curves" and (
+        data.test_path or data.group_by is not None or (data.levels is not None and not data.path)
+    ):
+        raise InputError(
+            f"{name} has its own splits and domains. Leave out `experiment=`, or those keys of `data`."
+        )
+    if settings.splits < 1 or min(sizes, default=0 if data.test_path else -1) < 0 or not models:
         raise InputError("Set splits to 1 or more, train_sizes to a list such as [20,75], and name a model.")
     if name == "benchmark":
         _check_benchmark(settings)
     if 0 in sizes and (prior.name != "shipped" or models != ["adaptive"]):
-        raise InputError("A training size of 0 needs prior=shipped and model=adaptive.")
+        raise Incompatible("A training size of 0 needs prior=shipped and model=adaptive.")
+    if settings.baselines and name == "paper_base":
+        raise Incompatible("paper_base has no learning curves for the baselines. Leave out baselines=true.")
+    if (settings.baselines or name == "benchmark") and find_spec("sklearn") is None:
+        raise InputError(
+            "The baselines need scikit-learn, which is not installed. Run `pip install 'stsjax[sklearn]'`."
+        )
 
 
 def _check_benchmark(settings: RunSettings) -> None:
@@ -62,11 +75,6 @@ def _check_benchmark(settings: RunSettings) -> None:
             f"The benchmark's baselines need features=meaning, encoder or light, "
             f"and train_sizes of {fewest} or more."
         )
-    if find_spec("sklearn") is None:
-        raise InputError(
-            "The benchmark's baselines need scikit-learn, which is not installed. "
-            "Run `pip install 'stsjax[sklearn]'`."
-        )
 
 
 class Experiment:
@@ -76,7 +84,8 @@ class Experiment:
         self.settings, self._seconds = settings, dict[str, float]()
         _check(settings)
         self._fits = [settings.of_fit(model) for model in dict.fromkeys(settings.model.names)]
-        self._inputs, self._prior = Inputs.of(self._fits[0]), self._fits[0].prior_value
+        self._inputs = Inputs.of(self._fits[0])._replace(covariates=dict.fromkeys(settings.data.covariates))
+        self._prior = self._fits[0].prior_value
         with self._stage("data"):
             self._data = datasets.load(settings.data, self._inputs)
 
@@ -89,7 +98,7 @@ class Experiment:
 
     @property
     def description(self) -> str:
-        pairs, settings = self._data.pairs, self.settings
+        pairs, settings = self._data.pairs.with_columns(self._data.domains), self.settings
         return (
             f"{pairs.height:,} pairs in {pairs.select('task', 'domain').n_unique()} domains; "
             f"features {settings.features.name or 'from the file'}, prior {settings.prior.name}, "
@@ -112,9 +121,9 @@ class Experiment:
             corpus = self.prepare()
             with self._stage("planning"):
                 plan = self._plan(corpus, device)
-        shown, sampler = plan.representative, self._fits[0].sampler_value
+        shown, kept = plan.representative, plan.chosen(**asdict(settings.keep))
         with self._stage("fitting"):
-            outcomes, model = run_folds(plan.folds, sampler, settings.seed, device, shown)
+            outcomes = run_folds(plan.folds, settings.seed, device, [shown, *kept])
         with self._stage("metrics"):
             by_task, by_domain = results.score(outcomes)
             captioned = plan.tables(outcomes, by_domain) | results.standing_apart(outcomes)
@@ -126,13 +135,15 @@ class Experiment:
             if (published := paper.published(settings.experiment.name)).height:
                 tables["paper"] = published
             [outcome] = [each for each in outcomes if each.fold is shown]
-            predictions = prediction_table(outcome, model, self._data.identity)
+            predictions = prediction_table(outcome, self._data.identity)
         provenance = {
             "title": settings.experiment.title,
             "notes": plan.notes + self._notes(),
             "paper_note": paper.caveat(settings.experiment.name, corpora.missing_sts()),
             "tables": {name: table.caption for name, table in captioned.items()},
             "representative": shown.cell,
+            "posteriors": {shown.name: "posterior.nc"}
+            | {fold.name: f"posteriors/{fold.name}.nc" for fold in kept},
             "likelihoods": results.likelihoods(outcomes),
             "prior": self._described_prior(),
             "device": f"{settings.device}: {device.device_kind}",
@@ -143,10 +154,46 @@ class Experiment:
             "seconds": self._seconds,
             "config": asdict(settings),
         }
-        names = shown.corpus.dataset[shown.train].names()
-        tree = to_tree(model.posterior, model.design.data, names, log_likelihood=settings.log_likelihood)
+        trees = {each.fold.name: self._for_arviz(each) for each in outcomes if each.model}
         summary, diagnostics = results.summarise(by_task), results.diagnostics(outcomes)
-        return Results(summary, by_domain, diagnostics, tables, tree, provenance, predictions)
+        return Results(
+            summary, by_domain, diagnostics, tables, trees.pop(shown.name), provenance, predictions, trees
+        )
+
+    def _for_arviz(self, outcome: Outcome) -> Any:
+        """Return a kept fit's groups, with attributes that say which fit it is."""
+        settings, fold, model = self.settings, outcome.fold, outcome.model
+        assert model is not None
+        about: dict[str, Any] = {
+            key: "all" if value is None else value for key, value in fold.cell.items()
+        } | {
+            "seed": settings.seed,
+            "data": settings.data.path or settings.data.name,
+            "prior": self._prior.name,
+            "likelihood": ", ".join(dict.fromkeys(name for _, name in outcome.likelihoods)),
+            "sampler": outcome.sampler,
+            "stsjax_version": version("stsjax"),
+            "config": json.dumps(asdict(settings)),
+        }
+        numbers = fold.corpus.pairs[datasets.ROW]
+        # Tables that are joined, and a wide sheet's answers, repeat row numbers. Those pairs are counted
+        # instead.
+        is_training = ~fold.corpus.pairs.get_column(TEST, default=numbers < 0)
+        rows = (
+            numbers.to_numpy()[fold.train]
+            if numbers.filter(is_training).is_unique().all()
+            else fold.train + 1
+        )
+        return to_tree(
+            model.posterior,
+            model.design.data,
+            fold.corpus.dataset[fold.train].names(),
+            Groups(*(getattr(settings, group) for group in Groups._fields)),
+            rows=rows,
+            own=model.own,
+            seed=settings.seed,
+            about=about,
+        )
 
     def _described_prior(self) -> dict[str, Any]:
         """Return the prior's name, and the values that differ from the named prior's defaults."""
@@ -162,16 +209,22 @@ class Experiment:
             from stsjax.experiments.benchmark import benchmark  # imports scikit-learn
 
             return benchmark(corpus, self._inputs, self._fits, *protocol, device)
-        pretrained = self._pretrained(corpus, device)
+        pretrained = self._pretrained(device)
         models = [fit.resolved(corpus.label_range, pretrained) for fit in self._fits]
         if name == "paper_base":
             return Plan(published_splits(corpus, models))
-        methods = {config.model: config for config in models}
+        methods = {config.model_kind: config for config in models}
         if name == "benchmark":
             from stsjax.experiments.course_benchmark import course_benchmark  # imports scikit-learn
 
             return course_benchmark(corpus, methods, *protocol)
         folds = learning_curves(corpus, methods, *protocol, keep_together=name == "curves")
+        if self.settings.baselines:
+            from stsjax.evaluation.baselines import applicable  # imports scikit-learn
+
+            cells = [fold for fold in folds if fold.model == folds[0].model and len(fold.train) > 1]
+            rivals = applicable(corpus.dataset).items()
+            folds += [fold._replace(model=rival, method=method) for rival, method in rivals for fold in cells]
         return Plan(folds, tables=paper.adaptation_tables) if name == "paper_da" else Plan(folds)
 
     @property
@@ -183,11 +236,14 @@ class Experiment:
     def _corpus(self) -> Corpus:
         return self._data.corpus(self._inputs)
 
-    def _pretrained(self, corpus: Corpus, device: jax.Device) -> Mapping[str, PretrainedPrior]:
+    def _pretrained(self, device: jax.Device) -> Mapping[str, PretrainedPrior]:
         if not self._holds_out:
             return self._inputs.pretrained()
-        tasks = corpus.pairs["task"].unique(maintain_order=True)
-        return {task: pretrain_without(task, corpus.pairs, self._inputs, device) for task in tasks}
+        pairs, inputs = self._data.pairs, self._inputs._replace(covariates={})
+        return {
+            task: pretrain_without(task, pairs, inputs, device)
+            for task in pairs["task"].unique(maintain_order=True)
+        }
 
     def _notes(self) -> list[str]:
         settings, notes = self.settings, []

@@ -2,13 +2,17 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import product
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from stsjax.config import Settings
 from stsjax.data.splits import train_mask
-from stsjax.experiments.folds import Baseline, Corpus, Fold, Outcome
+from stsjax.errors import check_choice
+from stsjax.experiments.folds import TEST, Baseline, Corpus, Fold, Outcome
 from stsjax.experiments.results import Table
 
 
@@ -21,12 +25,29 @@ class Plan:
     # These models are tested on other rows than the first model, and so get no paired differences.
     unpaired: frozenset[str] = frozenset()
 
-    @property
+    @cached_property
     def representative(self) -> Fold:
         """The first split of the first model, at its middle size."""
         first = [fold for fold in self.folds if fold.model == self.folds[0].model]
         sizes = list(dict.fromkeys(fold.train_size for fold in first if fold.part == first[0].part))
         return next(fold for fold in first if fold.train_size == sizes[(len(sizes) - 1) // 2])
+
+    def chosen(self, **wanted: Sequence[Any] | None) -> list[Fold]:
+        """Return the other fits with the wanted `models`, `train_sizes` and `splits`.
+
+        Where nothing is wanted, the representative's value is.
+        """
+        fits = [fold for fold in self.folds if isinstance(fold.method, Settings)]
+        for key, values in wanted.items():
+            field_name = key.removesuffix("s")
+            for value in values or ():
+                known = dict.fromkeys(
+                    str(getattr(fold, field_name)) for fold in self.folds if isinstance(fold.method, Settings)
+                )
+                check_choice(f"value in keep.{key}:", str(value), known)
+            allowed = values or [getattr(self.representative, field_name)]
+            fits = [fold for fold in fits if getattr(fold, field_name) in allowed]
+        return [fold for fold in fits if fold is not self.representative] if any(wanted.values()) else []
 
 
 def learning_curves(
@@ -39,14 +60,18 @@ def learning_curves(
     keep_together: bool,
     part: str = "",
 ) -> list[Fold]:
-    """Return folds that give all methods the same random splits, sized per domain or question."""
-    pairs = corpus.pairs.with_columns(domain=corpus.sized_by)
-    masks = {
-        (size, split): train_mask(pairs, size, seed, split, keep_together, corpus.dataset.levels)
-        for size in sizes
-        for split in range(splits)
-    }
-    rows = {cell: (np.flatnonzero(mask), np.flatnonzero(~mask)) for cell, mask in masks.items()}
+    """Return folds that give all methods the same random splits, sized per domain or question.
+
+    A corpus with a fixed test set draws only the training rows. With no sizes it trains once, on them all.
+    """
+    is_fixed = TEST in corpus.pairs.columns
+    is_test = corpus.pairs[TEST].to_numpy() if is_fixed else np.zeros(corpus.pairs.height, bool)
+    pool, pairs = np.flatnonzero(~is_test), corpus.pairs.with_columns(domain=corpus.sized_by).filter(~is_test)
+    rows: dict[tuple[int | None, int], tuple[np.ndarray, np.ndarray]] = {}
+    for size, split in product(sizes, range(splits)):
+        mask = train_mask(pairs, size, seed, split, keep_together, corpus.group_by, is_fixed)
+        rows[size, split] = pool[mask], np.flatnonzero(is_test) if is_fixed else pool[~mask]
+    rows = rows or {(None, 0): (pool, np.flatnonzero(is_test))}
     return [
         Fold(name, *cell, part, corpus, *rows[cell], method)
         for name, method in methods.items()
@@ -70,7 +95,7 @@ def published_splits(corpus: Corpus, models: Sequence[Settings]) -> list[Fold]:
         parts[name] = corpus.where(sas, domain != name), corpus.where(sas, domain=name)
     parts["TrecQA"] = corpus.where(task="asr", part="train"), ranked
     folds = [
-        Fold(each.model, None, 0, name, corpus, *rows, each)
+        Fold(each.model_kind, None, 0, name, corpus, *rows, each)
         for each in models
         for name, rows in parts.items()
     ]

@@ -5,7 +5,7 @@ import json
 import math
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import polars as pl
@@ -30,6 +30,7 @@ class Results:
     posterior: Any  # an xarray.DataTree
     provenance: dict[str, Any]
     predictions: pl.DataFrame | None = None
+    posteriors: dict[str, Any] = field(default_factory=dict)  # those of further fits, by name
 
 
 class Table(NamedTuple):
@@ -44,7 +45,7 @@ def score(outcomes: Sequence["Outcome"]) -> tuple[pl.DataFrame, pl.DataFrame]:
         cells[outcome.fold[:3]].append(outcome)
     by_task, by_domain = [], []
     for cell, parts in cells.items():
-        scored = pl.concat(part.scored() for part in parts)
+        scored = pl.concat((part.scored() for part in parts), how="diagonal")
         names = [
             pl.lit(value, kind).alias(name) for value, (name, kind) in zip(cell, CELL.items(), strict=True)
         ]

@@ -7,10 +7,11 @@ from dataclasses import asdict, dataclass, field, make_dataclass
 from typing import Any, get_type_hints
 
 from stsjax.config import AUTO, Settings
-from stsjax.errors import InputError
+from stsjax.errors import Incompatible
 from stsjax.experiments import targets
 from stsjax.features.recipe import DEFAULT_SET, FeatureSet
-from stsjax.inference.samplers import CUSTOM, Kernel
+from stsjax.inference.samplers import TUNING, Kernel
+from stsjax.model import CUSTOM
 from stsjax.model.prior import PRIORS, Prior
 
 
@@ -19,10 +20,13 @@ class DataSettings:
     name: str = "example"
     part: str | None = None  # one of a course's published parts
     references: bool = True  # if false, a course is graded from its questions and its labels alone
+    levels: list[str] | None = None
+    group_by: list[str] | None = None  # the columns that set the splits and the metrics' groups
+    covariates: list[str] = field(default_factory=list)  # for the model `custom`
     # The rest are for the user's own file.
     path: str | None = None
+    test_path: str | None = None
     task: str | None = None
-    levels: list[str] | None = None
     label_range: list[float] | None = None
     columns: dict[str, str] = field(default_factory=dict)
     key: str | None = None
@@ -35,7 +39,7 @@ class DataSettings:
 
     def files(self) -> list[str]:
         """Return the paths of all the user's files that are read."""
-        return [file for file in (self.path, self.key, *self.labels) if file]
+        return [file for file in (self.path, self.test_path, self.key, *self.labels) if file]
 
 
 @dataclass
@@ -52,6 +56,7 @@ class FeatureSettings:
 @dataclass
 class ModelSettings:
     names: list[str] = field(default_factory=lambda: ["adaptive"])
+    function: dict[str, Any] = field(default_factory=dict)  # for `custom`: a `_target_` with its keywords
 
 
 # Each field of a prior has a key. A key that is None keeps the named prior's value.
@@ -83,7 +88,7 @@ class SamplerSettings:
         if self.name == CUSTOM:
             return targets.factory("sampler.kernel", self.kernel)
         if self.kernel:
-            raise InputError(f"The sampler {self.name!r} has no kernel to set. Add sampler={CUSTOM}.")
+            raise Incompatible(f"The sampler {self.name!r} has no kernel to set. Add sampler={CUSTOM}.")
         return self.name
 
 
@@ -91,6 +96,15 @@ class SamplerSettings:
 class ExperimentSettings:
     name: str = "curves"
     title: str = "Learning curves"
+
+
+@dataclass
+class KeepSettings:
+    """These choose further fits to save. A key that is None has the value of the fit in `posterior.nc`."""
+
+    models: list[str] | None = None
+    train_sizes: list[int] | None = None
+    splits: list[int] | None = None
 
 
 @dataclass
@@ -107,17 +121,27 @@ class RunSettings:
     splits: int = 20
     seed: int = 2016
     device: str = "cpu"
+    baselines: bool = False
     log_likelihood: bool = False
+    predictive: bool = False
+    held_out: bool = False
+    log_prior: bool = False
+    keep: KeepSettings = field(default_factory=KeepSettings)
 
     def targets(self) -> dict[str, Any]:
         """Return the config nodes that name the user's own code, by their full keys."""
         found = {f"features.functions.{name}": node for name, node in self.features.functions.items()}
+        if CUSTOM in self.model.names:
+            found["model.function"] = self.model.function
         return found | ({"sampler.kernel": self.sampler.kernel} if self.sampler.kernel else {})
 
     def of_fit(self, model: str) -> Settings:
         """Return the settings with which the named model is fitted."""
         features, sampler = asdict(self.features), asdict(self.sampler)
         del sampler["name"], sampler["kernel"]
+        is_own = model == CUSTOM
+        if self.sampler.name == AUTO and not is_own and model != "robust":  # It gets `gibbs`, with no tuning.
+            sampler |= dict.fromkeys(TUNING)
         prior = {key: value for key, value in asdict(self.prior).items() if value is not None}
         names = [name for name in (features.pop("name"), *features.pop("columns")) if name]
         functions = {
@@ -131,7 +155,8 @@ class RunSettings:
             step=self.step,
             features=[*names, functions] if functions else names,
             **features,
-            model=model,
+            model=targets.function("model.function", self.model.function) if is_own else model,
+            covariates=self.data.covariates if is_own else None,
             prior=Prior.named(**prior),
             likelihood=self.likelihood.name,
             sampler=self.sampler.chosen(),

@@ -1,6 +1,7 @@
 """This module imports the user's own code, which a config names with `_target_`."""
 
 import inspect
+import sys
 from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
@@ -14,12 +15,16 @@ from stsjax.store import checksum
 def find(key: str, node: Any) -> tuple[Callable, dict[str, Any]]:
     """Return the callable that a config node's `_target_` names, and the node's other keywords."""
     if not isinstance(node, Mapping) or not isinstance(name := node.get("_target_"), str):
-        raise InputError(f"{key} needs a _target_, as in +{key}._target_=my_module.my_function.")
+        raise InputError(f"{key} needs a _target_, as in ++{key}._target_=my_module.my_function.")
+    if str(Path.cwd()) not in sys.path:  # It comes last, so that it hides no installed module.
+        sys.path.append(str(Path.cwd()))
     try:
         target = resolve_name(name)
     except (ImportError, AttributeError, ValueError) as error:
         raise InputError(
-            f"Cannot import {key}._target_={name}: {error}. Check the name, and put its folder on PYTHONPATH."
+            f"Cannot import {key}._target_={name}: {error}. Check the name, and run from its folder, or put "
+            "that "
+            "on PYTHONPATH."
         ) from None
     if not callable(target):
         raise InputError(f"{key}._target_={name} is not a function or a class. Name one.")

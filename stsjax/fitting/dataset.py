@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from jaxtyping import Bool, Float, UInt64
+from jaxtyping import Bool, Float, Int, UInt64
 
 from stsjax.flags import UNGRADABLE, Flag
 from stsjax.tasks import TASKS, Task
@@ -35,6 +35,8 @@ class Dataset:
     evidence: pl.DataFrame = field(default_factory=pl.DataFrame)  # each row's `Sign`: its flag and verdicts
     # A digest of a learned row's text. It is 0 where none is known, as in older model files.
     text: UInt64[np.ndarray, " pair"] = field(default_factory=lambda: np.empty(0, np.uint64))
+    covariates: pl.DataFrame | None = None  # numbers and categories, for a user's model
+    row: Int[np.ndarray, " pair"] | None = None  # a learned row's number in its table, if that is known
 
     def __post_init__(self) -> None:
         if not len(self.text):
@@ -123,6 +125,8 @@ class Dataset:
         A new row replaces an old one only if both its key and its text match, since next term's ids may
         repeat this term's. One grader's label never replaces another's.
         """
+        if self.row is not None and more.row is not None:  # The new table is numbered on from the old ones.
+            more = replace(more, row=more.row + self.row.max(initial=-1) + 1)
         both, count = self + more, len(self)
         rows = pl.DataFrame({"key": both.key, "grader": both.grader.str.to_lowercase()}).with_row_index()
         first, second = pl.col("grader"), pl.col("grader_right")

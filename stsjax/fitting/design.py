@@ -4,7 +4,7 @@
 A model file holds the choices, so that its model is the same whatever a later release would choose.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -78,6 +78,8 @@ class Design:
     spec: ModelSpec
     data: ModelData
     precedents: Dataset  # as `find_precedents` gives them
+    model: str | Callable  # a model's name, or a user's function
+    covariates: pl.DataFrame | None  # of the rows, for that function
 
     @classmethod
     def of(
@@ -91,7 +93,7 @@ class Design:
         """Build the model with a leaf for each group of the rows, or for each task if there are no rows."""
         prior, groups = settings.prior_value, labelled.groups if len(labelled) else _unnamed(labelled, tasks)
         grouping = Grouping.of(groups, labelled.levels, by_question=prior.question_level)
-        tree = grouping.tree(groups, settings.model)
+        tree = grouping.tree(groups, settings.model_name)
         leaf, leaf_tasks = np.zeros(groups.height, int), [set[str]() for _ in tree.nodes[-1]]
         for task, path, rows in grouping.split(groups):
             leaf[rows] = node = tree.lineage(path)[-1]
@@ -125,7 +127,22 @@ class Design:
             spec = with_outliers(spec, max(depths[1], depths[0] + 1), prior)
         if graders:
             spec = with_graders(spec, Plate(GRADER, graders), data.leaf[answers], prior)
-        return cls(prior, tasks, choice, peers, grouping, tree, *depths, bases, spec, data, precedents)
+        model, covariates = settings.model, labelled.covariates
+        return cls(
+            prior,
+            tasks,
+            choice,
+            peers,
+            grouping,
+            tree,
+            *depths,
+            bases,
+            spec,
+            data,
+            precedents,
+            model,
+            covariates,
+        )
 
     def features(self, dataset: Dataset) -> Float[np.ndarray, "pair feature"]:
         """Return the bias and the columns of these rows, standardised as this model has them."""

@@ -25,10 +25,12 @@ from stsjax.fitting.predictive import Predictive
 from stsjax.fitting.tree_posterior import TreePosterior
 from stsjax.flags import Flag
 from stsjax.inference.devices import find_device, one_thread
-from stsjax.inference.diagnostics import AFTER_DIVERGENCES
+from stsjax.inference.diagnostics import divergence_advice
+from stsjax.inference.posterior import Posterior
 from stsjax.inference.propagation import EPSites
-from stsjax.inference.samplers import AUTO, Sampler
+from stsjax.inference.samplers import AUTO, Sampler, name_of
 from stsjax.inference.sampling import SamplingJob, resolved, sample
+from stsjax.model import MODELS
 from stsjax.model.likelihoods import Graded, Values
 from stsjax.model.prior import Prior
 from stsjax.tasks import Task
@@ -80,6 +82,8 @@ class Fit:
 
     def refitted(self, labelled: Dataset) -> "Fit":
         """Return a fit on these rows in place of its own, with the same settings and the same prior."""
+        if not len(labelled) and self.settings.has_own_model:
+            raise InputError("A model of your own learns from labels, and has seen none. Call `fit` on some.")
         if not len(labelled) and not self.prior.pretrained:
             raise InputError(
                 "No row has a label, and only the shipped prior, with the features `meaning`, `encoder` or "
@@ -111,9 +115,11 @@ class Fit:
 
     @cached_property
     def held_out(self) -> HeldOut | None:
-        """The graded labels, each predicted from the others. It is None if there are no others."""
+        """The graded labels, each predicted from the others, or None with no others or a user's model."""
+        if self.model is None or self.settings.has_own_model:
+            return None
         with one_thread():
-            return None if self.model is None else leave_one_out(self.model, self.labelled)
+            return leave_one_out(self.model, self.labelled)
 
     def joint(self, pool: Dataset, max_labels: int, rng: np.random.Generator) -> JointGaussian:
         """Return the joint posterior of the scores of one task's rows, to condition on further labels.
@@ -139,6 +145,8 @@ class Fit:
         """Return the sampled model if the task has labels, and else a sample from the task's prior."""
         if self.model is not None and task.name in self.model.design.tasks:
             return self.model
+        if self.settings.has_own_model:
+            raise InputError(f"The model has no {task.name} labels. Fit it on some.")
         if task.name not in self.prior.pretrained:
             raise InputError(
                 f"The model has no {task.name} labels. Fit it on some, or use the shipped prior."
@@ -165,12 +173,12 @@ class Fit:
 
 def fit_model(design: Design, sampler: Sampler, seed: int, device: str) -> TreePosterior:
     """Sample a design. The draws are rounded as in a model file, so that saving changes no number."""
-    sampler = resolved(sampler, design.spec, design.data)
+    sampler = resolved(sampler, job := sampling_job(design, (seed,)))
     is_thinned, draws = sampler.draws is None, sampler.chains * sampler.lengths[1]
     if sampler.name == "ep" and is_thinned:  # Its draws are independent, so it just takes fewer.
         per_draw = sum(math.prod(plate.size for plate in plates) for plates in design.spec.sites.values())
         sampler = replace(sampler, draws=sampler.lengths[1] // _thinning(draws, draws * per_draw))
-    [(_, posterior)] = sample([SamplingJob(design.spec, design.data, (seed,))], sampler, find_device(device))
+    [(_, posterior)] = sample([job], sampler, find_device(device))
     if not np.isfinite(posterior.diagnostics.max_rhat) and sampler.name == "gibbs":
         raise InputError(
             "The sampler broke down: the features give the labels almost exactly, or are huge. "
@@ -178,14 +186,34 @@ def fit_model(design: Design, sampler: Sampler, seed: int, device: str) -> TreeP
         )
     if not posterior.diagnostics.converged:
         advice = "More labels, the prior `weak` or another sampler can help."
+        if posterior.diagnostics.divergences:
+            advice = divergence_advice(name_of(design.model))
         notify(
             f"The fit has not converged ({posterior.diagnostics}), so its scores and intervals may be off. "
-            + (AFTER_DIVERGENCES if posterior.diagnostics.divergences else advice)
+            + advice
         )
     if sampler.name == "gibbs" and is_thinned:
         posterior = posterior.thinned(_thinning(draws, sum(each.size for each in posterior.draws.values())))
     rounded = {name: value.astype(np.float32).astype(value.dtype) for name, value in posterior.draws.items()}
-    return TreePosterior(design, replace(posterior, draws=rounded))
+    return predictor(design, replace(posterior, draws=rounded))
+
+
+def sampling_job(design: Design, seed: tuple[object, ...]) -> SamplingJob:
+    """Return the job that samples a design, under a built-in model or with a user's function."""
+    if design.model in MODELS:
+        return SamplingJob(design.spec, design.data, seed)
+    from stsjax.fitting.own_model import bound  # This imports NumPyro.
+
+    return SamplingJob(design.spec, design.data, seed, own=bound(design))
+
+
+def predictor(design: Design, posterior: Posterior) -> TreePosterior:
+    """Return the model that predicts from the result of a `sampling_job`."""
+    if design.model in MODELS:
+        return TreePosterior(design, posterior)
+    from stsjax.fitting.own_model import OwnPosterior
+
+    return OwnPosterior.of(design, posterior)
 
 
 def _thinning(draws: int, numbers: int) -> int:

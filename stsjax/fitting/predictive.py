@@ -16,7 +16,7 @@ from stsjax.fitting.dataset import Dataset
 from stsjax.fitting.design import TaskDesign
 from stsjax.flags import Flag
 from stsjax.model import ends, grades
-from stsjax.model.likelihoods import Score, Values
+from stsjax.model.likelihoods import Graded, Score, Values
 
 # This maps each grade that any row can get, in points and rising, to each row's probability of it.
 Probabilities = dict[float, Values]
@@ -24,6 +24,8 @@ Probabilities = dict[float, Values]
 USUAL_INTERVAL = 0.9
 WIDE = 0.7  # A usual interval that spans more than this share of the label range is flagged.
 QUANTILES = np.arange(1, 100, 2) / 100  # Each stands for the same share of the labels.
+NARROW = 1e-4  # A density is measured over an interval of this width, on the unit scale.
+LEAST_LIKELY = 1e-12  # A smaller probability is rounding error, and counts as this.
 GRADE_DECIMALS = 9  # Rounding gives one grade one value, whatever a question's maximum.
 
 
@@ -116,6 +118,42 @@ class Predictive:
                     [each.lower for each in nested[::-1]] + [each.upper for each in nested]
                 )
                 found[rows] = task.label_range.from_unit(unit)
+        return found
+
+    def log_scores(self, label: Values, step: Values) -> Values:
+        """Return the log predictive probability of each label, in the same units under every likelihood.
+
+        Where a row has a `step` on the unit scale, that is the probability of the label's grade. Where the
+        step is NaN, it is the density on the unit scale or, at an end of the range, the probability of that
+        end.
+        """
+        found = np.full(len(label), np.nan)
+        for rows, task, score in self.parts:
+            unit, likelihood = task.label_range.to_unit(label[rows]), task.likelihood
+            if not likelihood.unit_scale:
+                found[rows] = 1 - np.abs(unit - self.summary().prediction[rows])
+            elif isinstance(likelihood, Graded):
+                gap, is_stepped = np.nan_to_num(step[rows], nan=1.0), ~np.isnan(step[rows])
+                lower, upper = unit - NARROW / 2, unit + NARROW / 2
+                if task.label_range.bounded:
+                    lower, upper = np.where(unit > 0, lower, -np.inf), np.where(unit < 1, upper, np.inf)
+                lower, upper = np.where(is_stepped, grades.cuts(unit, gap), (lower, upper))
+                mass = ends.share_between(likelihood, score, lower, upper)
+                found[rows] = mass / np.where(is_stepped | np.isinf(upper - lower), 1.0, NARROW)
+        return np.log(np.maximum(found, LEAST_LIKELY))
+
+    def crps(self, label: Values) -> Values:
+        """Return each row's continuous ranked probability score on the unit scale, from its `quantiles`.
+
+        For ranking it is the Brier score, which is the same thing for a binary label.
+        """
+        miss = label[:, None] - self.quantiles()
+        found = 2 * np.mean(miss * (QUANTILES - (miss < 0)), axis=1)
+        for rows, task, _ in self.parts:
+            if task.likelihood.unit_scale:
+                found[rows] /= task.label_range.high - task.label_range.low
+            else:
+                found[rows] = (label[rows] - self.summary().prediction[rows]) ** 2
         return found
 
     @cached_property

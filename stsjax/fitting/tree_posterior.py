@@ -7,7 +7,7 @@ whatever the number of draws, and gets the same numbers in any table.
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Float, Int
@@ -26,10 +26,13 @@ from stsjax.model.likelihoods import NORMAL, Censored, Mixture, Ordinal, Score
 from stsjax.model.spec import Pooled
 from stsjax.model.tree import Path
 
+if TYPE_CHECKING:
+    from stsjax.inference.replay import Bound
+
 Lineage = tuple[int, ...]  # as `Tree.lineage` gives it
 
 TEXT_EFFECT_DRAWS = 1000  # The text effect's coefficients are computed for about this many draws.
-SHAPE_DRAWS, COMPONENTS = 512, 16  # `Score.mixture` summarises this many draws in this many components.
+SHAPE_DRAWS = 512  # `Score.mixture` summarises this many draws.
 CACHED_NODES = 256
 
 
@@ -63,18 +66,21 @@ class TreePosterior:
         """Leave the cache of moments out of a pickle or a copy."""
         return TreePosterior, (self.design, self.posterior)
 
+    @property
+    def own(self) -> "Bound | None":
+        """The user's model function with its arguments, or None for a built-in model."""
+        return None
+
     def predict(self, dataset: Dataset) -> Predictive:
         """Return the predictive distribution of the rows, whose tasks must be among the design's."""
         design, unreferenced = self.design, dataset.unreferenced
         by_rule, parts = rule_probabilities(dataset, design.prior, design.precedents), []
         depth, labels = np.empty((2, len(dataset)), int)
-        for node in self.by_node(dataset):
+        for node, score in self.scores(dataset):
             rows, count = node.rows, self.count_labels(node.lineage)
             extrapolation = node.task.extrapolation
             novelty = self._novelty(node) if extrapolation else 0.0
-            score = with_discrepancy(
-                self._score(node), design.prior, unreferenced[rows], count, extrapolation, novelty
-            )
+            score = with_discrepancy(score, design.prior, unreferenced[rows], count, extrapolation, novelty)
             parts.append(Part(rows, node.task, score._replace(ends=by_rule[rows])))
             depth[rows], labels[rows] = len(node.lineage), count
 
@@ -87,6 +93,10 @@ class TreePosterior:
             if len(known := design.data.label[design.data.family == family]) > 1 and not np.ptp(known):
                 flags += RowFlags.where(np.isin(np.arange(len(dataset)), rows), Flag.CONSTANT_LABELS)
         return Predictive(dataset, parts, flags)
+
+    def scores(self, dataset: Dataset) -> Iterator[tuple[NodeRows, Score]]:
+        """Yield the rows of each node, with the posterior of their scores."""
+        return ((node, self._score(node)) for node in self.by_node(dataset))
 
     def contributions(self, dataset: Dataset) -> list[dict[str, float]]:
         """Return the parts that the features and the text effect add to each score, in the labels' units."""
@@ -116,7 +126,9 @@ class TreePosterior:
     def _score(self, node: NodeRows) -> Score:
         """Return the posterior of the rows' scores under the weights and the text effect."""
         mean, covariance, within, draws = self.moments(node.lineage)
-        mixture = _mixture(draws @ node.x.T) if isinstance(node.task.likelihood, Censored | Ordinal) else None
+        mixture = (
+            Mixture.of(draws @ node.x.T) if isinstance(node.task.likelihood, Censored | Ordinal) else None
+        )
         variance = np.maximum(np.vecdot(node.x @ (within if mixture else covariance), node.x), 0.0)
         if mixture:
             variance += mixture.total
@@ -225,9 +237,3 @@ def needs_draws(design: Design) -> bool:
 def _some(draws: Float[np.ndarray, "draw coefficient"]) -> Float[np.ndarray, "draw coefficient"]:
     some = draws[np.linspace(0, len(draws) - 1, SHAPE_DRAWS).astype(int)]
     return some - some.mean(axis=0)
-
-
-def _mixture(scores: Float[np.ndarray, "draw pair"]) -> Mixture:
-    """Summarise each row's draws as a normal mixture, with a component for each equal slice of them."""
-    parts = np.sort(scores, axis=0).reshape(COMPONENTS, -1, scores.shape[1])
-    return Mixture(parts.mean(axis=1), parts.var(axis=1))

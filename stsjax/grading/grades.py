@@ -187,6 +187,8 @@ class Grades:
     def _trust(self) -> list[str]:
         """Describe the cross-validated error, beside that of giving everyone the average."""
         fit = self.marks.fit
+        if fit.settings.has_own_model:
+            return ["`evaluate` measures the error of a model of your own."]
         if self.errors is None or fit.held_out is None:
             return [f"With fewer than two given grades, the error cannot be measured. {SUGGEST}"]
         (model, average), count = self.errors, len(fit.held_out.rows)

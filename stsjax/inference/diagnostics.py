@@ -12,14 +12,17 @@ from jaxtyping import Float
 from scipy import fft
 from scipy.special import ndtri
 
+from stsjax.model import CUSTOM
+
 RHAT_LIMIT = 1.01
 ESS_LIMIT = 400
 CHANGE_LIMIT = 0.5
 CHUNK = 80_000  # One NumPy call takes this many draws. With fewer, threads mostly wait for the GIL.
 AFTER_DIVERGENCES = (
     "A longer run will not mend divergences. Raise target_accept, as with --target-accept 0.99 or "
-    "sampler.target_accept=0.99, or use the sampler `gibbs`, which has none and takes any model but `robust`."
+    "sampler.target_accept=0.99."
 )
+TRY_GIBBS = "Or use the sampler `gibbs`, which has none."
 Chains = Float[np.ndarray, "variable chain draw"]
 
 
@@ -49,6 +52,11 @@ class Diagnostics(NamedTuple):
             return f"last change {self.last_change:.2f} standard deviations"
         divergences = f", {self.divergences} divergences" if self.divergences else ""
         return f"R-hat {self.max_rhat:.3f}, bulk ESS {self.min_ess_bulk:.0f}{divergences}"
+
+
+def divergence_advice(model: str) -> str:
+    """Say what to do about divergences in a fit of the named model."""
+    return AFTER_DIVERGENCES if model.startswith(("robust", CUSTOM)) else f"{AFTER_DIVERGENCES} {TRY_GIBBS}"
 
 
 def diagnose(draws: dict[str, np.ndarray], diverging: np.ndarray | None = None) -> Diagnostics:

@@ -1,18 +1,20 @@
 """The samplers that evaluate the NumPyro model function directly: `nuts`, `metropolis` and `mixed_hmc`.
 
 This module drives the kernels itself, because NumPyro's `MCMC` compiles again for each run. The spec's arrays
-and the rows are arguments of the compiled code, so fits of the same shape share that code.
+and the rows are arguments of the compiled code, so fits of the same shape share that code. A user's function
+may need the arrays' values, so each of its fits is compiled with them.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import partial
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Key
-from numpyro.distributions import constraints
+from numpyro import distributions as dist
 from numpyro.handlers import reparam
 from numpyro.infer import HMC, NUTS, MixedHMC, init_to_median
 from numpyro.infer.mcmc import MCMCKernel
@@ -20,7 +22,9 @@ from numpyro.infer.reparam import LocScaleReparam
 
 from stsjax import progress
 from stsjax.inference.metropolis import MetropolisWithinGibbs
+from stsjax.inference.replay import Bound
 from stsjax.inference.samplers import ChainResult, Sampler
+from stsjax.inference.statistics import fields_of
 from stsjax.inference.whitening import Summary, summarise, whitened
 from stsjax.model.hierarchy import unnormalised
 from stsjax.model.likelihoods import Likelihood
@@ -46,6 +50,7 @@ class Plan(NamedTuple):
     max_tree_depth: Any
     likelihoods: tuple[Likelihood, ...]
     counts: tuple[int, ...]
+    own: Bound | None  # the user's model function, with its own arguments
 
 
 class Inputs(NamedTuple):
@@ -56,14 +61,16 @@ class Inputs(NamedTuple):
     summary: Summary | None
 
 
-def run(sampler: Sampler, spec: ModelSpec, data: ModelData, keys: np.ndarray) -> list[ChainResult]:
+def run(
+    sampler: Sampler, spec: ModelSpec, data: ModelData, keys: np.ndarray, own: Bound | None = None
+) -> list[ChainResult]:
     """Run the sampler, with one chain for each 64-bit key."""
     likelihoods, indices = zip(*by_likelihood(spec, data), strict=True)
     data = data.take(np.concatenate(indices))
     name, method, (warmup, draws) = sampler.name, sampler.method, sampler.lengths
     counts = tuple(map(len, indices))
-    plan = Plan(name, warmup, method.target_accept, method.max_tree_depth, likelihoods, counts)
-    summary = summarise(spec, data) if name == "mixed_hmc" else None
+    plan = Plan(name, warmup, method.target_accept, method.max_tree_depth, likelihoods, counts, own)
+    summary = summarise(spec, data) if name == "mixed_hmc" and own is None else None
     with jax.enable_x64(True), progress.bar(name, len(keys) * (warmup + draws), unit="step") as bar:
         inputs = jax.device_put(Inputs(spec._replace(likelihoods=()), data, summary))
         return [_run_chain(plan, inputs, jax.random.key(key), draws, bar.update) for key in keys]
@@ -94,16 +101,17 @@ def _advance(plan: Plan, inputs: Inputs, state: Any, key: Key[Array, ""], first:
     """Take `CHUNK` steps, starting at step `first`, and return the last state and each step's results."""
     kernel = _kernel(plan, inputs)
     kernel.init(key, plan.warmup, None, (), {})  # A NumPyro kernel builds its step function here.
+    sites = plan.own.outline.axes if plan.own else inputs.spec.sites
 
     def step(state: Any, index: Array) -> Any:
-        diverging: Array | None
+        stats = {}
         if isinstance(kernel, MixedHMC):
-            state, diverging = _mixed_step(kernel, state, jax.random.fold_in(key, index))
+            state, stats["diverging"] = _mixed_step(kernel, state, jax.random.fold_in(key, index))
         else:
             state = kernel.sample(state, (), {})
-            diverging = state.diverging if isinstance(kernel, NUTS) else None
+        stats |= {name: attrgetter(field)(state) for name, field in fields_of(kernel).items()}
         values = kernel.postprocess_fn((), {})(state.z)
-        return state, ({site: values[site] for site in inputs.spec.sites}, diverging)
+        return state, ({site: values[site] for site in sites}, stats)
 
     return jax.lax.scan(step, state, first + jnp.arange(CHUNK))
 
@@ -127,24 +135,34 @@ def _kernel(plan: Plan, inputs: Inputs) -> MCMCKernel:
     spec = spec._replace(likelihoods=plan.likelihoods)
     # The model's plates take their sizes from `family`, so it must be known at compile time.
     data = data._replace(family=np.arange(len(plan.counts)).repeat(plan.counts))
-    model, start = partial(unnormalised, spec, data), partial(_starting_value)
+    model: Callable = plan.own or partial(unnormalised, spec, data)
+    start = partial(_starting_value, own_sites=spec.sites)
     if plan.sampler == "metropolis":
         return MetropolisWithinGibbs(model, start, plan.target_accept)
-    if summary is not None:
-        model = partial(whitened, spec, data, summary)
-        inner = HMC(model, target_accept_prob=plan.target_accept, init_strategy=start)
-        return MixedHMC(inner, random_walk=True, modified=True)  # These always propose to flip `apart`.
     # Non-centring helps where the data say little. The weights of a root or a task are well determined by
     # all the labels below them, or by an anchor, so they stay centred.
     loose = [level for level in spec.levels[1:] if level.anchor is None and level.nodes.name != "task"]
-    config = {f"w_{level.nodes.name}": LocScaleReparam(0) for level in loose}
-    model, depth = reparam(model, config), plan.max_tree_depth
+    model = reparam(model, partial(_non_centred, [f"w_{level.nodes.name}" for level in loose]))
+    if plan.sampler == "mixed_hmc":
+        model = model if summary is None else partial(whitened, spec, data, summary)
+        inner = HMC(model, target_accept_prob=plan.target_accept, init_strategy=start)
+        return MixedHMC(inner, random_walk=True, modified=True)  # These always propose another value.
+    depth = plan.max_tree_depth
     return NUTS(model, target_accept_prob=plan.target_accept, max_tree_depth=depth, init_strategy=start)
 
 
-def _starting_value(site: dict) -> Array | None:
-    """Draw a starting value near the prior's median, or near zero if the prior is uniform."""
+def _non_centred(names: Collection[str], site: dict) -> LocScaleReparam | None:
+    """Reparametrise the named sites, unless a user has given one a family with no location and scale."""
+    if site["name"] not in names:
+        return None
+    family = site["fn"].base_dist if isinstance(site["fn"], dist.ExpandedDistribution) else site["fn"]
+    is_shifted = family.support is dist.constraints.real and {"loc", "scale"} <= set(family.arg_constraints)
+    return LocScaleReparam(0) if is_shifted else None
+
+
+def _starting_value(site: dict, own_sites: Collection[str]) -> Array | None:
+    """Draw a starting value near the prior's median, or near zero for a uniform one of `own_sites`."""
     value = init_to_median(site, num_samples=3)
-    if value is not None and isinstance(site["fn"].support, constraints.interval):
-        return value / UNIFORM_START
-    return value
+    if value is None or site["name"] not in own_sites:
+        return value
+    return value / UNIFORM_START if isinstance(site["fn"].support, dist.constraints.interval) else value

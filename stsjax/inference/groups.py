@@ -3,73 +3,131 @@
 import json
 from collections.abc import Iterable, Mapping, Sequence
 from importlib.metadata import version
-from typing import TYPE_CHECKING, Any
+from itertools import takewhile
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from stsjax.inference.posterior import Posterior
-from stsjax.model.spec import ModelData, ModelSpec
+from stsjax.model.spec import Level, ModelData, ModelSpec
 
 if TYPE_CHECKING:
     import xarray
+
+    from stsjax.inference.replay import Bound
 
 DRAWS = ("chain", "draw")
 PAIR, LABEL = "pair", "label"  # These name the rows' dimension and the variable that lies along it.
 
 
+class Groups(NamedTuple):
+    """This says which of ArviZ's optional groups are wanted.
+
+    Attributes:
+        log_likelihood: Whether to add the group `log_likelihood`.
+        predictive: Whether to add `prior`, `prior_predictive`, `posterior_predictive` and `log_likelihood`.
+        held_out: Whether the posterior predictive draws each row's text effect without the row's own label.
+        log_prior: Whether to add `log_prior` and `log_likelihood`.
+    """
+
+    log_likelihood: bool = False
+    predictive: bool = False
+    held_out: bool = False
+    log_prior: bool = False
+
+
+NO_GROUPS = Groups()
+
+
 def to_tree(
     posterior: Posterior,
     data: ModelData | None = None,
-    names: Mapping[str, Sequence[str]] | None = None,
+    names: Mapping[str, Sequence[Any]] | None = None,
+    wanted: Groups = NO_GROUPS,
     *,
-    log_likelihood: bool = False,
-    predictive: bool = False,
-    held_out: bool = False,
+    rows: np.ndarray | None = None,
+    own: "Bound | None" = None,
     seed: int = 0,
+    about: Mapping[str, str | int] | None = None,
 ) -> "xarray.DataTree":
     """Convert a posterior to an xarray tree with ArviZ's groups.
 
-    The tree always has the group `posterior`. It has `sample_stats` if the sampler can diverge, and
+    The tree always has the group `posterior`. It has `sample_stats` if the sampler reports any, and
     `observed_data` if `data` is given.
 
     Args:
         posterior: The result of any sampler.
         data: The rows that the posterior was fitted on.
         names: Further coordinates along the dimension `pair`. Each row's nodes in the tree are always added.
-        log_likelihood: Whether to add the group `log_likelihood`.
-        predictive: Whether to add `prior`, `prior_predictive`, `posterior_predictive` and `log_likelihood`.
-        held_out: Whether the posterior predictive draws each row's text effect without the row's own label.
+        wanted: The optional groups.
+        rows: Each row's number in its table, which is the coordinate `pair`.
+        own: The user's model function, if the posterior is of one.
         seed: The seed of the predictive groups.
+        about: The attributes that say which fit this is. The tree and its `posterior` get them.
     """
     import xarray
 
-    spec, shape = posterior.spec, next(iter(posterior.draws.values())).shape[:2]
-    groups = {"posterior": _variables(spec, posterior.draws)}
-    if posterior.diverging is not None:
-        groups["sample_stats"] = xarray.Dataset({"diverging": (DRAWS, posterior.diverging)}, _counted(shape))
-    if data is None:
-        return xarray.DataTree.from_dict(groups)
+    shape = next(iter(posterior.draws.values())).shape[:2]
+    groups = {"posterior": _variables(posterior, posterior.draws).assign_attrs(about or {})}
 
-    labels = {"observed_data": data.label}
-    if log_likelihood or predictive:
-        labels["log_likelihood"] = posterior.log_likelihood(data).reshape(*shape, -1)
-    if predictive:
-        # This import is deferred because it loads NumPyro.
-        from stsjax.inference.predictive import posterior_predictive, prior_predictive
+    def by_draw(values: Mapping[str, np.ndarray]) -> "xarray.Dataset":
+        return xarray.Dataset(
+            {name: (DRAWS, each.reshape(shape)) for name, each in values.items()}, _counted(shape)
+        )
 
-        replicated = posterior_predictive(posterior, data, seed, held_out)
-        labels["posterior_predictive"] = replicated.reshape(*shape, -1)
-        sites, label = prior_predictive(spec, data, seed)
-        groups["prior"] = _variables(spec, {name: value[None] for name, value in sites.items()})
-        labels["prior_predictive"] = label[None]
-    named = {**(names or {}), **_nodes(spec, data)}
-    _, axis_names = _legal_names(spec, named)
-    coords: dict[str, Any] = {axis_names[name]: (PAIR, list(own)) for name, own in named.items()}
-    coords[PAIR] = np.arange(len(data.leaf))
-    for group, values in labels.items():
-        axes = _counted(values.shape[:-1])
-        groups[group] = xarray.Dataset({LABEL: ([*axes, PAIR], values)}, axes | coords)
-    return xarray.DataTree.from_dict(groups)
+    if posterior.stats:
+        groups["sample_stats"] = by_draw(posterior.stats)
+    labels = {} if data is None else {"observed_data": data.label}
+    if data is not None and (wanted.log_likelihood or wanted.predictive or wanted.log_prior):
+        by_label = _by_label(posterior, data, wanted, own, seed)
+        labels |= {group: values.reshape(*shape, -1) for group, values in by_label.items()}
+    if data is not None and (wanted.predictive or wanted.log_prior):
+        from stsjax.inference import (
+            predictive,
+            replay,
+        )  # These imports are deferred because they load NumPyro.
+        from stsjax.model.hierarchy import hierarchy
+
+        model = own or replay.Bound(hierarchy, posterior.spec, data)
+        if wanted.predictive:
+            sites, label = predictive.prior_predictive(model, seed)
+            groups["prior"] = _variables(posterior, {name: value[None] for name, value in sites.items()})
+            labels["prior_predictive"] = label[None]
+        if wanted.log_prior:
+            legal, densities = _legal_names(posterior)[0], predictive.log_prior(model, posterior.flat_draws())
+            groups["log_prior"] = by_draw({legal[site]: each for site, each in densities.items()})
+    if data is not None:
+        named = {**(names or {}), **_nodes(posterior.spec, data)}
+        _, axis_names = _legal_names(posterior, named)
+        coords: dict[str, Any] = {axis_names[name]: (PAIR, list(each)) for name, each in named.items()}
+        coords[PAIR] = np.arange(len(data.leaf)) if rows is None else rows
+        for group, values in labels.items():
+            axes = _counted(values.shape[:-1])
+            groups[group] = xarray.Dataset({LABEL: ([*axes, PAIR], values)}, axes | coords)
+    return xarray.DataTree.from_dict({"/": xarray.Dataset(attrs=about), **groups})
+
+
+def _by_label(
+    posterior: Posterior, data: ModelData, wanted: Groups, own: "Bound | None", seed: int
+) -> dict[str, np.ndarray]:
+    """Return the log likelihood and, if it is wanted, the posterior predictive."""
+    if own is None and not wanted.predictive:
+        return {"log_likelihood": posterior.log_likelihood(data)}
+    from stsjax.inference import predictive
+
+    draws = posterior.flat_draws()
+    if own is not None and own.outline.is_own_likelihood:
+        found = {"log_likelihood": predictive.log_likelihood(own, draws)}
+        return found | (
+            {"posterior_predictive": predictive.drawn_labels(own, draws, seed)} if wanted.predictive else {}
+        )
+    sums = None if own is None else predictive.weighted_sums(own, draws)
+    found = {"log_likelihood": posterior.log_likelihood(data, sums)}
+    if wanted.predictive:
+        found["posterior_predictive"] = predictive.posterior_predictive(
+            posterior, data, seed, wanted.held_out, sums
+        )
+    return found
 
 
 def for_arviz(tree: "xarray.DataTree") -> Any:
@@ -79,10 +137,12 @@ def for_arviz(tree: "xarray.DataTree") -> Any:
     import arviz
 
     groups: dict[str, Any] = {str(name): node.to_dataset() for name, node in tree.items()}
-    return arviz.InferenceData(**groups)
+    return arviz.InferenceData(attrs=dict(tree.attrs), **groups)
 
 
-def _legal_names(spec: ModelSpec, coordinates: Iterable[str] = ()) -> tuple[dict[str, str], dict[str, str]]:
+def _legal_names(
+    posterior: Posterior, coordinates: Iterable[str] = ()
+) -> tuple[dict[str, str], dict[str, str]]:
     """Map the names of the variables, and of the axes and `coordinates`, to names that netCDF accepts.
 
     A user may give a level any name. A slash becomes an underscore, and a name that is already taken gets a
@@ -97,17 +157,17 @@ def _legal_names(spec: ModelSpec, coordinates: Iterable[str] = ()) -> tuple[dict
         taken.add(name)
         return name
 
-    variables = {site: legal(site) for site in spec.sites}
-    axes = [plate.name for plates in spec.sites.values() for plate in plates]
+    variables = {site: legal(site) for site in posterior.sites}
+    axes = [plate.name for plates in posterior.sites.values() for plate in plates]
     return variables, {name: legal(name) for name in dict.fromkeys([*axes, *coordinates])}
 
 
-def _variables(spec: ModelSpec, draws: Mapping[str, np.ndarray]) -> "xarray.Dataset":
-    """Label the axes of the draws of `spec.sites`. The global level has one node, so its axis is dropped."""
+def _variables(posterior: Posterior, draws: Mapping[str, np.ndarray]) -> "xarray.Dataset":
+    """Label the axes of these draws of a posterior's sites. The global level's axis is dropped."""
     import xarray
 
-    variables, (variable_names, axis_names) = {}, _legal_names(spec)
-    for site, plates in spec.sites.items():
+    variables, (variable_names, axis_names) = {}, _legal_names(posterior)
+    for site, plates in posterior.sites.items():
         named = {axis_names[plate.name]: list(plate.labels) for plate in plates if plate.name != "global"}
         axes: dict[str, Any] = _counted(draws[site].shape[:2]) | named
         values = draws[site].reshape(*map(len, axes.values()))
@@ -119,11 +179,18 @@ def _variables(spec: ModelSpec, draws: Mapping[str, np.ndarray]) -> "xarray.Data
             "parent": level.parent.tolist(),
             "weights": variable_names[f"w_{level.nodes.name}"],
         }
-        for level in spec.levels
+        for level in takewhile(lambda level: _has_weights(posterior, level), posterior.spec.levels)
     ]
     # ArviZ 1.3's summary mislabels its rows unless every variable has its dimensions in the order in
     # which they first appear. `w_global` comes first and has only `feature`, so `feature` is put first.
-    return xarray.Dataset(variables, attrs={"levels": json.dumps(levels)}).transpose(*DRAWS, "feature", ...)
+    found = xarray.Dataset(variables, attrs={"levels": json.dumps(levels)})
+    return found.transpose(*DRAWS, "feature", ..., missing_dims="ignore")
+
+
+def _has_weights(posterior: Posterior, level: Level) -> bool:
+    """Say whether the posterior has a level's weights. A user's model may have left the level out."""
+    name = f"w_{level.nodes.name}"
+    return posterior.sites.get(name) == posterior.spec.sites[name]
 
 
 def _nodes(spec: ModelSpec, data: ModelData) -> dict[str, list[str]]:

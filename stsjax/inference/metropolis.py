@@ -19,7 +19,10 @@ TARGET_ACCEPT: Any = SAMPLERS["metropolis"].target_accept
 
 
 class MetropolisState(NamedTuple):
-    """The unconstrained position `z`, its energy, each coordinate's proposal width and the step count `i`."""
+    """The unconstrained position `z`, its energy, each coordinate's proposal width and the step count `i`.
+
+    `accept_prob` is the share of the coordinates that moved in the last step.
+    """
 
     z: dict[str, Array]
     potential_energy: Float[Array, ""]
@@ -27,6 +30,7 @@ class MetropolisState(NamedTuple):
     i: Int[Array, ""]
     num_warmup: Int[Array, ""]
     rng_key: Array
+    accept_prob: Float[Array, ""]
 
 
 class MetropolisWithinGibbs(MCMCKernel):
@@ -67,7 +71,15 @@ class MetropolisWithinGibbs(MCMCKernel):
             ).param_info.z
         energy = potential_energy(self.model, model_args, model_kwargs, init_params)
         width = jnp.ones_like(ravel_pytree(init_params)[0])
-        return MetropolisState(init_params, energy, width, jnp.asarray(0), jnp.asarray(num_warmup), rng_key)
+        return MetropolisState(
+            init_params,
+            energy,
+            width,
+            jnp.asarray(0),
+            jnp.asarray(num_warmup),
+            rng_key,
+            jnp.zeros_like(energy),
+        )
 
     def sample(self, state: MetropolisState, model_args: tuple, model_kwargs: dict) -> MetropolisState:
         potential = partial(potential_energy, self.model, model_args, model_kwargs)
@@ -96,7 +108,15 @@ def sweep(potential: Callable, target_accept: float, state: MetropolisState) -> 
     (position, energy), accepted = jax.lax.scan(update, start, jnp.arange(position.size))
     gain = jnp.where(state.i < state.num_warmup, (1.0 + state.i) ** -0.5, 0.0)
     width = state.width * jnp.exp(gain * (accepted - target_accept))
-    return MetropolisState(unravel(position), energy, width, state.i + 1, state.num_warmup, rng_key)
+    return MetropolisState(
+        unravel(position),
+        energy,
+        width,
+        state.i + 1,
+        state.num_warmup,
+        rng_key,
+        accepted.mean(dtype=energy.dtype),
+    )
 
 
 def _refuse_discrete(model: Callable, key: Array) -> None:

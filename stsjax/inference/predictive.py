@@ -1,67 +1,69 @@
-"""Prior and posterior predictive draws of the labels of a model's own rows.
+"""Predictive draws and log densities for a model's own rows, as ArviZ's groups hold them.
 
 The labels are on the scale of `ModelData.label`, and have the axes (draw, pair).
 """
 
+from operator import itemgetter
+
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
-from numpyro import handlers
 
 from stsjax.inference.posterior import Posterior
-from stsjax.model.hierarchy import hierarchy
+from stsjax.inference.replay import Bound, log_density
 from stsjax.model.likelihoods import Draws, Likelihood
-from stsjax.model.spec import ModelData, ModelSpec, by_likelihood
+from stsjax.model.spec import ModelData, by_likelihood
 
 PRIOR_DRAWS = 500
-BLOCK, PRIOR_BLOCK = 500, 25  # JAX makes this many draws at once, which limits the memory that it uses.
+BLOCK = 500  # JAX makes this many draws at once, which limits the memory that it uses.
 
 
 def prior_predictive(
-    spec: ModelSpec, data: ModelData, seed: int = 0, draws: int = PRIOR_DRAWS
+    model: Bound, seed: int = 0, draws: int = PRIOR_DRAWS
 ) -> tuple[dict[str, np.ndarray], Draws]:
-    """Draw `spec.sites` from the prior, and return those draws with the labels that each of them generates.
+    """Draw a model's variables from the prior, and return them with the labels that each draw generates."""
+    # The variables and the labels have separate loops. In a single loop, XLA would draw a leaf's text effect
+    # again for each of its rows, which is far slower.
+    names = model.outline.axes
+    values = model.replay(
+        lambda sites: {name: sites[name]["value"] for name in names},
+        {},
+        labelled=False,
+        seed=seed,
+        count=draws,
+    )
+    return values, drawn_labels(model, values, abs(seed) + 1)
 
-    Args:
-        spec: The model.
-        data: The rows. Their labels are not read.
-        seed: The random seed.
-        draws: The number of draws.
-    """
-    observed = {likelihood.site: index for likelihood, index in by_likelihood(spec, data) if len(index)}
 
-    def draw(key: Array, given: dict[str, Array]) -> dict[str, Array]:
-        model = handlers.substitute(handlers.seed(hierarchy, key), given)
-        sites = handlers.trace(model).get_trace(spec, data.unlabelled())
-        return {name: site["value"] for name, site in sites.items() if site["type"] == "sample"}
+def drawn_labels(model: Bound, draws: dict[str, np.ndarray], seed: int) -> Draws:
+    """Draw a label for each row from the function's observed sites, given each draw of its variables."""
+    return model.replay(
+        lambda sites: model.by_row(sites, itemgetter("value")), draws, labelled=False, seed=seed
+    )
 
-    def latent(key: Array) -> dict[str, Array]:
-        return {name: value for name, value in draw(key, {}).items() if name not in observed}
 
-    def labels(key: Array, given: dict[str, Array]) -> Array:
-        label, values = jnp.zeros(len(data.leaf)), draw(key, given)
-        for site, index in observed.items():
-            label = label.at[index].set(values[site])
-        return label
+def log_likelihood(model: Bound, draws: dict[str, np.ndarray]) -> Draws:
+    """Return the log density of each label at the function's observed sites, given each draw."""
+    return model.replay(lambda sites: model.by_row(sites, log_density), draws, labelled=True)
 
-    # The latent variables and the labels have separate loops. In a single loop, XLA would draw a leaf's text
-    # effect again for each of its rows, which is far slower.
-    @jax.jit
-    def block(key: Array) -> tuple[dict[str, Array], Array]:
-        first, second = jax.random.split(key, (2, PRIOR_BLOCK))
-        values = jax.lax.map(latent, first)
-        label = jax.lax.map(lambda row: labels(*row), (second, values))
-        return {name: values[name] for name in spec.sites}, label
 
-    rng = np.random.default_rng(abs(seed))
-    with jax.enable_x64(True), jax.default_device(jax.devices("cpu")[0]):
-        blocks = [jax.device_get(block(_key(rng))) for _ in range(0, draws, PRIOR_BLOCK)]
-    return jax.tree.map(lambda *parts: np.concatenate(parts)[:draws], *blocks)
+def weighted_sums(model: Bound, draws: dict[str, np.ndarray]) -> Draws:
+    """Return the sums that the function passes to `sample_labels` in each draw."""
+    return model.replay(
+        lambda sites: model.by_row(sites, lambda site: site["infer"]["sum"]), draws, labelled=True
+    )
+
+
+def log_prior(model: Bound, draws: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """Return the log density of each latent site among the draws, given the sites that it depends on."""
+    names = [name for name in model.outline.latent if name in draws]
+    return model.replay(
+        lambda sites: {name: log_density(sites[name]).sum() for name in names}, draws, labelled=True
+    )
 
 
 def posterior_predictive(
-    posterior: Posterior, data: ModelData, seed: int = 0, held_out: bool = False
+    posterior: Posterior, data: ModelData, seed: int = 0, held_out: bool = False, sums: Draws | None = None
 ) -> Draws:
     """Draw a new label for each row and each posterior draw, with the chains concatenated.
 
@@ -70,12 +72,15 @@ def posterior_predictive(
         data: The rows that the posterior was fitted on, with their labels.
         seed: The random seed.
         held_out: Whether to draw each row's text effect without its own label, as the log likelihood does.
+        sums: For a user's model, the result of `weighted_sums`.
     """
     rng = np.random.default_rng(abs(seed))
     result = np.empty((posterior.size, len(data.leaf)))
     for likelihood, index in by_likelihood(posterior.spec, data):
         own = data.take(index)
-        score, noise = posterior.draw_scores(likelihood, own, rng, held_out)
+        score, noise = posterior.draw_scores(
+            likelihood, own, rng, held_out, None if sums is None else sums[:, index]
+        )
         result[:, index] = _labels(likelihood.with_step(own.step), score, noise, rng)
     return result
 

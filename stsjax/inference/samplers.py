@@ -5,15 +5,16 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
 
-from stsjax.errors import InputError, check_choice
+from stsjax.errors import Incompatible, InputError, check_choice
+from stsjax.model import CUSTOM
 
 MIN_DRAWS = 10  # R-hat and ESS split each chain in two, and need a few draws in each half.
 MAX_TREE_DEPTH = 30  # NumPyro counts the steps of a tree in 32 bits.
 TUNING = ("target_accept", "max_tree_depth")  # Only some samplers have these settings.
-AUTO, CUSTOM = "auto", "custom"
+AUTO = "auto"
+TREE_ONLY = ("ep", "gibbs")  # These samplers never call a model function, and know only the built-in models.
 Kernel = Callable[..., Any]  # This takes the model function, and returns a NumPyro `MCMCKernel`.
-# This holds one chain's draws of each site, and which of them diverged, or None if that is not reported.
-ChainResult = tuple[dict[str, Any], Any]
+ChainResult = tuple[dict[str, Any], dict[str, Any]]  # This holds one chain's draws, and its statistics.
 
 
 class Method(NamedTuple):
@@ -35,7 +36,7 @@ SAMPLERS = {
     "gibbs": Method("Gibbs sampling with the weights integrated out", 200, 1000),
     "nuts": Method("NumPyro's No-U-Turn sampler", 1000, 1000, target_accept=0.95, max_tree_depth=10),
     "metropolis": Method("the paper's sampler, at the paper's length", 25_000, 25_000, target_accept=0.44),
-    "mixed_hmc": Method("NumPyro's MixedHMC, for the robust model", 1000, 2000, True, target_accept=0.95),
+    "mixed_hmc": Method("NumPyro's MixedHMC, for discrete variables", 1000, 2000, True, target_accept=0.95),
 }
 OWN_KERNEL = Method("the user's own NumPyro kernel", 1000, 1000)
 
@@ -73,8 +74,8 @@ class Sampler:
                 f"A sampler needs at least 1 chain, 0 warm-up steps and {MIN_DRAWS} draws. "
                 "Raise those settings."
             )
-        for setting in TUNING:
-            self._check_has(setting)
+        if self.name != AUTO:  # Whether `auto` takes these settings depends on the model.
+            self.check_tuning()
         share, depth = self.target_accept, self.max_tree_depth
         if share is not None and not 0 < share < 1:
             raise InputError(f"target_accept must be between 0 and 1, such as 0.99, and not {share!r}.")
@@ -100,47 +101,58 @@ class Sampler:
     def _usual(self) -> Method:
         return OWN_KERNEL if self.is_custom else SAMPLERS[self.name]
 
+    def check_tuning(self) -> None:
+        """Raise `Incompatible` for a setting that this sampler does not have."""
+        for setting in TUNING:
+            self._check_has(setting)
+
     def _check_has(self, setting: str) -> None:
         if getattr(self, setting) is None or getattr(self._usual, setting) is not None:
             return
         having = _either([name for name, method in SAMPLERS.items() if getattr(method, setting) is not None])
         remedy = "Set it on your kernel" if self.is_custom else "Leave it out"
-        raise InputError(
+        raise Incompatible(
             f"The sampler {self.name!r} has no {setting}. {remedy}, or use the sampler {having}."
         )
 
 
-def name_of(sampler: str | Kernel) -> str:
-    """Return a sampler's name. A user's kernel gets one like "custom:BarkerMH", which is never imported."""
-    if isinstance(sampler, str):
-        return sampler
-    function = sampler.func if isinstance(sampler, partial) else sampler
+def name_of(choice: str | Callable) -> str:
+    """Return a sampler's or a model's name. A user's gets one like "custom:NUTS", which is never imported."""
+    if isinstance(choice, str):
+        return choice
+    function = choice.func if isinstance(choice, partial) else choice
     return f"{CUSTOM}:{getattr(function, '__name__', type(function).__name__)}"
 
 
-def check_pairing(sampler: Sampler, robust: bool) -> None:
-    """Raise an `InputError` if a built-in sampler cannot run the model, and name the samplers that can.
+def check_pairing(sampler: Sampler, model: str, is_discrete: bool | None) -> None:
+    """Raise `Incompatible` if a built-in sampler cannot run the model, and name the samplers that can.
 
     Args:
         sampler: The sampler to check.
-        robust: Whether the model is the robust one, which is the only one with a discrete variable.
+        model: The model's name.
+        is_discrete: Whether the model has a discrete variable, or None if that is not known yet.
     """
-    if sampler.name == AUTO or sampler.is_custom or sampler.method.discrete == robust:
+    is_own = model.startswith(CUSTOM)
+    able = [
+        name
+        for name, method in SAMPLERS.items()
+        if is_discrete in (None, method.discrete) and name != AUTO and not (is_own and name in TREE_ONLY)
+    ]
+    if sampler.name in (AUTO, *able) or sampler.is_custom:
         return
-    able = _either(_able(robust))
-    if robust:
-        raise InputError(
-            f"The model 'robust' has a discrete variable, which the sampler {sampler.name!r} cannot draw. "
-            f"Use the sampler {able}."
+    if is_own and sampler.name in TREE_ONLY:
+        fault = f"The sampler {sampler.name!r} knows only the built-in models. Use"
+    elif is_discrete:
+        fault = (
+            f"The model {model!r} has a discrete variable, which the sampler {sampler.name!r} cannot draw. "
+            "Use"
         )
-    raise InputError(
-        f"The sampler {sampler.name!r} needs a discrete variable, which only the model 'robust' has. "
-        f"Use that model, or the sampler {able}."
-    )
-
-
-def _able(robust: bool) -> list[str]:
-    return [name for name, method in SAMPLERS.items() if method.discrete == robust and name != AUTO]
+    else:
+        fault = (
+            f"The sampler {sampler.name!r} needs a discrete variable, as the model 'robust' has. Use that "
+            "model, or"
+        )
+    raise Incompatible(f"{fault} the sampler {_either(able)}.")
 
 
 def _either(names: list[str]) -> str:

@@ -9,7 +9,7 @@ from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import nullcontext
 from dataclasses import replace
 from itertools import chain
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import jax
 import numpy as np
@@ -18,22 +18,26 @@ from stsjax import progress
 from stsjax.errors import notify
 from stsjax.inference.device_diagnostics import diagnose_batch
 from stsjax.inference.devices import one_thread
-from stsjax.inference.diagnostics import Diagnostics, diagnose
+from stsjax.inference.diagnostics import ESS_LIMIT, Diagnostics, diagnose
 from stsjax.inference.ep import fit as ep
 from stsjax.inference.gibbs import batch, problem
 from stsjax.inference.gibbs.leaves import SufficientStats
 from stsjax.inference.posterior import Posterior
-from stsjax.inference.samplers import AUTO, Sampler, check_pairing
+from stsjax.inference.samplers import AUTO, Sampler, check_pairing, name_of
 from stsjax.model.likelihoods import Gaussian
 from stsjax.model.spec import ModelData, ModelSpec, by_likelihood
+
+if TYPE_CHECKING:
+    from stsjax.inference.replay import Bound
 
 # A `gibbs` fit that has not converged is extended to twice its length, and thinned to the same size.
 THINNING = (2, 4, 8, 16, 32, 64)
 # A fit whose sweep reads fewer than TINY_BYTES takes a fraction of a second. If it has not converged, it is
 # first restarted with a warm-up and a run that are RESTART times as long.
 TINY_BYTES, RESTART = 2**13, 4
-# A fit with fewer draws than this in total is never extended, since it may miss the limits by chance.
-MIN_JUDGED_DRAWS = 2000
+# A fit that keeps fewer than FEW_DRAWS may miss the limits however independent they are. It is extended until
+# USUAL_DRAWS of the same quality would meet them.
+FEW_DRAWS, USUAL_DRAWS = 2 * ESS_LIMIT, 2000
 MAX_EP_GAUSSIAN = 20_000  # With more Gaussian labels than this, `gibbs` is faster than `ep`.
 
 
@@ -45,12 +49,19 @@ class SamplingJob(NamedTuple):
         data: The labelled rows.
         seed: Any values that identify the fit. Equal values give equal draws.
         needs_draws: Whether the weights' draws are needed. If not, a GPU returns only their covariances.
+        own: The user's model function, which takes the place of the built-in one.
     """
 
     spec: ModelSpec
     data: ModelData
     seed: tuple[object, ...]
     needs_draws: bool = True
+    own: "Bound | None" = None
+
+    @property
+    def is_discrete(self) -> bool:
+        """Whether the model has a discrete variable."""
+        return self.own.outline.is_discrete if self.own else self.spec.robust
 
     def keys(self, chains: int) -> np.ndarray:
         """Derive a 64-bit key for each chain from the seed."""
@@ -60,14 +71,15 @@ class SamplingJob(NamedTuple):
         return np.random.SeedSequence([zlib.crc32(str(part).encode()) for part in self.seed])
 
 
-def resolved(sampler: Sampler, spec: ModelSpec, data: ModelData) -> Sampler:
+def resolved(sampler: Sampler, fit: SamplingJob, exact: bool = False) -> Sampler:
     """Return the sampler that runs in place of `auto`, or of a user's kernel that a model file has lost.
 
-    `auto` takes `ep` wherever it applies, unless the user has given the lengths of chains. A great many
-    Gaussian labels go to `gibbs`, which reads them only once.
+    `auto` takes `ep` wherever it applies, unless `exact` draws are wanted or the user has given the lengths
+    of chains. A great many Gaussian labels go to `gibbs`, which reads them only once.
     """
+    spec, data = fit.spec, fit.data
     if sampler.is_custom and sampler.kernel is None:
-        other = resolved(Sampler(AUTO, sampler.chains), spec, data)
+        other = resolved(Sampler(AUTO, sampler.chains), fit, exact)
         notify(
             f"The model was fitted with the sampler {sampler.name}, and a model's file holds no code. So "
             f"{other.name} samples it now. To use your own kernel, pass it again: stsjax.load(path, "
@@ -81,9 +93,9 @@ def resolved(sampler: Sampler, spec: ModelSpec, data: ModelData) -> Sampler:
         augmentations == {Gaussian.augmentation} and not spec.graders and len(data.label) > MAX_EP_GAUSSIAN
     )
     has_lengths = sampler.warmup is not None or sampler.draws is not None
-    if spec.robust or None in augmentations:
-        return replace(sampler, name="mixed_hmc" if spec.robust else "nuts")
-    return replace(sampler, name="gibbs" if is_large or has_lengths or ep.obstacle(spec) else "ep")
+    if fit.own or fit.is_discrete or None in augmentations:
+        return replace(sampler, name="mixed_hmc" if fit.is_discrete else "nuts")
+    return replace(sampler, name="gibbs" if exact or is_large or has_lengths or ep.obstacle(spec) else "ep")
 
 
 def sample(
@@ -97,8 +109,8 @@ def sample(
         device: The device to run on, which is the CPU by default.
     """
     for fit in fits:
-        sampler = resolved(sampler, fit.spec, fit.data)
-        check_pairing(sampler, fit.spec.robust)
+        sampler = resolved(sampler, fit)
+        check_pairing(sampler, name_of(fit.own.function if fit.own else "robust"), fit.is_discrete)
     if sampler.name == "ep":
         for index, fit in enumerate(fits):
             with one_thread():
@@ -116,11 +128,20 @@ def sample(
     run = custom.run if sampler.is_custom else generic.run
     for index, fit in enumerate(fits):
         with jax.default_device(device):
-            chains = run(sampler, fit.spec, fit.data, fit.keys(sampler.chains))
-        sites, diverging = jax.tree.map(lambda *parts: np.stack(parts), *chains)
-        draws = {site: sites[site] for site in fit.spec.sites}
+            chains = run(sampler, fit.spec, fit.data, fit.keys(sampler.chains), fit.own)
+        sites, stats = jax.tree.map(lambda *parts: np.stack(parts), *chains)
+        own_sites = fit.own.outline.axes if fit.own else None
+        draws = {site: sites[site] for site in own_sites or fit.spec.sites}
         means = {name: value.mean(axis=(0, 1)) for name, value in draws.items() if name.startswith("w_")}
-        yield index, Posterior(fit.spec, draws, means, diagnose(draws, diverging), diverging)
+        diagnostics = diagnose(_varying(draws) if fit.own else draws, stats.get("diverging"))
+        yield index, Posterior(fit.spec, draws, means, diagnostics, stats, own_sites=own_sites)
+
+
+def _varying(draws: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """Leave out the entries that a user's model holds constant, such as a correlation matrix's diagonal."""
+    flat = {name: value.reshape(*value.shape[:2], -1) for name, value in draws.items()}
+    varying = {name: value[..., ~(value == value[0, 0]).all(axis=(0, 1))] for name, value in flat.items()}
+    return varying if any(value.size and value.dtype.kind == "f" for value in varying.values()) else draws
 
 
 def _sample_batches(
@@ -157,7 +178,11 @@ def _sample_batches(
         for place, (index, diagnostics) in enumerate(zip(indices, verdicts, strict=True)):
             chains, plans[index] = whole.of_fit(place, sampler.chains), plans[index][1:]
             # An infinite R-hat means that a chain has broken down, and a longer run would not help.
-            if diagnostics.converged or np.isinf(diagnostics.max_rhat) or not plans[index]:
+            if (
+                _is_enough(diagnostics, sampler.chains * draws)
+                or np.isinf(diagnostics.max_rhat)
+                or not plans[index]
+            ):
                 done.append((index, _posterior(fits[index], chains, schedule.warmup, diagnostics)))
             elif plans[index][0].warmup == schedule.warmup:
                 pending[index] = chains.thinned()
@@ -195,12 +220,18 @@ def _posterior(fit: SamplingJob, chains: batch.Chains, warmup: int, diagnostics:
     return Posterior(fit.spec, others, means, diagnostics, covariances=chains.covariances(fit.spec))
 
 
+def _is_enough(diagnostics: Diagnostics, draws: int) -> bool:
+    """Say whether a fit has converged or, with too few draws to tell, has mixed as well as one that has."""
+    if draws >= FEW_DRAWS:
+        return diagnostics.converged
+    longer = USUAL_DRAWS / draws  # R-hat's excess over 1 falls in proportion to the number of draws.
+    return Diagnostics(1 + (diagnostics.max_rhat - 1) / longer, diagnostics.min_ess_bulk * longer).converged
+
+
 def _attempts(sampler: Sampler, lane_bytes: int) -> list[batch.Schedule]:
     """List the schedules to try in turn until a fit converges. A longer warm-up restarts the chains."""
     warmup, draws = sampler.lengths
     first = batch.Schedule(warmup, draws)
-    if sampler.chains * draws < MIN_JUDGED_DRAWS:
-        return [first]
     if warmup and lane_bytes < TINY_BYTES:
         return [first, *(batch.Schedule(warmup * RESTART, draws, n) for n in THINNING if n >= RESTART)]
     return [first, *(batch.Schedule(warmup, draws, n) for n in THINNING)]

@@ -16,6 +16,7 @@ RECORD = ".written.json"  # This file maps each file name to the digests of the 
 PROVENANCE, ERROR, JOBS, PREDICTIONS = "provenance.json", "error.txt", "sweep.json", "predictions.parquet"
 FILES = (PROVENANCE, "summary.csv", "metrics.csv", "diagnostics.csv", "posterior.nc", "report.html")
 REPORTED_TABLES = tuple(f"tables/{name}.csv" for name in ("splits", "differences", "paper"))
+FOLDERS = ("tables", "figures", "posteriors")
 USUAL_NAMES = (*FILES, PREDICTIONS, ERROR, JOBS, *REPORTED_TABLES)
 
 
@@ -73,8 +74,8 @@ def main_files(provenance: dict[str, Any]) -> tuple[str, ...]:
 
 
 def extras(folder: Path) -> set[str]:
-    """Return the names of the files in the folder's `tables` and `figures`, whoever wrote them."""
-    return {f"{part}/{path.name}" for part in ("tables", "figures") for path in (folder / part).glob("*")}
+    """Return the names of the files in the run's `FOLDERS`, whoever wrote them."""
+    return {f"{part}/{path.name}" for part in FOLDERS for path in (folder / part).glob("*")}
 
 
 def _record(folder: Path) -> dict[str, list[str]]:

@@ -11,7 +11,7 @@ probability a, or the highest with the probability b. Under any likelihood, its 
 import numpy as np
 from jaxtyping import Float
 
-from stsjax.model.likelihoods import Likelihood, Prediction, Score, Values
+from stsjax.model.likelihoods import Graded, Likelihood, Prediction, Score, Values
 
 
 def predict(likelihood: Likelihood, score: Score, interval: float, step: Values | None = None) -> Prediction:
@@ -39,6 +39,15 @@ def probabilities(likelihood: Likelihood, score: Score, step: float) -> Float[np
         found = found * np.maximum(1 - score.ends.sum(axis=1, keepdims=True), 0.0)
         found[:, [0, -1]] += score.ends
     return found
+
+
+def share_between(likelihood: Graded, score: Score, lower: Values, upper: Values) -> Values:
+    """Return the mixture's probability between two latent scores. An infinite one takes in its end."""
+    found = likelihood.share_below(score, upper) - likelihood.share_below(score, lower)
+    if score.ends is None:
+        return found
+    lowest, highest = score.ends.T
+    return (1 - lowest - highest) * found + lowest * np.isinf(lower) + highest * np.isinf(upper)
 
 
 def _quantile(likelihood: Likelihood, score: Score, share: float) -> Values:

@@ -1,6 +1,6 @@
 """The model as a NumPyro function. This is the definition against which every sampler is tested."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import jax.numpy as jnp
 import numpyro
@@ -9,6 +9,7 @@ from jaxtyping import Array, ArrayLike, Float
 from numpyro import handlers
 
 from stsjax.model import anchors
+from stsjax.model.covariates import Covariates
 from stsjax.model.labels import sample_labels
 from stsjax.model.likelihoods import Likelihood
 from stsjax.model.plates import distribution, each, plate
@@ -26,6 +27,7 @@ from stsjax.model.spec import (
 )
 
 __all__ = [
+    "Covariates",
     "Graders",
     "Level",
     "Likelihood",
@@ -38,6 +40,11 @@ __all__ = [
     "Residual",
     "Uniform",
     "hierarchy",
+    "sample_labels",
+    "sample_scales",
+    "sample_tree",
+    "sample_weights",
+    "weighted_sums",
 ]
 
 
@@ -52,12 +59,22 @@ def hierarchy(spec: ModelSpec, data: ModelData, offset: ArrayLike = 0.0) -> None
             `relevant`. If `data.label` is None, those sites draw the labels instead.
         offset: A term that is added to each row's score. A model that extends this one passes its terms here.
     """
-    w = jnp.zeros((1, spec.features.size))
-    if pretrained := anchors.anchored(spec.levels):
+    sample_labels(spec, data, weighted_sums(data, sample_tree(spec)) + offset)
+
+
+def sample_tree(spec: ModelSpec, levels: Sequence[Level] | None = None) -> Float[Array, "node feature"]:
+    """Sample the tree, or only its first `levels`, and return the weights of the last level."""
+    levels, w = spec.levels if levels is None else levels, jnp.zeros((1, spec.features.size))
+    if pretrained := anchors.anchored(levels):
         w = sample_pretrained(spec, pretrained, w)
-    for level in spec.levels[len(pretrained) :]:
-        w = sample_weights(spec, level, w, sample_scales(spec, level))
-    sample_labels(spec, data, jnp.vecdot(data.features, w[data.leaf]) + offset)
+    for level in levels[len(pretrained) :]:
+        w = sample_weights(spec, level, w)
+    return w
+
+
+def weighted_sums(data: ModelData, w: Float[Array, "leaf feature"]) -> Float[Array, " pair"]:
+    """Return the sum of each row's features under the weights of its leaf."""
+    return jnp.vecdot(data.features, w[data.leaf])
 
 
 def unnormalised(spec: ModelSpec, data: ModelData) -> None:
@@ -100,8 +117,12 @@ def sample_scales(spec: ModelSpec, level: Level) -> Float[Array, "node feature"]
 
 
 def sample_weights(
-    spec: ModelSpec, level: Level, above: Float[Array, "parent feature"], scale: Float[Array, "node feature"]
+    spec: ModelSpec,
+    level: Level,
+    above: Float[Array, "parent feature"],
+    family: Callable[[Array, Array], dist.Distribution] = dist.Normal,
 ) -> Float[Array, "node feature"]:
-    """Sample each node's weights around those of its parent in the level `above`."""
+    """Sample a level's scales, and each node's weights from `family(its parent's weights, its scales)`."""
+    scale = sample_scales(spec, level)
     with plate(level.nodes, -2), plate(spec.features, -1):
-        return jnp.asarray(numpyro.sample(f"w_{level.nodes.name}", dist.Normal(above[level.parent], scale)))
+        return jnp.asarray(numpyro.sample(f"w_{level.nodes.name}", family(above[level.parent], scale)))

@@ -12,7 +12,10 @@ ByPair = Float[Array, " pair"]
 
 
 def sample_labels(spec: ModelSpec, data: ModelData, mean: ByPair) -> None:
-    """Observe each row's label given its weighted sum `mean`, or draw the label if `data.label` is None."""
+    """Observe each row's label given its weighted sum `mean`, or draw the label if `data.label` is None.
+
+    Each observed site notes in `infer` what led to its distribution, from which a user's model predicts.
+    """
     if spec.residual is not None:
         leaf_noise, text_effect = sample_residual(spec, spec.residual, data)
         score, noise = mean + text_effect, leaf_noise[data.leaf]
@@ -22,13 +25,17 @@ def sample_labels(spec: ModelSpec, data: ModelData, mean: ByPair) -> None:
     for likelihood, index in by_likelihood(spec, data):
         if not len(index):
             continue
-        if likelihood.unit_scale:
-            own = likelihood.with_step(None if data.step is None else data.step[index])
-            label = own.distribution(score[index], noise[index])
-        else:
-            label = likelihood.distribution(mean[index], 0.0)
+        given = (
+            (score[index], noise[index]) if likelihood.unit_scale else (mean[index], jnp.zeros(len(index)))
+        )
+        label = likelihood.with_step(None if data.step is None else data.step[index]).distribution(*given)
         with numpyro.plate(f"{likelihood.site}_pair", len(index)):
-            numpyro.sample(likelihood.site, label, obs=None if data.label is None else data.label[index])
+            numpyro.sample(
+                likelihood.site,
+                label,
+                obs=None if data.label is None else data.label[index],
+                infer={"rows": index, "sum": mean[index], "latent": given},
+            )
 
 
 def sample_residual(
@@ -72,4 +79,6 @@ def sample_graders(
         noise = jnp.asarray(numpyro.sample("grader_noise", distribution(graders.noise)))
     with numpyro.plate("shared_answer", len(graders.leaf)):
         shared = leaf_noise[graders.leaf] * numpyro.sample("answer_noise", dist.Normal())
+    # The index -1 stands for the average grader.
+    severity, noise = jnp.append(severity, 0.0), jnp.append(noise, jnp.sqrt(jnp.mean(noise**2)))
     return shared[data.answer] - severity[data.grader], noise[data.grader]

@@ -25,6 +25,7 @@ MIN_DOF = 4.0  # A predictive Student t has at least these degrees of freedom, s
 MAX_DOF = 1e15  # These degrees of freedom make the t a normal, for when the noise is known exactly.
 MIN_INFORMATION = 1e-6  # A label gives at least this share of the information in its latent score.
 BISECTIONS = 30
+SLICES, NOISE_SLICES = 16, 4  # These set the number of components in a `Mixture`.
 NORMAL = ndtri((np.arange(200) + 0.5) / 200)  # A mean over these quantiles integrates over N(0, 1).
 NODES, NODE_WEIGHTS = np.polynomial.hermite_e.hermegauss(32)  # This rule does too, and reaches the tails.
 
@@ -39,6 +40,24 @@ class Mixture(NamedTuple):
 
     offset: Float[np.ndarray, "component pair"]
     variance: Float[np.ndarray, "component pair"]
+
+    @classmethod
+    def of(cls, scores: Draws, noise: Draws | None = None) -> Self:
+        """Summarise each row's draws, with a component for each of `SLICES` equal slices of their order.
+
+        With `noise`, which is each draw's own standard deviation, the draws are first split by that.
+        """
+        rows = scores.shape[1]
+        if noise is None:
+            parts = np.sort(scores, axis=0).reshape(SLICES, -1, rows)
+            return cls(parts.mean(axis=1) - scores.mean(axis=0), parts.var(axis=1))
+        by_noise = np.argsort(noise, axis=0, kind="stable")
+        scores, noise = (
+            np.take_along_axis(part, by_noise, 0).reshape(NOISE_SLICES, -1, rows) for part in (scores, noise)
+        )
+        parts = np.sort(scores, axis=1).reshape(NOISE_SLICES * SLICES, -1, rows)
+        variance = parts.var(axis=1) + np.mean(noise**2, axis=1).repeat(SLICES, axis=0)
+        return cls(parts.mean(axis=1) - parts.mean(axis=(0, 1)), variance)
 
     @property
     def total(self) -> Values:
@@ -256,11 +275,15 @@ class Gaussian(Graded):
         return score.mean
 
     def predict(self, score: Score, interval: float) -> Prediction:
+        if score.mixture:
+            return super().predict(score, interval)
         dof, scale = self._student(score)
         margin = stdtrit(dof, (1 + interval) / 2) * scale
         return Prediction(score.mean, score.mean - margin, score.mean + margin)
 
     def share_below(self, score: Score, cut: Values | float) -> Values:
+        if score.mixture:
+            return super().share_below(score, cut)
         dof, scale = self._student(score)
         return stdtr(dof, (cut - score.mean) / scale)
 

@@ -37,7 +37,7 @@ class Plate(NamedTuple):
     """A named axis of the posterior, with a label for each position."""
 
     name: str
-    labels: tuple[str, ...]
+    labels: tuple[Any, ...]
 
     @property
     def size(self) -> int:
@@ -170,7 +170,7 @@ class ModelData(NamedTuple):
         label: The labels. Under a likelihood with `unit_scale`, they lie in [0, 1].
         basis: The rows' coordinates in the text effect's basis. Each leaf has its own basis.
         step: The distance between two adjacent grades of each row, on the unit scale.
-        grader: The grader of each graded label, if the model has graders.
+        grader: The grader of each graded label, if the model has graders. The average grader is -1.
         answer: The answer to which each graded label belongs, if the model has graders.
     """
 

@@ -30,6 +30,7 @@ def _likelihoods(used: pl.DataFrame, names: Names) -> Table:
         rows,
         "Under auto, each fit chooses by its own labels. provenance.json lists the splits.",
         frozenset({0, 1, 2}),
+        "likelihoods",
     )
 
 
@@ -45,7 +46,7 @@ def _priors(jobs: list[dict[str, Any]]) -> Table:
         if (row := Row(cells)) not in rows:
             rows.append(row)
     header = ["Fits", "Prior", "Numbers that differ from that prior's"]
-    return Table("The prior", header, rows, prose=frozenset({0, 1, 2}))
+    return Table("The prior", header, rows, prose=frozenset({0, 1, 2}), name="prior")
 
 
 def _usual(value: Any) -> str:

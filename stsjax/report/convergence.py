@@ -1,10 +1,11 @@
 """Summarise the convergence diagnostics of a run's fits."""
 
 import math
+from collections import defaultdict
 
 import polars as pl
 
-from stsjax.inference.diagnostics import AFTER_DIVERGENCES, ESS_LIMIT, RHAT_LIMIT
+from stsjax.inference.diagnostics import ESS_LIMIT, RHAT_LIMIT, divergence_advice
 from stsjax.report.glossary import size_name
 from stsjax.report.names import Names
 from stsjax.report.tables import Cell, Row, Table, number
@@ -32,11 +33,15 @@ def warning(counts: pl.DataFrame) -> str:
     failed = counts.filter(pl.col("converged") < pl.col("fits"))
     if failed.is_empty():
         return ""
-    advice = AFTER_DIVERGENCES if failed["divergences"].sum() else "Take more draws before you rely on them."
-    return (
-        f"{(failed['fits'] - failed['converged']).sum():,} of {counts['fits'].sum():,} fits did not converge "
-        f"({', '.join(failed['model'].unique(maintain_order=True))}). Their numbers may be off. {advice}"
+    concerned = defaultdict(list)
+    for model, size, divergences in failed.select("model", "train_size", "divergences").rows():
+        advice = divergence_advice(model) if divergences else "Take more draws before you rely on them."
+        concerned[advice].append(f"{model} at size {size_name(size)}")
+    count = (
+        f"{(failed['fits'] - failed['converged']).sum():,} of {counts['fits'].sum():,} fits did not converge"
     )
+    each = (f"For {', '.join(fits)}: {advice}" for advice, fits in concerned.items())
+    return " ".join([f"{count}, so their numbers may be off.", *each])
 
 
 def convergence_table(counts: pl.DataFrame, source: str, names: Names) -> Table:
@@ -59,4 +64,5 @@ def convergence_table(counts: pl.DataFrame, source: str, names: Names) -> Table:
         ["Model", "Labels per domain", "Converged", "Largest R-hat", "Smallest bulk ESS", "Divergences"],
         rows,
         f"Bold falls short. From {source}; each fit is in diagnostics.csv.",
+        name="convergence",
     )

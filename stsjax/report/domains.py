@@ -41,4 +41,5 @@ def domain_table(averages: pl.DataFrame, task: str, source: str, names: Names) -
         rows,
         f"{cap_note(domains.height, MAX_ROWS, 'domains')}A dash is undefined, as when all labels are equal. "
         f"Every size and metric is in {source}.",
+        name=f"domains-{task}",
     )

@@ -1,4 +1,4 @@
-"""Draw curves, bars and intervals as SVG. Each figure is one panel that fits a phone's width."""
+"""Draw curves, bars and intervals as SVG or PDF. Each figure is one panel that fits a phone's width."""
 
 import base64
 import io
@@ -9,7 +9,7 @@ import unicodedata
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import matplotlib.style
@@ -60,10 +60,20 @@ class Picture:
     name: str
     description: str
     svg: bytes
+    figure: Figure = field(repr=False, compare=False)
+
+    @classmethod
+    def of(cls, name: str, description: str, axes: Axes) -> "Picture":
+        assert isinstance(axes.figure, Figure)
+        return cls(name, description, _saved(axes.figure, "svg", "Date", "Format", "Type"), axes.figure)
+
+    def pdf(self) -> bytes:
+        with _styled():
+            return _saved(self.figure, "pdf", "CreationDate")
 
     @property
-    def file_name(self) -> str:
-        return re.sub(r"[^a-z0-9_]+", "-", self.name.lower())[:80] + ".svg"
+    def file_stem(self) -> str:
+        return re.sub(r"[^a-z0-9_]+", "-", self.name.lower())[:80]
 
     @property
     def url(self) -> str:
@@ -121,7 +131,7 @@ def draw_curves(
         axes.set_xticks(list(ticks), list(ticks.values()))
         _finish(axes, x_label, shares)
         legend.draw(axes, [_line(curve.look, np.empty(0), np.empty(0)) for curve in labelled])
-        return Picture(name, f"{title}, against {x_label.lower()}", _svg(axes))
+        return Picture.of(name, f"{title}, against {x_label.lower()}", axes)
 
 
 def draw_bars(name: str, title: str, observed: np.ndarray, dots: Curve, x_label: str) -> Picture:
@@ -137,7 +147,7 @@ def draw_bars(name: str, title: str, observed: np.ndarray, dots: Curve, x_label:
         axes.set_axisbelow(True)
         _finish(axes, x_label, shares=True)
         legend.draw(axes, [bars[0], *points])
-        return Picture(name, title, _svg(axes))
+        return Picture.of(name, title, axes)
 
 
 def draw_intervals(
@@ -165,7 +175,7 @@ def draw_intervals(
         axes.set(ylim=(len(rows) - 0.4, -0.6), yticks=[])
         axes.locator_params(axis="x", nbins=4, steps=[1, 2, 5, 10])
         axes.grid(axis="x")
-        return Picture(name, f"{title}: estimates with their intervals", _svg(axes))
+        return Picture.of(name, f"{title}: estimates with their intervals", axes)
 
 
 class _Legend(NamedTuple):
@@ -199,10 +209,16 @@ def _finish(axes: Axes, x_label: str, shares: bool) -> None:
 
 
 @contextmanager
-def _panel(title: str, *, height: float, left: float, below: float) -> Iterator[Axes]:
-    """Yield axes at a fixed position, which is several times quicker than automatic layout."""
+def _styled() -> Iterator[None]:
     with _STYLING, matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        yield
+
+
+@contextmanager
+def _panel(title: str, *, height: float, left: float, below: float) -> Iterator[Axes]:
+    """Yield axes at a fixed position, which is several times quicker than automatic layout."""
+    with _styled():
         title = _wrapped(title, TITLE_ROOM)
         total = below + height + 26 + TEXT_LINE * title.count("\n")
         figure = Figure((WIDTH / 72, total / 72))
@@ -216,10 +232,9 @@ def _line(look: Look, x: np.ndarray, y: np.ndarray) -> Line2D:
     return Line2D(x, y, color=look.colour, marker=look.marker, linewidth=1.5)
 
 
-def _svg(axes: Axes) -> bytes:
-    figure, buffer = axes.figure, io.BytesIO()
-    assert isinstance(figure, Figure)
-    figure.savefig(buffer, format="svg", metadata=dict.fromkeys(["Date", "Creator", "Format", "Type"]))
+def _saved(figure: Figure, kind: str, *omitted: str) -> bytes:
+    """Return a figure's file without the `omitted` metadata, so that it is the same every time."""
+    figure.savefig(buffer := io.BytesIO(), format=kind, metadata=dict.fromkeys(["Creator", *omitted]))
     return buffer.getvalue()
 
 

@@ -29,6 +29,18 @@ METRICS = {
         "RMSE",
         "The root mean squared error over all test pairs, with labels scaled to [0, 1]. Lower is better.",
     ),
+    "rmse_points": Metric("RMSE in points", "The same error on the labels' own scale."),
+    "log_score": Metric(
+        "Log score",
+        "The mean log predictive probability of the test labels. Labels that come in no steps have a "
+        "density instead, on the scale [0, 1]. Higher is better.",
+    ),
+    "crps": Metric(
+        "CRPS",
+        "The continuous ranked probability score, with labels scaled to [0, 1]. It extends the absolute "
+        "error to a predictive distribution. Lower is better.",
+    ),
+    "crps_points": Metric("CRPS in points", "The same score on the labels' own scale."),
     "accuracy": Metric(
         "Accuracy", "For pass/fail labels: the share whose prediction is on their side of the range's middle."
     ),

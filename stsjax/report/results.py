@@ -51,7 +51,7 @@ def task_results(run: Run, task: str) -> Results:
     plot = _Plot(task, [size for size in sizes if size is not None], names, [*_PAPER_MODELS, *models])
 
     for metrics, exhibits in ((main, results.main), (lesser, results.lesser)):
-        for layout in _layouts(metrics, sizes):
+        for layout in _layouts(metrics, sizes, "main" if metrics is main else "more"):
             ours, theirs, gaps = (
                 frame.filter(pl.col("metric").is_in(layout.metrics)) for frame in (scores, paper, differences)
             )
@@ -72,6 +72,7 @@ class _Layout(NamedTuple):
     metrics: list[str]
     across: str
     headings: dict[Any, str]
+    name: str  # what tells its files from those of the task's other layouts
 
     def by_heading(self, frame: pl.DataFrame) -> list[dict[str, Any]]:
         """Return the frame's row for each heading, or an empty dict where it has none."""
@@ -79,17 +80,17 @@ class _Layout(NamedTuple):
         return [rows.get(key, {}) for key in self.headings]
 
 
-def _layouts(metrics: list[str], sizes: list[int | None]) -> list[_Layout]:
+def _layouts(metrics: list[str], sizes: list[int | None], name: str) -> list[_Layout]:
     if len(sizes) > 1:
         headings = {size: size_name(size) for size in sizes}
         return [
-            _Layout(f"{METRICS[metric].title} by labels per domain", [metric], "train_size", headings)
+            _Layout(f"{METRICS[metric].title} by labels per domain", [metric], "train_size", headings, metric)
             for metric in metrics
         ]
     if not metrics:
         return []
     title = "With the whole training set" if sizes[0] is None else f"With {sizes[0]} labels per domain"
-    return [_Layout(title, metrics, "metric", {metric: METRICS[metric].title for metric in metrics})]
+    return [_Layout(title, metrics, "metric", {metric: METRICS[metric].title for metric in metrics}, name)]
 
 
 def _score_table(
@@ -113,7 +114,13 @@ def _score_table(
     if paper.height:
         sources = ", ".join(paper["source"].drop_nulls().unique(maintain_order=True))
         notes += [f"The paper's numbers ({sources}) are in tables/paper.csv.", caveat or ""]
-    return Table(layout.title, ["Model", *layout.headings.values()], rows, " ".join(notes))
+    return Table(
+        layout.title,
+        ["Model", *layout.headings.values()],
+        rows,
+        " ".join(notes),
+        name=f"summary-{scores['task'][0]}-{layout.name}",
+    )
 
 
 def _difference_table(layout: _Layout, differences: pl.DataFrame, names: Names) -> Table:
@@ -131,7 +138,13 @@ def _difference_table(layout: _Layout, differences: pl.DataFrame, names: Names) 
         "their rows, so the intervals speak of this data set only. From tables/differences.csv."
     )
     caption = f"{layout.title}: {differences['model'][0]} minus each baseline"
-    return Table(caption, ["Baseline", *layout.headings.values()], rows, note)
+    return Table(
+        caption,
+        ["Baseline", *layout.headings.values()],
+        rows,
+        note,
+        name=f"differences-{differences['task'][0]}-{layout.name}",
+    )
 
 
 def _baselines(differences: pl.DataFrame, names: Names) -> list[str]:

@@ -14,6 +14,7 @@ from stsjax.report.checks import Check, check_tasks
 from stsjax.report.domains import average_splits, domain_table
 from stsjax.report.folder import Run, read_run
 from stsjax.report.glossary import METRICS
+from stsjax.report.markup import as_latex, as_markdown
 from stsjax.report.names import Names
 from stsjax.report.page import render_page
 from stsjax.report.results import task_results
@@ -44,24 +45,28 @@ def write_run_report(folder: Path, out: Path | None = None, *, force: bool = Fal
     names, (checks, checks_note) = Names.of(run.provenance), _checks(run)
 
     provenance = run.provenance
+    domains = {result.task: domain_table(averages, result.task, _DOMAINS, names) for result in results}
+    extras = [
+        as_given(frame, provenance["tables"][name], f"tables/{name}.csv", provenance.get("paper_note"))
+        for name, frame in run.extras.items()
+    ]
+    assumptions = assumption_tables(provenance, names)
+    worst = convergence.convergence_table(fits, _CONVERGENCE, names)
     page = render_page(
         "run.html",
         title=provenance["title"],
         notes=provenance.get("notes", []),
         warning=warning,
         results=results,
-        domains={result.task: domain_table(averages, result.task, _DOMAINS, names) for result in results},
-        extras=[
-            as_given(frame, provenance["tables"][name], f"tables/{name}.csv", provenance.get("paper_note"))
-            for name, frame in run.extras.items()
-        ],
+        domains=domains,
+        extras=extras,
         checks=checks,
         checks_note=checks_note,
-        assumptions=assumption_tables(provenance, names),
+        assumptions=assumptions,
         weights=weights,
         fits=fits,
         limits=(RHAT_LIMIT, ESS_LIMIT),
-        convergence=convergence.convergence_table(fits, _CONVERGENCE, names),
+        convergence=worst,
         rules=[metric for name, metric in METRICS.items() if name in run.summary["metric"]],
         provenance=provenance,
         config=json.dumps(provenance.get("config"), indent=2, ensure_ascii=False),
@@ -71,13 +76,22 @@ def write_run_report(folder: Path, out: Path | None = None, *, force: bool = Fal
             draft.write_bytes(page)
         return out
     tables = {_CONVERGENCE: fits, _DOMAINS: averages} | ({_WEIGHTS: weights.frame} if weights else {})
-    for name, frame in tables.items():
-        run_files.save(folder, name, as_csv(frame), force=force)
+    files = {name: as_csv(frame) for name, frame in tables.items()}
+    shown = [exhibit.table for result in results for exhibit in (*result.main, *result.lesser)]
+    for table in filter(
+        None, [*shown, *domains.values(), *extras, *assumptions, weights.table if weights else None, worst]
+    ):
+        files[f"tables/{table.name}.md"] = as_markdown(table).encode(errors="replace")
+        files[f"tables/{table.name}.tex"] = as_latex(table).encode(errors="replace")
     curves = [picture for result in results for exhibit in result.main for picture in exhibit.pictures]
     curves += [plot.picture for check in checks for plot in check.plots]
     for picture in curves + (weights.pictures if weights else []):
-        run_files.save(folder, f"figures/{picture.file_name}", picture.svg, force=force)
-    run_files.save(folder, "report.html", page, force=force)
+        files |= {
+            f"figures/{picture.file_stem}.svg": picture.svg,
+            f"figures/{picture.file_stem}.pdf": picture.pdf(),
+        }
+    for name, content in (files | {"report.html": page}).items():
+        run_files.save(folder, name, content, force=force)
     return folder / "report.html"
 
 

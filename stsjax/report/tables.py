@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from pathlib import Path
 from typing import NamedTuple
 
 import polars as pl
@@ -27,6 +28,7 @@ class Table:
     rows: list[Row]
     note: str = ""
     prose: frozenset[int] = frozenset({0})  # the columns that hold words, not numbers
+    name: str = ""  # the stem of the files that a run saves it in
 
 
 def number(value: float | None, style: str = ".4f") -> str:
@@ -50,7 +52,14 @@ def as_given(frame: pl.DataFrame, caption: str, source: str, caveat: str | None)
     if caveat and any("paper" in name for name in frame.columns):
         note += f" {caveat}"
     prose = frozenset(index for index, column in enumerate(frame) if not _is_numeric(column))
-    return Table(caption, frame.columns, [Row(list(row)) for row in zip(*columns, strict=True)], note, prose)
+    return Table(
+        caption,
+        frame.columns,
+        [Row(list(row)) for row in zip(*columns, strict=True)],
+        note,
+        prose,
+        Path(source).stem,
+    )
 
 
 def _is_numeric(column: pl.Series) -> bool:

@@ -24,9 +24,13 @@ class Weights:
     table: Table
 
 
-def summarise_weights(posterior: xarray.Dataset, source: str = "") -> Weights:
-    """Draw one level's weights, each node below its ancestors. `source` names the file with all of them."""
-    levels = read_levels(posterior)
+def summarise_weights(posterior: xarray.Dataset, source: str = "") -> Weights | None:
+    """Draw one level's weights, each node below its ancestors. `source` names the file with all of them.
+
+    There is no summary of a user's model that has left the tree out.
+    """
+    if not (levels := read_levels(posterior)):
+        return None
     features = [str(feature) for feature in posterior["feature"].values]
     estimates = [_estimate(weights) for weights in weights_by_level(posterior)]
 
@@ -51,7 +55,11 @@ def summarise_weights(posterior: xarray.Dataset, source: str = "") -> Weights:
     note += cap_note(len(levels[depth].nodes), MAX_NODES, "nodes of that level")
     note += cap_note(len(features), MAX_FEATURES, "features")
     table = Table(
-        "Weights by node and feature", ["Node", *features], rows, source and f"All are in {source}."
+        "Weights by node and feature",
+        ["Node", *features],
+        rows,
+        source and f"All are in {source}.",
+        name="weights",
     )
     frame = pl.concat(_long(level, features, values) for level, values in zip(levels, estimates, strict=True))
     return Weights(levels, pruned_tree(levels), frame, note, pictures, table)

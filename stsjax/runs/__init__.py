@@ -1,1 +1,1 @@
-"""This package writes the folder of a run, and gathers the jobs of a sweep."""
+"""This package writes and opens the folder of a run, and gathers the jobs of a sweep."""

@@ -13,7 +13,16 @@ import polars as pl
 from stsjax.errors import InputError
 from stsjax.experiments.results import Results
 from stsjax.io.frames import as_csv
-from stsjax.io.run_files import PREDICTIONS, PROVENANCE, USUAL_NAMES, extras, main_files, provenance, save
+from stsjax.io.run_files import (
+    FOLDERS,
+    PREDICTIONS,
+    PROVENANCE,
+    USUAL_NAMES,
+    extras,
+    main_files,
+    provenance,
+    save,
+)
 
 FORMAT = 1
 PACKAGES = ("stsjax", "jax", "jaxlib", "numpyro", "numpy", "scipy", "polars", "hydra-core")
@@ -25,7 +34,7 @@ def check_spares(folder: Path, data: str | None) -> None:
         return
     given = Path(data).expanduser()
     for path in (given.resolve(), given.parent.resolve() / given.name):
-        ours = path.name.lower() in USUAL_NAMES or path.parent.name in ("tables", "figures")
+        ours = path.name.lower() in USUAL_NAMES or path.parent.name in FOLDERS
         if ours and path.is_relative_to(folder.resolve()):
             raise InputError(f"The results in {folder} could replace {data}. Rename or move that file.")
 
@@ -38,9 +47,13 @@ def write(folder: Path, results: Results, digest: str | None) -> None:
     tables = {"summary": results.summary, "metrics": results.metrics, "diagnostics": results.diagnostics}
     for name, table in (tables | {f"tables/{name}": table for name, table in results.tables.items()}).items():
         save(folder, f"{name}.csv", as_csv(table))
-    if results.posterior is not None:
+    trees = {"posterior": results.posterior} | {
+        f"posteriors/{name}": each for name, each in results.posteriors.items()
+    }
+    for name, tree in trees.items():
         # The file is built in memory, since HDF5 crashes the process if the disk fills up while it writes.
-        save(folder, "posterior.nc", results.posterior.to_netcdf(engine="h5netcdf"))
+        if tree is not None:
+            save(folder, f"{name}.nc", tree.to_netcdf(engine="h5netcdf"))
     versions = {"python": platform.python_version()} | {name: version(name) for name in PACKAGES}
     about: dict[str, Any] = {"format": FORMAT, "versions": versions} | results.provenance
     if results.predictions is not None:

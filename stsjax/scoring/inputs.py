@@ -9,6 +9,7 @@ import polars as pl
 
 from stsjax.config import RESOURCES, Settings
 from stsjax.data import key_points
+from stsjax.data.covariates import as_covariate
 from stsjax.data.pairs import Pairs, distinct, graders
 from stsjax.errors import CellError, InputError, check_choice, notify
 from stsjax.features.functions import NamedFunction
@@ -38,6 +39,7 @@ class Inputs(NamedTuple):
     own: tuple[str, ...] = ()  # numeric columns of the table
     functions: tuple[NamedFunction, ...] = ()
     prior: Prior = PRIORS["weak"]  # It sizes the embeddings' projection, and weighs key points.
+    covariates: Mapping[str, pl.DataType | None] = {}  # each with its type, once a fit has settled that
 
     @classmethod
     def of(cls, settings: Settings, fingerprints: Sequence[Mapping[str, str]] = ()) -> "Inputs":
@@ -48,12 +50,14 @@ class Inputs(NamedTuple):
         files: dict[str, Any] = {key: getattr(settings, key) for key in RESOURCES}
         chosen = list(versions) or [name for name in SETS if name in names]
         sets = tuple(FeatureSet(name, version=versions.get(name), **files) for name in chosen)
-        return cls(sets, tuple(name for name in names if name not in chosen), functions, settings.prior_value)
+        own = tuple(name for name in names if name not in chosen)
+        return cls(sets, own, functions, settings.prior_value, dict.fromkeys(settings.covariates or ()))
 
     @classmethod
     def of_fit(cls, fit: Fit) -> "Inputs":
         """Find the inputs that a fit was made with."""
-        return cls.of(fit.settings, fit.fingerprints)._replace(prior=fit.prior)
+        covariates = {} if fit.labelled.covariates is None else fit.labelled.covariates.schema
+        return cls.of(fit.settings, fit.fingerprints)._replace(prior=fit.prior, covariates=covariates)
 
     @property
     def reads_text(self) -> bool:
@@ -90,6 +94,7 @@ class Inputs(NamedTuple):
         table, levels = pairs.table, pairs.levels
         own = [_numbers(table, name) for name in self.own]
         computed = [each.column(table, wanted) for each in self.functions]
+        covariates = pl.DataFrame([as_covariate(table, *each, wanted) for each in self.covariates.items()])
         if wanted is not None:
             table, own = table.filter(wanted), [column.filter(wanted) for column in own]
         texts, text_of = distinct(table, [*TEXT_COLUMNS, *levels])  # A repeated pair is read only once.
@@ -119,19 +124,24 @@ class Inputs(NamedTuple):
             table["label"].fill_null(np.nan).to_numpy(),
             None if read.embedding is None else read.embedding[text_of],
             max_points=table.get_column("max_points", default=pl.Series(dtype=pl.Float64)).to_numpy(),
-            grader=graders(table, [*levels, *self.own]),
+            grader=graders(table, [*levels, *self.own, *self.covariates]),
             coverage=coverage[text_of],
             evidence=evidence[text_of],
+            covariates=covariates if self.covariates else None,
         )
 
     def read_labelled(self, pairs: Pairs) -> Dataset:
         """Compute the rows to learn from, with the digests by which updates and leave-one-out know them."""
         table, levels, wanted = pairs.table, pairs.levels, pairs.is_labelled & ~self._blank(pairs.table)
-        keys = keys_of(table, levels, self.own).filter(wanted)
-        units = units_of(table.filter(wanted), levels, self.own)
         dataset = self.read(pairs, wanted)
+        # Rows with no text are told apart by their numbers.
+        own = self.own if self.reads_text else tuple(dict.fromkeys([*self.own, *self.covariates]))
         return replace(
-            dataset, key=as_numbers(keys), unit=as_numbers(units), text=text_digests(table)[wanted]
+            dataset,
+            key=as_numbers(keys_of(table, levels, own).filter(wanted)),
+            unit=as_numbers(units_of(table.filter(wanted), levels, self.own)),
+            text=text_digests(table)[wanted],
+            row=np.flatnonzero(wanted),
         )
 
     def read_peers(self, pairs: Pairs) -> Dataset:
@@ -160,7 +170,7 @@ class Inputs(NamedTuple):
         table = table.with_columns(pl.col("references").list.first().alias(QUESTION))
         each = table.drop(key_points.COLUMN, strict=False).with_row_index("(answer)")
         each, cheap = each.with_columns(text_a="references").explode("text_a"), self._cheap_sets()
-        read = self._replace(sets=cheap).read(Pairs(each), project=False)
+        read = self._replace(sets=cheap, covariates={}).read(Pairs(each), project=False)
         # A reference that the answer provably equals comes first, since `Tt` reads just like `TT`.
         proved = PROVED * (read.evidence["highest"] - read.evidence["lowest"] == 1).cast(pl.Float64)
         each = each.with_columns((likeness(read.columns, cheap).fill_nan(0) + proved).alias("(likeness)"))

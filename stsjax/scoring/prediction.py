@@ -35,6 +35,23 @@ def predict(fit: Fit, pairs: Pairs) -> tuple[Pairs, Predictive]:
     return pairs, fit.predict(answers.with_support(dataset, pairs.table, fit.label_range))
 
 
+def model_columns(fit: Fit, pairs: Pairs) -> pl.DataFrame:
+    """Return the columns that the fit's weights multiply."""
+    _, dataset = read(fit, pairs)
+    parts = []
+    for task, rows in dataset.by_task():
+        design = fit.model_of(task).design
+        columns = pl.DataFrame(
+            design.features(dataset[rows]), list(design.spec.features.labels), orient="row"
+        )
+        parts.append(columns.with_columns(pl.Series("(row)", rows)))
+    if not parts:
+        return pl.DataFrame(
+            schema=dict.fromkeys(fit.model.design.spec.features.labels if fit.model else (), pl.Float64)
+        )
+    return pl.concat(parts, how="diagonal").sort("(row)").drop("(row)")
+
+
 def in_points(fit: Fit, pairs: Pairs, predictive: Predictive, interval: float) -> pl.DataFrame:
     """Return the columns `NUMBERS` in each question's own points. They are null for an unread answer."""
     numbers = pairs.table.select("max_points").with_columns(**predictive.summary(interval)._asdict())

@@ -52,6 +52,7 @@ def read(
         levels=fit.levels if fit else settings.levels,
         fixed_levels=fit is not None,
         numeric=inputs.own,
+        carried=list(inputs.covariates),
         feature_sets=list(SETS),
         need_texts=inputs.reads_text,
         label_range=label_range or settings.label_range,

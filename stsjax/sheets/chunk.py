@@ -27,6 +27,7 @@ class Request:
     default_task: str | None = None
     levels: Sequence[str] = ()
     numeric: Sequence[str] = ()
+    carried: Sequence[str] = ()
     feature_sets: Sequence[str] = ()
     need_texts: bool = True
     columns: Mapping[str, str] = field(default_factory=dict)

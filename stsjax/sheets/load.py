@@ -29,6 +29,7 @@ def read_sheet(
     levels: Sequence[str] | None = None,
     fixed_levels: bool = False,
     numeric: Sequence[str] = (),
+    carried: Sequence[str] = (),
     feature_sets: Sequence[str] = (),
     need_texts: bool = True,
     label_range: Sequence[float] | None = None,
@@ -54,6 +55,7 @@ def read_sheet(
         fixed_levels: Whether `levels` are a fitted model's. A key then adds none, and a table that has no
             domains is one new domain.
         numeric: The columns that hold features.
+        carried: Further columns to keep, each of numbers or of names.
         feature_sets: The names of the feature sets, which are suggested if one of `numeric` is no column.
         need_texts: Whether the two texts must be there.
         label_range: The lowest and the highest label. A row with `max_points` may go up to those instead.
@@ -90,6 +92,7 @@ def read_sheet(
             task=task and task.strip().lower(),
             default_task=default_task,
             numeric=[str(name) for name in listed(numeric)],
+            carried=carried,
             feature_sets=feature_sets,
             need_texts=need_texts,
             columns=checked("columns", {} if columns is None else columns, Headers),

@@ -14,6 +14,7 @@ from stsjax.errors import InputError, check_choice
 from stsjax.io.table import Table, check_calculated, joined
 from stsjax.io.write import write_table
 from stsjax.sheets import scale
+from stsjax.sheets.carried import with_carried
 from stsjax.sheets.chunk import Chunk, Request
 from stsjax.sheets.earlier import with_kept_results, without_predictions
 from stsjax.sheets.frames import Frame
@@ -82,7 +83,7 @@ class Sheet:
             named = ["domain"]
         adds_question = self._layout.names_questions and not fixed_levels and "question" not in named
         self.levels = [*named, "question"] if adds_question else named
-        self._own = [*self.levels, *request.numeric]
+        self._own = [*self.levels, *request.numeric, *request.carried]
         self._labels = ReturnedLabels(self._layout.label_files, self._read, self._own)
         # Reading the whole table now reports a fault on its last line before any slow work starts.
         self.summary = Summary(self.chunks(), self.levels)
@@ -226,7 +227,7 @@ class Sheet:
         return stated
 
     def _chunk_of(self, table: Table) -> Chunk:
-        chunk = self._layout.read(table)
+        chunk = with_carried(self._layout.read(table), self._layout.request.carried)
         return with_graders(chunk, self._graders) if self._graders else without_predictions(chunk)
 
     def _read(self) -> Iterator[Chunk]:

@@ -25,6 +25,7 @@ from stsjax.inference.diagnostics import Diagnostics
 from stsjax.inference.posterior import Posterior
 from stsjax.model.likelihoods import LIKELIHOODS
 from stsjax.model.prior import ListPrior, Prior
+from stsjax.model.spec import Plate
 from stsjax.storage.document import Document, from_column, from_table, to_column, to_table
 from stsjax.tasks import TASKS
 
@@ -58,6 +59,8 @@ def document(fit: Fit) -> Document:
             "grader": from_column(rows.grader),
             "coverage": rows.coverage,
             "evidence": from_table(rows.evidence),
+            "covariates": None if rows.covariates is None else from_table(rows.covariates),
+            "row": rows.row,
         },
         "peers": {"sums": fit.peers.sums, "keys": fit.peers.keys},
         "queries": None if queries is None else _from_queries(queries),
@@ -86,6 +89,8 @@ def fit(document: Document) -> Fit:
             grader=to_column(rows["grader"]),
             coverage=rows["coverage"],
             evidence=to_table(rows["evidence"]),
+            covariates=to_table(rows["covariates"]) if rows.get("covariates") else None,
+            row=rows.get("row"),
         ),
         peers=Peers(document["peers"]["sums"], document["peers"]["keys"]),
         queries=queries and _to_queries(queries),
@@ -94,7 +99,7 @@ def fit(document: Document) -> Fit:
 
 
 def _from_settings(settings: Settings) -> Document:
-    found = settings.keywords() | {"sampler": settings.sampler_value.name}
+    found = settings.keywords() | {"sampler": settings.sampler_value.name, "model": settings.model_name}
     if not isinstance(settings.features, str | None):
         values = settings.feature_values
         found["features"] = [each if isinstance(each, str) else {"function": each.name} for each in values]
@@ -152,7 +157,9 @@ def _from_model(model: TreePosterior) -> Document:
         "tasks": tasks,
         "draws": posterior.draws,
         "means": posterior.means,
-        "diverging": posterior.diverging,
+        "diverging": posterior.stats.get("diverging"),
+        "sample_stats": {name: each for name, each in posterior.stats.items() if name != "diverging"},
+        "own": _from_own(model) if posterior.own_sites else None,
         "diagnostics": dict(zip(DIAGNOSTICS, diagnostics, strict=True)),
     }
 
@@ -178,10 +185,29 @@ def _to_model(stored: Document, fit: Fit) -> TreePosterior:
             for key, usual in DIAGNOSTICS.items()
         )
     )
-    draws = {name: stored["draws"][name] for name in design.spec.sites}
-    return TreePosterior(
-        design, Posterior(design.spec, draws, stored["means"], diagnostics, stored["diverging"])
-    )
+    stats = {} if stored["diverging"] is None else {"diverging": stored["diverging"]}
+    own, sites = stored.get("own"), None
+    if own:
+        sites = {
+            site["name"]: tuple(Plate(axis["name"], tuple(axis["labels"])) for axis in site["axes"])
+            for site in own["sites"]
+        }
+    draws = {name: stored["draws"][name] for name in sites or design.spec.sites}
+    stats |= stored.get("sample_stats", {})
+    posterior = Posterior(design.spec, draws, stored["means"], diagnostics, stats, own_sites=sites)
+    if not own:
+        return TreePosterior(design, posterior)
+    from stsjax.fitting.own_model import OwnPosterior  # This imports NumPyro.
+
+    return OwnPosterior(design, posterior, own["log_densities"])
+
+
+def _from_own(model: Any) -> Document:
+    sites = [
+        {"name": name, "axes": [{"name": axis.name, "labels": axis.labels} for axis in axes]}
+        for name, axes in model.posterior.sites.items()
+    ]
+    return {"sites": sites, "log_densities": model.log_densities}
 
 
 def _values(stored: Document, *keys: str) -> list[Any]:

@@ -18,7 +18,6 @@ from stsjax.experiments.protocols import learning_curves, published_splits
 from stsjax.experiments.settings import DataSettings
 from stsjax.features.sets import FeatureSet
 from stsjax.fitting.dataset import Dataset
-from stsjax.inference.samplers import Sampler
 from stsjax.scoring.inputs import Inputs
 
 LIGHT = Inputs((FeatureSet("light"),), ())
@@ -53,9 +52,7 @@ def test_no_method_is_moved_by_a_test_label_and_each_learns():
     blinded = [
         fold._replace(corpus=corpus._replace(dataset=replace(corpus.dataset, label=label))) for fold in folds
     ]
-    seen, blind = (
-        run_folds(each, Sampler(), 0, jax.devices("cpu")[0], each[0])[0] for each in (folds, blinded)
-    )
+    seen, blind = (run_folds(each, 0, jax.devices("cpu")[0]) for each in (folds, blinded))
     for one, other in zip(seen, blind, strict=True):
         assert np.array_equal(one.predictions["prediction"], other.predictions["prediction"])
         assert np.corrcoef(one.scored().select("label", "prediction").to_numpy().T)[0, 1] > 0.2, (

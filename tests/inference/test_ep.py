@@ -12,7 +12,7 @@ from stsjax.inference.ep.fit import _Approximation
 from stsjax.inference.ep.leaves import Labels
 from stsjax.inference.propagation import matched_sites
 from stsjax.inference.samplers import Sampler
-from stsjax.inference.sampling import resolved
+from stsjax.inference.sampling import SamplingJob, resolved
 from stsjax.model.likelihoods import Logistic
 from tests.inference import cases, dense, latent_cases
 
@@ -138,8 +138,8 @@ def test_repeated_rows_share_one_distinct_row():
 
 def test_auto_takes_the_approximation_wherever_it_applies():
     default, paper = cases.labelled("better"), cases.labelled("depth 2")
-    assert resolved(Sampler("auto"), *default).name == "ep"
-    assert resolved(Sampler("auto", draws=100), *default).name == "gibbs"
-    assert resolved(Sampler("auto"), *paper).name == "gibbs"
+    assert resolved(Sampler("auto"), SamplingJob(*default, ())).name == "ep"
+    assert resolved(Sampler("auto", draws=100), SamplingJob(*default, ())).name == "gibbs"
+    assert resolved(Sampler("auto"), SamplingJob(*paper, ())).name == "gibbs"
     with pytest.raises(InputError, match=r"log-normal.*'gibbs'"):
         cases.posterior_of(*paper, name="ep")

@@ -80,7 +80,7 @@ def test_draws_depend_on_the_keys_and_not_on_the_length_of_the_run():
 def test_metropolis_has_no_divergences_to_report():
     result = posterior("metropolis", graded_rows([0.2, 0.5, 0.8]), (2000, 20))
     assert result.diagnostics.divergences is None
-    assert "sample_stats" not in to_tree(result)
+    assert list(to_tree(result)["sample_stats"].data_vars) == ["acceptance_rate"]
 
 
 @pytest.mark.slow

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 from numpyro.infer import log_likelihood
 
 from stsjax.inference.diagnostics import diagnose
-from stsjax.inference.groups import for_arviz, to_tree
+from stsjax.inference.groups import Groups, for_arviz, to_tree
 from stsjax.inference.posterior import Posterior
 from stsjax.model.hierarchy import hierarchy
 from stsjax.report.tree import read_levels, weights_by_level
@@ -64,8 +64,8 @@ def test_leave_one_out_prefers_the_posterior_that_fits():
     (good, rows), (bad, _) = made_up("mixed", draws=200), made_up("mixed", draws=200)
     bad.draws["w_domain"] *= -1
     models = {
-        "bad": for_arviz(to_tree(bad, rows, log_likelihood=True)),
-        "good": for_arviz(to_tree(good, rows, log_likelihood=True)),
+        "bad": for_arviz(to_tree(bad, rows, wanted=Groups(log_likelihood=True))),
+        "good": for_arviz(to_tree(good, rows, wanted=Groups(log_likelihood=True))),
     }
     assert az.loo(models["good"], pointwise=True).pareto_k.shape == rows.label.shape
     assert list(az.compare(models).index) == ["good", "bad"]
@@ -74,7 +74,7 @@ def test_leave_one_out_prefers_the_posterior_that_fits():
 def test_netcdf_keeps_the_draws_their_names_and_the_divergences(tmp_path):
     posterior, rows = made_up("better mixed")
     diverging = np.eye(2, 3, dtype=bool)
-    for_arviz(to_tree(Posterior(**vars(posterior) | {"diverging": diverging}), rows)).to_netcdf(
+    for_arviz(to_tree(Posterior(**vars(posterior) | {"stats": {"diverging": diverging}}), rows)).to_netcdf(
         tmp_path / "posterior.nc"
     )
     saved = az.from_netcdf(tmp_path / "posterior.nc")
@@ -99,7 +99,9 @@ def test_case_64_any_name_of_a_level_gives_a_posterior_that_can_be_saved(names, 
     rng = np.random.default_rng(0)
     draws = {site: rng.random((2, 3, *(each.size for each in plates))) for site, plates in spec.sites.items()}
     posterior = Posterior(spec, draws, {}, diagnose({"any": rng.normal(size=(2, 10))}))
-    tree = to_tree(posterior, rows._replace(label=rng.random(len(rows.leaf))), log_likelihood=True)
+    tree = to_tree(
+        posterior, rows._replace(label=rng.random(len(rows.leaf))), wanted=Groups(log_likelihood=True)
+    )
     tree.to_netcdf(tmp_path / "posterior.nc", engine="h5netcdf")
     saved = az.from_netcdf(tmp_path / "posterior.nc")
     assert [level.name for level in read_levels(saved.posterior)] == ["global", *names]

@@ -12,8 +12,9 @@ from scipy import stats
 from scipy.special import expit
 
 from stsjax.fitting.design import build_design
-from stsjax.inference.groups import for_arviz, to_tree
+from stsjax.inference.groups import Groups, for_arviz, to_tree
 from stsjax.inference.predictive import posterior_predictive, prior_predictive
+from stsjax.inference.replay import Bound
 from stsjax.model import grades
 from stsjax.model.hierarchy import hierarchy
 from stsjax.model.spec import ModelData
@@ -87,7 +88,7 @@ def test_the_seed_decides_the_draws():
 
 def test_prior_labels_belong_to_the_prior_draws_beside_them():
     spec, rows = cases.labelled("mixed")
-    sites, label = prior_predictive(spec, rows)
+    sites, label = prior_predictive(Bound(hierarchy, spec, rows))
     graded = ~cases.binary(rows)
     score = np.vecdot(rows.features, sites["w_domain"][:, rows.leaf])
     standard = (label - score) / sites["noise"][:, spec.residual.group[rows.leaf]]
@@ -111,7 +112,7 @@ def fitted():
 
 @pytest.fixture(scope="module")
 def groups(fitted):
-    return for_arviz(to_tree(*fitted, {"task": ["sts"] * 300}, predictive=True, held_out=True))
+    return for_arviz(to_tree(*fitted, {"task": ["sts"] * 300}, wanted=Groups(predictive=True, held_out=True)))
 
 
 def test_all_groups_share_their_names(groups, fitted, tmp_path):
@@ -152,7 +153,7 @@ def test_loo_pit_is_the_leave_one_out_distribution_function(groups, fitted):
 def test_arviz_summarises_and_compares_with_all_groups_there(groups, fitted):
     posterior, rows = fitted
     worse = replace(posterior, draws=posterior.draws | {"noise": 3 * posterior.draws["noise"]})
-    models = {"worse": for_arviz(to_tree(worse, rows, log_likelihood=True)), "fitted": groups}
+    models = {"worse": for_arviz(to_tree(worse, rows, wanted=Groups(log_likelihood=True))), "fitted": groups}
     assert list(az.compare(models).index) == ["fitted", "worse"]
     assert az.summary(groups, round_to="none")["mean"]["noise[news]"] == pytest.approx(0.4, abs=0.08)
 
@@ -165,7 +166,7 @@ def with_latent_scores(likelihood, graders):
 @pytest.mark.slow
 def test_new_labels_are_each_rows_own_grades_and_name_their_graders():
     spec, rows = with_latent_scores("ordinal", graders=True)
-    groups = to_tree(cases.posterior_of(spec, rows, draws=100), rows, predictive=True)
+    groups = to_tree(cases.posterior_of(spec, rows, draws=100), rows, wanted=Groups(predictive=True))
     for name in ("prior_predictive", "posterior_predictive"):
         label = groups[name]["label"]
         assert grades.are_grades(label.values, rows.step).all()

@@ -1,6 +1,7 @@
 """This module turns Hydra's overrides into typed settings, so that no `DictConfig` leaves this package."""
 
 import hashlib
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import fields, is_dataclass
@@ -12,8 +13,13 @@ from hydra import compose, initialize_config_dir
 from hydra.core.config_store import ConfigStore
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import OverrideType
-from hydra.errors import HydraException, MissingConfigException, OverrideParseException
+from hydra.core.override_parser.types import Override, OverrideType
+from hydra.errors import (
+    ConfigCompositionException,
+    HydraException,
+    MissingConfigException,
+    OverrideParseException,
+)
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
@@ -24,6 +30,7 @@ _PACKAGE = Path(__file__).resolve().parents[2]
 # A wheel holds `conf/` inside the package, and a checkout beside it.
 FOLDER = _PACKAGE / "conf" if (_PACKAGE / "conf" / "config.yaml").is_file() else _PACKAGE.parent / "conf"
 OPEN_KEYS = ("data.columns", "features.functions")  # the user names the keys below these
+TARGET_KEYS = ("sampler.kernel.", "model.function.")  # below these stand a `_target_` and its keywords
 
 
 def register() -> None:
@@ -44,14 +51,37 @@ def composed(overrides: Sequence[str], search: str | None = None) -> DictConfig:
         raise InputError(f"There is no folder {search}. Give --config-dir the folder of your own configs.")
     extra = [f"hydra.searchpath=[{quoted(f'file://{Path(search).resolve()}')}]"] if search else []
     with explained(), initialize_config_dir(str(FOLDER), version_base="1.3"):
-        for override in OverridesParser.create().parse_overrides(list(overrides)):
+        parsed = OverridesParser.create().parse_overrides(list(overrides))
+        for override in parsed:
             key = override.key_or_group
             if key.startswith(OPEN_KEYS):
                 if override.type == OverrideType.CHANGE and not search:  # The user's configs may define it.
                     raise InputError(f"{key} is a new key, which needs a plus. Write +{override.input_line}.")
-            elif not key.startswith(("hydra", "sampler.kernel.")):
-                check_choice("key", key, _keys(RunSettings))
-        return compose("config", [*extra, *overrides], return_hydra_config=True)
+            elif not key.startswith(("hydra", *TARGET_KEYS)):
+                check_choice("key", key, dict(_keys(RunSettings)))
+        try:
+            return compose("config", [*extra, *overrides], return_hydra_config=True)
+        except ConfigCompositionException as error:
+            if advice := next(filter(None, (_rewritten(each, error) for each in parsed)), None):
+                raise InputError(f"{_first_line(error)}. Write {advice}.") from None
+            raise
+
+
+def _rewritten(override: Override, error: Exception) -> str | None:
+    """Return the override as it should have been written, if it is the one that the error is about."""
+    key, value = override.key_or_group, str(override.input_line).partition("=")[2]
+    if isinstance(error, MissingConfigException) or not re.search(
+        rf"[ '+]{re.escape(key)}(?![\w/]|\.\w)", str(error)
+    ):
+        return None
+    if key.startswith((*OPEN_KEYS, *TARGET_KEYS)):
+        return f"++{key}={value}, which adds the key or replaces it"
+    if override.is_add() or override.is_force_add():
+        return f"{key}={value}, with no plus"
+    kind = str(dict(_keys(RunSettings)).get(key))
+    if kind.startswith("list") and not override.is_delete() and not value.startswith("["):
+        return f"'{key}=[{value}]', since it is a list"
+    return None
 
 
 def typed(config: DictConfig) -> RunSettings:
@@ -108,9 +138,10 @@ def _first_line(error: BaseException) -> str:
     return str(error).strip().partition("\n")[0].rstrip(".")
 
 
-def _keys(schema: type, prefix: str = "") -> Iterator[str]:
+def _keys(schema: type, prefix: str = "") -> Iterator[tuple[str, object]]:
+    """Yield each key of a schema with its type."""
     for field in fields(schema):
-        yield prefix + field.name
+        yield prefix + field.name, field.type
         if is_dataclass(field.type):
             yield from _keys(cast(type, field.type), f"{field.name}.")
 

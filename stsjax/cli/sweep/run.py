@@ -52,18 +52,24 @@ def run(arguments: Sequence[str]) -> int:
     with launchers.ready(own.launcher, {job.device for job in settings}):
         if sweep:
             run_files.check_unchanged(folder, force=force)
-            digests = sweeps.prepare(folder, settings, each, launchers.elsewhere(own.launcher))
+            listed = sweeps.prepare(folder, settings, each, launchers.elsewhere(own.launcher))
             missing = {
                 name: overrides
-                for name, overrides, digest in zip(subfolders, each, digests, strict=True)
-                if digest is None or run_folder.digest(folder / name) != digest
+                for name, overrides, job in zip(subfolders, each, listed, strict=True)
+                if "skipped" not in job
+                and (job["digest"] is None or run_folder.digest(folder / name) != job["digest"])
             }
+            for reason in sweeps.tally(folder).skipped:
+                terminal.say(reason)
             for name in missing:
                 run_files.check_unchanged(folder / name, force=force)
             more = [f"hydra.sweep.dir={config.quoted(str(folder))}", *slurm.overrides(own.launcher)]
             if len(missing) == len(each):
                 return _sweep(folder, partial(_launch, [*arguments, *more, "--multirun"]))
-            return _sweep(folder, partial(_resume, missing, [*each[0], *more], args.config_dir))
+            return _sweep(
+                folder,
+                partial(_resume, missing, [*next(iter(missing.values()), each[0]), *more], args.config_dir),
+            )
         from stsjax.experiments.experiment import Experiment
 
         Experiment(settings[0])  # a mistake must not leave a folder behind

@@ -33,7 +33,9 @@ class Keyed(SheetLayout):
         chooser = self.chooser
         found = {
             "id": chooser.choose("id", {"id"}),
-            "grader": choose_grader(chooser, self.levels) if self.request.read_labels else None,
+            "grader": choose_grader(chooser, [*self.levels, *self.request.carried])
+            if self.request.read_labels
+            else None,
         }
         named = {role: column for role, column in found.items() if column}
         return named | choose_levels(chooser, self.levels)

@@ -48,7 +48,7 @@ class PairRows(SheetLayout):
         else:
             chooser.choose("text_a")
             chooser.choose("text_b")
-        level_columns = {chooser.overrides.get(level, level) for level in request.levels}
+        level_columns = {chooser.overrides.get(level, level) for level in (*request.levels, *request.carried)}
         chooser.choose("label", {"label"}, names.LABEL - set(map(slug, level_columns)))
         if not task.ranked:
             chooser.choose("max_points", {"maxpoints"}, names.MAXIMUM if task.has_prompt else ())
@@ -59,7 +59,7 @@ class PairRows(SheetLayout):
         chooser.choose("group", {"group"} if grouped else ())
         chooser.choose("id", {"id"})
         if request.read_labels:
-            choose_grader(chooser, own)
+            choose_grader(chooser, [*own, *request.carried])
         # Levels and numeric columns keep the names by which the user asked for them.
         self.roles = chooser.roles | choose_levels(chooser, request.levels)
         self._question_id = _question_id_column(chooser, self.roles)
