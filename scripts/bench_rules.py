@@ -2,9 +2,8 @@
 
     python scripts/bench_rules.py [COURSE ...]
 
-Khan and NQ301 are read from the folder `judged` of the public data, if it is there. A rule that gives full
-marks is right if the answer got them, and any other is right if the answer lost marks. Ten labels a question,
-drawn at random, may clear a flag as they do in `grade`, and the other answers are counted.
+A rule that gives full marks is right if the answer got them, and any other is right if the answer lost marks.
+Ten labels a question, drawn at random, may clear a flag as they do in `grade`. The other answers are counted.
 """
 
 import sys
@@ -12,38 +11,15 @@ from collections.abc import Callable
 
 import polars as pl
 
-from stsjax.data import corpora, courses
+from stsjax.data import corpora, courses, judged
 from stsjax.data.label_range import LabelRange
 from stsjax.data.pairs import Pairs, as_pairs
 from stsjax.features.sets import FeatureSet
-from stsjax.files import data_folder
 from stsjax.flags import describe
 from stsjax.scoring.answers import with_support
 from stsjax.scoring.inputs import Inputs
 
-JUDGED = data_folder() / "judged"
 LABELS = 10
-
-
-def khan() -> pl.DataFrame:
-    """Read Khan's answers. Each line of a question's examples of right answers is a reference."""
-    items, answers = (pl.read_csv(JUDGED / "khan" / f"{name}.csv") for name in ("items", "human_labels"))
-    lines = pl.col("correct_answer_examples").str.extract_all(r"\S[^\n]*\S|\S")
-    items = items.select("item", prompt="question", references=lines)
-    return answers.join(items, "item", maintain_order="left").rename(
-        {"response": "text_b", "human_avg": "label"}
-    )
-
-
-def nq301() -> pl.DataFrame:
-    gold = pl.read_csv(JUDGED / "nq301" / "NQ301_BEM.tsv", separator="\t", infer_schema=False)
-    gold = gold.select("Question", references=pl.col("Gold answers").str.split(" | ")).unique("Question")
-    answers = pl.read_csv(
-        JUDGED / "nq301" / "NQ301_human.tsv", separator="\t", infer_schema=False, quote_char=None
-    )
-    return answers.join(gold, "Question", maintain_order="left").select(
-        "references", prompt="Question", text_b="Model answer", label=pl.col("Acceptable?") == "Yes"
-    )
 
 
 COURSES: dict[str, Callable[[], pl.DataFrame]] = {
@@ -51,15 +27,14 @@ COURSES: dict[str, Callable[[], pl.DataFrame]] = {
     "Beetle": courses.beetle,
     "SciEntsBank": lambda: courses.scientsbank().filter(part="training"),
     "SAF": courses.saf,
-    **({"Khan": khan, "NQ301": nq301} if JUDGED.is_dir() else {}),
+    "Khan": judged.khan,
+    "NQ301": judged.nq301,
 }
 
 
 def firings(name: str) -> pl.DataFrame:
     """Return each counted answer of a course, with its rule and whether that was right."""
     table = COURSES[name]()
-    if "text_a" not in table:
-        table = table.with_columns(text_a=pl.col("references").list.first())
     inputs = Inputs((FeatureSet("meaning"),))
     best = inputs.with_best_references(Pairs(as_pairs(table, task="sas", levels=[], need_text=True)))
     dataset, pairs = inputs.read(best), best.table

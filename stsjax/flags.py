@@ -67,6 +67,9 @@ class Flag(StrEnum):
     WIDE_INTERVAL = auto()
     CONSTANT_LABELS = auto()
     DISPUTED = auto()
+    SLIP = auto()
+    UNSURE = auto()
+    UNCHECKED = auto()
     # A query's first entry is in doubt.
     NO_ANSWER = auto()
     NEGATED_QUERY = auto()
@@ -127,6 +130,9 @@ WORDING = {
     Flag.WIDE_INTERVAL: "wide interval",
     Flag.CONSTANT_LABELS: "every label so far is the same",
     Flag.DISPUTED: "the same answer was given different grades",
+    Flag.SLIP: "your grade may be a slip: nearly the same answer got {detail}",
+    Flag.UNSURE: "could be {detail}",
+    Flag.UNCHECKED: "probably {detail}, but too few random checks vouch for it",
     Flag.NO_ANSWER: "no answer",
     Flag.NEGATED_QUERY: "negated",
     Flag.OTHER_SUBJECT: "other subject",
@@ -141,6 +147,19 @@ WRONG_VALUE = (
     *(Flag.NUMBER_DIFFERS, Flag.SIGN_DIFFERS, Flag.UNIT_DIFFERS, Flag.DATE_DIFFERS),
     *(Flag.FORMULA_DIFFERS, Flag.SYMBOL_DIFFERS, Flag.CASE_DIFFERS, Flag.YES_NO_DIFFERS),
 )
+# In a graded sheet, these flags name the values or the words that differ from the reference's.
+ABOUT_VALUES = (
+    *WRONG_VALUE[:-1],
+    *(Flag.OTHER_FORM, Flag.REPEATED_VALUE, Flag.OTHER_PRECISION, Flag.MISSING_UNIT, Flag.AMBIGUOUS_NUMBER),
+    *(Flag.AMBIGUOUS_UNIT, Flag.AMBIGUOUS_DATE, Flag.DATE_MAY_DIFFER, Flag.FORMULA_MAY_DIFFER),
+    *(Flag.OTHER_VALUES, Flag.TERM_DIFFERS, Flag.NEAR_COPY),
+)
+ABOUT_WORDS = (
+    *(Flag.YES_NO_DIFFERS, Flag.CONTRADICTS, Flag.MAY_CONTRADICT, Flag.NEGATION_DIFFERS),
+    *(Flag.OPPOSITE_WORD, Flag.UNSUPPORTED),
+)
+# These flags say that the model is unsure, which a row's risk states more exactly.
+STATED_BY_RISK = (Flag.WIDE_INTERVAL, Flag.NEW_NODE)
 # These flags only suspect that an answer deserves the lowest grade, so that grade settles them.
 SETTLED_BY_LOWEST = (
     *(Flag.MAY_CONTRADICT, Flag.COPIES_QUESTION, Flag.REORDERED, Flag.SHUFFLED, Flag.REVERSED_ROLES),
@@ -150,4 +169,9 @@ SETTLED_BY_LOWEST = (
 
 def describe(flag: str, detail: str = "", a: str = "text_a", b: str = "text_b") -> str:
     """Return a flag's wording. Any other text, such as a reason from a user's feature set, stays as it is."""
-    return WORDING[Flag(flag)].format(a=a, b=b, detail=detail) if flag in WORDING else flag
+    if flag not in WORDING:
+        return flag
+    wording = WORDING[Flag(flag)]
+    return (f"{wording} ({{detail}})" if detail and "{detail}" not in wording else wording).format(
+        a=a, b=b, detail=detail
+    )

@@ -1,6 +1,5 @@
 """This module gathers what a model's page says about each answer of a sheet."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -14,7 +13,8 @@ from stsjax.fitting.predictive import GRADE_DECIMALS, Probabilities
 from stsjax.flags import Flag
 from stsjax.grading.marks import TEXT_NAMES, Marks
 from stsjax.grading.neighbours import similar_graded
-from stsjax.grading.risk import TrackRecord, with_risk
+from stsjax.grading.questions import question_names
+from stsjax.grading.risk import with_risk
 from stsjax.model.likelihoods import Bernoulli
 from stsjax.report.answers import ExplainedAnswer, GradedAnswer, KeyPoint
 from stsjax.scoring import prediction
@@ -25,7 +25,6 @@ from stsjax.tasks import having
 
 MAX_ANSWERS = 10_000  # a browser is slow to open a page with more
 SIMILAR = 3  # The page shows this many similar graded answers beside each answer.
-LONGEST_NAME = 60  # A question that is named by its text shows at most this many characters.
 
 
 def explain(
@@ -38,7 +37,7 @@ def explain(
     if fit.model is not None and fit.model.design.choice.name == Bernoulli.name:
         own = replace(own, pass_fail=np.ones(len(own), bool))
     scale, step, pairs = fit.label_range, step or _step(fit), own.table
-    marks = Marks(fit, *prediction.predict(fit, own), step)
+    marks = Marks(fit, *prediction.predict(fit, own), step, tolerance=tolerance)
     scored, parts = prediction.explained(fit, marks.pairs, marks.predictive)
     rows = scored.select(
         *NUMBERS,
@@ -50,13 +49,13 @@ def explain(
         grade=marks.results["prediction"],
         review=marks.flags.without([Flag.WIDE_INTERVAL], np.ones(len(own), bool)).words(*TEXT_NAMES),
         student=pl.Series(writers(sheet.whole), dtype=pl.String).filter(graded),
-        question=_question_names(pairs, fit.levels),
+        question=question_names(pairs, fit.levels),
         risk=pl.lit(None, pl.Float64),
     )
-    notes = [f"Grades are rounded to steps of {step:g}."]
+    notes = [f"Grades are in steps of {step:g}."]
     probabilities: Probabilities = {}
     if scale.bounded:
-        risk = marks.risks(TrackRecord.of(fit.held_out, step, tolerance), tolerance)
+        risk = marks.risks
         probabilities = with_risk(marks.points, marks.probabilities, tolerance, risk)
         rows = rows.with_columns(risk=pl.when(~pl.col("given")).then(pl.Series(risk).fill_nan(None)))
         wrong = f"is off by more than {tolerance:g}" if tolerance else "is not the one that you would give"
@@ -102,20 +101,3 @@ def _step(fit: Fit) -> float:
     points = scale.low + scale.spans(known.max_points) * scale.to_unit(known.label)
     narrowest = scale._replace(high=np.nanmin([*known.max_points, scale.high]))
     return fit.model.design.choice.step or usual_step(points.round(GRADE_DECIMALS), narrowest)
-
-
-def _question_names(pairs: pl.DataFrame, levels: Sequence[str]) -> pl.Series:
-    """Name each row by its levels and its question. A question with no id goes by the start of its text."""
-    named = [name for name in dict.fromkeys([*levels, "question", "question_id"]) if name in pairs.columns]
-    columns = [pairs[name].cast(pl.String) for name in named]
-    if "question" not in named and (pairs["question_id"] == "").all():
-        text = pl.when(pl.col("prompt") != "").then("prompt").otherwise("text_a")
-        texts = pairs.select(pl.when(pl.col("task").is_in(having("has_prompt"))).then(text)).to_series()
-        # The number keeps apart questions that start alike.
-        distinct = enumerate(texts.drop_nulls().unique(maintain_order=True), 1)
-        columns.append(texts.replace({text: f"{number}. {_start(text)}" for number, text in distinct}))
-    return pl.Series([" / ".join(dict.fromkeys(filter(None, row))) for row in zip(*columns, strict=True)])
-
-
-def _start(text: str) -> str:
-    return text if len(text) <= LONGEST_NAME else f"{text[:LONGEST_NAME].rstrip()}…"

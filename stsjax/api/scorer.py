@@ -14,7 +14,7 @@ from stsjax.arguments import Count, Location, Positive, Share, checked, listed, 
 from stsjax.config import Feature, Keywords, Settings, features_of
 from stsjax.data.frames import index_columns, to_polars
 from stsjax.data.label_range import LabelRange
-from stsjax.data.pairs import Pairs
+from stsjax.data.pairs import CHECK, Pairs
 from stsjax.errors import InputError, check_choice, notify
 from stsjax.fitting.design import choose_likelihood
 from stsjax.fitting.fit import Fit
@@ -38,7 +38,7 @@ from stsjax.sheets.duplicates import labelled_pairs
 from stsjax.sheets.labelling import to_label
 from stsjax.sheets.load import Source
 from stsjax.sheets.ranking import Ranking, to_ranking
-from stsjax.sheets.results import own_results
+from stsjax.sheets.results import OUR_PREFIX, own_results
 from stsjax.sheets.sheet import Sheet
 from stsjax.tasks import DEFAULT
 
@@ -221,8 +221,8 @@ class Scorer(Keywords):
     ) -> Grades:
         """Grade the answers as `stsjax grade` does. The result can be accepted, totalled and written back.
 
-        Given grades stand, and the others are rounded to the step. A notice says if the given grades speak
-        against relying on the others.
+        Given grades stand, and each other answer gets its safest mark. A notice says if the given grades
+        speak against relying on the others.
 
         Args:
             table: Answers, some with a label. Only `fit` and `update` learn from those.
@@ -237,7 +237,17 @@ class Scorer(Keywords):
         target = checked_target(accept, tolerance, step)
         if target:
             fit.settings.check_built_in("Accepting grades")
-        grades = Grades(sheet, Marks(fit, *prediction.predict(fit, sheet.pairs), step, interval), target)
+        grades = Grades(
+            sheet,
+            Marks(
+                fit,
+                *prediction.predict(fit, sheet.pairs),
+                step,
+                interval,
+                target.tolerance if target else 0.0,
+            ),
+            target,
+        )
         grades.warn()
         return grades
 
@@ -305,7 +315,7 @@ class Scorer(Keywords):
         output: Location | None = None,
         force: bool = False,
     ) -> pl.DataFrame:
-        """Return the `n` unlabelled rows whose labels would cut the error on the rest most, the best first.
+        """Return `n` unlabelled rows to label: the most informative ones, and random ones with `check` true.
 
         Args:
             table: Pairs. With `candidates`: queries, which come back with an empty `right entry` and choices.
@@ -322,9 +332,12 @@ class Scorer(Keywords):
             return queries
         fit, sheet = self._with_sheet(table)
         chosen = rows_to_label(fit, sheet.pairs, n)
+        rows, is_check = [each.row for each in chosen], [each.is_check for each in chosen]
         if output is not None and chosen:
-            sheet.write(to_label(sheet.whole, chosen), _path(output), force)
-        return _rows_of(table, always_index=True)[chosen]
+            sheet.write(to_label(sheet.whole, rows, is_check), _path(output), force)
+        found = _rows_of(table, always_index=True)[rows]
+        is_taken = found.schema.get(CHECK, pl.Boolean) not in (pl.Boolean, pl.Null)
+        return found.with_columns(pl.Series(OUR_PREFIX + CHECK if is_taken else CHECK, is_check, pl.Boolean))
 
     def evaluate(
         self,

@@ -20,7 +20,7 @@ def add_parser(subparsers: argparse._SubParsersAction) -> None:
     options.add_output(parser)
     options.add_step(
         parser,
-        "the step between two grades, to which they are rounded, halves up (default: the model's, or 0.01)",
+        "the step between two grades, (default: the model's, or 0.01)",
     )
     options.add_interval(parser)
     options.add_accept(
@@ -58,12 +58,12 @@ def _grade(args: argparse.Namespace) -> None:
     )
     grades.write(args.output, force=args.force)
     given, left = sheet.summary.labelled, int(grades.marks.left.sum())
-    by_hand = f"{left:,} left for you to grade, " if left else ""
+    by_hand = f", {left:,} with no grade" if left else ""
     output.tell(
         args,
         f"{grades}\nWrote {output.name(args)}: {given:,} grades given, "
         f"{sheet.summary.pairs - given - left:,} "
-        f"predicted, {by_hand}{(grades.results['review'] != '').sum():,} marked for review.",
+        f"predicted{by_hand}.",
     )
     if args.totals is not None:
         students = grades.write_totals(args.totals, args.attempts, force=args.force)

@@ -16,7 +16,8 @@ def add_parser(subparsers: argparse._SubParsersAction) -> None:
         "suggest",
         _suggest,
         "pick the rows most worth labelling next",
-        "The best come first. Fill in their labels, in any order, and pass the file back with --labels.",
+        "Some are the most informative, and the others are random checks. Label them all, and pass the "
+        "file back with --labels.",
     )
     options.add_pairs(parser, "PAIRS", "two texts a row, or a sheet of answers")
     options.add_candidates(parser)
@@ -79,6 +80,6 @@ def _forecast(grades: "Grades") -> str:
     )
     if not (needed := grades.labels_needed()):
         return f"{now} No more labels are needed."
-    rough = " With so few labels that is a rough guess." if acceptance.has_too_few_labels else ""
+    rough = " With so few labels that is a rough guess." if acceptance.checks_needed != 0 else ""
     more = "1 more label is" if needed == 1 else f"{needed:,} more labels are"
     return f"{now} About {more} likely to be needed before all the others can be.{rough}"

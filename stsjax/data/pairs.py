@@ -16,6 +16,7 @@ from stsjax.data.label_range import LabelRange
 from stsjax.errors import CellError, InputError, check_choice
 
 MAX_CHARACTERS = 20_000  # in one text
+CHECK = "check"  # This column says whether `suggest` drew a row at random.
 # A level lends its name to variables and a dimension of the posterior, where these are taken.
 _RESERVED = ("global", "feature", "chain", "draw")
 _BEYOND_LATIN = r"[^\x00-\u02ff]"  # NFC changes no text that lacks such a character
@@ -150,6 +151,13 @@ def graders(pairs: pl.DataFrame, own: Collection[str] = ()) -> pl.Series:
     if "grader" in own or pairs.schema.get("grader") != pl.String:
         return pl.repeat("", pairs.height, eager=True).alias("grader")
     return as_name(pairs["grader"])
+
+
+def checks(pairs: pl.DataFrame) -> np.ndarray:
+    """Return the column `CHECK` as 1, 0 and NaN. A column that is not Boolean is the user's own."""
+    if pairs.schema.get(CHECK) != pl.Boolean:
+        return np.full(pairs.height, np.nan)
+    return pairs[CHECK].cast(pl.Float64).fill_null(np.nan).to_numpy()
 
 
 def has_several_graders(pairs: pl.DataFrame, own: Collection[str] = ()) -> bool:

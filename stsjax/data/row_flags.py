@@ -1,6 +1,6 @@
 """This module holds the flags of a table's rows, as values that code can combine and test."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -30,14 +30,13 @@ class RowFlags:
         )
 
     @classmethod
-    def where(cls, mask: Mask, flag: Flag, detail: str = "") -> Self:
-        """Raise one flag on the rows where the mask is true."""
+    def where(cls, mask: Mask, flag: Flag, detail: str | Sequence[str] = "") -> Self:
+        """Raise one flag on the rows where the mask is true, with one detail for all of them or for each."""
         rows = np.flatnonzero(mask)
+        details = [detail] * len(rows) if isinstance(detail, str) else detail
         return cls(
             len(mask),
-            pl.DataFrame(
-                {"row": rows, "flag": [flag.value] * len(rows), "detail": [detail] * len(rows)}, _SCHEMA
-            ),
+            pl.DataFrame({"row": rows, "flag": [flag.value] * len(rows), "detail": details}, _SCHEMA),
         )
 
     @classmethod
@@ -68,6 +67,11 @@ class RowFlags:
     def cleared(self, mask: Mask) -> "RowFlags":
         """Remove all flags from the rows where the mask is true."""
         return RowFlags(self.size, self.raised.filter(~mask[self.raised["row"]]))
+
+    def detailed(self, detail: Callable[[int, str], str]) -> "RowFlags":
+        """Give each flag that has no detail the one that `detail(row, flag)` returns."""
+        details = [own or detail(row, flag) for row, flag, own in self.raised.iter_rows()]
+        return RowFlags(self.size, self.raised.with_columns(detail=pl.Series(details, dtype=pl.String)))
 
     def words(self, a: str = "text_a", b: str = "text_b") -> pl.Series:
         """Return the column `review`, with each row's flags in words. `a` and `b` name the two texts."""

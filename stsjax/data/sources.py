@@ -30,6 +30,7 @@ class Source:
     citation: str
     files: tuple[File, ...]
     opt_in: bool = False  # whether each user must accept the licence
+    folder: str = ""  # its place in the data folder, if that is not its name
 
     @property
     def absent(self) -> list[File]:
@@ -76,6 +77,22 @@ SOURCES = {
             "MIT.",
             "Filighera et al., ACL 2022",
             _files("saf"),
+        ),
+        Source(
+            "khan",
+            "English and algebra answers, with the verdicts of people and of language models",
+            "CC BY 4.0.",
+            "Frohn, Burleigh and Chen, AIED 2025",
+            _files("judged/khan"),
+            folder="judged/khan",
+        ),
+        Source(
+            "nq301",
+            "Answers of question answering systems, with the verdicts of people and of GPT-4",
+            "MIT. The questions are from Natural Questions, under CC BY-SA 3.0.",
+            "Kamalloo et al., ACL 2023",
+            _files("judged/nq301"),
+            folder="judged/nq301",
         ),
         Source(
             "trecqa",
@@ -158,7 +175,7 @@ def require(name: str) -> Path:
             f"The data set {name!r} {state} in {data_folder()}. "
             f"Run `stsjax data fetch {name}`, or set STSJAX_DATA to the folder that holds it."
         )
-    return data_folder() / name
+    return data_folder() / (source.folder or name)
 
 
 def checksums(names: Iterable[str]) -> dict[str, str]:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import polars as pl
 
 from stsjax import tasks
-from stsjax.data import corpora, courses, sources
+from stsjax.data import corpora, courses, judged, sources
 from stsjax.data.covariates import as_covariate
 from stsjax.data.example import example
 from stsjax.data.label_range import LabelRange
@@ -40,9 +40,11 @@ PUBLIC: dict[str, dict[str, Callable[[], pl.DataFrame]]] = {
     "beetle": {"semeval2013": courses.beetle},
     "scientsbank": {"semeval2013": courses.scientsbank},
     "saf": {"saf": courses.saf},
+    "khan": {"khan": judged.khan},
+    "nq301": {"nq301": judged.nq301},
 }
-# These courses have published splits. Their training sizes count for each question.
-COURSES = ("beetle", "scientsbank", "saf")
+# The training sizes of these courses count for each question, except in NQ301, whose questions are too small.
+COURSES = ("beetle", "scientsbank", "saf", "khan", "nq301")
 
 
 class Loaded(NamedTuple):
@@ -129,7 +131,13 @@ def public(name: str) -> Loaded:
     pairs, scale = pairs.with_columns(course=pl.lit(name)), PASS_FAIL
     if "max_points" in pairs.columns:
         pairs, scale = pairs.with_columns(label=from_points(pl.col("label"), PUBLIC_SCALE)), PUBLIC_SCALE
-    return Loaded(pairs, ["domain"], scale, sources.checksums(loaders), sized_by="question")
+    return Loaded(
+        pairs,
+        ["domain"],
+        scale,
+        sources.checksums(loaders),
+        sized_by="domain" if name == "nq301" else "question",
+    )
 
 
 def _load_files(settings: DataSettings, inputs: Inputs) -> Loaded:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -35,16 +36,18 @@ class Dataset:
     evidence: pl.DataFrame = field(default_factory=pl.DataFrame)  # each row's `Sign`: its flag and verdicts
     # A digest of a learned row's text. It is 0 where none is known, as in older model files.
     text: UInt64[np.ndarray, " pair"] = field(default_factory=lambda: np.empty(0, np.uint64))
+    # This is 1 where a label was asked for at random, 0 where its row was picked, and NaN where nobody has
+    # said.
+    check: Float[np.ndarray, " pair"] = field(default_factory=lambda: np.empty(0))
     covariates: pl.DataFrame | None = None  # numbers and categories, for a user's model
     row: Int[np.ndarray, " pair"] | None = None  # a learned row's number in its table, if that is known
 
     def __post_init__(self) -> None:
         if not len(self.text):
             object.__setattr__(self, "text", np.zeros(len(self), np.uint64))
-        if not len(self.coverage):
-            object.__setattr__(self, "coverage", np.full(len(self), np.nan))
-        if not len(self.max_points):
-            object.__setattr__(self, "max_points", np.full(len(self), np.nan))
+        for name in ("coverage", "max_points", "check"):
+            if not len(getattr(self, name)):
+                object.__setattr__(self, name, np.full(len(self), np.nan))
         if not len(self.grader):
             object.__setattr__(self, "grader", pl.repeat("", len(self), eager=True))
         if not len(self.evidence):
@@ -92,6 +95,12 @@ class Dataset:
         """The tasks of the rows, in the order of their names."""
         return [TASKS[name] for name in self.groups["task"].unique().sort()]
 
+    @cached_property
+    def questions(self) -> np.ndarray:
+        """A key that the rows of one question share or, where there are no questions, those of one domain."""
+        key = pl.concat_str(pl.exclude(QUESTION_ID), separator="\n").str.to_lowercase()
+        return self.groups.select(key).to_series().to_numpy()
+
     def names(self) -> dict[str, list[str]]:
         """Return each row's task, its name in each level and, if any, its question's id or digest."""
         question = pl.when(pl.col(QUESTION_ID) != "").then(QUESTION_ID).otherwise(QUESTION)
@@ -104,6 +113,18 @@ class Dataset:
         """Yield each task with the indices of its rows, in the order of the tasks' first rows."""
         for name in self.groups["task"].unique(maintain_order=True):
             yield TASKS[name], self.rows_of(TASKS[name])
+
+    def by_question(self, wanted: Bool[np.ndarray, " pair"]) -> list[np.ndarray]:
+        """Return the `wanted` rows of each question that has any, in the order of their first rows."""
+        rows = (
+            pl.DataFrame({"question": pl.Series(self.questions, dtype=pl.String)})
+            .with_row_index()
+            .filter(wanted)
+        )
+        return [
+            each.to_numpy().astype(int)
+            for each in rows.group_by("question", maintain_order=True).agg("index")["index"]
+        ]
 
     def rows_of(self, *tasks: Task) -> np.ndarray:
         return self.groups["task"].is_in([task.name for task in tasks]).arg_true().to_numpy()

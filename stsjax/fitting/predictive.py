@@ -9,7 +9,6 @@ from typing import NamedTuple, Self
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
-from stsjax.data.label_range import round_to_step
 from stsjax.data.row_flags import RowFlags
 from stsjax.errors import InputError
 from stsjax.fitting.dataset import Dataset
@@ -74,15 +73,6 @@ class Predictive:
     def summary(self, interval: float = USUAL_INTERVAL) -> Summary:
         """Return the means and intervals. For ranking they are those of the probability of being right."""
         return self._usual if interval == USUAL_INTERVAL else self._summarise(interval)
-
-    def grades(self, step: float) -> Values:
-        """Return each row's mean in its question's points, rounded to the nearest grade."""
-        found = np.empty(len(self.dataset))
-        for rows, task, score in self.parts:
-            low, spans = task.label_range.low, task.label_range.spans(self.dataset.max_points[rows])
-            mean = ends.predict(task.likelihood, score, 0.0, task.steps(self.dataset.max_points[rows])).mean
-            found[rows] = round_to_step(low + spans * mean.clip(0, 1), low, low + spans, step)
-        return found
 
     def probabilities(self, step: float | None = None) -> Probabilities:
         """Return the probability of each grade. `step` serves a model that has no step of its own."""

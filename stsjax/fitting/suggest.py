@@ -22,17 +22,17 @@ class Pick(NamedTuple):
 
 def suggest(fit: Fit, pool: Dataset, n: int) -> list[int]:
     """Return up to n row numbers of `pool`, the most useful first."""
-    distinct, count = _distinct(fit.labelled, pool)
+    first, count = distinct(fit.labelled, pool)
     rng, picks = np.random.default_rng(fit.settings.seed % 2**32), []
-    for task, rows in pool[distinct].by_task():
+    for task, rows in pool[first].by_task():
         rows = at_most(rows, max(MAX_ROWS, n), rng)
-        covariance, noise, slope = _linearised(fit, task, pool[distinct[rows]], rng)
+        covariance, noise, slope = _linearised(fit, task, pool[first[rows]], rng)
         found = _greedy(covariance, noise, count[rows] * slope**2, n)
-        picks += [Pick(gain, int(distinct[rows[row]])) for gain, row in found]
+        picks += [Pick(gain, int(first[rows[row]])) for gain, row in found]
     return [pick.row for pick in sorted(picks, key=lambda pick: -pick.gain)[:n]]
 
 
-def _distinct(labelled: Dataset, pool: Dataset) -> tuple[np.ndarray, np.ndarray]:
+def distinct(labelled: Dataset, pool: Dataset) -> tuple[np.ndarray, np.ndarray]:
     """Return the first row and the size of each unlabelled set of rows that look alike to the model.
 
     Without an embedding the columns may be few and coarse, so equal ones do not make rows alike.

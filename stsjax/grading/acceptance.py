@@ -1,108 +1,168 @@
-"""This module says which predicted grades can be kept at a stated risk, and checks that claim."""
+"""This module says which predicted grades can be kept at a stated risk, and what is known about them."""
 
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Bool
-from scipy.special import bdtrc
+import polars as pl
 
-from stsjax.grading.risk import Target, TrackRecord, largest_set
+from stsjax.grading.checks import CONFIDENCE, Checks, Mask, are_random
+from stsjax.grading.marks import Marks
+from stsjax.grading.repeats import SAME
+from stsjax.grading.risk import Target, largest_set
 from stsjax.model.likelihoods import Values
 
-DECIMALS = 4  # A risk is rounded to this many decimals.
-UNLIKELY = 0.05  # A check fails if so many wrong grades have less than this probability at the stated risk.
 SUGGEST = "`stsjax suggest` picks the answers to grade next."
 
 
 class Check(NamedTuple):
-    """A check counts the held-out given grades that were as safe as the accepted ones."""
+    """A check counts the random checks that looked as safe as the accepted grades, and the wrong ones."""
 
     rows: int
     wrong: int
-    failed: bool
+
+
+class Fresh(NamedTuple):
+    """These are the distinct ungraded answers that repeat no graded one."""
+
+    rows: np.ndarray  # the first row of each
+    copies: Values
+    number: np.ndarray  # each row's place among them, or -1
 
 
 @dataclass(frozen=True, eq=False)
 class Acceptance:
-    """An acceptance holds the grades that meet a target. `str` gives its verdict in words.
+    """An acceptance holds the grades that both the model and the random checks allow. `str` words it."""
 
-    Attributes:
-        target: The risk that the user allows.
-        record: How the given grades fared when each was predicted from the others.
-        risk: For each row, the probability that its predicted grade is wrong.
-        predicted: Which rows have a grade from the model.
-        flagged: Which rows cannot be accepted, whatever their risk.
-    """
-
+    marks: Marks
     target: Target
-    record: TrackRecord
-    risk: Values
-    predicted: Bool[np.ndarray, " pair"]
-    flagged: Bool[np.ndarray, " pair"]
+
+    @property
+    def risk(self) -> Values:
+        """For each row, the probability that its predicted grade is wrong."""
+        return self.marks.risks
 
     @cached_property
-    def accepted(self) -> Bool[np.ndarray, " pair"]:
-        return largest_set(self.risk, self.predicted & ~self.flagged, self.target.risk)
+    def accepted(self) -> Mask:
+        """Which rows are accepted. A copy of a given grade needs enough checks, and a low risk of its own."""
+        fresh, limit = self.fresh, self.target.risk
+        vouched = self.checks.vouched(self._score, self.allowed, fresh.copies, limit)
+        chosen = np.append(largest_set(self.risk[fresh.rows], vouched, limit, fresh.copies), False)
+        has_checks = vouched.any() or limit * (self.checks.count + 1) >= 1 or not len(fresh.rows)
+        is_safe_copy = self.marks.is_copy & (self.risk <= limit) & has_checks
+        return (chosen[fresh.number] | is_safe_copy) & self._is_predicted & ~self.marks.needs_review
 
     @cached_property
+    def allowed(self) -> Mask:
+        """Which of the `fresh` answers the model's own risks allow."""
+        rows, copies, _ = self.fresh
+        return largest_set(self.risk[rows], ~self.marks.needs_review[rows], self.target.risk, copies)
+
+    @cached_property
+    def fresh(self) -> Fresh:
+        marks = self.marks
+        rows = np.flatnonzero(self._is_predicted & ~marks.is_copy & ~marks.predictive.dataset.is_blank)
+        # An earlier run may have left repeats with different marks.
+        names = pl.DataFrame({SAME: marks.answers[SAME][rows], "mark": marks.points[rows]})
+        ranks = names.select(pl.struct(pl.all()).rank("dense")).to_series().to_numpy()
+        _, first, own, copies = np.unique(ranks, return_index=True, return_inverse=True, return_counts=True)
+        number = np.full(len(marks.points), -1)
+        number[rows] = own
+        return Fresh(rows[first], copies.astype(float), number)
+
+    @cached_property
+    def checks(self) -> Checks:
+        marks, record, dataset = self.marks, self.marks.record, self.marks.predictive.dataset
+        own, outcomes = self._is_random, marks.calibration
+        risk = np.where(marks.held_out_flagged, np.inf, outcomes.risk)
+        questions = record.rows.questions[own], dataset.questions[self.fresh.rows]
+        return Checks.of(risk[own], outcomes.wrong[own], record.weight[own], *questions, self.fresh.copies)
+
+    @property
     def check(self) -> Check:
-        risk = self.record.corrected(self.record.risk).round(DECIMALS)
-        wrong = self.record.wrong[risk <= self.risk[self.accepted].max(initial=0.0)]
-        chance = bdtrc(wrong.sum() - 1, len(wrong), self.target.risk)
-        return Check(len(wrong), int(wrong.sum()), bool(chance < UNLIKELY))
+        return Check(*self.checks.within(self._highest_score))
 
     @property
-    def has_too_few_labels(self) -> bool:
-        return self.record.labels < self.target.fewest_labels
+    def expected(self) -> float:
+        """The expected share of wrong grades among the accepted ones."""
+        return float(self.risk[self.accepted].mean()) if self.accepted.any() else 0.0
 
-    @property
-    def warning(self) -> str | None:
-        """A warning if the cross-validated errors exceed the stated risk, or else None."""
-        if not (self.accepted.any() and self.check.failed):
-            return None
-        return (
-            f"{self._checked} That is too many for this risk: do not rely on the accepted grades. {SUGGEST}"
-        )
+    @cached_property
+    def upper(self) -> float:
+        """An upper bound on that share, at 90% confidence."""
+        if not self.accepted.any():
+            return 0.0
+        copies = self.marks.answers[SAME].filter(self.accepted).unique_counts().to_numpy().astype(float)
+        return max(self.checks.upper_bound(self._highest_score, copies), self.expected)
+
+    @cached_property
+    def checks_needed(self) -> int | None:
+        """The further random checks that it takes to accept a fresh answer, or None if none would do."""
+        rows, copies, _ = self.fresh
+        if self.accepted[rows].any() or not len(rows):
+            return 0
+        return self.checks.more_needed(self._score, self.risk[rows], self.allowed, copies, self.target.risk)
 
     def __str__(self) -> str:
-        accepted, predicted = self.accepted, self.predicted.sum()
+        accepted, predicted, (rows, wrong) = self.accepted.sum(), self._is_predicted.sum(), self.check
         if not predicted:
             return "No grade was predicted, so there is none to accept."
-        if not accepted.any():
-            return f"Accepted none of {predicted:,} predicted grades. {self._why_none()}"
-        check = self.warning or self._checked
-        if not self.warning and self.check.rows * self.target.risk < 1:
-            check += " Those are too few to confirm the risk: grade some accepted answers as well."
+        if not accepted:
+            return f"Accepted none of {predicted:,} predicted grades. {self._why_no_more()}"
+        what = f"off by more than {self.target.tolerance:g}" if self.target.tolerance else "wrong"
         return (
-            f"Accepted {accepted.sum():,} of {predicted:,} predicted grades at a risk of "
-            f"{self.target.percent}: "
-            f"expect about {self.risk[accepted].sum():,.1f} of them to be {self._wrong}.\n{check}"
+            f"Accepted {accepted:,} of {predicted:,} predicted grades at a risk of {self.target.percent}: "
+            "expect about "
+            f"{accepted * self.expected:,.1f} of them ({self.expected:.1%}) to be {what}, and with "
+            f"{CONFIDENCE:.0%} "
+            f"confidence at most {self.upper:.1%}.\n"
+        ) + (
+            f"Check: of {self.checks.count:,} random checks, each left out in turn, {rows:,} looked as "
+            "safe, and "
+            f"{wrong:,} of those were {what}."
+            if self.checks_needed == 0
+            else f"All of them repeat answers that you graded. {self._why_no_more()}"
         )
 
     @property
-    def _wrong(self) -> str:
-        return f"off by more than {self.target.tolerance:g}" if self.target.tolerance else "wrong"
+    def _is_predicted(self) -> Mask:
+        return self.marks.ungraded & ~self.marks.left
+
+    @cached_property
+    def _is_random(self) -> Mask:
+        marks, dataset = self.marks, self.marks.predictive.dataset
+        return are_random(marks.fit, marks.record.rows, dataset[marks.ungraded & ~dataset.is_blank])
 
     @property
-    def _checked(self) -> str:
-        return (
-            f"Check: of {len(self.record.risk):,} given grades, each left out in turn, {self.check.rows:,} "
-            "would "
-            f"have been accepted, and {self.check.wrong:,} of those {self._wrong}."
-        )
+    def _score(self) -> Values:
+        return self.marks.raw_risks[self.fresh.rows]
 
-    def _why_none(self) -> str:
-        target, free = self.target, self.predicted & ~self.flagged
-        if self.has_too_few_labels:
-            return (
-                f"There are too few given grades to know: a risk of {target.percent} takes at least "
-                f"{target.fewest_labels:,} different answers with a grade. {SUGGEST}"
-            )
+    @property
+    def _highest_score(self) -> float:
+        return float(self.marks.raw_risks[self.accepted].max(initial=-1.0))
+
+    def _why_no_more(self) -> str:
+        target, count, free = self.target, self.checks.count, self._is_predicted & ~self.marks.needs_review
         if not free.any():
             return "Each is marked for review."
-        return (
-            f"The safest has a risk of {self.risk[free].min():.1%}, which is above {target.percent}. "
-            f"Grade more answers, or allow a larger --accept or --tolerance. {SUGGEST}"
-        )
+        said = []
+        if picked := int(np.sum(np.isnan(self.marks.record.rows.check) & ~self._is_random)):
+            said.append(
+                f"{picked:,} of your grades are not like a random sample of these answers, so they are no "
+                "checks."
+            )
+        fewest = int(np.ceil(1 / target.risk - 1e-9)) - 1 - count
+        if self.checks_needed or fewest > 0:
+            more = f"about {self.checks_needed:,}" if self.checks_needed else f"at least {fewest:,}"
+            said.append(
+                f"A risk of {target.percent} takes {more} more random checks than the {count:,} that you "
+                "have graded."
+            )
+        if not self.checks_needed and fewest <= 0:
+            said.append(
+                f"The safest has a risk of {self.risk[free].min():.1%}. Grade more answers, or allow a "
+                "larger "
+                "--accept or --tolerance."
+            )
+        return " ".join([*said, SUGGEST])

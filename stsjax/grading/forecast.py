@@ -9,7 +9,8 @@ from stsjax.fitting.dataset import Dataset
 from stsjax.fitting.fit import Fit, at_most
 from stsjax.fitting.joint import JointGaussian
 from stsjax.fitting.predictive import Predictive
-from stsjax.grading.risk import Target, TrackRecord, grade_and_risk, largest_set
+from stsjax.grading.risk import Calibration, Target, largest_set, risk_of
+from stsjax.grading.usage import safest
 from stsjax.model.likelihoods import Graded
 
 MAX_ROWS = 1500  # A larger pool, or a larger set of labelled rows, is replaced by a seeded sample.
@@ -23,7 +24,7 @@ def labels_needed(
     copies: Int[np.ndarray, " pair"],
     flagged: Bool[np.ndarray, " pair"],
     target: Target,
-    record: TrackRecord,
+    calibration: Calibration,
 ) -> int:
     """Return the median number of labels needed, over classes simulated from the posterior.
 
@@ -35,7 +36,7 @@ def labels_needed(
         copies: How many rows of the table each of those stands for.
         flagged: The rows that cannot be accepted, whatever their risk.
         target: The risk and the tolerance at which rows are accepted.
-        record: The fit's held-out record for that target.
+        calibration: The outcomes of the given grades for that target.
     """
     [traits], rng = pool.tasks, np.random.default_rng(fit.settings.seed % 2**32)
     task, sample = (
@@ -51,12 +52,11 @@ def labels_needed(
     def labels_until_accepted(truth: Dataset, rest: JointGaussian) -> int:
         left = np.arange(len(pool))
         while len(left):
-            _, risk = grade_and_risk(
-                Predictive.of(pool[left], task, rest.latent), target.step, target.tolerance
-            )
-            risk = record.corrected(risk, more_labels=len(pool) - len(left))
-            each = np.repeat(np.arange(len(left)), copies[left])
-            refused = np.unique(each[~largest_set(risk[each], ~flagged[left][each], target.risk)])
+            found = Predictive.of(pool[left], task, rest.latent).probabilities(target.step)
+            grid, chances = np.array(list(found)), np.array(list(found.values())).T
+            marks = safest(grid, chances, task.label_range.spans(pool.max_points[left]), target.tolerance)
+            risk = calibration.corrected(risk_of(marks, found, target.tolerance), len(pool) - len(left))
+            refused = np.flatnonzero(~largest_set(risk, ~flagged[left], target.risk, copies[left]))
             if not len(refused):
                 break
             # Label at most half of the refused rows, since their labels may settle the other half.

@@ -10,17 +10,21 @@ import numpy as np
 import polars as pl
 
 from stsjax.arguments import Number, Whole, checked
-from stsjax.data.pairs import Pairs
+from stsjax.data.pairs import CHECK, Pairs, checks
 from stsjax.data.points import from_points
+from stsjax.data.row_flags import RowFlags
 from stsjax.errors import InputError, notify
 from stsjax.evaluation.metrics import rmse
 from stsjax.fitting.conditioning import Conditioned
 from stsjax.fitting.fit import Fit
+from stsjax.flags import Flag
+from stsjax.grading import questions
 from stsjax.grading.acceptance import SUGGEST, Acceptance
+from stsjax.grading.consistency import count_repeats
 from stsjax.grading.forecast import labels_needed
-from stsjax.grading.marks import Marks
+from stsjax.grading.marks import TEXT_NAMES, Marks
 from stsjax.grading.repeats import SAME
-from stsjax.grading.risk import Target, TrackRecord, is_wrong, risk_of
+from stsjax.grading.risk import Target, is_wrong
 from stsjax.grading.totals import totals
 from stsjax.io.table import Table
 from stsjax.scoring import training
@@ -31,6 +35,7 @@ from stsjax.sheets.write_back import with_results
 
 FEW = 15  # With fewer given grades than this, a cross-validated error says little.
 MIN_PENDING, PENDING_SHARE = 10, 0.25  # A refit needs this many new labels, and this share of the old.
+NOTABLE_BIAS = 0.005  # Totals that are biased by more than this share of full marks come with a notice.
 NO_BETTER = f"That is no better than the average: do not rely on the filled-in grades. {SUGGEST}"
 
 
@@ -54,25 +59,47 @@ class Grades:
         """The columns of `Marks.results` and, if there is a target, each answer's `risk` and `accepted`."""
         if self.acceptance is None:
             return self.marks.results
-        ungraded, accepted = (
-            pl.lit(pl.Series(each)) for each in (self.marks.ungraded, self.acceptance.accepted)
-        )
-        return self.marks.results.with_columns(
-            review=pl.when(accepted).then(pl.lit("")).otherwise("review"),
-            risk=pl.when(ungraded).then(pl.Series(self.acceptance.risk).fill_nan(None)),
+        marks, acceptance = self.marks, self.acceptance
+        ungraded, accepted = (pl.lit(pl.Series(each)) for each in (marks.ungraded, acceptance.accepted))
+        has_reason = pl.lit(pl.Series(marks.needs_review | ~marks.ungraded))
+        return marks.results.with_columns(
+            review=pl.when(accepted)
+            .then(pl.lit(""))
+            .when(has_reason)
+            .then("review")
+            .otherwise(self._doubts()),
+            risk=pl.when(ungraded).then(pl.Series(acceptance.risk).fill_nan(None)),
             accepted=pl.when(ungraded).then(accepted),
         )
 
     @cached_property
     def acceptance(self) -> Acceptance | None:
-        """The grades that can be kept at the target's risk, and the check of that claim."""
-        if (target := self.target) is None:
-            return None
+        """The grades that can be kept at the target's risk, and what is known about them."""
+        return self.target and Acceptance(self.marks, self.target)
+
+    @cached_property
+    def is_to_read(self) -> np.ndarray:
+        """Which ungraded answers a person should still read. A blank answer needs no reading."""
         marks = self.marks
-        record = self._since and self._since.record
-        record = record or TrackRecord.of(marks.fit.held_out, target.step, target.tolerance)
-        risk = marks.risks(record, target.tolerance)
-        return Acceptance(target, record, risk, marks.ungraded & ~marks.left, marks.needs_review)
+        is_blank = marks.predictive.dataset.is_blank & ~marks.left
+        return marks.ungraded & (self.results["review"] != "").to_numpy() & ~is_blank
+
+    @property
+    def to_read(self) -> int:
+        """The number of answers that are still to read. The repeats of an answer count as one."""
+        return self.marks.answers[SAME].filter(self.is_to_read).n_unique()
+
+    @cached_property
+    def questions(self) -> pl.DataFrame:
+        """A table of each question's error beside that of its commonest mark, with a verdict."""
+        return questions.verdicts(self.marks, self.acceptance)
+
+    @property
+    def bias(self) -> float:
+        """The points by which the predicted marks together are expected to exceed a person's."""
+        marks = self.marks
+        expected = sum(mark * chances for mark, chances in marks.probabilities.items())
+        return float(np.sum((marks.points - expected)[marks.ungraded & ~marks.left]))
 
     @cached_property
     def errors(self) -> tuple[float, float] | None:
@@ -82,7 +109,7 @@ class Grades:
         labels = held_out.rows.label
         return rmse(labels, held_out.predictive.summary().prediction), rmse(labels, labels.mean())
 
-    def with_label(self, pair: int, grade: float | None) -> "Grades":
+    def with_label(self, pair: int, grade: float | None, *, check: bool = False) -> "Grades":
         """Return the grades after a person has given one more, or with None has taken that back.
 
         The model is conditioned on the label at once. It is fitted again only when the labels have grown by a
@@ -91,35 +118,51 @@ class Grades:
         Args:
             pair: The answer's row in `results`, from 0. It must have no grade in the sheet itself.
             grade: Its grade, in its question's points.
+            check: Whether the answer was drawn at random from the ungraded ones.
         """
         pair = checked("pair", pair, Whole)
         grade = None if grade is None else float(checked("grade", grade, Number))
         marks, since = self.marks, self._since or _Since(self.marks.fit, {})
         label = _checked_label(self.sheet, marks.fit, pair, grade)
-        added = {row: each for row, each in (since.added | {pair: grade}).items() if each is not None}
-        labels = self.sheet.pairs.table["label"].clone().scatter(list(added), list(added.values()))
+        added = {row: each for row, each in since.added.items() if row != pair}
+        added |= {} if grade is None else {pair: (grade, check)}
+        labels = (
+            self.sheet.pairs.table["label"].clone().scatter(list(added), [each for each, _ in added.values()])
+        )
         is_due = since.pending >= max(MIN_PENDING, PENDING_SHARE * len(marks.fit.labelled))
         if grade is None or is_due or not marks.ungraded[pair] or len(self.sheet.tasks) > 1:
             return self._refitted(_Since(since.start, added), labels)
         conditioned = (since.conditioned or Conditioned.of(marks.fit, marks.predictive)).given(pair, label)
-        record = self.acceptance.record if self.acceptance else None
-        if (
-            record
-            and self.target
-            and marks.answers["precedent"][pair] is None
-            and not marks.predictive.dataset.is_blank[pair]
-        ):
-            risk = risk_of(marks.points, marks.probabilities, self.target.tolerance)[pair]
-            record = record.with_label(risk, bool(is_wrong(marks.points, grade, self.target.tolerance)[pair]))
-        since = _Since(since.start, added, since.pending + 1, conditioned, record)
-        return replace(self, marks=marks.with_labels(labels, conditioned.predictive), _since=since)
+        record, row = marks.record, marks.predictive.dataset[np.array([pair])]
+        if not marks.is_copy[pair] and not row.is_blank.all():
+            row = replace(row, label=np.array([label]), check=np.array([float(check)]))
+            record = record.with_label(
+                row, grade, {mark: each[pair] for mark, each in marks.unadjusted.items()}
+            )
+        since = _Since(since.start, added, since.pending + 1, conditioned)
+        return replace(self, marks=marks.with_labels(labels, conditioned.predictive, record), _since=since)
 
     def warn(self) -> None:
-        """Give a notice if the given grades say not to rely on the predicted or the accepted ones."""
+        """Give a notice of whatever in the given grades speaks against relying on the predicted ones."""
         if self.errors and self.errors[0] >= self.errors[1]:
             notify(" ".join(self._trust()))
-        if self.acceptance and self.acceptance.warning:
-            notify(self.acceptance.warning)
+        if slips := self.marks.answers["slip"].is_not_null().arg_true().to_list():
+            notify(
+                f"{len(slips):,} of your grades may be slips, such as that in "
+                f"{self.sheet.whole.where(slips[0])}: nearly the same "
+                f"answer got {self.marks.answers['slip'][slips[0]]:g}. They are marked for review, and are "
+                "not copied."
+            )
+        if target := self.target:
+            graded, differed = count_repeats(self.marks.answers, target.tolerance)
+            if differed > max(1, target.risk * graded):
+                notify(
+                    f"Of {graded:,} grades for an answer that already had one, {differed:,} "
+                    f"({differed / graded:.0%}) differ. "
+                    f"The risk of {target.percent} is below that, so even grading by hand would not meet it "
+                    "on such answers. "
+                    "Allow a larger --accept or --tolerance."
+                )
 
     def labels_needed(self) -> int:
         """Estimate how many more answers a person must grade before all the others can be accepted."""
@@ -136,8 +179,8 @@ class Grades:
         for _, own in dataset[wanted].by_task():
             rows = wanted[own]
             pool = dataset[rows], copies.to_numpy()[rows], flagged[rows]
-            needed += labels_needed(marks.fit, *pool, acceptance.target, acceptance.record)
-        return max(needed, 1)
+            needed += labels_needed(marks.fit, *pool, acceptance.target, marks.calibration)
+        return min(max(needed + (acceptance.checks_needed or 0), 1), max(self.to_read, 1))
 
     def explain(self) -> tuple[pl.DataFrame, list[dict[str, float]]]:
         """Return the answers with the model's predictions, and the parts that add up to each prediction."""
@@ -168,20 +211,54 @@ class Grades:
         return gradebook.cells.height
 
     def __str__(self) -> str:
-        return "\n".join([*self._trust(), *([str(self.acceptance)] if self.acceptance else [])])
+        left = "1 answer is" if self.to_read == 1 else f"{self.to_read:,} answers are"
+        accepted = [str(self.acceptance)] if self.acceptance else []
+        verdicts = questions.describe(self.questions) if self.marks.step and len(self.marks.record) else []
+        return "\n".join([*self._trust(), *verdicts, *accepted, f"{left} left for you to read."])
+
+    def _doubts(self) -> pl.Series:
+        """Say for each answer which marks are in question, in case its risk is the only reason to read it."""
+        marks, acceptance = self.marks, self.acceptance
+        assert acceptance is not None
+        grid, chances = np.array(list(marks.probabilities)), np.array(list(marks.probabilities.values())).T
+        rival = grid[
+            np.where(is_wrong(marks.points[:, None], grid, marks.tolerance), chances, -1).argmax(axis=1)
+        ]
+        is_allowed = np.append(acceptance.allowed, False)[acceptance.fresh.number]
+        is_allowed |= marks.is_copy & (acceptance.risk <= acceptance.target.risk)
+        both = zip(marks.points[~is_allowed], rival[~is_allowed], strict=True)
+        flags = RowFlags.where(~is_allowed, Flag.UNSURE, [f"{mark:g} or {other:g}" for mark, other in both])
+        flags += RowFlags.where(
+            is_allowed, Flag.UNCHECKED, [f"{mark:g}" for mark in marks.points[is_allowed]]
+        )
+        return flags.words(*TEXT_NAMES)
 
     def _refitted(self, since: "_Since", labels: pl.Series) -> "Grades":
         pairs, fit = self.sheet.pairs, since.start
         if since.added:
             new = pl.when(pl.int_range(pl.len()).is_in(list(since.added))).then(labels)
-            fit = training.update(fit, pairs.with_table(pairs.table.with_columns(label=new)))
+            drawn = pl.Series(CHECK, checks(pairs.table)).fill_nan(None).cast(pl.Boolean)
+            drawn.scatter(list(since.added), [check for _, check in since.added.values()])
+            fit = training.update(fit, pairs.with_table(pairs.table.with_columns(drawn, label=new)))
         pairs, predictive = predict(fit, pairs.with_table(pairs.table.with_columns(label=labels)))
         return replace(
-            self, marks=replace(self.marks, fit=fit, pairs=pairs, predictive=predictive), _since=since
+            self,
+            marks=replace(self.marks, fit=fit, pairs=pairs, predictive=predictive, later=None),
+            _since=since,
         )
 
     def _gradebook(self, attempts: str | None) -> Table:
         students = find_students(self.sheet.whole, attempts)
+        if (
+            self.marks.step
+            and abs(bias := self.bias / students.count)
+            > NOTABLE_BIAS * self.marks.spans.sum() / students.count
+        ):
+            notify(
+                f"Each predicted mark is the safest one, so a total is on average {abs(bias):.2g} points "
+                f"{'above' if bias > 0 else 'below'} the one that you would give. Its interval allows for "
+                "that."
+            )
         return students.table(totals(self.marks, students.of_pair, students.count, students.weights))
 
     def _trust(self) -> list[str]:
@@ -208,10 +285,9 @@ class _Since(NamedTuple):
     """This holds the grades that `with_label` has added, and the state of the model that follows them."""
 
     start: Fit  # the fit with which the sheet was first graded
-    added: dict[int, float]  # the grades that have been given since, by row
+    added: dict[int, tuple[float, bool]]  # by row: each grade given since, and whether it is a check
     pending: int = 0  # how many of those the current fit has not seen
     conditioned: Conditioned | None = None
-    record: TrackRecord | None = None
 
 
 def _checked_label(sheet: Sheet, fit: Fit, pair: int, grade: float | None) -> float:

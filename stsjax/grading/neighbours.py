@@ -4,7 +4,6 @@ import numpy as np
 import polars as pl
 from scipy.spatial.distance import cdist
 
-from stsjax.fitting.dataset import QUESTION_ID
 from stsjax.grading.marks import Marks
 from stsjax.grading.repeats import SAME
 
@@ -22,9 +21,7 @@ def similar_graded(marks: Marks, count: int) -> list[list[int]]:
     examples = marks.answers.select(pl.struct(SAME, "label").is_first_distinct()).to_series().to_numpy()
     examples = examples & ~marks.ungraded & ~blank
     found: list[list[int]] = [[] for _ in range(len(dataset))]
-    question = dataset.groups.select(pl.exclude(QUESTION_ID).str.to_lowercase())
-    for _, own in question.with_row_index("(row)").filter(~blank).group_by(question.columns):
-        rows = own["(row)"].to_numpy()
+    for rows in dataset.by_question(~blank):
         graded = rows[examples[rows]]
         nearest = graded[np.argsort(cdist(place[rows], place[graded]), kind="stable")[:, : count + 1]]
         for row, others in zip(rows, nearest, strict=True):

@@ -1,6 +1,5 @@
 """This module calibrates the probability that a grade is wrong, and selects rows at a stated risk."""
 
-import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -11,11 +10,11 @@ from scipy.special import expit, log_expit, logit, softmax
 
 from stsjax.arguments import NonNegative, Share, checked
 from stsjax.errors import InputError
-from stsjax.fitting.held_out import HeldOut
-from stsjax.fitting.predictive import Predictive, Probabilities
+from stsjax.fitting.predictive import Probabilities
 from stsjax.model.likelihoods import Values
 
 SLACK = 1e-9  # for floating point: a grade this far past the tolerance is still within it
+MAX_RISK = 0.25  # No grade with a higher risk of its own is accepted.
 SURE = 1e-3  # Probabilities are clipped this far from 0 and 1, so that no one label dominates calibration.
 # These are the prior standard deviations of the Platt scaling's shift and of its log slope.
 SHIFT_SD, SLOPE_SD = 0.4, 0.2
@@ -33,11 +32,6 @@ class Target(NamedTuple):
     @property
     def percent(self) -> str:
         return f"{100 * self.risk:g}%"
-
-    @property
-    def fewest_labels(self) -> int:
-        """The smallest number of labels for which `least_risk` does not exceed the target's risk."""
-        return math.ceil(1 / self.risk - SLACK) - 2
 
 
 def checked_target(risk: float | None, tolerance: float, step: float | None) -> Target | None:
@@ -72,18 +66,17 @@ def is_wrong(grade: Values, truth: np.ndarray | float, tolerance: float) -> Bool
     return np.abs(grade - truth) > tolerance + SLACK
 
 
-def grade_and_risk(predictive: Predictive, step: float, tolerance: float) -> tuple[Values, Values]:
-    """Return the grade that each row would be given, in points, and the risk that it is wrong."""
-    grade = predictive.grades(step)
-    return grade, risk_of(grade, predictive.probabilities(step), tolerance)
+def largest_set(
+    risk: Values, allowed: Bool[np.ndarray, " pair"], limit: float, copies: np.ndarray | int = 1
+) -> Bool[np.ndarray, " pair"]:
+    """Return the most `allowed` rows whose mean risk is within the limit, with none above `MAX_RISK`.
 
-
-def largest_set(risk: Values, allowed: Bool[np.ndarray, " pair"], limit: float) -> Bool[np.ndarray, " pair"]:
-    """Return the largest set of `allowed` rows with a mean risk of at most `limit`. Ties go by order."""
-    rows = np.flatnonzero(allowed)
+    Each row stands for its number of `copies`. Ties go by order.
+    """
+    rows = np.flatnonzero(allowed & (risk <= MAX_RISK))
     rows = rows[np.argsort(risk[rows], kind="stable")]
     chosen = np.zeros(len(risk), bool)
-    chosen[rows] = np.cumsum(risk[rows] - limit) <= SLACK
+    chosen[rows] = np.cumsum(((risk - limit) * copies)[rows]) <= SLACK
     return chosen
 
 
@@ -93,37 +86,19 @@ def least_risk(labels: int) -> float:
 
 
 @dataclass(frozen=True, eq=False)
-class TrackRecord:
-    """A track record holds each label's predicted risk and its outcome under leave-one-out."""
+class Calibration:
+    """A calibration holds each given grade's predicted risk and its outcome under leave-one-out."""
 
     risk: Values  # as the model gave it
     wrong: Bool[np.ndarray, " pair"]
     weight: Values  # repeats of one answer count as one label together
-
-    @classmethod
-    def of(cls, held_out: HeldOut | None, step: float, tolerance: float) -> "TrackRecord":
-        if held_out is None:
-            return cls(np.empty(0), np.empty(0, bool), np.empty(0))
-        rows, scale = held_out.rows, held_out.task.label_range
-        given = scale.low + scale.spans(rows.max_points) * scale.to_unit(rows.label)
-        grade, risk = grade_and_risk(held_out.predictive, step, tolerance)
-        weight = np.empty(len(rows))
-        for unit in held_out.units:
-            weight[unit] = 1 / len(unit)
-        return cls(risk, is_wrong(grade, given, tolerance), weight)
-
-    def with_label(self, risk: float, wrong: bool) -> "TrackRecord":
-        """Add a label that the model had not seen, with the risk that it gave its own grade beforehand."""
-        return TrackRecord(
-            np.append(self.risk, risk), np.append(self.wrong, wrong), np.append(self.weight, 1.0)
-        )
 
     @property
     def labels(self) -> int:
         return round(self.weight.sum())
 
     def corrected(self, risk: Values, more_labels: int = 0) -> Values:
-        """Calibrate the model's risks on this record, and raise them to at least `least_risk`."""
+        """Calibrate the model's risks on these outcomes, and raise them to at least `least_risk`."""
         fitted = np.interp(_log_odds(risk), KNOTS, self._curve)
         return np.maximum(fitted, least_risk(self.labels + more_labels))
 

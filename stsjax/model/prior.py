@@ -152,9 +152,8 @@ class Prior:
     contradiction_chance: Probability = 0.96
     other_value_chance: Probability = 0.8
     unreadable_chance: EndProbability = 0.06  # Each end gets this, so that a 90% interval spans the range.
-    # The probability that a person grades a repeat afresh, and does not copy the earlier grade. In the
-    # development data about 3% of repeats got another grade, and a fresh grade differs about 20% of the time.
-    regrade_chance: Probability = 0.2
+    # The prior mean of the probability that a person grades a repeat afresh. Graded repeats soon overrule it.
+    regrade_chance: Probability = 0.3
 
     # These apply where there are several graders.
     severity: Positive = 0.1  # the standard deviation of the graders' severities, which are normal

@@ -10,7 +10,7 @@ import polars as pl
 from stsjax.config import RESOURCES, Settings
 from stsjax.data import key_points
 from stsjax.data.covariates import as_covariate
-from stsjax.data.pairs import Pairs, distinct, graders
+from stsjax.data.pairs import Pairs, checks, distinct, graders
 from stsjax.errors import CellError, InputError, check_choice, notify
 from stsjax.features.functions import NamedFunction
 from stsjax.features.meaning import COLUMNS as CROSS_COLUMNS
@@ -127,6 +127,7 @@ class Inputs(NamedTuple):
             grader=graders(table, [*levels, *self.own, *self.covariates]),
             coverage=coverage[text_of],
             evidence=evidence[text_of],
+            check=checks(table),
             covariates=covariates if self.covariates else None,
         )
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from stsjax.data.pairs import as_name
+from stsjax.data.pairs import CHECK, as_name
 from stsjax.errors import InputError, notify
 from stsjax.io import cells
 from stsjax.io.table import Table
@@ -16,16 +16,17 @@ from stsjax.sheets.chunk import Chunk, Slot
 from stsjax.sheets.columns import Chooser, choose_grader
 from stsjax.sheets.earlier import is_predicted
 from stsjax.sheets.names import slug
-from stsjax.sheets.results import Result, is_result, read_results
+from stsjax.sheets.results import OUR_PREFIX, Result, is_result, read_results
 from stsjax.sheets.typed_grades import Grade, Grades, read_grades
 
 # The headers under which the key's columns are written, if the sheet itself lacks them.
 _FROM_KEY = {"prompt": "question text", "text_a": "reference", "max_points": "max points"}
+_SAID = {"true": True, "1": True, "false": False, "0": False, "": None}
 _WIDE_ROLES = {"question": "question", "text_b": "answer", "label": "label"}
 
 
-def to_label(chunk: Chunk, pairs: Sequence[int]) -> Table:
-    """Return a table of these pairs, with the key's columns for their questions and an empty label."""
+def to_label(chunk: Chunk, pairs: Sequence[int], is_check: Sequence[bool]) -> Table:
+    """Return a table of these pairs, with the key's columns, the column `CHECK` and an empty label."""
     table, roles = _row_per_pair(chunk)
     table = replace(table.take(pairs), dialect=replace(table.dialect, quoted=True, titles=()))
     # An earlier prediction would sway the person, and a label that agreed with it would not count.
@@ -43,7 +44,31 @@ def to_label(chunk: Chunk, pairs: Sequence[int]) -> Table:
         columns = [*columns[:at], *(column.name for column in added), *columns[at:]]
         table = replace(table, cells=table.cells.with_columns(added).select(columns))
     empty = pl.lit(None, pl.Float64).alias(label := roles.get("label", "label"))
-    return replace(table, cells=table.cells.with_columns(empty), typed={**table.typed, label: {}})
+    is_taken = CHECK in map(slug, columns) and read_checks(chunk.table) is None
+    drawn = pl.Series(OUR_PREFIX + CHECK if is_taken else CHECK, is_check, pl.Boolean)
+    found = table.cells.with_columns(empty)
+    is_last = found.columns[-1] == label  # A label in the last column stays there.
+    found = (
+        found.with_columns(drawn).select(pl.exclude(label), label) if is_last else found.with_columns(drawn)
+    )
+    return replace(table, cells=found, typed={**table.typed, label: {}, drawn.name: {}})
+
+
+def read_checks(table: Table) -> pl.Series | None:
+    """Return the column `CHECK` that `suggest` wrote, or None if the table has no such column."""
+    for column in (OUR_PREFIX + CHECK, CHECK):
+        if column in table.cells.columns:
+            said = [cells.tidy(text).lower() for text in table.texts(column)]
+            if set(said) <= set(_SAID):
+                return pl.Series(CHECK, [_SAID[each] for each in said], pl.Boolean)
+    return None
+
+
+def with_checks(chunk: Chunk) -> Chunk:
+    """Give the pairs the table's own column `CHECK`, as when the table is one that `suggest` wrote."""
+    if chunk.wide or (found := read_checks(chunk.table)) is None:
+        return chunk
+    return replace(chunk, pairs=chunk.pairs.with_columns(found[chunk.rows]))
 
 
 def _question_name(chunk: Chunk) -> pl.Expr:
@@ -64,6 +89,7 @@ class Label(NamedTuple):
     grader: str = ""
     typed: Grade | None = None
     result: Result | None = None  # where the file is an output of `stsjax grade`
+    check: bool | None = None
 
 
 class ReturnedLabels:
@@ -86,6 +112,7 @@ class ReturnedLabels:
         for chunk in chunks:
             values, origins, predicted = chunk.pairs["label"].to_list(), {}, dict(chunk.predicted)
             graders, typed, vacant = {}, dict(chunk.typed), set(chunk.vacant)
+            checks = {}
             for pair in range(len(values)):
                 for label in self._labels.get(start + pair, ()):
                     if label.result and is_predicted(chunk, pair, label.value, label.typed, label.result):
@@ -96,6 +123,8 @@ class ReturnedLabels:
                             vacant.add(pair)
                         if label.typed:
                             typed[pair] = label.typed
+                        if label.check is not None:
+                            checks[pair] = label.check
                         if label.grader:
                             graders[pair] = label.grader
                     elif label.value != given:
@@ -104,7 +133,7 @@ class ReturnedLabels:
             pairs = chunk.pairs.with_columns(label=pl.Series(values, dtype=pl.Float64))
             yield replace(
                 chunk,
-                pairs=_with_graders(pairs, graders),
+                pairs=_with_returned_checks(_with_graders(pairs, graders), checks),
                 origins=origins,
                 typed=typed,
                 vacant=frozenset(vacant),
@@ -117,6 +146,13 @@ def _with_graders(pairs: pl.DataFrame, graders: Mapping[int, str]) -> pl.DataFra
         return pairs
     named = as_name(pairs["grader"]) if "grader" in pairs else pl.repeat("", pairs.height, eager=True)
     return pairs.with_columns(grader=named.clone().scatter(list(graders), list(graders.values())))
+
+
+def _with_returned_checks(pairs: pl.DataFrame, checks: Mapping[int, bool]) -> pl.DataFrame:
+    if not checks:
+        return pairs
+    known = pairs[CHECK] if pairs.schema.get(CHECK) == pl.Boolean else [None] * pairs.height
+    return pairs.with_columns(pl.Series(CHECK, [checks.get(*each) for each in enumerate(known)], pl.Boolean))
 
 
 def _contradiction(label: Label, other: Label) -> InputError:
@@ -195,7 +231,9 @@ def _match(
 
     by_slug = {slug(name): name for name in file.cells.columns}
     theirs = {c: c if c in file.cells.columns else by_slug.get(slug(c)) for c in table.cells.columns}
-    shared = {ours: name for ours, name in theirs.items() if name and name != column}
+    checks = read_checks(file)
+    unshared = {column, *([] if checks is None or read_checks(table) is None else [CHECK])}
+    shared = {ours: name for ours, name in theirs.items() if name and name not in unshared}
     graders = [""] * len(values)
     if "grader" not in own:
         # Whoever fills in a label may add their name, so the grader is not used to match rows.
@@ -222,7 +260,17 @@ def _match(
             taken.add(pair)
             if value is not None:
                 origin, grader = file.where(row, column), graders[row].strip()
-                yield pair, Label(value, origin, grader, typed.get(row), results.get(row))
+                yield (
+                    pair,
+                    Label(
+                        value,
+                        origin,
+                        grader,
+                        typed.get(row),
+                        results.get(row),
+                        None if checks is None else checks[row],
+                    ),
+                )
         elif value is not None:
             raise InputError(
                 f"{file.where(row, column)}: this row matches {'several rows' if alike else 'no row'} of "

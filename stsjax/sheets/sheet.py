@@ -20,7 +20,7 @@ from stsjax.sheets.earlier import with_kept_results, without_predictions
 from stsjax.sheets.frames import Frame
 from stsjax.sheets.grade_format import GradeFormat
 from stsjax.sheets.grader_columns import find_grader_columns, with_graders
-from stsjax.sheets.labelling import ReturnedLabels
+from stsjax.sheets.labelling import ReturnedLabels, with_checks
 from stsjax.sheets.layouts import choose_layout
 from stsjax.sheets.names import slug
 from stsjax.sheets.points import in_points
@@ -227,7 +227,7 @@ class Sheet:
         return stated
 
     def _chunk_of(self, table: Table) -> Chunk:
-        chunk = with_carried(self._layout.read(table), self._layout.request.carried)
+        chunk = with_carried(with_checks(self._layout.read(table)), self._layout.request.carried)
         return with_graders(chunk, self._graders) if self._graders else without_predictions(chunk)
 
     def _read(self) -> Iterator[Chunk]:

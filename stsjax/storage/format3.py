@@ -9,6 +9,8 @@ import math
 from dataclasses import fields, replace
 from typing import Any
 
+import numpy as np
+
 from stsjax.config import Settings
 from stsjax.data.label_range import UNIT, LabelRange
 from stsjax.errors import check_choice
@@ -61,6 +63,7 @@ def document(fit: Fit) -> Document:
             "evidence": from_table(rows.evidence),
             "covariates": None if rows.covariates is None else from_table(rows.covariates),
             "row": rows.row,
+            "check": rows.check,
         },
         "peers": {"sums": fit.peers.sums, "keys": fit.peers.keys},
         "queries": None if queries is None else _from_queries(queries),
@@ -91,6 +94,7 @@ def fit(document: Document) -> Fit:
             evidence=to_table(rows["evidence"]),
             covariates=to_table(rows["covariates"]) if rows.get("covariates") else None,
             row=rows.get("row"),
+            check=rows.get("check", np.empty(0)),
         ),
         peers=Peers(document["peers"]["sums"], document["peers"]["keys"]),
         queries=queries and _to_queries(queries),

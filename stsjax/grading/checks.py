@@ -1,0 +1,152 @@
+"""This module finds the given grades that are a random sample, and lets them vouch for the other answers.
+
+That is conformal selection (Jin and Candès, 2023), with each check left out in turn. It needs no right model.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import polars as pl
+from jaxtyping import Bool
+from scipy.special import betaincinv, ndtri
+
+from stsjax.fitting.dataset import Dataset
+from stsjax.fitting.fit import Fit
+from stsjax.fitting.labels import are_narrow
+from stsjax.grading.risk import SLACK
+from stsjax.model.likelihoods import Values
+
+Mask = Bool[np.ndarray, " pair"]
+FALSE_ALARM = (
+    0.01  # Grades that were picked at random are taken for picked ones this often, by each of two tests.
+)
+POOLING = 5  # A question's weight is shrunk towards the usual one, as if it had this many more checks.
+CONFIDENCE = 0.9
+
+
+def are_random(fit: Fit, graded: Dataset, ungraded: Dataset) -> Mask:
+    """Say which graded rows count as random checks on the ungraded ones.
+
+    Those that `suggest` drew do. Those that nobody asked for do too, unless their grades are all alike, or
+    they differ from the ungraded rows of their questions in the model's score, its spread, or a feature.
+    """
+    is_present = np.isin(graded.questions, ungraded.questions)
+    unasked = np.isnan(graded.check) & is_present
+    if unasked.any():
+        is_narrow = are_narrow(fit.label_range.to_unit(graded.label[unasked]))
+        unasked &= not (is_narrow or _differ(fit, graded[unasked], ungraded))
+    return is_present & (graded.check == 1) | unasked
+
+
+def _differ(fit: Fit, first: Dataset, second: Dataset) -> bool:
+    """Compare two sets of rows within each question, by van Elteren's rank test."""
+    assert fit.model is not None
+    design, both = fit.model.design, first + second
+    features = design.features(both)
+    score = features @ fit.model.posterior.means[f"w_{design.tree.levels[design.task_depth]}"].mean(axis=0)
+    table = pl.DataFrame(np.column_stack([score, features[:, 1:]]).round(6), orient="row")
+    question, is_first = pl.lit(pl.Series(both.questions)), np.arange(len(both)) < len(first)
+    ranked = table.select((pl.all().rank() / (pl.len() + 1) - 0.5).over(question))
+    ranked = ranked.select(pl.nth(0).abs().alias("spread"), pl.all())
+    ranks = ranked.select(pl.all() - pl.all().mean().over(question)).to_numpy()
+    number = np.unique(both.questions, return_inverse=True)[1]
+    size, drawn = np.bincount(number)[number], np.bincount(number, is_first)[number]
+    variance = (drawn * (size - drawn) / (size * np.maximum(size - 1, 1))) @ ranks**2
+    z = np.abs(is_first @ ranks) / np.sqrt(np.maximum(variance, SLACK))
+    return any(part.max(initial=0) > -ndtri(FALSE_ALARM / 2 / max(len(part), 1)) for part in (z[:2], z[2:]))
+
+
+@dataclass(frozen=True, eq=False)
+class Checks:
+    """These are the random checks, each as it fared when it was left out.
+
+    Attributes:
+        risk: The model's risk for each, which is infinite if a flag would have kept it from being accepted.
+        wrong: Whether its mark was wrong.
+        weight: How many ungraded answers it stands for.
+        own_weight: For each ungraded answer, the weight that it would have as a check.
+    """
+
+    risk: Values
+    wrong: Mask
+    weight: Values
+    own_weight: Values
+
+    @classmethod
+    def of(
+        cls, risk: Values, wrong: Mask, share: Values, checked: np.ndarray, asked: np.ndarray, copies: Values
+    ) -> Self:
+        """Weigh the checks, so that those of one question do not vouch for another that has few.
+
+        Args:
+            risk, wrong: As the attributes.
+            share: Each check's share of one label.
+            checked: Each check's question.
+            asked: The question of each distinct ungraded answer.
+            copies: How many rows each of those answers has.
+        """
+        names, number = np.unique(np.concatenate([checked, asked]), return_inverse=True)
+        of_checks, of_answers = np.split(number, [len(checked)])
+        checks, answers = (
+            np.bincount(of_checks, share, len(names)),
+            np.bincount(of_answers, copies, len(names)),
+        )
+        weight = (answers + POOLING * answers.sum() / max(checks.sum(), 1)) / (checks + POOLING)
+        return cls(risk, wrong, share * weight[of_checks], weight[of_answers])
+
+    @property
+    def count(self) -> int:
+        return len(self.risk)
+
+    def vouched(self, risk: Values, allowed: Mask, copies: Values, limit: float) -> Mask:
+        """Return the `allowed` answers that the Benjamini-Hochberg procedure selects at the limit.
+
+        An answer's p-value is the share of the checks that looked at least as safe and were wrong, with the
+        answer itself counted as one more of those.
+        """
+        p = (self.own_weight + self._wrong_within(risk)) / (self.own_weight + self.weight.sum())
+        order = np.flatnonzero(allowed)[np.argsort(p[allowed], kind="stable")]
+        passes = p[order] <= limit * np.cumsum(copies[order]) / copies.sum() + SLACK
+        return allowed & (p <= p[order][passes].max(initial=-1.0))
+
+    def more_needed(
+        self, risk: Values, expected: Values, allowed: Mask, copies: Values, limit: float
+    ) -> int | None:
+        """Estimate how many more checks it takes to vouch for some `allowed` answers, or None if none would.
+
+        Further checks are taken to be wrong as often as the `expected` risks of the answers say.
+        """
+        order = np.flatnonzero(allowed)[np.argsort(risk[allowed], kind="stable")]
+        room = limit * np.cumsum(copies[order]) / copies.sum()  # the share of all checks that may be wrong
+        gain = room - np.cumsum((copies * expected)[order]) / copies.sum()
+        wrong = self.count * self._wrong_within(risk[order]) / max(self.weight.sum(), SLACK)
+        needed = (1 + wrong - room * (self.count + 1))[gain > 0] / gain[gain > 0]
+        return max(math.ceil(needed.min() - SLACK), 1) if len(needed) else None
+
+    def within(self, risk: float) -> tuple[int, int]:
+        """Count the checks that looked at least this safe, and those of them that were wrong."""
+        return int(np.sum(self.risk <= risk)), int(self.wrong[self.risk <= risk].sum())
+
+    def upper_bound(self, risk: float, copies: Values) -> float:
+        """Bound the share of wrong grades among accepted answers with these `copies`, at `CONFIDENCE`.
+
+        It is a Clopper-Pearson bound from the checks that were as safe, widened for the chance in the answers
+        themselves. One more check counts as wrong, since the selection stops just short of a wrong one.
+        """
+        weight, wrong = self.weight[self.risk <= risk], self.wrong[self.risk <= risk]
+        if not (len(weight) and len(copies)):
+            return 1.0
+        checks, answers = (each.sum() ** 2 / np.sum(each**2) for each in (weight, copies))
+        share, size = (
+            (checks * np.average(wrong, weights=weight) + 1) / (checks + 1),
+            1 / (1 / checks + 1 / answers),
+        )
+        return float(betaincinv(share * size + 1, max((1 - share) * size, SLACK), CONFIDENCE))
+
+    def _wrong_within(self, risk: Values) -> Values:
+        order = np.argsort(self.risk)
+        return np.append(0, np.cumsum((self.weight * self.wrong)[order]))[
+            np.searchsorted(self.risk[order], risk, "right")
+        ]
