@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from stsjax.api.regressor import SimilarityRegressor as SimilarityRegressor
     from stsjax.api.report import write_report
     from stsjax.api.scorer import Scorer, load
+    from stsjax.judge.settings import Judge
     from stsjax.model.prior import Prior
     from stsjax.runs.load import load_run
     from stsjax.sheets.lists import read_list
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "InputError",
+    "Judge",
     "Notice",
     "Prior",
     "Scorer",
@@ -31,6 +33,7 @@ __all__ = [
 # SimilarityRegressor stays out of `__all__`, since it needs scikit-learn and `import *` must not.
 _HOMES = {
     "SimilarityRegressor": "api.regressor",
+    "Judge": "judge.settings",
     "Prior": "model.prior",
     "Scorer": "api.scorer",
     "load": "api.scorer",

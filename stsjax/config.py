@@ -27,6 +27,7 @@ from stsjax.features.functions import Function, NamedFunction
 from stsjax.features.recipe import DEFAULT_SET, FeatureSet
 from stsjax.inference import DEVICES
 from stsjax.inference.samplers import Sampler, check_pairing, name_of
+from stsjax.judge.settings import Judge
 from stsjax.model import CUSTOM, MODELS
 from stsjax.model.likelihoods import LIKELIHOODS
 from stsjax.model.prior import PretrainedPrior, Prior
@@ -54,6 +55,7 @@ class Keywords:
     cross_encoder: Location | None = None
     vectors: Location | None = None
     parser: Location | None = None
+    judge: Annotated[Any, instance_of(Judge, type(None)), "a stsjax.Judge"] = None
     model: Annotated[StrictStr | Callable, "a name, or a NumPyro function"] = "adaptive"
     covariates: Names | None = None
     prior: Annotated[Any, instance_of(str, Prior), "a name or a stsjax.Prior"] = "shipped"
@@ -150,6 +152,14 @@ class Settings(Keywords):
         kernel = None if isinstance(self.sampler, str) else self.sampler
         tuning = self.target_accept, self.max_tree_depth
         return Sampler(name_of(self.sampler), self.chains, self.warmup, self.draws, *tuning, kernel)
+
+    def check_serves_lists(self, work: str) -> None:
+        """Refuse work on a list with a user's model or a judge, which serve only pairs."""
+        self.check_built_in(work)
+        if self.judge:
+            raise InputError(
+                f"{work} takes no judge, which reads only pairs. Leave it out, or score the pairs."
+            )
 
     def check_built_in(self, work: str) -> None:
         """Refuse work that a user's model cannot do."""

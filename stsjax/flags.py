@@ -67,6 +67,8 @@ class Flag(StrEnum):
     WIDE_INTERVAL = auto()
     CONSTANT_LABELS = auto()
     DISPUTED = auto()
+    NO_VERDICT = auto()
+    JUDGE_DISAGREES = auto()
     SLIP = auto()
     UNSURE = auto()
     UNCHECKED = auto()
@@ -130,6 +132,8 @@ WORDING = {
     Flag.WIDE_INTERVAL: "wide interval",
     Flag.CONSTANT_LABELS: "every label so far is the same",
     Flag.DISPUTED: "the same answer was given different grades",
+    Flag.NO_VERDICT: "the judge gave no verdict",
+    Flag.JUDGE_DISAGREES: "the judge and the other features disagree sharply",
     Flag.SLIP: "your grade may be a slip: nearly the same answer got {detail}",
     Flag.UNSURE: "could be {detail}",
     Flag.UNCHECKED: "probably {detail}, but too few random checks vouch for it",
@@ -159,9 +163,10 @@ ABOUT_WORDS = (
     *(Flag.OPPOSITE_WORD, Flag.UNSUPPORTED),
 )
 # These flags say that the model is unsure, which a row's risk states more exactly.
-STATED_BY_RISK = (Flag.WIDE_INTERVAL, Flag.NEW_NODE)
+STATED_BY_RISK = (Flag.WIDE_INTERVAL, Flag.NEW_NODE, Flag.NO_VERDICT)
 # These flags only suspect that an answer deserves the lowest grade, so that grade settles them.
 SETTLED_BY_LOWEST = (
+    Flag.JUDGE_DISAGREES,
     *(Flag.MAY_CONTRADICT, Flag.COPIES_QUESTION, Flag.REORDERED, Flag.SHUFFLED, Flag.REVERSED_ROLES),
     *(Flag.NEGATION_DIFFERS, Flag.OPPOSITE_WORD, Flag.GIBBERISH, Flag.UNRELATED, Flag.UNSUPPORTED),
 )

@@ -51,6 +51,7 @@ def explain(
         student=pl.Series(writers(sheet.whole), dtype=pl.String).filter(graded),
         question=question_names(pairs, fit.levels),
         risk=pl.lit(None, pl.Float64),
+        verdict=prediction.verdicts(fit, marks.predictive.dataset),
     )
     notes = [f"Grades are in steps of {step:g}."]
     probabilities: Probabilities = {}

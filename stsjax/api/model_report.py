@@ -9,8 +9,10 @@ import polars as pl
 from stsjax import storage
 from stsjax.api.explanations import explain
 from stsjax.api.scorer import Scorer, load
+from stsjax.data.pairs import VERDICT
 from stsjax.errors import InputError
 from stsjax.evaluation.held_out import entry_names, judge_queries
+from stsjax.evaluation.judge import disagreements, in_words
 from stsjax.fitting.fit import Fit
 from stsjax.fitting.tree_posterior import TreePosterior
 from stsjax.inference.diagnostics import divergence_advice
@@ -43,8 +45,14 @@ def write_page(
         explained, note = (
             ([], "") if answers is None else explain(fit, as_sheet(fit, answers), step, tolerance)
         )
+        held_out = _held_out(fit)
+        if held_out is not None and VERDICT in held_out:
+            numbers = held_out.select("label", "prediction", VERDICT).drop_nulls().to_numpy().T
+            view = replace(
+                view, notes=[*view.notes, in_words(disagreements(*fit.label_range.to_unit(numbers)))]
+            )
         write_model_report(
-            replace(view, cross_validation=_held_out(fit), answers=explained, answers_note=note), out
+            replace(view, cross_validation=held_out, answers=explained, answers_note=note), out
         )
         return
     if not isinstance(answers, Ranking | None):
@@ -61,6 +69,8 @@ def _held_out(fit: Fit) -> pl.DataFrame | None:
     table = held_out.table().with_columns(
         held_out.rows.groups["task"], quantiles=held_out.predictive.quantiles()
     )
+    if held_out.rows.judged is not None:
+        table = table.with_columns(verdict=fit.label_range.from_unit(held_out.rows.judged)).fill_nan(None)
     # Whole grades give many intervals one width. Of those, the least certain label comes first.
     width, deviation = (pl.col("upper") - pl.col("lower")).round(9), pl.col("quantiles").arr.std()
     return table.with_columns(priority=pl.struct(width, deviation).rank("dense"))
@@ -83,6 +93,11 @@ def _facts(scorer: Scorer, model: TreePosterior) -> dict[str, str]:
         "Levels": ", ".join(fit.levels),
         "Features": ", ".join(settings.feature_names),
         "Encoder": str(settings.encoder) if any("encoder" in each for each in fit.fingerprints) else "",
+        "Judge": settings.judge.model
+        if settings.judge
+        else ""
+        if fit.labelled.judged is None
+        else "a column of verdicts",
         "Model": settings.model_name,
         "Likelihood": ", ".join(each.name for each in model.design.spec.likelihoods),
         "Prior": fit.prior.name,

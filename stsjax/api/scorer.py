@@ -26,6 +26,7 @@ from stsjax.grading.suggest import rows_to_label
 from stsjax.grading.totals import totals_by
 from stsjax.inference.groups import Groups, for_arviz, to_tree
 from stsjax.inference.samplers import TUNING, Kernel
+from stsjax.judge.settings import Judge
 from stsjax.model.likelihoods import Bernoulli
 from stsjax.model.prior import Prior
 from stsjax.ranking import retrieval
@@ -65,6 +66,8 @@ class Scorer(Keywords):
         cross_encoder: A cross-encoder. It replaces that of "meaning", and adds columns to "encoder".
         vectors: A word2vec or GloVe file for the "light" and "paper" features.
         parser: "stanza", or a folder of Stanza's models, for the "paper" features.
+        judge: A `Judge`, which is a language model that reads each pair. Verdicts that you already have go in
+            a column `verdict` instead.
         model: "adaptive", "global", "individual" or "robust". Or your own NumPyro function, which takes
             `spec`, `data` and `covariates`: see `stsjax.model.hierarchy`.
         covariates: The table's columns of numbers or categories that your own function receives.
@@ -580,6 +583,7 @@ def load(
     cross_encoder: Location | None = None,
     vectors: Location | None = None,
     parser: Location | None = None,
+    judge: Judge | None = None,
     model: Callable | None = None,
     sampler: str | Kernel | None = None,
     device: str = "cpu",
@@ -590,6 +594,7 @@ def load(
         path: The model's file.
         features: The functions among the model's features, which a file never holds. Names are passed over.
         encoder, cross_encoder, vectors, parser: Where the model's own is now, if it has moved.
+        judge: The model's judge with its address, which a file never holds.
         model: The function of a model of your own, of which a file holds only the name.
         sampler: The sampler for later updates, in place of the saved one. A file holds only the name of a
             user's kernel.
@@ -602,6 +607,8 @@ def load(
         changes["features"] = _with_functions(fit.settings, features, str(path))
     if sampler not in (None, fit.settings.sampler):
         changes |= {"sampler": sampler, **dict.fromkeys(TUNING)}
+    if judge is not None:
+        changes["judge"] = _with_address(fit.settings.judge, judge, str(path))
     if fit.settings.has_own_model != callable(model):
         raise InputError(
             f"{path} holds the built-in model {fit.settings.model!r}. Leave `model` out."
@@ -614,6 +621,18 @@ def load(
     fit = replace(fit, settings=fit.settings.changed(device=device, **changes))
     storage.check_features(fit, _path(path))
     return Scorer.of(fit)
+
+
+def _with_address(saved: Judge | None, given: Judge, source: str) -> Judge:
+    """Return the given judge in the saved one's mode, if they are the same model."""
+    if not isinstance(given, Judge):
+        raise wrong_type("judge", given, "a stsjax.Judge")
+    if saved is None or saved.model != given.model:
+        own = f"the judge {saved.model!r}" if saved else "no judge"
+        raise InputError(
+            f"{source} was fitted with {own}, and knows nothing of {given.model!r}. Fit a new model."
+        )
+    return replace(given, probabilities=saved.probabilities)
 
 
 def _with_functions(settings: Settings, features: Any, source: str) -> list[Feature]:

@@ -70,8 +70,14 @@ def _pair_lines(found: dict[str, Any], method: str, by: str | None) -> Iterator[
     for task, own in found["tasks"].items():
         units = "" if TASKS[task].ranked else ", on the scale {:g} to {:g}".format(*found["range"])
         yield f"{task}: {own['n']:,} labels{units}, predicted by {method}"
-        rows = [
-            (name.format(interval=found["interval"], **own), own[key])
+        judge = own.get("judge", {})
+        rows: list[tuple[Any, ...]] = [("", "Model", "Judge alone")] if judge else []
+        rows += [
+            (
+                name.format(interval=found["interval"], **own),
+                own[key],
+                *([judge[key]] if key in judge else []),
+            )
             for key, name in NAMES.items()
             if key in own
         ]
@@ -79,6 +85,12 @@ def _pair_lines(found: dict[str, Any], method: str, by: str | None) -> Iterator[
         if 1 < len(domains := own["domains"]) <= MAX_DOMAINS:
             rows += [(f"{name} in {domain!r} ({each['n']:,})", each[key]) for domain, each in domains.items()]
         yield aligned(rows)
+        if judge:
+            from stsjax.evaluation.judge import in_words
+
+            yield in_words(judge) + (
+                f" {judge['missing']:,} rows have no verdict." if judge["missing"] else ""
+            )
         if graders := own.get("graders"):
             shared = graders["shared_answers"]
             yield f"{graders['n']:,} graders, on the {shared:,} answers that have several labels"

@@ -16,6 +16,7 @@ from stsjax.cli.runtime import set_up_jax
 from stsjax.errors import InputError
 from stsjax.inference import DEVICES
 from stsjax.inference.samplers import SAMPLERS
+from stsjax.judge.settings import Judge
 from stsjax.model import MODELS
 from stsjax.model.prior import PRIORS, Prior
 
@@ -25,7 +26,14 @@ if TYPE_CHECKING:
 FORMATS = "CSV, TSV, xlsx, JSON Lines or Parquet"
 # These settings have a flag that differs from their name. `--model` is taken, for a saved model.
 RENAMED = {"label_range": "--range", "model": "--pooling"}
-MOVABLE = ("encoder", "cross_encoder", "vectors", "parser", "device")  # these may differ from a saved model's
+MOVABLE = (
+    "encoder",
+    "cross_encoder",
+    "vectors",
+    "parser",
+    "device",
+    "judge",
+)  # these may differ from a saved model's
 
 
 def command(
@@ -143,6 +151,14 @@ def add_learning(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--cross-encoder", metavar="NAME", help="another cross-encoder, with any labels")
     group.add_argument("--vectors", metavar="FILE", help="word vectors for the features light and paper")
     group.add_argument("--parser", metavar="NAME", help="stanza or its folder, for the features paper")
+    group.add_argument(
+        "--judge", metavar="MODEL", help="a language model that reads each pair; it needs --judge-url"
+    )
+    group.add_argument(
+        "--judge-url",
+        metavar="URL",
+        help="the judge's OpenAI-compatible server, such as http://localhost:11434/v1",
+    )
     group.add_argument("--pooling", choices=MODELS, help="how domains share weights (default: adaptive)")
     group.add_argument(
         "--prior",
@@ -257,6 +273,11 @@ def settings(args: argparse.Namespace) -> dict[str, Any]:
 
     given = {field.name: getattr(args, field.name, None) for field in fields(Settings)}
     given["model"] = getattr(args, "pooling", None)
+    if given["judge"] or getattr(args, "judge_url", None):
+        if not given["judge"]:
+            raise InputError("--judge-url is the address of a language model. Name that with --judge MODEL.")
+        given["judge"] = Judge(args.judge, args.judge_url)
+        given["judge"].check_address()
     if changes := getattr(args, "prior_values", None):
         given["prior"] = Prior.named(args.prior or str(Settings.prior), **dict(changes))
     return {name: value for name, value in given.items() if value is not None}

@@ -16,6 +16,7 @@ from stsjax.data.label_range import LabelRange
 from stsjax.errors import CellError, InputError, check_choice
 
 MAX_CHARACTERS = 20_000  # in one text
+VERDICT = "verdict"  # This column holds a judge's grade, in the same points as the label.
 CHECK = "check"  # This column says whether `suggest` drew a row at random.
 # A level lends its name to variables and a dimension of the posterior, where these are taken.
 _RESERVED = ("global", "feature", "chain", "draw")

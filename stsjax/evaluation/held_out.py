@@ -13,6 +13,7 @@ from stsjax.data.label_range import LabelRange
 from stsjax.data.pairs import Pairs
 from stsjax.errors import InputError, notify
 from stsjax.evaluation.fairness import by_group
+from stsjax.evaluation.judge import compare_judge
 from stsjax.evaluation.pairs import measure
 from stsjax.fitting.fit import Fit
 from stsjax.ranking import retrieval
@@ -50,7 +51,11 @@ def evaluate_pairs(
     people = None if by is None else members(sheet.whole, by).filter(is_measured)
 
     def scored(fit: Fit, rows: Pairs) -> pl.DataFrame:
-        return rows.table.with_columns(prediction.results(fit, *prediction.predict(fit, rows), interval))
+        read, predictive = prediction.predict(fit, rows)
+        verdicts = prediction.verdicts(fit, predictive.dataset)
+        return rows.table.with_columns(prediction.results(fit, read, predictive, interval)).with_columns(
+            verdicts
+        )
 
     if isinstance(state, Fit):
         reading.check_labels(state, sheet, scale := state.label_range, to_learn=False)
@@ -69,6 +74,8 @@ def evaluate_pairs(
         )
         table, folds = table[np.argsort(np.argsort(fold, kind="stable"))], int(fold.max()) + 1
     tasks = measure(table, pairs.levels, scale, step, interval)
+    for task, own in compare_judge(table, pairs.levels, scale, step).items():
+        tasks[task]["judge"] = own
     for task, groups in ({} if people is None else by_group(table, people, scale)).items():
         tasks[task]["groups"] = groups
     return {"range": list(scale[:2]), "interval": interval, "folds": folds, "tasks": tasks}

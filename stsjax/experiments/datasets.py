@@ -43,6 +43,7 @@ PUBLIC: dict[str, dict[str, Callable[[], pl.DataFrame]]] = {
     "khan": {"khan": judged.khan},
     "nq301": {"nq301": judged.nq301},
 }
+JUDGED = {"khan": judged.khan, "nq301": judged.nq301}
 # The training sizes of these courses count for each question, except in NQ301, whose questions are too small.
 COURSES = ("beetle", "scientsbank", "saf", "khan", "nq301")
 
@@ -74,6 +75,7 @@ class Loaded(NamedTuple):
 
     def corpus(self, inputs: Inputs) -> Corpus:
         """Compute the features. The embeddings stay whole for the baselines, and each model projects them."""
+        inputs = inputs.taking_verdicts(self.pairs, self.label_range)
         dataset = inputs.read(inputs.with_best_references(Pairs(self.pairs, self.levels)), project=False)
         named = self.levels if self.group_by is None else self.group_by
         # The columns that only a model reads are left out, so that no split can depend on them.
@@ -92,6 +94,10 @@ def load(settings: DataSettings, inputs: Inputs) -> Loaded:
     if (settings.part is not None or not settings.references) and settings.name not in COURSES:
         key = "data.part" if settings.references else "data.references"
         raise InputError(f"{key} needs data={', '.join(COURSES[:-1])} or {COURSES[-1]}. Leave it out.")
+    if settings.name == "file" and settings.judge:
+        raise InputError(
+            "data.judge names recorded verdicts. Name a file's own with +data.columns.verdict=HEADER."
+        )
     loaded = _load_files(settings, inputs) if settings.name == "file" else _load_public(settings)
     for name in (*(settings.group_by or ()), *settings.covariates):
         check_choice(
@@ -104,11 +110,12 @@ def load(settings: DataSettings, inputs: Inputs) -> Loaded:
 
 def _load_public(settings: DataSettings) -> Loaded:
     shared = {
-        key: getattr(settings, key) for key in ("part", "references", "levels", "group_by", "covariates")
+        key: getattr(settings, key)
+        for key in ("part", "references", "judge", "levels", "group_by", "covariates")
     }
     if settings != DataSettings(settings.name, **shared):
         raise InputError("data.path and the other keys about a file need data=file. Add it.")
-    loaded = public(settings.name)
+    loaded = public(settings.name, settings.judge)
     if settings.levels is not None:  # The splits and the metrics still go by the published domains.
         pairs = as_pairs(loaded.pairs, task=None, levels=settings.levels, need_text=True)
         loaded = loaded._replace(pairs=pairs, levels=settings.levels)
@@ -120,10 +127,12 @@ def _load_public(settings: DataSettings) -> Loaded:
     return loaded.only(pl.col("part") == settings.part)
 
 
-def public(name: str) -> Loaded:
+def public(name: str, judge: str | None = None) -> Loaded:
     """Load all the data of a name in `PUBLIC`. Any other name gives the embedded example."""
     loaders = PUBLIC.get(name, {})
-    tables = [read() for read in loaders.values()] or [example()]
+    if judge is not None and name not in JUDGED:
+        raise InputError(f"data.judge needs data={' or '.join(JUDGED)}, which have recorded verdicts.")
+    tables = [JUDGED[name](judge)] if judge else [read() for read in loaders.values()] or [example()]
     numbered = (each.with_columns(pl.int_range(1, pl.len() + 1).alias(ROW)) for each in tables)
     pairs = as_pairs(pl.concat(numbered, how="diagonal"), task=None, levels=["domain"], need_text=True)
     if name not in COURSES:

@@ -51,6 +51,10 @@ def _check(settings: RunSettings) -> None:
         )
     if settings.splits < 1 or min(sizes, default=0 if data.test_path else -1) < 0 or not models:
         raise InputError("Set splits to 1 or more, train_sizes to a list such as [20,75], and name a model.")
+    if settings.features.judge.model and name == "benchmark" and data.name == "corpora":
+        raise Incompatible(
+            "The benchmark takes a judge only for one course. Use experiment=benchmark_course."
+        )
     if name == "benchmark":
         _check_benchmark(settings)
     if 0 in sizes and (prior.name != "shipped" or models != ["adaptive"]):
@@ -121,6 +125,7 @@ class Experiment:
             corpus = self.prepare()
             with self._stage("planning"):
                 plan = self._plan(corpus, device)
+                plan = plan if corpus.dataset.judged is None else plan.with_judge_alone()
         shown, kept = plan.representative, plan.chosen(**asdict(settings.keep))
         with self._stage("fitting"):
             outcomes = run_folds(plan.folds, settings.seed, device, [shown, *kept])
@@ -239,7 +244,7 @@ class Experiment:
     def _pretrained(self, device: jax.Device) -> Mapping[str, PretrainedPrior]:
         if not self._holds_out:
             return self._inputs.pretrained()
-        pairs, inputs = self._data.pairs, self._inputs._replace(covariates={})
+        pairs, inputs = self._data.pairs, self._inputs._replace(covariates={}, judge=None)
         return {
             task: pretrain_without(task, pairs, inputs, device)
             for task in pairs["task"].unique(maintain_order=True)

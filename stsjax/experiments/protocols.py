@@ -1,7 +1,7 @@
 """This module defines the rows that each experiment trains and tests on."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import product
 from typing import Any
@@ -14,6 +14,7 @@ from stsjax.data.splits import train_mask
 from stsjax.errors import check_choice
 from stsjax.experiments.folds import TEST, Baseline, Corpus, Fold, Outcome
 from stsjax.experiments.results import Table
+from stsjax.fitting.dataset import Dataset
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,20 @@ class Plan:
         first = [fold for fold in self.folds if fold.model == self.folds[0].model]
         sizes = list(dict.fromkeys(fold.train_size for fold in first if fold.part == first[0].part))
         return next(fold for fold in first if fold.train_size == sizes[(len(sizes) - 1) // 2])
+
+    def with_judge_alone(self) -> "Plan":
+        """Add the verdicts as a rival to each fit of the first model. A missing one is the middle."""
+        scale = self.folds[0].corpus.label_range
+
+        def judge(_: Dataset, test: Dataset) -> np.ndarray:
+            assert test.judged is not None
+            unit = np.nan_to_num(test.judged, nan=0.5)
+            return unit if test.tasks[0].ranked else scale.from_unit(unit)
+
+        first = [fold for fold in self.folds if fold.model == self.folds[0].model]
+        return replace(
+            self, folds=[*self.folds, *(fold._replace(model="judge", method=judge) for fold in first)]
+        )
 
     def chosen(self, **wanted: Sequence[Any] | None) -> list[Fold]:
         """Return the other fits with the wanted `models`, `train_sizes` and `splits`.

@@ -7,10 +7,11 @@ from dataclasses import asdict, dataclass, field, make_dataclass
 from typing import Any, get_type_hints
 
 from stsjax.config import AUTO, Settings
-from stsjax.errors import Incompatible
+from stsjax.errors import Incompatible, InputError
 from stsjax.experiments import targets
 from stsjax.features.recipe import DEFAULT_SET, FeatureSet
 from stsjax.inference.samplers import TUNING, Kernel
+from stsjax.judge.settings import Judge
 from stsjax.model import CUSTOM
 from stsjax.model.prior import PRIORS, Prior
 
@@ -20,6 +21,7 @@ class DataSettings:
     name: str = "example"
     part: str | None = None  # one of a course's published parts
     references: bool = True  # if false, a course is graded from its questions and its labels alone
+    judge: str | None = None  # the language model whose recorded verdicts Khan or NQ301 gets
     levels: list[str] | None = None
     group_by: list[str] | None = None  # the columns that set the splits and the metrics' groups
     covariates: list[str] = field(default_factory=list)  # for the model `custom`
@@ -43,6 +45,12 @@ class DataSettings:
 
 
 @dataclass
+class JudgeSettings:
+    model: str | None = None
+    url: str | None = None
+
+
+@dataclass
 class FeatureSettings:
     name: str | None = DEFAULT_SET
     columns: list[str] = field(default_factory=list)
@@ -51,6 +59,7 @@ class FeatureSettings:
     vectors: str | None = None
     parser: str | None = None
     functions: dict[str, Any] = field(default_factory=dict)  # by name: a `_target_` with its keywords
+    judge: JudgeSettings = field(default_factory=JudgeSettings)
 
 
 @dataclass
@@ -139,7 +148,11 @@ class RunSettings:
         """Return the settings with which the named model is fitted."""
         features, sampler = asdict(self.features), asdict(self.sampler)
         del sampler["name"], sampler["kernel"]
-        is_own = model == CUSTOM
+        is_own, judge = model == CUSTOM, features.pop("judge")
+        if bool(judge["model"]) != bool(judge["url"]):
+            raise InputError(
+                "A judge needs both features.judge.model and features.judge.url. Set the other too."
+            )
         if self.sampler.name == AUTO and not is_own and model != "robust":  # It gets `gibbs`, with no tuning.
             sampler |= dict.fromkeys(TUNING)
         prior = {key: value for key, value in asdict(self.prior).items() if value is not None}
@@ -155,6 +168,7 @@ class RunSettings:
             step=self.step,
             features=[*names, functions] if functions else names,
             **features,
+            judge=Judge(**judge) if judge["model"] else None,
             model=targets.function("model.function", self.model.function) if is_own else model,
             covariates=self.data.covariates if is_own else None,
             prior=Prior.named(**prior),

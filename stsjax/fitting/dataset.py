@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 from jaxtyping import Bool, Float, Int, UInt64
 
-from stsjax.flags import UNGRADABLE, Flag
+from stsjax.flags import UNGRADABLE, UNREADABLE, Flag
 from stsjax.tasks import TASKS, Task
 
 # Two columns of `Dataset.groups`, which are empty unless the task has a prompt.
@@ -39,6 +39,8 @@ class Dataset:
     # This is 1 where a label was asked for at random, 0 where its row was picked, and NaN where nobody has
     # said.
     check: Float[np.ndarray, " pair"] = field(default_factory=lambda: np.empty(0))
+    # The judge's verdict on the unit scale, or NaN where it gave none. It is None for a model with no judge.
+    judged: Float[np.ndarray, " pair"] | None = None
     covariates: pl.DataFrame | None = None  # numbers and categories, for a user's model
     row: Int[np.ndarray, " pair"] | None = None  # a learned row's number in its table, if that is known
 
@@ -80,6 +82,17 @@ class Dataset:
     def is_blank(self) -> Bool[np.ndarray, " pair"]:
         """Which rows are answers with no text to read, because they are blank or unread."""
         return (self.evidence["reason"] == Flag.BLANK.value).to_numpy() | self.is_unread
+
+    @property
+    def has_verdict(self) -> Bool[np.ndarray, " pair"]:
+        return np.zeros(len(self), bool) if self.judged is None else ~np.isnan(self.judged)
+
+    @property
+    def is_judged_alone(self) -> Bool[np.ndarray, " pair"]:
+        """Which rows the judge has read and the features cannot, such as those in another language."""
+        return (
+            self.has_verdict & self.evidence["reason"].is_in([flag.value for flag in UNREADABLE]).to_numpy()
+        )
 
     @property
     def levels(self) -> list[str]:
@@ -146,6 +159,8 @@ class Dataset:
         A new row replaces an old one only if both its key and its text match, since next term's ids may
         repeat this term's. One grader's label never replaces another's.
         """
+        if self.judged is None and more.judged is not None:
+            return replace(self, judged=np.full(len(self), np.nan)).updated(more, has_text=has_text)
         if self.row is not None and more.row is not None:  # The new table is numbered on from the old ones.
             more = replace(more, row=more.row + self.row.max(initial=-1) + 1)
         both, count = self + more, len(self)

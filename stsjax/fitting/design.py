@@ -14,7 +14,9 @@ from jaxtyping import Float
 
 from stsjax.config import AUTO, Settings
 from stsjax.data.label_range import UNIT, LabelRange
+from stsjax.data.row_flags import RowFlags
 from stsjax.errors import InputError
+from stsjax.fitting import judged
 from stsjax.fitting.choice import Choice, Labels, choose
 from stsjax.fitting.dataset import QUESTION_ID, Dataset
 from stsjax.fitting.extra_terms import find_precedents, imputed_features
@@ -23,12 +25,13 @@ from stsjax.fitting.grouping import Grouping
 from stsjax.fitting.labels import are_narrow, check_proper
 from stsjax.fitting.peers import NO_PEERS, PEER_COLUMNS, Peers, among_peers
 from stsjax.fitting.standardizer import Standardizer
+from stsjax.flags import Flag
 from stsjax.model import grades
 from stsjax.model.build import log_normal_spec, uniform_spec, with_graders, with_outliers
 from stsjax.model.likelihoods import LIKELIHOODS, Bernoulli, Censored, Gaussian, Likelihood, Ordinal
 from stsjax.model.prior import PretrainedPrior, Prior
 from stsjax.model.spec import ModelData, ModelSpec, Plate, members
-from stsjax.model.task_prior import STRICTNESS, strictness, task_prior
+from stsjax.model.task_prior import READERS, STRICTNESS, strictness, task_prior
 from stsjax.model.text_effect import Basis
 from stsjax.model.tree import Tree
 from stsjax.tasks import Task
@@ -115,12 +118,22 @@ class Design:
             data, bases = _with_basis(data, labelled.embedding, answers, len(leaf_tasks), prior)
 
         depths = _depth(tree, int(len(tasks) > 1)), _depth(tree, grouping.domain)
-        columns = [*labelled.columns.columns, *[STRICTNESS] * any(t.has_strictness for t in tasks.values())]
+        columns = [*labelled.columns.columns, *_added_columns(labelled, tasks, prior)]
         # A leaf that serves several tasks takes the prior of one on the unit scale, if it has such a task.
         owners = [
             tasks[max(own, key=lambda task: (tasks[task].likelihood.unit_scale, task))] for own in leaf_tasks
         ]
-        spec = _spec(tree, columns, likelihoods, owners, prior, data, *depths, is_multitask=len(tasks) > 1)
+        spec = _spec(
+            tree,
+            columns,
+            likelihoods,
+            owners,
+            prior,
+            data,
+            *depths,
+            len(tasks) > 1,
+            labelled.judged is not None,
+        )
         if settings.model == "robust":
             if len(tree.levels) - 1 == depths[0]:
                 raise InputError("The robust model compares domains, and there are none. Name a level.")
@@ -147,6 +160,20 @@ class Design:
     def features(self, dataset: Dataset) -> Float[np.ndarray, "pair feature"]:
         """Return the bias and the columns of these rows, standardised as this model has them."""
         return _features(_with_peers(dataset, self.tasks, self.prior, self.peers), self.tasks, self.prior)
+
+    def judge_flags(self, dataset: Dataset) -> RowFlags:
+        """Flag the rows that lack their verdict, and those where the judge and the readers are far apart."""
+        if dataset.judged is None:
+            return RowFlags.none(len(dataset))
+        is_disputed, names = np.zeros(len(dataset), bool), self.spec.features.labels
+        for task, rows in dataset.by_task() if READERS in names else ():
+            if pretrained := self.tasks[task.name].pretrained:
+                readers = self.features(dataset[rows])[:, names.index(READERS)]
+                is_disputed[rows] = judged.disagree(
+                    readers, dataset[rows], not pretrained["noise"], self.prior
+                )
+        is_missing = ~dataset.has_verdict & ~dataset.is_blank
+        return RowFlags.where(is_missing, Flag.NO_VERDICT) + RowFlags.where(is_disputed, Flag.JUDGE_DISAGREES)
 
 
 def build_design(
@@ -193,6 +220,7 @@ def _spec(
     task_depth: int,
     domain_depth: int,
     is_multitask: bool,
+    has_judge: bool,
 ) -> ModelSpec:
     """Give the tree its priors. `owners` holds, for each leaf, the task whose prior it takes."""
     shape = tree, ["bias", *columns], likelihoods, np.array([owner.likelihood.unit_scale for owner in owners])
@@ -209,6 +237,7 @@ def _spec(
             has_children=task_depth < len(tree.levels) - 1,
             has_labels=len(data.label) > 0,
             pass_fail=isinstance(by_node[node].likelihood, Bernoulli),
+            has_judge=has_judge,
         )
         for node in sorted(by_node)
     ]
@@ -303,19 +332,29 @@ def _likelihood(task: Task, labelled: Dataset, settings: Settings, choice: Choic
     return LIKELIHOODS[choice.name]()
 
 
+def _added_columns(dataset: Dataset, tasks: Mapping[str, TaskDesign], prior: Prior) -> list[str]:
+    """Return the names of the model's columns that are derived from a dataset's own."""
+    added = judged.added_columns(dataset, (each.pretrained for each in tasks.values()), prior)
+    return added + [STRICTNESS] * any(each.has_strictness for each in tasks.values())
+
+
 def _features(dataset: Dataset, tasks: Mapping[str, TaskDesign], prior: Prior) -> np.ndarray:
-    width = dataset.columns.width
-    matrix = np.zeros((len(dataset), 1 + width + any(each.has_strictness for each in tasks.values())))
-    matrix[:, 0] = 1
+    added = _added_columns(dataset, tasks, prior)
+    matrix = np.ones((len(dataset), 1 + dataset.columns.width + len(added)))
     for task, rows in dataset.by_task():
-        own, columns = tasks[task.name], dataset.columns[rows]
-        standard = own.standardizer(columns)
+        own, part = tasks[task.name], dataset[rows]
+        standard = own.standardizer(part.columns)
         if own.pretrained and task.has_prompt:
-            standard = imputed_features(standard, dataset[rows], own.pretrained, prior)
-        matrix[rows, 1 : 1 + width] = standard
+            standard = imputed_features(standard, part, own.pretrained, prior)
+        if own.pretrained:
+            standard = judged.with_unread_imputed(standard, part, own.pretrained)
+        derived = judged.columns_of(standard, part, own.pretrained) if added else {}
         if own.pretrained and own.has_strictness:
-            known = standard[:, [columns.columns.index(name) for name in own.pretrained["columns"]]]
-            matrix[rows, -1] = strictness(known, own.pretrained)
+            known = standard[:, [part.columns.columns.index(name) for name in own.pretrained["columns"]]]
+            derived[STRICTNESS] = strictness(known, own.pretrained)
+        matrix[rows, 1:] = np.column_stack(
+            [standard, *(derived.get(name, np.zeros(len(rows))) for name in added)]
+        )
     return matrix
 
 

@@ -70,6 +70,9 @@ def rule_probabilities(
     reasons = dataset.evidence["reason"]
     chances = reasons.replace_strict(prior.rule_chances, default=1.0, return_dtype=pl.Float64)
     probabilities = dataset.verdicts * chances.to_numpy()[:, None]
+    if dataset.judged is not None:  # The judge overrules what no parser has proved.
+        is_overruled = (chances.to_numpy() < 1) & (dataset.judged >= MIDDLE)
+        probabilities[is_overruled | dataset.is_judged_alone] = 0.0
     if not precedents:
         return probabilities
     linked = _rule_keys(dataset, "new").join(_rule_keys(precedents, "old"), [QUESTION, "reason"])
@@ -84,6 +87,7 @@ def with_discrepancy(
     score: Score,
     prior: Prior,
     unreferenced: Bool[np.ndarray, " pair"],
+    unjudged: Bool[np.ndarray, " pair"],
     labels: int,
     extrapolation: float,
     novelty: Values | float,
@@ -94,12 +98,14 @@ def with_discrepancy(
         score: The posterior of the scores under the tree and the text effect.
         prior: It holds the deviation of an answer with no reference, of which the weights say little.
         unreferenced: Which rows are such answers.
+        unjudged: Which rows lack the verdict that the others have.
         labels: The number of the node's labels, with which that deviation fades.
         extrapolation: The deviation of a novel row if the labels are all alike, and else 0. Such labels were
             probably picked for their grade, so a score beyond an end is also drawn back towards that end.
         novelty: For each row, from 0 at a labelled row to 1 far from all of them.
     """
     variance = score.variance + unreferenced * prior.no_reference_deviation**2 / (1 + labels)
+    variance = variance + unjudged * prior.no_verdict_deviation**2
     if not extrapolation:
         return score._replace(variance=variance)
     mean = score.mean + np.sqrt(novelty) * (np.clip(score.mean, 0.0, 1.0) - score.mean)

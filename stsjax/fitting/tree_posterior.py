@@ -73,19 +73,22 @@ class TreePosterior:
 
     def predict(self, dataset: Dataset) -> Predictive:
         """Return the predictive distribution of the rows, whose tasks must be among the design's."""
-        design, unreferenced = self.design, dataset.unreferenced
+        design, unreferenced = self.design, dataset.unreferenced & ~dataset.has_verdict
+        unjudged = ~dataset.has_verdict & (dataset.judged is not None)
         by_rule, parts = rule_probabilities(dataset, design.prior, design.precedents), []
         depth, labels = np.empty((2, len(dataset)), int)
         for node, score in self.scores(dataset):
             rows, count = node.rows, self.count_labels(node.lineage)
             extrapolation = node.task.extrapolation
             novelty = self._novelty(node) if extrapolation else 0.0
-            score = with_discrepancy(score, design.prior, unreferenced[rows], count, extrapolation, novelty)
+            score = with_discrepancy(
+                score, design.prior, unreferenced[rows], unjudged[rows], count, extrapolation, novelty
+            )
             parts.append(Part(rows, node.task, score._replace(ends=by_rule[rows])))
             depth[rows], labels[rows] = len(node.lineage), count
 
         is_unguided = unreferenced & (labels == 0) & (by_rule.max(axis=1, initial=0) < 1)
-        flags = RowFlags.where(is_unguided, Flag.UNGUIDED)
+        flags = design.judge_flags(dataset) + RowFlags.where(is_unguided, Flag.UNGUIDED)
         for at, level in enumerate(design.tree.levels if len(design.data.label) else ()):
             flags += RowFlags.where(depth == at, Flag.NEW_NODE, level)
         for task, rows in dataset.by_task():

@@ -276,6 +276,9 @@ class Grades:
             f"Cross-validated error (RMSE over {count:,} given grades, each left out in turn): "
             f"{factor * model:.2f} {unit}, against {factor * average:.2f} for giving everyone the average."
         )
+        if (judged := fit.held_out.rows.judged) is not None and (has := ~np.isnan(judged)).any():
+            alone = rmse(fit.held_out.rows.label[has], fit.label_range.from_unit(judged[has]))
+            line += f" The judge alone has {factor * alone:.2f}."
         if model >= average:
             return [line, NO_BETTER]
         return [line, f"So few grades measure it only roughly. {SUGGEST}"] if count < FEW else [line]

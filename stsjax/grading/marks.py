@@ -185,9 +185,11 @@ class Marks:
         """
         rows, marks = self.record.rows, self.held_out_marks
         lowest, highest = rows.verdicts.T
-        flags = RowFlags.of(rows.evidence["reason"]).cleared((lowest == 0) & (highest > 0))
+        flags = RowFlags.of(rows.evidence["reason"]).cleared(rows.is_judged_alone)
+        flags += self.fit.model.design.judge_flags(rows) if self.fit.model else RowFlags.none(len(rows))
+        flags = flags.cleared((lowest == 0) & (highest > 0))
         return flags.without(SETTLED_BY_LOWEST, marks == self.fit.label_range.low).has_other_than(
-            [Flag.UNSUPPORTED]
+            [Flag.UNSUPPORTED, *STATED_BY_RISK]
         )
 
     @cached_property

@@ -116,7 +116,12 @@ class Prior:
     weight_scale: Positive = 0.04
     logit_bias_scale: Positive = 3.0
     logit_weight_scale: Positive = 0.6
-    scale_log_sd: Positive = 0.6
+    scale_log_sd: Positive = 0.6  # of the bias's scale
+    weight_log_sd: Positive = (
+        1.5  # This gives the weights' scales long tails, so that a strong feature can win.
+    )
+    # Beside a feature that the pretrained weights lack, their whole score gets a weight with this scale.
+    readers_scale: NonNegative = 0.3
     # The spread of a leaf's weights around its task's, over all the levels between.
     bias_spread: Positive | None = 0.05
     weight_spread: Positive | None = 0.015
@@ -154,6 +159,15 @@ class Prior:
     unreadable_chance: EndProbability = 0.06  # Each end gets this, so that a 90% interval spans the range.
     # The prior mean of the probability that a person grades a repeat afresh. Graded repeats soon overrule it.
     regrade_chance: Probability = 0.3
+
+    # These apply where a judge has given a verdict: see `fitting.judged`.
+    verdict_weight: NonNegative = 0.65  # the mean weight of the verdict, on the unit scale
+    pass_fail_verdict_weight: NonNegative = 1.4  # the same for pass/fail labels
+    logit_verdict_weight: NonNegative = 4.5
+    readers_discount: Probability = 0.55  # The verdict replaces this share of the pretrained score.
+    verdict_doubt: Positive = 0.4  # the standard deviation of both, as a share of their means
+    no_verdict_deviation: NonNegative = 0.2  # A row that lacks its verdict gets this extra deviation.
+    disagreement: Positive = 0.75  # A row is flagged if its verdict is this far from the pretrained score.
 
     # These apply where there are several graders.
     severity: Positive = 0.1  # the standard deviation of the graders' severities, which are normal
@@ -279,6 +293,9 @@ _SHARED += ("severity", "grader_noise", "grader_noise_log_sd", "text_dimensions"
 _SHARED += ("refusal_chance", "contradiction_chance", "other_value_chance", "unreadable_chance")
 _UNIFORM = ("max_scale", "max_noise")
 _WITH_PRETRAINED = (
+    "readers_scale",
+    "readers_discount",
+    "disagreement",
     "length_weight",
     "typicality_weight",
     "coverage_weight",

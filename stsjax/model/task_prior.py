@@ -10,6 +10,9 @@ from stsjax.model.prior import PretrainedPrior, Prior
 from stsjax.model.spec import LogNormal
 
 STRICTNESS, STRICTNESS_OFFSET = "strictness", 1.25
+# These columns are derived from the others: see `fitting.judged`.
+READERS, VERDICT, HAS_VERDICT = "readers", "verdict", "has_verdict"
+TRADE_OFF = 0.8  # The less the verdict is trusted, the more the pretrained score is, with this correlation.
 PINNED = 0.01  # the log standard deviation of a scale that is nearly fixed
 
 
@@ -32,6 +35,7 @@ def task_prior(
     has_children: bool,
     has_labels: bool,
     pass_fail: bool = False,
+    has_judge: bool = False,
 ) -> TaskPrior:
     """Build a task's priors from `prior`, and from `pretrained` for the weights that it covers."""
 
@@ -47,11 +51,43 @@ def task_prior(
         bias_scale = prior.logit_bias_scale
         scale = per_weight(bias_scale, prior.logit_weight_scale, prior.scale_log_sd)
         spread = per_weight(prior.logit_bias_spread, prior.logit_weight_spread, prior.spread_log_sd)
+    scale.scale[1:] = prior.weight_log_sd
     widening = np.log(prior.pass_fail_spread) if pass_fail else 0.0
     spread.loc[:] += widening
     noise = _log_normal(prior.noise, prior.noise_log_sd)
     amplitude = _log_normal(prior.amplitude, prior.amplitude_log_sd)
     anchor = np.zeros((size, size + 1))
+    if READERS in columns and prior.readers_scale:
+        scale.loc[at := 1 + columns.index(READERS)], scale.scale[at] = (
+            np.log(prior.readers_scale),
+            prior.scale_log_sd,
+        )
+
+    def pin(known: list[int], mean: Any, covariance: np.ndarray) -> None:
+        """Give some weights a Gaussian prior, in place of the one around zero."""
+        whiten = np.linalg.inv(np.linalg.cholesky(covariance))
+        anchor[np.ix_(known, [*known, size])] = np.column_stack([whiten, whiten @ mean])
+        scale.loc[known], scale.scale[known] = (
+            np.log(prior.pretrained_widening * bias_scale),
+            prior.pretrained_log_sd,
+        )
+
+    if has_judge:
+        weight = prior.pass_fail_verdict_weight if pass_fail else prior.verdict_weight
+        weight = weight if unit_scale else prior.logit_verdict_weight
+        means = {VERDICT: weight} | ({READERS: -prior.readers_discount} if READERS in columns else {})
+        deviation = prior.verdict_doubt * np.maximum(np.abs(list(means.values())), PINNED)
+        correlation = np.array([[1, -TRADE_OFF], [-TRADE_OFF, 1]])[: len(means), : len(means)]
+        pin(
+            [1 + columns.index(name) for name in means],
+            list(means.values()),
+            correlation * np.outer(deviation, deviation),
+        )
+        # The judge's reliability and its bias differ between domains about as much as a grader's strictness
+        # does.
+        for name in (VERDICT, HAS_VERDICT):
+            spread.loc[1 + columns.index(name)] = spread.loc[0]
+        scale.loc[at := 1 + columns.index(HAS_VERDICT)], scale.scale[at] = spread.loc[0], prior.scale_log_sd
     if pretrained is None:
         return TaskPrior(scale, anchor, spread, noise, amplitude)
 
@@ -61,10 +97,7 @@ def task_prior(
     covariance = np.array(pretrained["covariance"])
     if not has_children:  # The task's node is then the user's one domain, so it gets a domain's variance.
         covariance += np.diag(np.exp(2 * spread.loc + 2 * spread.scale**2)[known])
-    whiten = np.linalg.inv(np.linalg.cholesky(covariance))
-    anchor[np.ix_(known, [*known, size])] = np.column_stack([whiten, whiten @ pretrained["mean"]])
-    scale.loc[known] = np.log(prior.pretrained_widening * bias_scale)
-    scale.scale[known] = prior.pretrained_log_sd
+    pin(known, pretrained["mean"], covariance)
     if "strictness" in pretrained:
         loc, log_sd = pretrained["strictness"]
         # Without labels only the scale's mean square matters, and draws from so long a tail would miss it.

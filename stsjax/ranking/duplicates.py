@@ -44,7 +44,7 @@ def duplicates(
         rows.filter(pl.col("row") != pl.col("first")),
     )
     settings = settings_of(state)
-    settings.check_built_in("Finding duplicates")
+    settings.check_serves_lists("Finding duplicates")
     with jax.default_device(find_device(settings.device)):
         if isinstance(state, Settings):
             near, prediction = _probabilities(state, distinct["text"], labelled)

@@ -89,7 +89,7 @@ def start(state: State) -> Fit:
 
 def empty(settings: Settings) -> Fit:
     """Return a model of lists that has seen no query. It uses a cross-encoder only if one is named."""
-    settings.check_built_in("Ranking a list")
+    settings.check_serves_lists("Ranking a list")
     settings = without_cross_encoders(settings)
     inputs = Inputs.of(settings)
     pairwise.check_text_only(inputs)

@@ -39,6 +39,7 @@ class ExplainedAnswer:
     prompt: str = ""
     review: str = ""
     risk: float | None = None
+    verdict: float | None = None  # the judge's
     probabilities: Mapping[float, float] = field(default_factory=dict)  # by grade
     similar: Sequence[GradedAnswer] = ()
     key_points: Sequence[KeyPoint] = ()

@@ -32,6 +32,8 @@ def error_left(held_out: pl.DataFrame, shares: np.ndarray) -> np.ndarray:
 def assess(held_out: pl.DataFrame) -> Review:
     labels = held_out["label"].to_numpy()
     misses = {"This model": labels - held_out["prediction"].to_numpy(), "The average": labels - labels.mean()}
+    if "verdict" in held_out and held_out["verdict"].count():
+        misses["The judge alone"] = (held_out["label"] - held_out["verdict"]).drop_nulls().to_numpy()
     errors = {name: (np.abs(miss).mean(), np.sqrt((miss**2).mean())) for name, miss in misses.items()}
     note = f"Over {held_out.height:,} labelled rows, each predicted without its own label, in label units."
     inside = held_out.select(pl.col("label").is_between("lower", "upper")).to_series()

@@ -10,7 +10,8 @@ import polars as pl
 from stsjax.config import RESOURCES, Settings
 from stsjax.data import key_points
 from stsjax.data.covariates import as_covariate
-from stsjax.data.pairs import Pairs, checks, distinct, graders
+from stsjax.data.label_range import UNIT, LabelRange
+from stsjax.data.pairs import VERDICT, Pairs, checks, distinct, graders
 from stsjax.errors import CellError, InputError, check_choice, notify
 from stsjax.features.functions import NamedFunction
 from stsjax.features.meaning import COLUMNS as CROSS_COLUMNS
@@ -19,12 +20,15 @@ from stsjax.fitting.dataset import QUESTION, Dataset
 from stsjax.fitting.fit import Fit
 from stsjax.fitting.peers import PEER_COLUMNS
 from stsjax.flags import Flag
+from stsjax.judge import client
+from stsjax.judge.settings import Judge
 from stsjax.model.prior import PRIORS, PretrainedPrior, Prior
 from stsjax.model.task_prior import STRICTNESS
 from stsjax.scoring import answers, shipped
 from stsjax.scoring.digests import as_numbers, groups_of, keys_of, text_digests, units_of
 from stsjax.scoring.sketch import sketched
 from stsjax.sheets.uploads import UNREAD, unread
+from stsjax.tasks import having
 
 MAX_PEERS = 300  # One table gives a question at most this many peers. More would hardly move their means.
 PROVED = 100  # This bonus for a reference that the answer provably equals outweighs any likeness.
@@ -40,6 +44,8 @@ class Inputs(NamedTuple):
     functions: tuple[NamedFunction, ...] = ()
     prior: Prior = PRIORS["weak"]  # It sizes the embeddings' projection, and weighs key points.
     covariates: Mapping[str, pl.DataType | None] = {}  # each with its type, once a fit has settled that
+    judge: Judge | None = None
+    verdict_range: LabelRange | None = None  # the scale of the verdicts, if the model takes any
 
     @classmethod
     def of(cls, settings: Settings, fingerprints: Sequence[Mapping[str, str]] = ()) -> "Inputs":
@@ -51,13 +57,34 @@ class Inputs(NamedTuple):
         chosen = list(versions) or [name for name in SETS if name in names]
         sets = tuple(FeatureSet(name, version=versions.get(name), **files) for name in chosen)
         own = tuple(name for name in names if name not in chosen)
-        return cls(sets, own, functions, settings.prior_value, dict.fromkeys(settings.covariates or ()))
+        return cls(
+            sets,
+            own,
+            functions,
+            settings.prior_value,
+            dict.fromkeys(settings.covariates or ()),
+            settings.judge,
+        )
 
     @classmethod
     def of_fit(cls, fit: Fit) -> "Inputs":
         """Find the inputs that a fit was made with."""
         covariates = {} if fit.labelled.covariates is None else fit.labelled.covariates.schema
-        return cls.of(fit.settings, fit.fingerprints)._replace(prior=fit.prior, covariates=covariates)
+        return cls.of(fit.settings, fit.fingerprints)._replace(
+            prior=fit.prior,
+            covariates=covariates,
+            verdict_range=None if fit.labelled.judged is None else fit.label_range,
+        )
+
+    def has_verdicts(self, table: pl.DataFrame) -> bool:
+        """Say whether a table has a column of verdicts that is no feature or covariate."""
+        is_role = VERDICT not in (*self.own, *self.covariates) and table.schema.get(VERDICT) == pl.Float64
+        return is_role and bool(table[VERDICT].count())
+
+    def taking_verdicts(self, table: pl.DataFrame, label_range: LabelRange | None) -> "Inputs":
+        """Return inputs that take verdicts, if there is a judge or the table has any."""
+        is_wanted = self.verdict_range is None and (self.judge or self.has_verdicts(table))
+        return self._replace(verdict_range=label_range or UNIT) if is_wanted else self
 
     @property
     def reads_text(self) -> bool:
@@ -95,6 +122,7 @@ class Inputs(NamedTuple):
         own = [_numbers(table, name) for name in self.own]
         computed = [each.column(table, wanted) for each in self.functions]
         covariates = pl.DataFrame([as_covariate(table, *each, wanted) for each in self.covariates.items()])
+        judged = self._verdicts(table, np.ones(table.height, bool) if wanted is None else wanted)
         if wanted is not None:
             table, own = table.filter(wanted), [column.filter(wanted) for column in own]
         texts, text_of = distinct(table, [*TEXT_COLUMNS, *levels])  # A repeated pair is read only once.
@@ -128,6 +156,7 @@ class Inputs(NamedTuple):
             coverage=coverage[text_of],
             evidence=evidence[text_of],
             check=checks(table),
+            judged=judged,
             covariates=covariates if self.covariates else None,
         )
 
@@ -171,7 +200,7 @@ class Inputs(NamedTuple):
         table = table.with_columns(pl.col("references").list.first().alias(QUESTION))
         each = table.drop(key_points.COLUMN, strict=False).with_row_index("(answer)")
         each, cheap = each.with_columns(text_a="references").explode("text_a"), self._cheap_sets()
-        read = self._replace(sets=cheap, covariates={}).read(Pairs(each), project=False)
+        read = self._replace(sets=cheap, covariates={}, verdict_range=None).read(Pairs(each), project=False)
         # A reference that the answer provably equals comes first, since `Tt` reads just like `TT`.
         proved = PROVED * (read.evidence["highest"] - read.evidence["lowest"] == 1).cast(pl.Float64)
         each = each.with_columns((likeness(read.columns, cheap).fill_nan(0) + proved).alias("(likeness)"))
@@ -179,6 +208,25 @@ class Inputs(NamedTuple):
         return pairs.with_table(
             table.with_columns(each.group_by("(answer)", maintain_order=True).agg(best)["text_a"])
         )
+
+    def _verdicts(self, table: pl.DataFrame, wanted: np.ndarray) -> np.ndarray | None:
+        """Return the wanted rows' verdicts on the unit scale: those in the table, or else the judge's."""
+        has_column = self.has_verdicts(table)
+        if self.verdict_range is None:
+            return None
+        if has_column and self.judge and self.judge.url:
+            raise InputError(
+                "The table has verdicts, and a judge is named too. Leave out one, as with --column verdict=."
+            )
+        if has_column:
+            return _on_unit_scale(table, self.verdict_range)[wanted]
+        found, rows = (
+            np.full(table.height, np.nan),
+            wanted & ~self._blank(table) & unread(table).is_null().to_numpy(),
+        )
+        if self.judge:
+            found[rows] = client.verdicts(self.judge, table.filter(rows))
+        return found[wanted]
 
     def _cheap_sets(self) -> tuple[FeatureSet, ...]:
         return tuple(dict.fromkeys(recipe_of(full).for_likeness(full) for full in self.sets))
@@ -202,6 +250,24 @@ class Inputs(NamedTuple):
             lowest=pl.when(flag.is_null()).then("lowest").otherwise(1.0),
             highest=pl.when(flag.is_null()).then("highest").otherwise(0.0),
         )
+
+
+def _on_unit_scale(table: pl.DataFrame, scale: LabelRange) -> np.ndarray:
+    is_ranked, points = table["task"].is_in(having("ranked")).to_numpy(), table[VERDICT].to_numpy()
+    maxima = table.get_column(
+        "max_points", default=pl.Series([None] * table.height, dtype=pl.Float64)
+    ).to_numpy()
+    low, span = np.where(is_ranked, 0.0, scale.low), np.where(is_ranked, 1.0, scale.spans(maxima))
+    if len(bad := np.flatnonzero(((points < low) | (points > low + span)) & (is_ranked | scale.bounded))):
+        row = int(bad[0])
+        raise CellError(
+            row,
+            VERDICT,
+            f"the verdict {points[row]:g} is outside the labels' range, {low[row]:g} to "
+            f"{low[row] + span[row]:g}. "
+            "Give the verdicts on that scale, or as percentages.",
+        )
+    return (points - low) / span
 
 
 def _numbers(pairs: pl.DataFrame, name: str) -> pl.Series:

@@ -4,8 +4,9 @@ import jax
 import numpy as np
 import polars as pl
 
-from stsjax.data.pairs import Pairs
+from stsjax.data.pairs import VERDICT, Pairs
 from stsjax.data.points import stretch, to_points
+from stsjax.errors import notify
 from stsjax.fitting.dataset import Dataset
 from stsjax.fitting.fit import Fit
 from stsjax.fitting.predictive import USUAL_INTERVAL, Predictive, Summary
@@ -13,6 +14,7 @@ from stsjax.flags import Flag, describe
 from stsjax.inference.devices import find_device
 from stsjax.scoring import answers
 from stsjax.scoring.inputs import Inputs
+from stsjax.tasks import having
 
 NUMBERS = Summary._fields
 RANK = pl.col("prediction").rank("min", descending=True)  # It is taken over each list. Ties share a place.
@@ -21,6 +23,8 @@ RANK = pl.col("prediction").rank("min", descending=True)  # It is taken over eac
 def read(fit: Fit, pairs: Pairs) -> tuple[Pairs, Dataset]:
     """Return the pairs with the references that they are compared with, and their features under the fit."""
     inputs = Inputs.of_fit(fit)
+    if inputs.verdict_range is None and inputs.has_verdicts(pairs.table):
+        notify("The model was fitted without verdicts, so it ignores these. Fit or update it with them.")
     with jax.default_device(find_device(fit.settings.device)):
         pairs = inputs.with_best_references(pairs)
         return pairs, inputs.read(pairs)
@@ -58,6 +62,14 @@ def in_points(fit: Fit, pairs: Pairs, predictive: Predictive, interval: float) -
     return numbers.select(
         to_points(pl.col(name).fill_nan(None), fit.label_range).alias(name) for name in NUMBERS
     )
+
+
+def verdicts(fit: Fit, dataset: Dataset) -> pl.Series:
+    """Return the judge's verdicts in each question's own points, with null where there is none."""
+    unit, scale = np.full(len(dataset), np.nan) if dataset.judged is None else dataset.judged, fit.label_range
+    is_ranked = dataset.groups["task"].is_in(having("ranked")).to_numpy()
+    points = np.where(is_ranked, unit, scale.low + unit * scale.spans(dataset.max_points))
+    return pl.Series(VERDICT, points.round(4)).fill_nan(None)
 
 
 def results(fit: Fit, pairs: Pairs, predictive: Predictive, interval: float = USUAL_INTERVAL) -> pl.DataFrame:

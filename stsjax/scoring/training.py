@@ -8,7 +8,7 @@ import polars as pl
 
 from stsjax.config import Settings
 from stsjax.data.label_range import UNIT, LabelRange
-from stsjax.data.pairs import Pairs
+from stsjax.data.pairs import VERDICT, Pairs
 from stsjax.data.points import from_points
 from stsjax.errors import notify
 from stsjax.fitting.choice import Labels, check_labels
@@ -16,13 +16,17 @@ from stsjax.fitting.dataset import Dataset
 from stsjax.fitting.fit import Fit
 from stsjax.fitting.labels import warn_if_uninformative
 from stsjax.inference.devices import find_device
+from stsjax.judge import client
 from stsjax.scoring.inputs import Inputs
 
 
-def fit(settings: Settings, pairs: Pairs, label_header: str = "label") -> Fit:
-    """Learn from the labelled pairs. The pairs also decide what the settings leave open."""
-    settings = _settled(settings, pairs)
-    labelled = _labelled(settings, Inputs.of(settings), pairs)
+def fit(settings: Settings, pairs: Pairs, label_header: str = "label", like: Pairs | None = None) -> Fit:
+    """Learn from the labelled pairs. They also decide what the settings leave open, unless `like` does."""
+    like = pairs if like is None else like
+    settings = _settled(settings, like)
+    labelled = _labelled(
+        settings, Inputs.of(settings).taking_verdicts(like.table, settings.stated_range), pairs
+    )
     start = replace(empty_fit(settings, labelled), label_header=label_header)
     warn_if_uninformative(labelled)
     return _with_peers(start, pairs).refitted(labelled)
@@ -30,7 +34,7 @@ def fit(settings: Settings, pairs: Pairs, label_header: str = "label") -> Fit:
 
 def prior_fit(settings: Settings, pairs: Pairs) -> Fit:
     """Return a fit for pairs like these that has learned nothing from them, not even from their texts."""
-    return fit(_settled(settings, pairs), pairs.filter(np.zeros(len(pairs), bool)))
+    return fit(settings, pairs.filter(np.zeros(len(pairs), bool)), like=pairs)
 
 
 def update(old: Fit, pairs: Pairs) -> Fit:
@@ -41,7 +45,7 @@ def update(old: Fit, pairs: Pairs) -> Fit:
     if old.settings.label_range is None and pairs.label_range:  # The pairs have maximum points.
         known = old.label_range if len(old.labelled.graded()) else pairs.label_range
         old = replace(old, settings=old.settings.changed(label_range=known[:2]))
-    inputs = Inputs.of_fit(old)
+    inputs = Inputs.of_fit(old).taking_verdicts(pairs.table, old.settings.stated_range or old.label_range)
     more = _labelled(old.settings, inputs, pairs)
     labelled = old.labelled.updated(more, has_text=inputs.reads_text)
     if replaced := len(old.labelled) + len(more) - len(labelled):
@@ -75,10 +79,16 @@ def check_likelihood(pairs: Pairs, label_range: LabelRange, settings: Settings) 
 
 
 def _settled(settings: Settings, pairs: Pairs) -> Settings:
-    """Fill in what the pairs decide: the default features, the label range and the step."""
+    """Fill in what the pairs decide: the default features, the label range, the step and the judge's mode."""
     named = settings.with_default_features(pairs.table["task"].unique())
     label_range = settings.label_range or (pairs.label_range and pairs.label_range[:2])
-    return named.changed(label_range=label_range, step=settings.step or pairs.step)
+    if not label_range and Inputs.of(named).has_verdicts(graded := pairs.table.filter(~pairs.is_ranked)):
+        label_range = LabelRange.guess(pl.concat([graded["label"], graded[VERDICT]]).drop_nulls().to_numpy())
+    return named.changed(
+        judge=named.judge and client.settled(named.judge),
+        label_range=label_range,
+        step=settings.step or pairs.step,
+    )
 
 
 def _with_peers(fit: Fit, pairs: Pairs) -> Fit:

@@ -17,7 +17,7 @@ from stsjax.sheets import names
 from stsjax.sheets.columns import Chooser
 from stsjax.sheets.names import slug
 
-ROLES = ("key_question", "prompt", "text_a", "max_points")
+ROLES = ("key_question", "prompt", "text_a", "max_points", "rubric")
 LONGEST_ID = 2  # in words: a longer name is the question's text
 
 Place = tuple[str, ...]  # a question's values of the levels that the key has
@@ -48,6 +48,7 @@ class Question:
     max_points: float | None = None
     references: list[str] = field(default_factory=list)  # alternatives; there may be none
     key_points: list[KeyPoint] = field(default_factory=list)
+    rubric: str | None = None
 
     def slugs(self) -> set[str]:
         """Return the slugs by which a sheet may name the question: its id, its text, or both."""
@@ -94,6 +95,8 @@ def question_columns(asked: Sequence[Question]) -> pl.DataFrame:
     ]
     if any(each.key_points for each in asked):
         columns.append(key_points.as_column(each.key_points for each in asked))
+    if any(each.rubric for each in asked):
+        columns.append(pl.Series("rubric", [each.rubric for each in asked], pl.String))
     return pl.DataFrame(columns)
 
 
@@ -124,6 +127,10 @@ def read_key(table: Table, sheet: Table, overrides: Mapping[str, str], levels: S
             _check_is_no_level(table, column, asked, sheet, levels)
     if prompts := chooser.roles.get("prompt"):
         _fill_in(table, prompts, asked, "prompt", [text.strip() or None for text in table.texts(prompts)])
+    if rubrics := chooser.roles.get("rubric"):  # A rubric may go on over a question's rows.
+        for question, text in zip(asked, map(str.strip, table.texts(rubrics)), strict=True):
+            if text not in (question.rubric or ""):
+                question.rubric = "\n".join(filter(None, [question.rubric, text]))
     if maxima := chooser.roles.get("max_points"):
         _fill_in(table, maxima, asked, "max_points", table.numbers(maxima).to_list())
     for question, *texts in zip(asked, *map(table.texts, references), strict=True):
@@ -150,6 +157,7 @@ def _choose_roles(table: Table, overrides: Mapping[str, str], taken: Collection[
     chooser.require("key_question", "the question")
     chooser.choose("prompt", names.PROMPT, {"question", "text"})
     chooser.choose("max_points", names.MAXIMUM, names.GRADE - {slug(table.header(each)) for each in taken})
+    chooser.choose("rubric", {"rubric"})
     return chooser
 
 

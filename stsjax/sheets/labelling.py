@@ -242,7 +242,9 @@ def _match(
         others = [column, *shared.values()]
         if signed := signed or choose_grader(Chooser(file, {}), [*own, *others]):
             graders = file.texts(signed)
-    content = _Criterion([name for role, name in roles.items() if role not in ("id", "label")], _normalised)
+    content = _Criterion(
+        [name for role, name in roles.items() if role not in ("id", "label", "rubric")], _normalised
+    )
     criteria = _criteria(list(shared), roles)
     if not criteria:
         raise InputError(

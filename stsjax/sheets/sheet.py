@@ -9,7 +9,7 @@ import polars as pl
 
 from stsjax import tasks
 from stsjax.data.label_range import LabelRange
-from stsjax.data.pairs import Pairs, as_name, as_pairs, check_lengths
+from stsjax.data.pairs import VERDICT, Pairs, as_name, as_pairs, check_lengths
 from stsjax.errors import InputError, check_choice
 from stsjax.io.table import Table, check_calculated, joined
 from stsjax.io.write import write_table
@@ -27,6 +27,7 @@ from stsjax.sheets.points import in_points
 from stsjax.sheets.question_ids import question_ids
 from stsjax.sheets.summary import Summary, point_out_missing_references, point_out_several_references
 from stsjax.sheets.uploads import with_unread
+from stsjax.sheets.verdicts import verdict_column, with_verdicts
 
 
 class Sheet:
@@ -64,6 +65,9 @@ class Sheet:
             request = replace(request, student=columns.pop("student", None), columns=columns)
         if "total" not in (*named, *request.numeric):
             request = replace(request, total=columns.pop("total", None), columns=columns)
+        self._reads_verdicts = VERDICT not in (*named, *request.numeric, *request.carried)
+        self._verdicts = columns.pop(VERDICT, None) if self._reads_verdicts else None
+        request = replace(request, columns=columns)
         first = table if isinstance(table, Table) else next(table())
         headers = [*first.cells.columns, *columns]
         for name in request.numeric if request.key is None and request.feature_sets else ():
@@ -84,6 +88,8 @@ class Sheet:
         adds_question = self._layout.names_questions and not fixed_levels and "question" not in named
         self.levels = [*named, "question"] if adds_question else named
         self._own = [*self.levels, *request.numeric, *request.carried]
+        if self._reads_verdicts and (column := verdict_column(self.first, self._verdicts)):
+            self.first = replace(self.first, description=f"{self.first}, verdict = {column!r}")
         self._labels = ReturnedLabels(self._layout.label_files, self._read, self._own)
         # Reading the whole table now reports a fault on its last line before any slow work starts.
         self.summary = Summary(self.chunks(), self.levels)
@@ -261,7 +267,8 @@ class Sheet:
             column = "question" if self._layout.names_questions else "question_id"
             ids = question_ids(pairs[column]) if column in pairs.columns else pl.lit("")
             pairs = pairs.with_columns(question_id=ids)
-        return in_points(replace(chunk, pairs=pairs))
+        chunk = in_points(replace(chunk, pairs=pairs))
+        return with_verdicts(chunk, self._verdicts) if self._reads_verdicts else chunk
 
 
 def _counted(number: int, thing: str) -> str:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from stsjax.storage.document import Arrays, Document
-from stsjax.storage.format2 import ADDED_TO_PRIOR
+from stsjax.storage.format2 import in_format_3
 from stsjax.tasks import ASR, RETRIEVAL, TASKS
 
 ADDED_TO_SETTINGS: Document = {"chains": 4} | dict.fromkeys(
@@ -67,7 +67,7 @@ def migrate(header: Any, arrays: Arrays) -> Document:
     name = options["prior"]
     switches = dict.fromkeys(("standardize", "question_level", "text_effect"), name != "paper")
     prior = {"name": name, "uniform": name == "paper", "use_pretrained": name == "shipped", **switches}
-    prior |= NUMBERS | ADDED_TO_PRIOR | {"pretrained": pretrained}
+    prior = in_format_3(prior | NUMBERS | {"pretrained": pretrained})
     is_graded = any(not TASKS[task].ranked for task in set(tasks))
     return {
         "settings": ADDED_TO_SETTINGS | options | {"likelihood": "gaussian" if is_graded else "auto"},

@@ -18,6 +18,7 @@ ADDED_TO_PRIOR: Document = {
     "other_value_chance": 0.8,
     "unreadable_chance": 0.06,
     "regrade_chance": 0.2,
+    "readers_scale": 0.0,
     "peers_half_trust": 5.0,
     "lists": {"neighbours": 64, "sharpness": 1.5, "noise": 0.07, "answer_weight": 0.5, "shrinkage": 30.0}
     | {"effect_weight": 4.5, "centre_weight": 3.0, "handicap": 1.3, "max_lead": 12.0, "contenders": 4}
@@ -51,12 +52,17 @@ FLAGS = {
 }
 
 
+def in_format_3(prior: Document) -> Document:
+    """Add the numbers that an older prior lacks. One log standard deviation served all its scales."""
+    return ADDED_TO_PRIOR | prior | {"weight_log_sd": prior["scale_log_sd"]}
+
+
 def migrate(header: Any, arrays: Arrays) -> Document:
     """Return the document of a file in format 2."""
     old = _plain(header, arrays)
     settings, config, rows, model = old["settings"], old["config"], old["labelled"], old["model"]
     if not isinstance(settings["prior"], str):
-        settings["prior"] = ADDED_TO_PRIOR | settings["prior"]
+        settings["prior"] = in_format_3(settings["prior"])
     if not isinstance(names := settings["features"], str | None):
         settings["features"] = [
             each if isinstance(each, str) else {"function": each["name"]} for each in names
@@ -65,7 +71,7 @@ def migrate(header: Any, arrays: Arrays) -> Document:
         settings["likelihood"] = "gaussian"
     return {
         "settings": settings,
-        "prior": ADDED_TO_PRIOR | config["prior"],
+        "prior": in_format_3(config["prior"]),
         "features": old["fingerprints"],
         "label_range": config["label_range"],
         "label_header": old["label_header"],

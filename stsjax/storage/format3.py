@@ -25,6 +25,7 @@ from stsjax.fitting.standardizer import Standardizer
 from stsjax.fitting.tree_posterior import TreePosterior
 from stsjax.inference.diagnostics import Diagnostics
 from stsjax.inference.posterior import Posterior
+from stsjax.judge.settings import Judge
 from stsjax.model.likelihoods import LIKELIHOODS
 from stsjax.model.prior import ListPrior, Prior
 from stsjax.model.spec import Plate
@@ -63,6 +64,7 @@ def document(fit: Fit) -> Document:
             "evidence": from_table(rows.evidence),
             "covariates": None if rows.covariates is None else from_table(rows.covariates),
             "row": rows.row,
+            "verdict": rows.judged,
             "check": rows.check,
         },
         "peers": {"sums": fit.peers.sums, "keys": fit.peers.keys},
@@ -94,6 +96,7 @@ def fit(document: Document) -> Fit:
             evidence=to_table(rows["evidence"]),
             covariates=to_table(rows["covariates"]) if rows.get("covariates") else None,
             row=rows.get("row"),
+            judged=rows.get("verdict"),
             check=rows.get("check", np.empty(0)),
         ),
         peers=Peers(document["peers"]["sums"], document["peers"]["keys"]),
@@ -104,6 +107,11 @@ def fit(document: Document) -> Fit:
 
 def _from_settings(settings: Settings) -> Document:
     found = settings.keywords() | {"sampler": settings.sampler_value.name, "model": settings.model_name}
+    # The address is left out, so that a model from someone else cannot say where your texts and your key go.
+    found["judge"] = settings.judge and {
+        "model": settings.judge.model,
+        "probabilities": settings.judge.probabilities,
+    }
     if not isinstance(settings.features, str | None):
         values = settings.feature_values
         found["features"] = [each if isinstance(each, str) else {"function": each.name} for each in values]
@@ -116,8 +124,16 @@ def _to_settings(stored: Document) -> Settings:
     prior, features = stored["prior"], stored["features"]
     if not isinstance(features, str | None):
         features = [each if isinstance(each, str) else NamedFunction(each["function"]) for each in features]
+    judge = stored.get("judge") and Judge(
+        stored["judge"]["model"], probabilities=stored["judge"]["probabilities"]
+    )
     return Settings(
-        **stored | {"features": features, "prior": prior if isinstance(prior, str) else _to_prior(prior)}
+        **stored
+        | {
+            "features": features,
+            "judge": judge,
+            "prior": prior if isinstance(prior, str) else _to_prior(prior),
+        }
     )
 
 

@@ -19,7 +19,7 @@ from stsjax.sheets.question_ids import holds_ids, is_text, may_hold_names
 from stsjax.sheets.typed_grades import read_grades
 from stsjax.tasks import Task, Text
 
-_ROLES = ("text_a", "text_b", "label", "max_points", "prompt", "task", "domain", "group", "id")
+_ROLES = ("text_a", "text_b", "label", "max_points", "prompt", "task", "domain", "group", "id", "rubric")
 
 
 class PairRows(SheetLayout):
@@ -53,6 +53,7 @@ class PairRows(SheetLayout):
         if not task.ranked:
             chooser.choose("max_points", {"maxpoints"}, names.MAXIMUM if task.has_prompt else ())
         chooser.choose("prompt", *_prompt_headers(chooser, task, exact))
+        chooser.choose("rubric", {"rubric"} if task.has_prompt or self.task is None else ())
         chooser.choose("domain", {"domain"})
         # Outside ranking, "Group" is more often a class of students than a list of candidates.
         grouped = task.ranked or (self.task is None and "group" in first.cells.columns)
