@@ -22,7 +22,7 @@ from stsjax.fitting.tree_posterior import TreePosterior
 from stsjax.grading.grades import Grades
 from stsjax.grading.marks import Marks
 from stsjax.grading.risk import checked_target
-from stsjax.grading.suggest import rows_to_label
+from stsjax.grading.suggest import in_order_of_questions, rows_to_label
 from stsjax.grading.totals import totals_by
 from stsjax.inference.groups import Groups, for_arviz, to_tree
 from stsjax.inference.samplers import TUNING, Kernel
@@ -324,7 +324,8 @@ class Scorer(Keywords):
             table: Pairs. With `candidates`: queries, which come back with an empty `right entry` and choices.
             n: How many rows to pick.
             candidates: The list that the queries are for.
-            output: A file to write them to, for a person to fill in and to pass back as `labels`.
+            output: A file to write them to, question by question, for a person to fill in and to pass back as
+                `labels`.
             force: Whether that may replace a file that a person has changed.
         """
         n = checked("n", n, Count)
@@ -337,7 +338,14 @@ class Scorer(Keywords):
         chosen = rows_to_label(fit, sheet.pairs, n)
         rows, is_check = [each.row for each in chosen], [each.is_check for each in chosen]
         if output is not None and chosen:
-            sheet.write(to_label(sheet.whole, rows, is_check), _path(output), force)
+            by_question = in_order_of_questions(sheet.pairs, chosen)
+            form = to_label(
+                sheet.whole,
+                [each.row for each in by_question],
+                [each.is_check for each in by_question],
+                reading.scale_of(fit, sheet),
+            )
+            sheet.write(form, _path(output), force)
         found = _rows_of(table, always_index=True)[rows]
         is_taken = found.schema.get(CHECK, pl.Boolean) not in (pl.Boolean, pl.Null)
         return found.with_columns(pl.Series(OUR_PREFIX + CHECK if is_taken else CHECK, is_check, pl.Boolean))

@@ -16,8 +16,12 @@ def add_parser(subparsers: argparse._SubParsersAction) -> None:
         "Given grades stay. The scale comes from --range, or from the maximum points in the sheet or key. "
         "The column `review` says which answers to look at, and `source` whose each grade is.",
     )
+    add_options(parser)
+
+
+def add_options(parser: argparse.ArgumentParser, needs_output: bool = True) -> None:
     options.add_pairs(parser, "SHEET", "the answers, some with a grade")
-    options.add_output(parser)
+    options.add_output(parser, needs_output)
     options.add_step(
         parser,
         "the step between two grades, (default: the model's, or 0.01)",
@@ -36,11 +40,16 @@ def add_parser(subparsers: argparse._SubParsersAction) -> None:
     options.add_learning(parser)
 
 
-def _grade(args: argparse.Namespace) -> None:
-    output.check(args)
+def check_outputs(args: argparse.Namespace) -> None:
+    if args.output is not None:
+        output.check(args)
     if args.totals is not None:
         output.check_second(args, "--totals", args.totals)
-    elif args.attempts is not None:
+
+
+def _grade(args: argparse.Namespace) -> None:
+    check_outputs(args)
+    if args.totals is None and args.attempts is not None:
         raise InputError("--attempts says which attempt counts in the totals. Add --totals FILE.")
     from stsjax.sheets.students import find_students
 

@@ -21,26 +21,32 @@ def read_sheet(
     """Read the file of pairs. One line about it comes before the notices of reading it."""
     try:
         with warnings.catch_warnings(record=True) as notices:
-            sheet = scorer.read(
-                args.input,
-                task=args.task,
-                default_task=default_task,
-                label_range=args.label_range,
-                columns=args.columns,
-                key=args.key or None,
-                key_sheet=args.key_sheet,
-                labels=args.labels,
-                missing=args.missing,
-                zeros_are_grades=args.zeros_are_grades,
-                sheet=args.sheet,
-                encoding=args.encoding,
-                chunk_rows=chunk_rows,
-            )
+            sheet = read_pairs(args, scorer, default_task, chunk_rows)
         terminal.say(str(sheet))
     finally:
         for notice in notices:
             warnings.warn(notice.message, stacklevel=1)
     return sheet
+
+
+def read_pairs(
+    args: argparse.Namespace, scorer: "Scorer", default_task: str | None = None, chunk_rows: int | None = None
+) -> "Sheet":
+    return scorer.read(
+        args.input,
+        task=args.task,
+        default_task=default_task,
+        label_range=args.label_range,
+        columns=args.columns,
+        key=args.key or None,
+        key_sheet=args.key_sheet,
+        labels=args.labels,
+        missing=args.missing,
+        zeros_are_grades=args.zeros_are_grades,
+        sheet=args.sheet,
+        encoding=args.encoding,
+        chunk_rows=chunk_rows,
+    )
 
 
 def read_list(args: argparse.Namespace) -> "Ranking":

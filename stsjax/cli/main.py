@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 from importlib.metadata import version
 
-from stsjax.cli import data, duplicates, evaluate, fit, grade, rank, report, score, suggest, terminal
+from stsjax.cli import data, duplicates, evaluate, fit, grade, mark, rank, report, score, suggest, terminal
 from stsjax.errors import InputError
 
 
@@ -45,6 +45,6 @@ def parser() -> argparse.ArgumentParser:
     root.add_argument("--version", action="version", version=f"stsjax {version('stsjax')}")
     commands = root.add_subparsers(required=True, metavar="COMMAND")
     commands.add_parser("run", help="run an experiment or a sweep, with Hydra's overrides")
-    for command in (grade, suggest, score, rank, duplicates, fit, evaluate, report, data):
+    for command in (mark, grade, suggest, score, rank, duplicates, fit, evaluate, report, data):
         command.add_parser(commands)
     return root

@@ -50,11 +50,11 @@ def command(
     return parser
 
 
-def add_output(parser: argparse.ArgumentParser) -> None:
+def add_output(parser: argparse.ArgumentParser, required: bool = True) -> None:
     parser.add_argument(
         "-o",
         "--output",
-        required=True,
+        required=required,
         metavar="OUT",
         help="the file to write, whose extension gives its format, or - for standard output",
     )
@@ -249,6 +249,10 @@ def count(text: str) -> int:
     if not text.isdecimal() or int(text) < 1:
         raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 1 up")
     return int(text)
+
+
+def port(text: str) -> int:
+    return int(_number(-1, 2**16, "a port from 0 to 65535")(text))
 
 
 def risk(text: str) -> float:

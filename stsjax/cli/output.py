@@ -1,13 +1,9 @@
 """This module checks a command's output files, and prints its messages about them."""
 
 import argparse
-from typing import TYPE_CHECKING
 
 from stsjax.cli import terminal
 from stsjax.errors import InputError
-
-if TYPE_CHECKING:
-    pass
 
 
 def check(args: argparse.Namespace, *, table: bool = True) -> None:
@@ -37,7 +33,7 @@ def check_second(args: argparse.Namespace, flag: str, path: str) -> None:
     from stsjax.io.write import check_output
 
     check_output(path, _inputs(args))
-    if destination(path) == destination(args.output):
+    if args.output is not None and destination(path) == destination(args.output):
         raise InputError(f"-o and {flag} both name {name(args)}. Give each a file of its own.")
     check_unchanged(args, path)
 

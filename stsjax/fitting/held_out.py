@@ -17,7 +17,7 @@ from stsjax.fitting.tree_posterior import TreePosterior
 from stsjax.inference.propagation import EPSites
 from stsjax.model.likelihoods import Gaussian, Likelihood, Score, Values
 
-MAX_ROWS = 600  # With more labels an evenly spaced sample is used, which slightly overstates the error.
+MAX_ROWS = 600  # With more labels a sample is used, which slightly overstates the error.
 DRAWS = 64
 MANY_ROWS, FEWER_DRAWS = 200, 16  # More labels determine the scales better, and make each draw slower.
 
@@ -51,8 +51,7 @@ def leave_one_out(model: TreePosterior, labelled: Dataset) -> HeldOut | None:
     jointly Gaussian, so leaving some out has a closed form. Importance weights of 1 / p(those labels | the
     others, draw) remove the labels from the posterior of the scales as well.
     """
-    graded = labelled.graded()
-    graded = graded[np.linspace(0, len(graded) - 1, min(len(graded), MAX_ROWS)).astype(int)]
+    graded = _sample(labelled.graded())
     if len(graded) < 2:
         return None
     assert graded.unit is not None
@@ -75,6 +74,22 @@ def leave_one_out(model: TreePosterior, labelled: Dataset) -> HeldOut | None:
     mean = np.sum(weight * means, axis=0)
     latent = Score(mean, np.sum(weight * (variances + (means - mean) ** 2), axis=0), np.zeros(1))
     return HeldOut(graded, task, latent._replace(ends=rule_probabilities(graded, model.design.prior)), units)
+
+
+def _sample(graded: Dataset) -> Dataset:
+    """Return at most `MAX_ROWS` evenly spaced rows. The random checks come first, and repeats last."""
+    if len(graded) <= MAX_ROWS:
+        return graded
+    assert graded.unit is not None
+    is_first = pl.DataFrame({"unit": graded.unit, "grader": graded.grader}).select(
+        pl.struct(pl.all()).is_first_distinct()
+    )
+    priority, chosen = is_first.to_series().to_numpy() * (1 + (graded.check == 1)), list[int]()
+    for rows in (np.flatnonzero(priority == each) for each in (2, 1, 0)):
+        chosen += rows[
+            np.linspace(0, len(rows) - 1, min(len(rows), MAX_ROWS - len(chosen))).astype(int)
+        ].tolist()
+    return graded[np.sort(chosen)]
 
 
 def _units(unit: np.ndarray, answer: np.ndarray) -> list[np.ndarray]:

@@ -23,6 +23,7 @@ from stsjax.fitting.tree_posterior import NodeRows, TreePosterior
 from stsjax.inference.posterior import Posterior
 from stsjax.inference.replay import Bound, Site, log_density
 from stsjax.model.covariates import Covariates
+from stsjax.model.labels import SCORES
 from stsjax.model.likelihoods import Mixture, Score
 
 DRAWS, ROWS = 2048, 4096  # A prediction uses this many draws, and runs on this many new rows at a time.
@@ -94,8 +95,8 @@ class OwnPosterior(TreePosterior):
         is_graded = np.array([each.unit_scale for each in model.spec.likelihoods])[model.data.family]
 
         def latent(site: Site) -> tuple[Array, Array]:
-            if "latent" in site["infer"]:
-                return site["infer"]["latent"]
+            if SCORES in site["infer"]:
+                return site["infer"][SCORES].latent
             # The function has a likelihood of its own. For ranking, that gives a probability.
             value = (
                 site["value"]

@@ -50,14 +50,19 @@ class Acceptance:
         vouched = self.checks.vouched(self._score, self.allowed, fresh.copies, limit)
         chosen = np.append(largest_set(self.risk[fresh.rows], vouched, limit, fresh.copies), False)
         has_checks = vouched.any() or limit * (self.checks.count + 1) >= 1 or not len(fresh.rows)
-        is_safe_copy = self.marks.is_copy & (self.risk <= limit) & has_checks
-        return (chosen[fresh.number] | is_safe_copy) & self._is_predicted & ~self.marks.needs_review
+        return chosen[fresh.number] | (self.is_allowed & self.marks.is_copy & has_checks)
 
     @cached_property
     def allowed(self) -> Mask:
         """Which of the `fresh` answers the model's own risks allow."""
         rows, copies, _ = self.fresh
         return largest_set(self.risk[rows], ~self.marks.needs_review[rows], self.target.risk, copies)
+
+    @cached_property
+    def is_allowed(self) -> Mask:
+        """Which rows would be accepted if there were enough random checks to agree with the model."""
+        is_safe_copy = self.marks.is_copy & (self.risk <= self.target.risk) & ~self.marks.needs_review
+        return np.append(self.allowed, False)[self.fresh.number] | is_safe_copy
 
     @cached_property
     def fresh(self) -> Fresh:

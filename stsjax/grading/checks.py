@@ -65,12 +65,14 @@ class Checks:
     Attributes:
         risk: The model's risk for each, which is infinite if a flag would have kept it from being accepted.
         wrong: Whether its mark was wrong.
+        share: Its share of one check. The repeats of an answer count as one together.
         weight: How many ungraded answers it stands for.
         own_weight: For each ungraded answer, the weight that it would have as a check.
     """
 
     risk: Values
     wrong: Mask
+    share: Values
     weight: Values
     own_weight: Values
 
@@ -81,8 +83,7 @@ class Checks:
         """Weigh the checks, so that those of one question do not vouch for another that has few.
 
         Args:
-            risk, wrong: As the attributes.
-            share: Each check's share of one label.
+            risk, wrong, share: As the attributes.
             checked: Each check's question.
             asked: The question of each distinct ungraded answer.
             copies: How many rows each of those answers has.
@@ -94,22 +95,32 @@ class Checks:
             np.bincount(of_answers, copies, len(names)),
         )
         weight = (answers + POOLING * answers.sum() / max(checks.sum(), 1)) / (checks + POOLING)
-        return cls(risk, wrong, share * weight[of_checks], weight[of_answers])
+        return cls(risk, wrong, share, share * weight[of_checks], weight[of_answers])
 
     @property
     def count(self) -> int:
-        return len(self.risk)
+        return round(self.share.sum())
 
     def vouched(self, risk: Values, allowed: Mask, copies: Values, limit: float) -> Mask:
         """Return the `allowed` answers that the Benjamini-Hochberg procedure selects at the limit.
 
         An answer's p-value is the share of the checks that looked at least as safe and were wrong, with the
-        answer itself counted as one more of those.
+        answer itself counted as one more of those. The riskiest answers may have been graded since the checks
+        were drawn, so the same share must also be within the limit among just the checks that looked as safe.
         """
-        p = (self.own_weight + self._wrong_within(risk)) / (self.own_weight + self.weight.sum())
-        order = np.flatnonzero(allowed)[np.argsort(p[allowed], kind="stable")]
-        passes = p[order] <= limit * np.cumsum(copies[order]) / copies.sum() + SLACK
-        return allowed & (p <= p[order][passes].max(initial=-1.0))
+        wrong = self.own_weight + self._within(risk, self.wrong)
+        p, usual = (
+            wrong / (self.own_weight + self.weight.sum()),
+            self.own_weight @ copies / max(copies.sum(), 1),
+        )
+        holds = usual + self._within(risk, self.wrong) <= limit * (usual + self._within(risk, True)) + SLACK
+        while True:
+            order = np.flatnonzero(allowed)[np.argsort(p[allowed], kind="stable")]
+            passes = p[order] <= limit * np.cumsum(copies[order]) / copies.sum() + SLACK
+            selected = allowed & (p <= p[order][passes].max(initial=-1.0))
+            allowed = selected & (risk <= risk[selected & holds].max(initial=-1.0))
+            if np.array_equal(allowed, selected):
+                return selected
 
     def more_needed(
         self, risk: Values, expected: Values, allowed: Mask, copies: Values, limit: float
@@ -121,13 +132,13 @@ class Checks:
         order = np.flatnonzero(allowed)[np.argsort(risk[allowed], kind="stable")]
         room = limit * np.cumsum(copies[order]) / copies.sum()  # the share of all checks that may be wrong
         gain = room - np.cumsum((copies * expected)[order]) / copies.sum()
-        wrong = self.count * self._wrong_within(risk[order]) / max(self.weight.sum(), SLACK)
+        wrong = self.count * self._within(risk[order], self.wrong) / max(self.weight.sum(), SLACK)
         needed = (1 + wrong - room * (self.count + 1))[gain > 0] / gain[gain > 0]
         return max(math.ceil(needed.min() - SLACK), 1) if len(needed) else None
 
     def within(self, risk: float) -> tuple[int, int]:
         """Count the checks that looked at least this safe, and those of them that were wrong."""
-        return int(np.sum(self.risk <= risk)), int(self.wrong[self.risk <= risk].sum())
+        return round(self.share @ (self.risk <= risk)), round(self.share @ (self.wrong & (self.risk <= risk)))
 
     def upper_bound(self, risk: float, copies: Values) -> float:
         """Bound the share of wrong grades among accepted answers with these `copies`, at `CONFIDENCE`.
@@ -138,15 +149,16 @@ class Checks:
         weight, wrong = self.weight[self.risk <= risk], self.wrong[self.risk <= risk]
         if not (len(weight) and len(copies)):
             return 1.0
-        checks, answers = (each.sum() ** 2 / np.sum(each**2) for each in (weight, copies))
+        checks = weight.sum() ** 2 / np.sum(weight**2 / self.share[self.risk <= risk])
+        answers = copies.sum() ** 2 / np.sum(copies**2)
         share, size = (
             (checks * np.average(wrong, weights=weight) + 1) / (checks + 1),
             1 / (1 / checks + 1 / answers),
         )
         return float(betaincinv(share * size + 1, max((1 - share) * size, SLACK), CONFIDENCE))
 
-    def _wrong_within(self, risk: Values) -> Values:
+    def _within(self, risk: Values, counted: Mask | bool) -> Values:
+        """Return the weight of the `counted` checks that looked at least as safe as each risk."""
         order = np.argsort(self.risk)
-        return np.append(0, np.cumsum((self.weight * self.wrong)[order]))[
-            np.searchsorted(self.risk[order], risk, "right")
-        ]
+        totals = np.append(0, np.cumsum((self.weight * counted)[order]))
+        return totals[np.searchsorted(self.risk[order], risk, "right")]

@@ -17,13 +17,13 @@ PRIOR_WEIGHT = 3  # The prior probability of a fresh grade is worth this many re
 REGRADES = (np.arange(100) + 0.5) / 100  # the grid of that probability
 
 
-def are_nearly_same(rows: Dataset) -> np.ndarray:
+def are_nearly_same(rows: Dataset, cosine: float = NEARLY_SAME) -> np.ndarray:
     """Return a matrix that says which of one question's answers read nearly alike, and have the same flag."""
     if rows.embedding is None:
         return np.eye(len(rows), dtype=bool)
     vectors = rows.embedding / np.maximum(np.linalg.norm(rows.embedding, axis=1, keepdims=True), SLACK)
     flags = rows.evidence["reason"].rank("dense").to_numpy()
-    return (vectors @ vectors.T >= NEARLY_SAME) & (flags[:, None] == flags)
+    return (vectors @ vectors.T >= cosine) & (flags[:, None] == flags)
 
 
 def find_slips(dataset: Dataset, points: Values, expected: Values, spans: Values) -> Values:

@@ -1,6 +1,7 @@
 """This module defines `Grades`: a sheet's grades, which can be accepted, checked, totalled and written."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -9,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from stsjax.arguments import Number, Whole, checked
+from stsjax.arguments import Number, Whole, checked, listed
 from stsjax.data.pairs import CHECK, Pairs, checks
 from stsjax.data.points import from_points
 from stsjax.data.row_flags import RowFlags
@@ -109,37 +110,42 @@ class Grades:
         labels = held_out.rows.label
         return rmse(labels, held_out.predictive.summary().prediction), rmse(labels, labels.mean())
 
-    def with_label(self, pair: int, grade: float | None, *, check: bool = False) -> "Grades":
+    def with_label(self, pair: int | Sequence[int], grade: float | None, *, check: bool = False) -> "Grades":
         """Return the grades after a person has given one more, or with None has taken that back.
 
         The model is conditioned on the label at once. It is fitted again only when the labels have grown by a
         quarter, or when one that it has used changes.
 
         Args:
-            pair: The answer's row in `results`, from 0. It must have no grade in the sheet itself.
-            grade: Its grade, in its question's points.
+            pair: The answer's row in `results`, from 0, or several rows. None may have a grade in the sheet.
+            grade: The grade, in the question's points.
             check: Whether the answer was drawn at random from the ungraded ones.
         """
-        pair = checked("pair", pair, Whole)
+        rows = [checked("pair", each, Whole) for each in listed(pair)]
         grade = None if grade is None else float(checked("grade", grade, Number))
         marks, since = self.marks, self._since or _Since(self.marks.fit, {})
-        label = _checked_label(self.sheet, marks.fit, pair, grade)
-        added = {row: each for row, each in since.added.items() if row != pair}
-        added |= {} if grade is None else {pair: (grade, check)}
+        on_range = {row: _checked_label(self.sheet, marks.fit, row, grade) for row in rows}
+        added = {row: each for row, each in since.added.items() if row not in on_range}
+        added |= {} if grade is None else dict.fromkeys(rows, (grade, check))
         labels = (
             self.sheet.pairs.table["label"].clone().scatter(list(added), [each for each, _ in added.values()])
         )
         is_due = since.pending >= max(MIN_PENDING, PENDING_SHARE * len(marks.fit.labelled))
-        if grade is None or is_due or not marks.ungraded[pair] or len(self.sheet.tasks) > 1:
+        if grade is None or is_due or not marks.ungraded[rows].all() or len(self.sheet.tasks) > 1:
             return self._refitted(_Since(since.start, added), labels)
-        conditioned = (since.conditioned or Conditioned.of(marks.fit, marks.predictive)).given(pair, label)
-        record, row = marks.record, marks.predictive.dataset[np.array([pair])]
-        if not marks.is_copy[pair] and not row.is_blank.all():
-            row = replace(row, label=np.array([label]), check=np.array([float(check)]))
-            record = record.with_label(
-                row, grade, {mark: each[pair] for mark, each in marks.unadjusted.items()}
+        conditioned, record = since.conditioned or Conditioned.of(marks.fit, marks.predictive), marks.record
+        for row in {marks.same[row]: row for row in rows}.values():
+            conditioned, own = (
+                conditioned.given(row, on_range[row]),
+                marks.predictive.dataset[np.array([row])],
             )
-        since = _Since(since.start, added, since.pending + 1, conditioned)
+            # An answer that repeats a graded one is no test of the model.
+            if not own.is_blank.all() and marks.ungraded[marks.same == marks.same[row]].all():
+                own = replace(own, label=np.array([on_range[row]]), check=np.array([float(check)]))
+                record = record.with_label(
+                    own, grade, {mark: each[row] for mark, each in marks.unadjusted.items()}
+                )
+        since = _Since(since.start, added, since.pending + len(rows), conditioned)
         return replace(self, marks=marks.with_labels(labels, conditioned.predictive, record), _since=since)
 
     def warn(self) -> None:
@@ -224,8 +230,7 @@ class Grades:
         rival = grid[
             np.where(is_wrong(marks.points[:, None], grid, marks.tolerance), chances, -1).argmax(axis=1)
         ]
-        is_allowed = np.append(acceptance.allowed, False)[acceptance.fresh.number]
-        is_allowed |= marks.is_copy & (acceptance.risk <= acceptance.target.risk)
+        is_allowed = acceptance.is_allowed
         both = zip(marks.points[~is_allowed], rival[~is_allowed], strict=True)
         flags = RowFlags.where(~is_allowed, Flag.UNSURE, [f"{mark:g} or {other:g}" for mark, other in both])
         flags += RowFlags.where(

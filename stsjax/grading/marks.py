@@ -77,6 +77,11 @@ class Marks:
             precedent=pl.col("label").filter(pl.col("slip").is_null()).mean().over(SAME)
         )
 
+    @cached_property
+    def same(self) -> np.ndarray:
+        """A number from 0 that the repeats of an answer share."""
+        return self.answers[SAME].rank("dense").to_numpy().astype(int) - 1
+
     @property
     def spans(self) -> Values:
         """The points between each answer's lowest and highest mark."""
@@ -233,7 +238,7 @@ class Marks:
     @cached_property
     def _chances(self) -> Chances:
         """The probability of each mark before any grade is copied. Repeats get the same ones."""
-        grid, number = self.usage.grid, self.answers[SAME].rank("dense").to_numpy() - 1
+        grid, number = self.usage.grid, self.same
         sums = np.zeros((number.max(initial=0) + 1, len(grid)))
         np.add.at(sums, number, on_grid(self.unadjusted, grid, len(number)))
         chances = self.usage.adjusted(sums[number], self.predictive.dataset)

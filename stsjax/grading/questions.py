@@ -41,9 +41,7 @@ def verdicts(marks: Marks, acceptance: Acceptance | None) -> pl.DataFrame:
         marks.record,
         question_names(marks.pairs.table, marks.pairs.levels),
     )
-    likely = None
-    if acceptance:
-        likely = acceptance.accepted | np.append(acceptance.allowed, False)[acceptance.fresh.number]
+    likely = acceptance.is_allowed if acceptance else None
     rows = []
     for own in dataset.by_question(np.ones(len(dataset), bool)):
         held, ungraded = (

@@ -11,6 +11,7 @@ from stsjax.fitting.dataset import Dataset
 from stsjax.fitting.fit import Fit
 from stsjax.fitting.suggest import distinct, suggest
 from stsjax.grading.repeats import in_one_spelling
+from stsjax.scoring.digests import groups_of
 from stsjax.scoring.inputs import Inputs
 from stsjax.scoring.prediction import read
 
@@ -36,6 +37,13 @@ def rows_to_label(fit: Fit, pairs: Pairs, n: int) -> list[Suggestion]:
     if len(chosen) < n:
         notify(f"Only {len(chosen)} distinct rows are left to label.")
     return chosen
+
+
+def in_order_of_questions(pairs: Pairs, chosen: list[Suggestion]) -> list[Suggestion]:
+    """Sort suggestions by question, with the questions in the order in which the table first has them."""
+    groups = groups_of(pairs.table, pairs.levels)
+    first = groups.select(pl.int_range(pl.len()).first().over(groups.columns)).to_series()
+    return sorted(chosen, key=lambda each: first[each.row])
 
 
 def checks_due(given: np.ndarray, n: int) -> int:

@@ -11,6 +11,7 @@ from jaxtyping import Array
 
 from stsjax.inference.posterior import Posterior
 from stsjax.inference.replay import Bound, log_density
+from stsjax.model.labels import SCORES
 from stsjax.model.likelihoods import Draws, Likelihood
 from stsjax.model.spec import ModelData, by_likelihood
 
@@ -50,7 +51,7 @@ def log_likelihood(model: Bound, draws: dict[str, np.ndarray]) -> Draws:
 def weighted_sums(model: Bound, draws: dict[str, np.ndarray]) -> Draws:
     """Return the sums that the function passes to `sample_labels` in each draw."""
     return model.replay(
-        lambda sites: model.by_row(sites, lambda site: site["infer"]["sum"]), draws, labelled=True
+        lambda sites: model.by_row(sites, lambda site: site["infer"][SCORES].sums), draws, labelled=True
     )
 
 

@@ -17,6 +17,7 @@ from numpyro import handlers
 
 from stsjax.errors import InputError
 from stsjax.model.covariates import Covariates, plate_name
+from stsjax.model.labels import SCORES
 from stsjax.model.spec import ModelData, ModelSpec, Plate
 
 Site = dict[str, Any]  # This is an entry of a NumPyro trace.
@@ -69,7 +70,9 @@ class Bound:
 
         with jax.enable_x64(True):
             values, label = jax.jit(observed_values)(), self.data.label
-        observed = {name: sites[name]["infer"]["rows"] for name in values if "rows" in sites[name]["infer"]}
+        observed = {
+            name: sites[name]["infer"][SCORES].rows for name in values if SCORES in sites[name]["infer"]
+        }
         if is_own := not observed:
             own = (name for name, value in values.items() if np.array_equal(value, label))
             observed = dict.fromkeys(own, np.arange(len(label)))

@@ -45,6 +45,13 @@ class Row(NamedTuple):
     gap: int = 0  # the number of empty rows directly above this one that the reader skipped
 
 
+class Form(NamedTuple):
+    """A form is a table for a person to fill in. A workbook wraps its texts, and checks what is typed."""
+
+    column: str  # the column to fill in
+    limits: Sequence[tuple[float, float] | None]  # the lowest and the highest number of each row, if known
+
+
 class Original(NamedTuple):
     """This holds the input workbook, into which a table's changes are written."""
 
@@ -73,6 +80,7 @@ class Table:
     # `written` holds the lines that have been changed, by column.
     written: Mapping[str, Collection[int]] = field(default_factory=dict)
     highlights: Mapping[tuple[str, int], Highlight] = field(default_factory=dict)  # by column and line
+    form: Form | None = None
 
     def header(self, column: str) -> str:
         return self.headers.get(column, column)

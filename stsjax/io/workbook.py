@@ -15,13 +15,15 @@ from typing import Any, BinaryIO
 import openpyxl
 import polars as pl
 from openpyxl.cell import WriteOnlyCell
+from openpyxl.styles import Alignment
 from openpyxl.utils import get_column_letter
+from openpyxl.worksheet.datavalidation import DataValidation
 
 from stsjax.errors import InputError
 from stsjax.io.base import InputFile, TableFormat
 from stsjax.io.cells import spell
 from stsjax.io.header import SEARCHED_ROWS, find_header, name_columns
-from stsjax.io.table import Dialect, Highlight, Original, Row, Table, build_tables, check_calculated
+from stsjax.io.table import Dialect, Form, Highlight, Original, Row, Table, build_tables, check_calculated
 from stsjax.io.workbook_cells import MAX_COLUMNS, put, storable
 from stsjax.io.workbook_edits import edited
 from stsjax.io.worksheet import load_worksheet
@@ -73,9 +75,16 @@ def _save_new(first: Table, rest: Iterable[Table], name: str, output: BinaryIO) 
     sheet = book.create_sheet(name)
     for number, column in enumerate(first.cells.columns[:MAX_COLUMNS], 1):
         sheet.column_dimensions[get_column_letter(number)].width = _width(first, column)
+    if first.form:
+        _prepare_form(sheet, first.form, first.cells.columns)
     try:
         for row, cells in enumerate(_rows(chain([first], rest)), 1):
-            sheet.append([_new_cell(sheet, cell, row, column) for column, cell in enumerate(cells, 1)])
+            sheet.append(
+                [
+                    _new_cell(sheet, cell, row, column, bool(first.form))
+                    for column, cell in enumerate(cells, 1)
+                ]
+            )
         book.save(output)
     finally:
         if not sheet.closed:
@@ -89,9 +98,34 @@ def _width(table: Table, column: str) -> int:
     return min(max(longest + 1, _MIN_COLUMN_WIDTH), _MAX_COLUMN_WIDTH)
 
 
-def _new_cell(sheet: Any, cell: Cell, row: int, column: int) -> Any:
+def _prepare_form(sheet: Any, form: Form, columns: list[str]) -> None:
+    """Keep the header in view, and have the spreadsheet refuse a number outside its row's limits."""
+    sheet.freeze_panes, letter = "A2", get_column_letter(columns.index(form.column) + 1)
+    for low, high in dict.fromkeys(filter(None, form.limits)):
+        cells = " ".join(f"{letter}{row}" for row, own in enumerate(form.limits, 2) if own == (low, high))
+        told = f"Type a number from {low:g} to {high:g}."
+        sheet.data_validations.append(
+            DataValidation(
+                "decimal",
+                f"{low:g}",
+                f"{high:g}",
+                operator="between",
+                sqref=cells,
+                allowBlank=True,
+                showErrorMessage=True,
+                error=told,
+            )
+        )
+
+
+def _new_cell(sheet: Any, cell: Cell, row: int, column: int, is_wrapped: bool) -> Any:
     value, highlight = storable(cell[0], row, column), cell[1]
-    return put(WriteOnlyCell(sheet), value, highlight) if highlight or isinstance(value, str) else value
+    if not (highlight or is_wrapped or isinstance(value, str)):
+        return value
+    made = WriteOnlyCell(sheet)
+    if is_wrapped:
+        made.alignment = Alignment(wrap_text=True, vertical="top")
+    return put(made, value, highlight)
 
 
 def _rows(tables: Iterable[Table]) -> Iterator[Sequence[Cell]]:

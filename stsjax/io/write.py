@@ -107,6 +107,15 @@ def write_table(
             FORMATS[dialect.format].write(chunks, output, dialect)
 
 
+def write_own_file(table: Table, path: str | Path) -> None:
+    """Write a person's own work to disk. It does not count as an output, so no command will replace it."""
+    dialect = _output_dialect(table.dialect, _suffix(path))
+    with atomic(path) as draft, draft.open("wb") as output:
+        FORMATS[dialect.format].write([table], output, dialect)
+        output.flush()
+        os.fsync(output.fileno())
+
+
 def _outputs() -> Store:
     """Return the store that holds the digests of the outputs that stsjax has written."""
     return Store("outputs", {})

@@ -1,6 +1,9 @@
 """The observation model of the NumPyro function, which leads from each row's weighted sum to its label."""
 
+from dataclasses import dataclass
+
 import jax.numpy as jnp
+import numpy as np
 import numpyro
 import numpyro.distributions as dist
 from jaxtyping import Array, Float
@@ -9,13 +12,20 @@ from stsjax.model.plates import Floor, distribution, each, plate
 from stsjax.model.spec import Graders, ModelData, ModelSpec, Pooled, Residual, by_likelihood
 
 ByPair = Float[Array, " pair"]
+SCORES = "scores"
+
+
+@dataclass(frozen=True, eq=False)
+class Scores:
+    """An observed site holds this in its `infer`, under `SCORES`. A user's model predicts from it."""
+
+    rows: np.ndarray
+    sums: ByPair
+    latent: tuple[ByPair, ByPair]  # the mean and the standard deviation of each row's latent score
 
 
 def sample_labels(spec: ModelSpec, data: ModelData, mean: ByPair) -> None:
-    """Observe each row's label given its weighted sum `mean`, or draw the label if `data.label` is None.
-
-    Each observed site notes in `infer` what led to its distribution, from which a user's model predicts.
-    """
+    """Observe each row's label given its weighted sum `mean`, or draw the label if `data.label` is None."""
     if spec.residual is not None:
         leaf_noise, text_effect = sample_residual(spec, spec.residual, data)
         score, noise = mean + text_effect, leaf_noise[data.leaf]
@@ -34,7 +44,7 @@ def sample_labels(spec: ModelSpec, data: ModelData, mean: ByPair) -> None:
                 likelihood.site,
                 label,
                 obs=None if data.label is None else data.label[index],
-                infer={"rows": index, "sum": mean[index], "latent": given},
+                infer={SCORES: Scores(index, mean[index], given)},
             )
 
 

@@ -1,16 +1,17 @@
 """Write rows for a person to label, and match the returned labels to their pairs."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import polars as pl
 
+from stsjax.data.label_range import LabelRange
 from stsjax.data.pairs import CHECK, as_name
 from stsjax.errors import InputError, notify
 from stsjax.io import cells
-from stsjax.io.table import Table
+from stsjax.io.table import Form, Table
 from stsjax.sheets import names
 from stsjax.sheets.chunk import Chunk, Slot
 from stsjax.sheets.columns import Chooser, choose_grader
@@ -18,15 +19,21 @@ from stsjax.sheets.earlier import is_predicted
 from stsjax.sheets.names import slug
 from stsjax.sheets.results import OUR_PREFIX, Result, is_result, read_results
 from stsjax.sheets.typed_grades import Grade, Grades, read_grades
+from stsjax.tasks import TASKS
 
 # The headers under which the key's columns are written, if the sheet itself lacks them.
-_FROM_KEY = {"prompt": "question text", "text_a": "reference", "max_points": "max points"}
+_FROM_KEY = {"prompt": "question text", "text_a": "reference", "rubric": "rubric", "max_points": "max points"}
 _SAID = {"true": True, "1": True, "false": False, "0": False, "": None}
 _WIDE_ROLES = {"question": "question", "text_b": "answer", "label": "label"}
 
 
-def to_label(chunk: Chunk, pairs: Sequence[int], is_check: Sequence[bool]) -> Table:
-    """Return a table of these pairs, with the key's columns, the column `CHECK` and an empty label."""
+def to_label(
+    chunk: Chunk, pairs: Sequence[int], is_check: Sequence[bool], scale: LabelRange | None = None
+) -> Table:
+    """Return a table of these pairs, with the key's columns, the column `CHECK` and an empty label.
+
+    The table is a form, whose limits come from the labels' `scale` if that is known.
+    """
     table, roles = _row_per_pair(chunk)
     table = replace(table.take(pairs), dialect=replace(table.dialect, quoted=True, titles=()))
     # An earlier prediction would sway the person, and a label that agreed with it would not count.
@@ -37,7 +44,9 @@ def to_label(chunk: Chunk, pairs: Sequence[int], is_check: Sequence[bool]) -> Ta
             prompt=pl.when(pl.col("prompt") != "", pl.col("prompt") != _question_name(chunk)).then("prompt"),
             text_a=pl.col("references").list.join(" | ").replace("", None),
         )
-        lacking = {role: header for role, header in _FROM_KEY.items() if role not in roles}
+        lacking = {
+            role: header for role, header in _FROM_KEY.items() if role not in roles and role in told.columns
+        }
         added = [told[role].alias(header) for role, header in lacking.items() if header not in columns]
         added = [column for column in added if column.count()]
         at = columns.index(roles["text_b"])
@@ -51,7 +60,13 @@ def to_label(chunk: Chunk, pairs: Sequence[int], is_check: Sequence[bool]) -> Ta
     found = (
         found.with_columns(drawn).select(pl.exclude(label), label) if is_last else found.with_columns(drawn)
     )
-    return replace(table, cells=found, typed={**table.typed, label: {}, drawn.name: {}})
+    own = chunk.pairs[list(pairs)].select("task", "max_points").rows()
+    limits = [
+        (0.0, 1.0) if TASKS[task].ranked else scale and (scale.low, most or scale.high) for task, most in own
+    ]
+    return replace(
+        table, cells=found, typed={**table.typed, label: {}, drawn.name: {}}, form=Form(label, limits)
+    )
 
 
 def read_checks(table: Table) -> pl.Series | None:
@@ -76,7 +91,7 @@ def _question_name(chunk: Chunk) -> pl.Expr:
     return pl.col("question") if chunk.wide else pl.lit("")
 
 
-def _label_column(file: Table, chunk: Chunk) -> str | None:
+def label_column(file: Table, chunk: Chunk) -> str | None:
     """Find a file's column of labels, by the sheet's own header or else by a usual name."""
     chooser, own = Chooser(file, {}), chunk.roles.get("label")
     same = chooser.matching({slug(chunk.table.header(own))}) if own else []
@@ -90,6 +105,7 @@ class Label(NamedTuple):
     typed: Grade | None = None
     result: Result | None = None  # where the file is an output of `stsjax grade`
     check: bool | None = None
+    row: int = 0  # its row in its file
 
 
 class ReturnedLabels:
@@ -103,7 +119,7 @@ class ReturnedLabels:
     ) -> None:
         self._labels: dict[int, list[Label]] = defaultdict(list)
         for file in files:
-            for pair, label in _match(file, chunks, own):
+            for pair, label in match(file, chunks, own):
                 self._labels[pair].append(label)
 
     def merged(self, chunks: Iterable[Chunk]) -> Iterator[Chunk]:
@@ -219,7 +235,7 @@ def _normalised(text: str) -> str:
     return text if (number := cells.parse_number(text)) is None else f"{number:.12g}"
 
 
-def _match(
+def match(
     file: Table, chunks: Callable[[], Iterator[Chunk]], own: Collection[str]
 ) -> Iterator[tuple[int, Label]]:
     """Yield each label with the index of its pair. Identical rows are matched in order."""
@@ -255,9 +271,12 @@ def _match(
     found = _search(chunks(), criteria, keys, content)
 
     taken: set[int] = set()
+    uses, is_graded = Counter(keys[0]), pl.concat(each.pairs["label"] for each in chunks()).is_not_null()
     for row, value in enumerate(values):
         alike = next((pairs for index, key in enumerate(keys) if (pairs := found[index].get(key[row]))), {})
-        pair = next((pair for pair in alike if pair not in taken), next(iter(alike), None))
+        # A file that has only some of a set of identical rows means those that the sheet leaves ungraded.
+        order = sorted(alike, key=is_graded.__getitem__) if uses[keys[0][row]] < len(alike) else alike
+        pair = next((pair for pair in order if pair not in taken), next(iter(alike), None))
         if pair is not None and len(set(alike.values())) == 1:
             taken.add(pair)
             if value is not None:
@@ -271,6 +290,7 @@ def _match(
                         typed.get(row),
                         results.get(row),
                         None if checks is None else checks[row],
+                        row,
                     ),
                 )
         elif value is not None:
@@ -304,7 +324,7 @@ def _read_label_file(file: Table, first: Chunk) -> tuple[Table, str, Grades, dic
                 for answer, grade, q in slots
             ],
         )
-    if (column := _label_column(file, first)) is None:
+    if (column := label_column(file, first)) is None:
         raise InputError(f"{file.source} has no column of labels. Head that column 'label'.")
     return file, column, read_grades(file, column, layout.missing), read_results(file, "", column)
 

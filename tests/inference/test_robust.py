@@ -111,7 +111,7 @@ def test_the_robust_model_asks_for_mixed_hmc(sampler):
 
 
 def test_mixed_hmc_asks_for_the_robust_model():
-    with pytest.raises(InputError, match="only the model 'robust'"):
+    with pytest.raises(InputError, match="as the model 'robust' has"):
         list(sample([SamplingJob(*one_reversed("paper"), (0,))], Sampler("mixed_hmc")))
 
 

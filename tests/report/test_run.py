@@ -89,7 +89,7 @@ def test_a_fit_that_did_not_converge_gets_a_warning(make_run, read_page, fit):
     with (run / "diagnostics.csv").open("a") as file:
         file.write(f"global,20,1,{fit}\ncosine,20,0,,,\n")
     text, diverged = read_page(write_run_report(run)).text, fit.endswith(",2")
-    assert "1 of 3 fits did not converge (global)" in text
+    assert "1 of 3 fits did not converge, so their numbers may be off. For global at" in text
     assert ("target_accept" in text, "`gibbs`" in text, "more draws" in text) == (
         diverged,
         diverged,
