@@ -40,7 +40,7 @@ COURSES = {
         1.0,
         [0.0],
     ),
-    "development": ("scientsbank", (pl.col("part") == "training") & (pl.col("domain") < "FN"), 1, 1.0, [0.0]),
+    "development": ("scientsbank", (pl.col("part") == "training") & (pl.col("domain") < "MS"), 1, 1.0, [0.0]),
 }
 Row = dict[str, object]
 

@@ -55,13 +55,13 @@ class Course:
 
     def at_random(self, count: int, seed: int, by_question: bool = True) -> np.ndarray:
         """Say which rows get a label: `count` of each question, or that many in all."""
-        lot = pl.Series(np.random.default_rng(seed).permutation(len(self.truth)))
-        within = pl.Series(self.dataset.questions) if by_question else lot * 0
-        return pl.select(pl.lit(lot).rank().over(within) <= count).to_series().to_numpy()
+        lot = np.random.default_rng(seed).permutation(len(self.truth))
+        table = pl.DataFrame({"lot": lot, "group": list(self.dataset.questions) if by_question else lot * 0})
+        return table.select(pl.col("lot").rank().over("group") <= count).to_series().to_numpy()
 
     def suggested(self, count: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
         """Say which rows `suggest` asks for, and give their column `check`."""
-        first = self.pairs.table.select(pl.int_range(pl.len()).first().over(SAME)).to_series().to_numpy()
+        first = self.pairs.table.with_row_index().select(pl.first("index").over(SAME)).to_series().to_numpy()
         rows, check = np.flatnonzero(~self.dataset.is_blank), np.full(len(self.truth), np.nan)
         fit = replace(self.fit, settings=self.fit.settings.changed(seed=seed))
         for row, is_check in mixed(fit, self.dataset[first[rows]], count):

@@ -42,7 +42,7 @@ def rows_to_label(fit: Fit, pairs: Pairs, n: int) -> list[Suggestion]:
 def in_order_of_questions(pairs: Pairs, chosen: list[Suggestion]) -> list[Suggestion]:
     """Sort suggestions by question, with the questions in the order in which the table first has them."""
     groups = groups_of(pairs.table, pairs.levels)
-    first = groups.select(pl.int_range(pl.len()).first().over(groups.columns)).to_series()
+    first = groups.with_row_index("(row)").select(pl.first("(row)").over(groups.columns)).to_series()
     return sorted(chosen, key=lambda each: first[each.row])
 
 

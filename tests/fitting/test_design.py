@@ -10,7 +10,7 @@ from stsjax.data.label_range import LabelRange
 from stsjax.data.pairs import as_pairs
 from stsjax.fitting.dataset import Dataset
 from stsjax.fitting.design import build_design
-from stsjax.fitting.suggest import _distinct
+from stsjax.fitting.suggest import distinct
 from stsjax.model.prior import Prior
 from stsjax.scoring.digests import groups_of, keys_of
 
@@ -115,7 +115,7 @@ def test_a_level_made_of_the_texts_is_kept_as_digests():
 
 def test_equal_numbers_alone_do_not_make_rows_repeats():
     rows = examples(task="sts", id=list(range(10)))
-    assert len(_distinct(rows[np.arange(2)], rows)[0]) == 10
+    assert len(distinct(rows[np.arange(2)], rows)[0]) == 10
 
 
 @pytest.mark.parametrize(
