@@ -42,7 +42,7 @@ def dl21(judge: str) -> pl.DataFrame:
 
 def spoiled(how: str) -> pl.DataFrame:
     verdict = pl.col("verdict")
-    return judged.khan("GPT-4o").with_columns(verdict.shuffle(0) if how == "random" else 1 - verdict)
+    return judged.khan("GPT-4o").with_columns(verdict=verdict.shuffle(0) if how == "random" else 1 - verdict)
 
 
 SETS = {
@@ -54,6 +54,12 @@ SETS = {
     "scientsbank-gpt-4o": lambda: scientsbank("gpt-4o"),
     "scientsbank-gpt-5.2": lambda: scientsbank("gpt-5.2"),
     "dl21-gpt-4o": lambda: dl21("gpt-4o"),
+}
+DEVELOPMENT = {  # Settings are chosen with these other judges.
+    "khan-sonnet": lambda: judged.khan("Claude 3.5 Sonnet"),
+    "khan-o1": lambda: judged.khan("OpenAI o1"),
+    "khan-flash": lambda: judged.khan("Gemini 1.5 Flash 8b"),
+    "dl21-llama": lambda: dl21("llama3-8b"),
 }
 
 
@@ -78,7 +84,11 @@ def scaled(verdict: np.ndarray, truth: np.ndarray, is_given: np.ndarray) -> np.n
 
 
 def measure(name: str, seeds: int, changes: dict[str, object], only: list[str]) -> Iterator[Row]:
-    table = SETS[name]().with_columns(pl.col("label", "verdict").cast(pl.Float64)).drop_nulls("verdict")
+    table = (
+        (SETS | DEVELOPMENT)[name]()
+        .with_columns(pl.col("label", "verdict").cast(pl.Float64))
+        .drop_nulls("verdict")
+    )
     table, data = table.drop("question", "part", "student", strict=False), name.partition("-")[0]
     prior = Prior.named("shipped", **changes)
     if data == "scientsbank":
@@ -110,7 +120,7 @@ def measure(name: str, seeds: int, changes: dict[str, object], only: list[str]) 
                 predictions[model] = course.marks(is_given).predictive.summary().prediction
             for model, prediction in predictions.items():
                 yield {"labels": size, "model": model} | scores(prediction[~is_given], truth[~is_given])
-    if name == "khan-gpt-4o" and "with the judge" in courses:
+    if name in ("khan-gpt-4o", "khan-sonnet", "khan-o1") and "with the judge" in courses:
         for seed in range(seeds):
             yield accepted(first, first.marks(first.at_random(ACCEPT_SIZE, seed, by_question=False)))
 

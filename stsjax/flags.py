@@ -151,12 +151,22 @@ WRONG_VALUE = (
     *(Flag.NUMBER_DIFFERS, Flag.SIGN_DIFFERS, Flag.UNIT_DIFFERS, Flag.DATE_DIFFERS),
     *(Flag.FORMULA_DIFFERS, Flag.SYMBOL_DIFFERS, Flag.CASE_DIFFERS, Flag.YES_NO_DIFFERS),
 )
+# These flags say that an answer is just a value, which the parsers cannot settle.
+UNSETTLED_VALUE = (
+    *(
+        Flag.OTHER_PRECISION,
+        Flag.MISSING_UNIT,
+        Flag.AMBIGUOUS_NUMBER,
+        Flag.AMBIGUOUS_UNIT,
+        Flag.AMBIGUOUS_DATE,
+    ),
+    *(Flag.DATE_MAY_DIFFER, Flag.FORMULA_MAY_DIFFER, Flag.OTHER_VALUES),
+)
 # In a graded sheet, these flags name the values or the words that differ from the reference's.
 ABOUT_VALUES = (
     *WRONG_VALUE[:-1],
-    *(Flag.OTHER_FORM, Flag.REPEATED_VALUE, Flag.OTHER_PRECISION, Flag.MISSING_UNIT, Flag.AMBIGUOUS_NUMBER),
-    *(Flag.AMBIGUOUS_UNIT, Flag.AMBIGUOUS_DATE, Flag.DATE_MAY_DIFFER, Flag.FORMULA_MAY_DIFFER),
-    *(Flag.OTHER_VALUES, Flag.TERM_DIFFERS, Flag.NEAR_COPY),
+    *UNSETTLED_VALUE,
+    *(Flag.OTHER_FORM, Flag.REPEATED_VALUE, Flag.TERM_DIFFERS, Flag.NEAR_COPY),
 )
 ABOUT_WORDS = (
     *(Flag.YES_NO_DIFFERS, Flag.CONTRADICTS, Flag.MAY_CONTRADICT, Flag.NEGATION_DIFFERS),

@@ -9,13 +9,15 @@ import numpy as np
 import polars as pl
 from jaxtyping import Bool, Float, Int, UInt64
 
-from stsjax.flags import UNGRADABLE, UNREADABLE, Flag
+from stsjax.data.row_flags import RowFlags
+from stsjax.flags import ABOUT_WORDS, UNGRADABLE, UNREADABLE, UNSETTLED_VALUE, WRONG_VALUE, Flag
 from stsjax.tasks import TASKS, Task
 
 # Two columns of `Dataset.groups`, which are empty unless the task has a prompt.
 QUESTION = "(question)"  # a digest of the question's text
 QUESTION_ID = "(question id)"  # the table's own name for the question, if it has one
 ROUNDING = 1e-4  # An encoder's numbers for one text may differ by this much between batches.
+LOW = 0.25  # A verdict bears a rule out if it is within this share of the range from the rule's end.
 NO_EVIDENCE: dict[str, str | float] = {"reason": "", "lowest": 0.0, "highest": 0.0}
 
 
@@ -76,7 +78,7 @@ class Dataset:
     @property
     def is_unread(self) -> Bool[np.ndarray, " pair"]:
         """Which rows are answers that cannot be read, such as uploads. They get no prediction."""
-        return self.evidence["reason"].is_in([flag.value for flag in UNGRADABLE]).to_numpy()
+        return self._has_reason(*UNGRADABLE)
 
     @property
     def is_blank(self) -> Bool[np.ndarray, " pair"]:
@@ -90,9 +92,28 @@ class Dataset:
     @property
     def is_judged_alone(self) -> Bool[np.ndarray, " pair"]:
         """Which rows the judge has read and the features cannot, such as those in another language."""
-        return (
-            self.has_verdict & self.evidence["reason"].is_in([flag.value for flag in UNREADABLE]).to_numpy()
-        )
+        return self.has_verdict & self._has_reason(*UNREADABLE)
+
+    @property
+    def is_left_to_judge(self) -> Bool[np.ndarray, " pair"]:
+        """Which verdicts the features cannot dispute: those on texts that they cannot read, or on values."""
+        return self.has_verdict & self._has_reason(*UNREADABLE, *UNSETTLED_VALUE)
+
+    @property
+    def text_flags(self) -> RowFlags:
+        """The features' flags, less those that a verdict settles.
+
+        A high verdict settles no doubt about an answer in words, since those may have instructed the judge.
+        """
+        flags = RowFlags.of(self.evidence["reason"])
+        if self.judged is None:
+            return flags
+        is_wrong = self._has_reason(*WRONG_VALUE, *ABOUT_WORDS) & (self.judged < LOW)
+        is_right = self._has_reason(Flag.SAME_TEXT, Flag.EQUAL_VALUE) & (self.judged > 1 - LOW)
+        return flags.cleared(self.is_left_to_judge | is_wrong | is_right)
+
+    def _has_reason(self, *flags: Flag) -> Bool[np.ndarray, " pair"]:
+        return self.evidence["reason"].is_in([flag.value for flag in flags]).to_numpy()
 
     @property
     def levels(self) -> list[str]:

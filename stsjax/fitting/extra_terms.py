@@ -70,9 +70,9 @@ def rule_probabilities(
     reasons = dataset.evidence["reason"]
     chances = reasons.replace_strict(prior.rule_chances, default=1.0, return_dtype=pl.Float64)
     probabilities = dataset.verdicts * chances.to_numpy()[:, None]
-    if dataset.judged is not None:  # The judge overrules what no parser has proved.
-        is_overruled = (chances.to_numpy() < 1) & (dataset.judged >= MIDDLE)
-        probabilities[is_overruled | dataset.is_judged_alone] = 0.0
+    if dataset.judged is not None:  # A verdict replaces each rule that has no proof, and tempers the others.
+        kept = np.where(chances.to_numpy() < 1, 0.0, prior.judged_proof_chance)
+        probabilities *= np.where(dataset.has_verdict, kept, 1.0)[:, None]
     if not precedents:
         return probabilities
     linked = _rule_keys(dataset, "new").join(_rule_keys(precedents, "old"), [QUESTION, "reason"])

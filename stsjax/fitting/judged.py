@@ -78,4 +78,4 @@ def disagree(readers: Values, dataset: Dataset, is_logit: bool, prior: Prior) ->
     """Say where the verdict is far from `readers`, as it is for an answer that instructs the judge."""
     assert dataset.judged is not None
     share = expit(readers) if is_logit else np.clip(readers + MIDDLE, 0.0, 1.0)
-    return (np.abs(dataset.judged - share) >= prior.disagreement) & ~dataset.is_judged_alone
+    return (np.abs(dataset.judged - share) >= prior.disagreement) & ~dataset.is_left_to_judge

@@ -160,9 +160,7 @@ class Predictive:
             is_wide, Flag.WIDE_INTERVAL
         )
         lowest, highest = dataset.verdicts.T
-        flags = RowFlags.of(dataset.evidence["reason"]).cleared(dataset.is_judged_alone) + doubts.cleared(
-            dataset.is_unread
-        )
+        flags = dataset.text_flags + doubts.cleared(dataset.is_unread)
         return flags.cleared((lowest == 0) & (highest > 0) & is_top)  # Full marks by rule need no review.
 
     @cached_property

@@ -47,7 +47,11 @@ class Acceptance:
     def accepted(self) -> Mask:
         """Which rows are accepted. A copy of a given grade needs enough checks, and a low risk of its own."""
         fresh, limit = self.fresh, self.target.risk
-        vouched = self.checks.vouched(self._score, self.allowed, fresh.copies, limit)
+        # What only the judge can read has no second opinion, so it needs enough checks of its own kind.
+        record, is_alone = self.marks.record, self.marks.predictive.dataset.is_judged_alone[fresh.rows]
+        alike = record.weight[self._is_random & record.rows.is_judged_alone].sum()
+        allowed = self.allowed & (~is_alone | (limit * (alike + 1) >= 1))
+        vouched = self.checks.vouched(self._score, allowed, fresh.copies, limit)
         chosen = np.append(largest_set(self.risk[fresh.rows], vouched, limit, fresh.copies), False)
         has_checks = vouched.any() or limit * (self.checks.count + 1) >= 1 or not len(fresh.rows)
         return chosen[fresh.number] | (self.is_allowed & self.marks.is_copy & has_checks)

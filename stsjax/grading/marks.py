@@ -190,7 +190,7 @@ class Marks:
         """
         rows, marks = self.record.rows, self.held_out_marks
         lowest, highest = rows.verdicts.T
-        flags = RowFlags.of(rows.evidence["reason"]).cleared(rows.is_judged_alone)
+        flags = rows.text_flags
         flags += self.fit.model.design.judge_flags(rows) if self.fit.model else RowFlags.none(len(rows))
         flags = flags.cleared((lowest == 0) & (highest > 0))
         return flags.without(SETTLED_BY_LOWEST, marks == self.fit.label_range.low).has_other_than(

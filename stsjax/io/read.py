@@ -33,6 +33,7 @@ def open_chunks(
     sheet: str | None,
     count_known: CountKnown,
     runs_on: bool = False,
+    needs_rows: bool = True,
 ) -> Iterator[Callable[[], Iterator[Table]]]:
     """Yield a function that reads the file's tables from the start on each call, even if it is a pipe.
 
@@ -43,12 +44,13 @@ def open_chunks(
         sheet: A workbook's sheet, if the user named one.
         count_known: A function that counts a row's recognised column names, to help find the header.
         runs_on: Whether rows may have more cells than the header.
+        needs_rows: Whether a file that has only a header is refused.
     """
     source = "standard input" if str(path) == "-" else str(path)
 
     def chunks() -> Iterator[Table]:
         with _reporting_os_errors(source):
-            yield from _read(file, size)
+            yield from _read(file, size, needs_rows)
 
     with ExitStack() as stack:
         with _reporting_os_errors(source):
@@ -81,10 +83,12 @@ def _on_disk(path: str | Path) -> Iterator[Path]:
         yield copy
 
 
-def _read(file: InputFile, size: int | None) -> Iterator[Table]:
+def _read(file: InputFile, size: int | None, needs_rows: bool) -> Iterator[Table]:
     name = _recognise(file)
     for table in FORMATS[name].read(file, size):
         table = replace(table, dialect=replace(table.dialect, format=name), place=FORMATS[name].place)
+        if needs_rows and table.cells.is_empty():
+            raise InputError(f"{table.source} has no rows of data. Its first row is taken for the header.")
         _check_cells(table)
         yield table
 
@@ -100,8 +104,6 @@ def _recognise(file: InputFile) -> str:
 
 
 def _check_cells(table: Table) -> None:
-    if table.cells.is_empty():
-        raise InputError(f"{table.source} has no rows of data. Its first row is taken for the header.")
     for column in table.cells:
         if column.dtype == pl.String and (long := column.str.len_chars() > MAX_CELL_LENGTH).any():
             raise InputError(

@@ -86,7 +86,7 @@ class LabelFile:
         )
 
     def _read(self, sheet: Sheet) -> None:
-        file = read_table(self.path)
+        file = read_table(self.path, needs_rows=False)
         column, columns = label_column(file, sheet.first), file.cells.columns
         has_sheets = (
             file.original and len(openpyxl.load_workbook(io.BytesIO(file.original.content)).sheetnames) > 1

@@ -117,9 +117,7 @@ class Prior:
     logit_bias_scale: Positive = 3.0
     logit_weight_scale: Positive = 0.6
     scale_log_sd: Positive = 0.6  # of the bias's scale
-    weight_log_sd: Positive = (
-        1.5  # This gives the weights' scales long tails, so that a strong feature can win.
-    )
+    weight_log_sd: Positive = 1.5  # Its long tail lets a strong feature win.
     # Beside a feature that the pretrained weights lack, their whole score gets a weight with this scale.
     readers_scale: NonNegative = 0.3
     # The spread of a leaf's weights around its task's, over all the levels between.
@@ -167,6 +165,7 @@ class Prior:
     readers_discount: Probability = 0.55  # The verdict replaces this share of the pretrained score.
     verdict_doubt: Positive = 0.4  # the standard deviation of both, as a share of their means
     no_verdict_deviation: NonNegative = 0.2  # A row that lacks its verdict gets this extra deviation.
+    judged_proof_chance: Probability = 0.75  # the probability that a parser's proof decides such a row
     disagreement: Positive = 0.75  # A row is flagged if its verdict is this far from the pretrained score.
 
     # These apply where there are several graders.

@@ -12,7 +12,7 @@ from stsjax.sheets.names import KNOWN, slug
 
 
 def read_table(
-    path: str | Path, *, encoding: str | None = None, sheet: str | None = None, runs_on: bool = False
+    path: str | Path, *, encoding: str | None = None, sheet: str | None = None, **shape: bool
 ) -> Table:
     """Read a whole file, in any format of `stsjax.io.formats.FORMATS`.
 
@@ -20,17 +20,17 @@ def read_table(
         path: The file, or `-` for standard input.
         encoding: A text file's encoding, if it is not Unicode or cp1252.
         sheet: The sheet to read, if a workbook has several.
-        runs_on: Whether rows may go on into columns that have no header, as a key's accepted answers do.
+        shape: The switches `runs_on` and `needs_rows` of `open_chunks`.
     """
     with open_chunks(
-        path, None, encoding=encoding, sheet=sheet, count_known=_count_usual_names, runs_on=runs_on
+        path, None, encoding=encoding, sheet=sheet, count_known=_count_usual_names, **shape
     ) as chunks:
         [table] = chunks()
     return table
 
 
 def read_beside(
-    path: str | os.PathLike[str], *, encoding: str | None, sheet: str | None, runs_on: bool = False
+    path: str | os.PathLike[str], *, encoding: str | None, sheet: str | None, **shape: bool
 ) -> Table:
     """Read a key or a file of labels.
 
@@ -39,10 +39,10 @@ def read_beside(
     path = os.fspath(path)
     if path != "-" and (encoding or sheet):
         try:
-            return read_table(path, encoding=encoding and "utf-8", runs_on=runs_on)
+            return read_table(path, encoding=encoding and "utf-8", sheet=None, **shape)
         except InputError:
             pass
-    return read_table(path, encoding=encoding, sheet=sheet, runs_on=runs_on)
+    return read_table(path, encoding=encoding, sheet=sheet, **shape)
 
 
 def rereadable(

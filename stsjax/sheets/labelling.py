@@ -242,6 +242,8 @@ def match(
     first = next(chunks())
     table, roles = _row_per_pair(first)
     file, column, (values, typed), results = _read_label_file(file, first)
+    if values.is_empty():
+        return
     if not values.count():
         notify(f"{file.source} has no labels in its column {column!r}. Fill them in, and save the file.")
 
@@ -281,18 +283,8 @@ def match(
             taken.add(pair)
             if value is not None:
                 origin, grader = file.where(row, column), graders[row].strip()
-                yield (
-                    pair,
-                    Label(
-                        value,
-                        origin,
-                        grader,
-                        typed.get(row),
-                        results.get(row),
-                        None if checks is None else checks[row],
-                        row,
-                    ),
-                )
+                check = None if checks is None else checks[row]
+                yield pair, Label(value, origin, grader, typed.get(row), results.get(row), check, row)
         elif value is not None:
             raise InputError(
                 f"{file.where(row, column)}: this row matches {'several rows' if alike else 'no row'} of "

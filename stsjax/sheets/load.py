@@ -75,7 +75,10 @@ def read_sheet(
         checked(name, value, Name | None)
 
     def beside(other: Source, name: str) -> Table:
-        return read_beside(other, encoding=encoding, sheet=sheet) if is_path(other) else as_table(other, name)
+        if not is_path(other):
+            return as_table(other, name)
+        # `stsjax mark` starts its file of labels with a header alone.
+        return read_beside(other, encoding=encoding, sheet=sheet, needs_rows=False)
 
     if key is None or is_path(key):
         key_table = read_key_file(source, key, key_sheet, encoding=encoding, sheet=sheet)

@@ -42,7 +42,7 @@ def test_conditioning_moves_the_predictions_as_a_new_fit_does(start):
     assert np.abs(ours - theirs).mean() < 0.5 * np.abs(before - theirs).mean()
     assert quick.results["source"].equals(refitted.results["source"])
     assert quick.results["prediction"][MORE].equals(ANSWERS["truth"][MORE])
-    assert quick.acceptance.record.labels == start.acceptance.record.labels + len(MORE)
+    assert quick.marks.calibration.labels == start.marks.calibration.labels + len(MORE)
     assert (quick.results["risk"] - refitted.results["risk"]).abs().mean() < 0.05
 
 

@@ -7,7 +7,8 @@ const LOST = "The page has lost its server. Your marks are safe: start `stsjax m
 
 const wanted = { question: 0, pinned: false, skipped: [], names: false }; // This goes with each request.
 let shown = {}; // the server's last state
-let busy = false;
+const isBusy = () => $("main").ariaBusy === "true";
+const setBusy = (busy) => { $("main").ariaBusy = String(busy); };
 
 function element(tag, properties = {}, ...children) {
   const made = Object.assign(document.createElement(tag), properties);
@@ -42,8 +43,8 @@ async function ask(path, body) {
 
 // Sends one action at a time, so that a key pressed twice cannot mark an answer that was never shown.
 async function act(kind, details = {}, confirmation = "") {
-  if (busy) return;
-  busy = true;
+  if (isBusy()) return;
+  setBusy(true);
   try {
     show(await ask(kind, { ...wanted, ...details }));
     if (confirmation) $("#saved").textContent = `${confirmation} Saved in ${$("#saved").dataset.file}.`;
@@ -51,7 +52,7 @@ async function act(kind, details = {}, confirmation = "") {
     if (error.isRefusal) await ask("next", wanted).then(show, () => {});
     showError(error.message);
   } finally {
-    busy = false;
+    setBusy(false);
   }
 }
 
@@ -74,13 +75,14 @@ function ticked() {
 function showMeter(state) {
   const { left, total, accepted, risk, questions } = state;
   Object.assign($("#bar"), { max: total || 1, value: total - left });
-  const rest = risk ? `${plural(accepted, "other")} can be accepted at a risk of ${risk}.` : "With --step, the model could take some off your hands.";
-  const text = left ? `${plural(left, "answer")} left to read. ${rest}` : state.current ? `You can stop. ${risk ? rest : ""}` : "Checking whether you can stop…";
+  const others = accepted ? `${plural(accepted, "other")} can be accepted` : "No mark of the model's is accepted yet";
+  const rest = risk ? `${others} at a risk of ${risk}.` : "With --step, the model could take some off your hands.";
+  const text = left ? `${plural(left, "answer")} left to read. ${rest}` : state.current ? `You can stop. ${accepted ? rest : ""}` : "Checking whether you can stop…";
   if ($("#left").textContent !== text) $("#left").textContent = text;
   $("#undo").disabled = !state.canUndo;
   questions.forEach(({ name, left }, at) => {
     const option = $("#questions").options[at] ?? $("#questions").appendChild(element("option"));
-    option.textContent = `${left} left: ${name}`;
+    option.textContent = `${left} left: ${/^\d+$/.test(name) ? `Question ${name}` : name}`;
   });
   $("#yourself").hidden = !questions[wanted.question]?.yourself;
 }
@@ -106,7 +108,10 @@ function showOffer({ isCheck, guess, reason, wordings }, { keyPoints, marks }) {
       ].filter(Boolean).join(" ");
   $("#wordings").replaceChildren(...wordings.map((wording) => wordingItem(wording, wordings.length > 1)));
   $("#skip").hidden = isCheck;
-  $("#comment").value = $("#other").value = "";
+  const rows = String(wordings[0].rows);
+  if ($("#comment").dataset.rows !== rows) $("#comment").value = ""; // A refused mark keeps its comment.
+  $("#comment").dataset.rows = rows;
+  $("#other").value = "";
   $("#points").hidden = !keyPoints.length;
   $("#points div").replaceChildren(...keyPoints.map(keyPointItem));
   if (keyPoints.length) return showSum();
@@ -175,8 +180,8 @@ function show(state) {
 }
 
 async function finish() {
-  if (busy) return;
-  busy = true;
+  if (isBusy()) return;
+  setBusy(true);
   $("#left").textContent = "Working out the final grades…";
   try {
     const { left, summary, notes, files } = await ask("finish", {});
@@ -190,7 +195,7 @@ async function finish() {
   } catch (error) {
     showError(error.message);
   } finally {
-    busy = false;
+    setBusy(false);
   }
 }
 
@@ -200,7 +205,7 @@ async function poll() {
     const state = await ask("meter");
     const isIdle = !shown.offer && $("#end").hidden && (state.ready !== shown.ready || state.left !== shown.left);
     if (isIdle || state.error !== shown.error) await act("next");
-    else if (state.ready && !busy) showMeter(state);
+    else if (state.ready && !isBusy()) showMeter(state);
   } catch (error) {
     $("#loading").hidden = true;
     showError(error.message);
