@@ -116,8 +116,8 @@ class Prior:
     weight_scale: Positive = 0.04
     logit_bias_scale: Positive = 3.0
     logit_weight_scale: Positive = 0.6
-    scale_log_sd: Positive = 0.6  # of the bias's scale
-    weight_log_sd: Positive = 1.5  # Its long tail lets a strong feature win.
+    scale_log_sd: Positive = 0.6
+    weight_log_sd: Positive = 1.5  # That of `weight_scale` is long, so that a strong feature can win.
     # Beside a feature that the pretrained weights lack, their whole score gets a weight with this scale.
     readers_scale: NonNegative = 0.3
     # The spread of a leaf's weights around its task's, over all the levels between.

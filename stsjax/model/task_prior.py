@@ -46,12 +46,12 @@ def task_prior(
     if unit_scale:
         bias_scale = prior.bias_scale
         scale = per_weight(bias_scale, prior.weight_scale, prior.scale_log_sd)
+        scale.scale[1:] = prior.weight_log_sd
         spread = per_weight(prior.bias_spread, prior.weight_spread, prior.spread_log_sd)
     else:
         bias_scale = prior.logit_bias_scale
         scale = per_weight(bias_scale, prior.logit_weight_scale, prior.scale_log_sd)
         spread = per_weight(prior.logit_bias_spread, prior.logit_weight_spread, prior.spread_log_sd)
-    scale.scale[1:] = prior.weight_log_sd
     widening = np.log(prior.pass_fail_spread) if pass_fail else 0.0
     spread.loc[:] += widening
     noise = _log_normal(prior.noise, prior.noise_log_sd)
@@ -83,8 +83,7 @@ def task_prior(
             list(means.values()),
             correlation * np.outer(deviation, deviation),
         )
-        # The judge's reliability and its bias differ between domains about as much as a grader's strictness
-        # does.
+        # The judge's reliability and bias differ between domains as much as a grader's strictness does.
         for name in (VERDICT, HAS_VERDICT):
             spread.loc[1 + columns.index(name)] = spread.loc[0]
         scale.loc[at := 1 + columns.index(HAS_VERDICT)], scale.scale[at] = spread.loc[0], prior.scale_log_sd

@@ -14,7 +14,7 @@ from stsjax.report.tables import Cell, Row, Table, number
 def tally(diagnostics: pl.DataFrame) -> pl.DataFrame:
     """Count the converged fits of each model and size, and find the worst value of each diagnostic."""
     rhat = pl.col("max_rhat").fill_nan(math.inf)
-    ess = pl.col("min_ess_bulk").fill_nan(0)
+    ess = pl.col("min_ess_bulk").fill_nan(0).fill_null(0)  # An `ep` fit that has not converged has none.
     divergences = pl.col("divergences").cast(pl.Int64)
     return (
         diagnostics.drop_nulls("max_rhat")

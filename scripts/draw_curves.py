@@ -1,6 +1,6 @@
-"""Draw the README's learning curves from a run of `experiment=benchmark`.
+"""Draw the manual's learning curves from a run of `experiment=benchmark`.
 
-python scripts/readme_figure.py runs/FOLDER
+python scripts/draw_curves.py runs/FOLDER
 """
 
 import sys
