@@ -105,11 +105,9 @@ def measure(name: str, seeds: int, changes: dict[str, object], only: list[str]) 
         "without": lambda: Course.of(table.drop("verdict"), **settings),
     }
     courses = {model: make() for model, make in variants.items() if not only or model in only}
-    verdict, truth, first = (
-        table["verdict"].to_numpy(),
-        table["label"].to_numpy(),
-        next(iter(courses.values())),
-    )
+    verdict = table["verdict"].to_numpy()
+    truth = table["label"].to_numpy()
+    first = next(iter(courses.values()))
     for size in (50,) if name in ("khan-random", "khan-reversed") else SIZES:
         for seed in range(seeds if size else 1):
             is_given = first.at_random(size, seed, by_question=False)

@@ -136,10 +136,8 @@ def mohler(seeds: int, sampler: Sampler) -> None:
 def graders(seeds: int, sampler: Sampler) -> None:
     """Fit Mohler's two graders on three assignments, first with no shared answer and then with all."""
     table = corpora.mohler().filter(pl.col("domain").is_in([f"assignment {number}" for number in (1, 2, 3)]))
-    folder, dataset = (
-        sources.require("mohler") / "ShortAnswerGrading_v2.0/data/scores",
-        dataset_of(table),
-    )
+    folder = sources.require("mohler") / "ShortAnswerGrading_v2.0/data/scores"
+    dataset = dataset_of(table)
     questions, by_grader = table["question"].unique(maintain_order=True), []
     for name in ("me", "other"):
         label = np.concatenate([np.loadtxt(folder / question / name) for question in questions])

@@ -24,10 +24,8 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore", Notice)  # of the short chains
     found = []
     for (name, read), labels, seed in product(INTENTS.items(), LABELS, SEEDS):
-        trial, scorer = (
-            intent_trial(read(), labels, "dev", seed),
-            stsjax.Scorer(chains=2, warmup=50, draws=200),
-        )
+        trial = intent_trial(read(), labels, "dev", seed)
+        scorer = stsjax.Scorer(chains=2, warmup=50, draws=200)
         if labels:
             scorer.fit(trial.labelled, trial.entries)
         asked = shuffled(trial.asked, 0)[:QUERIES]

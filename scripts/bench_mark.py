@@ -51,7 +51,9 @@ def serving(answers: pl.DataFrame, *flags: str) -> Iterator[tuple[str, list[str]
         shared = [f"{folder}/a.csv", "--labels", f"{folder}/marks.csv", "--accept", "0.05", "--step", "1"]
         shared += ["--range", "0", "1", *flags, "-o", f"{folder}/graded.csv"]
         command = [*COMMAND, "mark", *shared, "--no-browser"]
-        with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as server:
+        with subprocess.Popen(
+            command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True
+        ) as server:
             try:
                 assert server.stdout is not None
                 yield server.stdout.readline().strip(), shared
@@ -64,14 +66,24 @@ def press(state: dict[str, Any], truth: np.ndarray) -> tuple[dict[str, Any], int
     offer = state["offer"]
     marks = [truth[each["rows"][0]] for each in offer["wordings"]]
     [(points, count)] = Counter(marks).most_common(1)
-    rows = [row for each, own in zip(offer["wordings"], marks, strict=True) if own == points for row in each["rows"]]
-    request = {"rows": rows, "points": points, "check": offer["isCheck"], "question": state["question"]["number"]}
+    rows = [
+        row
+        for each, own in zip(offer["wordings"], marks, strict=True)
+        if own == points
+        for row in each["rows"]
+    ]
+    request = {
+        "rows": rows,
+        "points": points,
+        "check": offer["isCheck"],
+        "question": state["question"]["number"],
+    }
     return request, 1 + len(marks) - count
 
 
 def finish(answers: pl.DataFrame, *flags: str) -> dict[str, float]:
     truth, actions, is_marked = answers["label"].to_numpy(), 0, np.zeros(answers.height, bool)
-    with serving(answers, *flags) as (address, shared):
+    with serving(answers, *flags) as (address, _):
         state = caught_up(address, 0)
         while True:
             while state["offer"]:

@@ -1,9 +1,8 @@
 import os
 from pathlib import Path
 
-os.environ.setdefault(
-    "OPENBLAS_NUM_THREADS", "1"
-)  # The workers have the cores, and BLAS reads this on import.
+# The workers have the cores, and BLAS reads this on import.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 import jax
 import pytest

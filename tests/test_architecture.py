@@ -5,6 +5,7 @@ from dataclasses import fields
 from pathlib import Path
 
 import stsjax
+from stsjax import Judge
 from stsjax.cli import options
 from stsjax.cli.main import parser
 from stsjax.config import Settings, likelihood_names
@@ -52,6 +53,7 @@ def test_python_the_options_and_the_config_keys_reach_every_setting(capsys):
         cross_encoder="some/cross-encoder",
         vectors="vectors.txt",
         parser="stanza",
+        judge=Judge("some-model", "http://127.0.0.1:1/v1"),
         model="global",
         prior=Prior.named("weak", noise=0.2),
         likelihood="gaussian",
@@ -66,19 +68,27 @@ def test_python_the_options_and_the_config_keys_reach_every_setting(capsys):
         seed=7,
         log_likelihood=True,
     ).keywords()
-    assert all(wanted[field.name] != field.default for field in fields(Settings))
+    # Covariates go only with a function of the user's, which no option can name.
+    assert [field.name for field in fields(Settings) if wanted[field.name] == field.default] == ["covariates"]
     line = (
         "fit pairs.csv -o model --task sas --levels quiz --range 0 4 --features light,length_ratio "
         "--encoder some/encoder --cross-encoder some/cross-encoder --vectors vectors.txt --parser stanza "
         "--pooling global --prior weak --prior-value noise=0.2 --likelihood gaussian --sampler nuts "
         "--chains 2 --warmup 30 --draws 40 --target-accept 0.9 --max-tree-depth 8 "
-        "--device gpu --seed 7 --log-likelihood --step 0.5"
+        "--device gpu --seed 7 --log-likelihood --step 0.5 "
+        "--judge some-model --judge-url http://127.0.0.1:1/v1"
     )
     assert Settings(**options.settings(parser().parse_args(line.split()))).keywords() == wanted
     run = keys.RunSettings(
         data=keys.DataSettings(task="sas", levels=["quiz"], label_range=[0, 4]),
         features=keys.FeatureSettings(
-            "light", ["length_ratio"], "some/encoder", "some/cross-encoder", "vectors.txt", "stanza"
+            "light",
+            ["length_ratio"],
+            "some/encoder",
+            "some/cross-encoder",
+            "vectors.txt",
+            "stanza",
+            judge=keys.JudgeSettings("some-model", "http://127.0.0.1:1/v1"),
         ),
         prior=keys.PriorSettings("weak", noise=0.2),
         likelihood=keys.LikelihoodSettings("gaussian"),

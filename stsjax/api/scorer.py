@@ -173,10 +173,8 @@ class Scorer(Keywords):
             table: Pairs. Their labels are never read.
             interval: The probability between `lower` and `upper`: of the label, or in ranking of its chance.
         """
-        interval, (fit, sheet) = (
-            checked("interval", interval, Share),
-            self._with_sheet(table, read_labels=False),
-        )
+        interval = checked("interval", interval, Share)
+        (fit, sheet) = self._with_sheet(table, read_labels=False)
         return _with_results(
             table, prediction.results(fit, *prediction.predict(fit, _unlabelled(sheet)), interval)
         )
@@ -207,8 +205,8 @@ class Scorer(Keywords):
             if sheet.summary.labelled:
                 notify(
                     f"The scores learn from the {sheet.summary.labelled:,} labels, and so fit those rows "
-                    "better "
-                    "than others. `stsjax evaluate` measures fairly, and --column label= ignores the labels."
+                    "better than others. `stsjax evaluate` measures fairly, and --column label= ignores the "
+                    "labels."
                 )
             self.fit(sheet)
         sheet.write(scored_chunks(self.result_, sheet, interval, step), _path(output), force)
@@ -378,10 +376,8 @@ class Scorer(Keywords):
                     held_out.judge_queries(self._state, ranking), held_out.entry_names(ranking)
                 )
             }
-        interval, step = (
-            checked("interval", interval, Share),
-            checked("step", step, Positive | None) or self.step,
-        )
+        interval = checked("interval", interval, Share)
+        step = checked("step", step, Positive | None) or self.step
         return held_out.evaluate_pairs(self._state, as_sheet(self._state, table), by, step, interval)
 
     def leave_one_out(self) -> pl.DataFrame | None:
@@ -548,10 +544,8 @@ class Scorer(Keywords):
         return self.to_arviz()
 
     def __repr__(self) -> str:
-        labels, settings = (
-            len(self._fit.queries or self._fit.labelled) if self._fit else 0,
-            reading.settings_of(self._state),
-        )
+        labels = len(self._fit.queries or self._fit.labelled) if self._fit else 0
+        settings = reading.settings_of(self._state)
         features = "+".join(settings.feature_names)
         return (
             f"<Scorer: {settings.model_name}, {settings.prior_value.name} prior, {features}, {labels} labels>"

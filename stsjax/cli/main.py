@@ -11,9 +11,8 @@ from stsjax.errors import InputError
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    os.environ.setdefault(
-        "OPENBLAS_NUM_THREADS", "1"
-    )  # The matrices are small, and jobs may share the cores.
+    # The matrices are small, and jobs may share the cores.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     arguments = list(sys.argv[1:] if argv is None else argv)
     try:
         with terminal.attached():

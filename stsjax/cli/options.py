@@ -26,14 +26,8 @@ if TYPE_CHECKING:
 FORMATS = "CSV, TSV, xlsx, JSON Lines or Parquet"
 # These settings have a flag that differs from their name. `--model` is taken, for a saved model.
 RENAMED = {"label_range": "--range", "model": "--pooling"}
-MOVABLE = (
-    "encoder",
-    "cross_encoder",
-    "vectors",
-    "parser",
-    "device",
-    "judge",
-)  # these may differ from a saved model's
+# These settings may differ from a saved model's.
+MOVABLE = ("encoder", "cross_encoder", "vectors", "parser", "device", "judge")
 
 
 def command(

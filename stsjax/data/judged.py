@@ -38,10 +38,8 @@ def nq301(judge: str | None = None) -> pl.DataFrame:
         )
 
     gold = read("BEM", '"').select("Question", references=pl.col("Gold answers").str.split(" | "))
-    answers, is_right = (
-        read("human").join(gold.unique("Question", keep="first"), "Question", maintain_order="left"),
-        pl.col("Acceptable?") == "Yes",
-    )
+    answers = read("human").join(gold.unique("Question", keep="first"), "Question", maintain_order="left")
+    is_right = pl.col("Acceptable?") == "Yes"
     if judge is not None:
         check_choice("judge of NQ301:", judge, ["GPT-4"])
         keys = ["Question", "Model answer"]

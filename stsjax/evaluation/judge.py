@@ -59,6 +59,5 @@ def in_words(counts: dict[str, Any]) -> str:
     """Word the result of `disagreements`."""
     return (
         f"The model and the judge disagree on {counts['disagree']:,} rows. The model is nearer to the label "
-        "on "
-        f"{counts['model_nearer']:,} of them, and the judge on {counts['judge_nearer']:,}."
+        f"on {counts['model_nearer']:,} of them, and the judge on {counts['judge_nearer']:,}."
     )

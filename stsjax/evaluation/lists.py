@@ -90,10 +90,8 @@ def first_entries(judged: pl.DataFrame, prefix: str) -> tuple[Values, Values]:
 
     The cosine is not a probability, so it is calibrated by a logistic regression on these same outcomes.
     """
-    right, score = (
-        (judged[f"{prefix}place"] == 1).to_numpy().astype(float),
-        judged[f"{prefix}score"].to_numpy(),
-    )
+    right = (judged[f"{prefix}place"] == 1).to_numpy().astype(float)
+    score = judged[f"{prefix}score"].to_numpy()
     if prefix == METHODS["model"]:
         return right, score
 

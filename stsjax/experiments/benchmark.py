@@ -89,10 +89,8 @@ def benchmark(
     with progress.bar("Pretraining priors", names.height, unit="prior") as bar:
         for task, domain in names.iter_rows():
             corpus = public.subset(pl.col("domain") == domain)
-            config, every = (
-                configured(default, pretrained(task, corpus.pairs)),
-                np.arange(corpus.pairs.height),
-            )
+            config = configured(default, pretrained(task, corpus.pairs))
+            every = np.arange(corpus.pairs.height)
             folds.append(Fold(default.model_kind, 0, 0, domain, corpus, NO_ROWS, every, config))
             if domain in (*STS_DOMAINS, *MOHLER_DOMAINS):
                 starts.append(folds[-1]._replace(model="new_domain"))

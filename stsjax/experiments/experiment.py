@@ -33,12 +33,10 @@ MIN_DOMAIN_SIZE, MIN_QUESTION_SIZE = 5, 3  # The baselines cross-validate within
 
 
 def _check(settings: RunSettings) -> None:
-    name, prior, models, sizes = (
-        settings.experiment.name,
-        settings.prior,
-        settings.model.names,
-        settings.train_sizes,
-    )
+    name = settings.experiment.name
+    prior = settings.prior
+    models = settings.model.names
+    sizes = settings.train_sizes
     check_choice("experiment", name, EXPERIMENTS)
     if name == "paper_base" and settings.data.name != "corpora":
         raise InputError(f"{name} has its own data. Leave out `data=`.")

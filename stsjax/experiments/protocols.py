@@ -96,12 +96,10 @@ def learning_curves(
 
 def published_splits(corpus: Corpus, models: Sequence[Settings]) -> list[Fold]:
     """Return the folds of the paper's Table 1, and of its ranker trained on STS alone (Section 5.2)."""
-    sts, sas, year, domain = (
-        pl.col("task") == "sts",
-        pl.col("task") == "sas",
-        pl.col("year"),
-        pl.col("domain"),
-    )
+    sts = pl.col("task") == "sts"
+    sas = pl.col("task") == "sas"
+    year = pl.col("year")
+    domain = pl.col("domain")
     ranked, parts = corpus.where(task="asr", part="test"), {}
     for when in corpus.pairs.filter(sts)["year"].unique().sort():
         earlier = corpus.where(sts, (year < when) | (pl.col("part") == "train"))

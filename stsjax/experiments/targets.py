@@ -23,8 +23,7 @@ def find(key: str, node: Any) -> tuple[Callable, dict[str, Any]]:
     except (ImportError, AttributeError, ValueError) as error:
         raise InputError(
             f"Cannot import {key}._target_={name}: {error}. Check the name, and run from its folder, or put "
-            "that "
-            "on PYTHONPATH."
+            "that on PYTHONPATH."
         ) from None
     if not callable(target):
         raise InputError(f"{key}._target_={name} is not a function or a class. Name one.")

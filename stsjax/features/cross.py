@@ -53,10 +53,8 @@ def label_columns(labels: Sequence[str], odds: Float[np.ndarray, "order label"])
 def _cached_logits(
     model: CrossEncoder, wanted: Sequence[Texts]
 ) -> dict[Texts, Float[np.ndarray, "window label"]]:
-    store, contents = (
-        Store("logits", {"model": model.identity}),
-        {texts: json.dumps(texts) for texts in wanted},
-    )
+    store = Store("logits", {"model": model.identity})
+    contents = {texts: json.dumps(texts) for texts in wanted}
     records = store.read(contents.values())
     if missing := [texts for texts, content in contents.items() if content not in records]:
         computed = zip(missing, model.window_logits(missing), strict=True)

@@ -46,10 +46,8 @@ class Conditioned:
         pool, rng = predictive.dataset, np.random.default_rng(fit.settings.seed % 2**32)
         [traits], task = pool.tasks, predictive.parts[0].task
         known = fit.labelled[at_most(fit.labelled.rows_of(traits), MAX_LABELS, rng)]
-        joint, rows = (
-            JointModel(fit.model_of(traits), pool.unlabelled() + known),
-            len(pool) + np.arange(len(known)),
-        )
+        joint = JointModel(fit.model_of(traits), pool.unlabelled() + known)
+        rows = len(pool) + np.arange(len(known))
         prior = joint.given(slice(None), rows)
         own = JointGaussian(*(part[rows] for part in prior))
         likelihood = task.likelihood.with_step(task.steps(known.max_points))
@@ -74,10 +72,8 @@ class Conditioned:
         if labelled.is_blank.all():
             return self
         prior = self.joint.given(slice(None), at)
-        covariance, noise = (
-            prior.covariance[:count, 0] - self.explained[:, row] @ self.explained,
-            prior.noise[:count],
-        )
+        covariance = prior.covariance[:count, 0] - self.explained[:, row] @ self.explained
+        noise = prior.noise[:count]
         likelihood = self.task.likelihood.with_step(self.task.steps(labelled.max_points))
         unit = self.task.label_range.to_unit(labelled.label)
         site = matched_sites(likelihood, unit, noise[at], score.mean[at], covariance[at])

@@ -264,10 +264,8 @@ def _task_designs(
     shared = settings.model == "global" and len(tasks) > 1
     designs = {}
     for task in tasks:
-        likelihood, pretrained = (
-            _likelihood(task, labelled, settings, choice),
-            settings.prior_value.pretrained.get(task.name),
-        )
+        likelihood = _likelihood(task, labelled, settings, choice)
+        pretrained = settings.prior_value.pretrained.get(task.name)
         # Weights that were learned as logits, which have no noise, say nothing of the unit scale.
         if pretrained and (shared or bool(pretrained["noise"]) != likelihood.unit_scale):
             pretrained = None
@@ -369,10 +367,8 @@ def _data(
     family, label, step = np.zeros(len(labelled), int), np.zeros(len(labelled)), np.ones(len(labelled))
     for task, rows in labelled.by_task():
         own = tasks[task.name]
-        family[rows], label[rows] = (
-            likelihoods.index(own.likelihood),
-            own.label_range.to_unit(labelled.label[rows]),
-        )
+        family[rows] = likelihoods.index(own.likelihood)
+        label[rows] = own.label_range.to_unit(labelled.label[rows])
         if isinstance(own.likelihood, Ordinal):
             step[rows] = own.steps(labelled.max_points[rows])
             label[rows] = grades.nearest(label[rows], step[rows])

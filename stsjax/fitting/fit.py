@@ -128,14 +128,10 @@ class Fit:
         labels, a random sample stands for them.
         """
         [task] = pool.tasks
-        model, known = (
-            self.model_of(task),
-            self.labelled[at_most(self.labelled.rows_of(task), max_labels, rng)],
-        )
-        prior, own = (
-            JointModel(model, known + pool.unlabelled()).given(slice(None)),
-            model.design.tasks[task.name],
-        )
+        model = self.model_of(task)
+        known = self.labelled[at_most(self.labelled.rows_of(task), max_labels, rng)]
+        prior = JointModel(model, known + pool.unlabelled()).given(slice(None))
+        own = model.design.tasks[task.name]
         if isinstance(own.likelihood, Graded):
             return prior.after(own, known)
         score, precision = laplace_sites(model, known, prior.noise[: len(known)])

@@ -19,12 +19,10 @@ def extended(design: Design, dataset: Dataset, nodes: Sequence[NodeRows]) -> tup
     """
     (spec, leaf), old, count = _with_new_nodes(design, dataset), design.data, len(dataset)
     width, rank = spec.features.size, 0 if old.basis is None else old.basis.shape[1]
-    features, basis, family, step = (
-        np.zeros((count, width)),
-        np.zeros((count, rank + 1)),
-        leaf * 0,
-        np.ones(count),
-    )
+    features = np.zeros((count, width))
+    basis = np.zeros((count, rank + 1))
+    family = leaf * 0
+    step = np.ones(count)
     for rows, task, _, x, unexplained in nodes:
         features[rows], basis[rows, : x.shape[1] - width] = x[:, :width], x[:, width:]
         # One more coefficient, which no label has informed, carries the variance that the basis misses.

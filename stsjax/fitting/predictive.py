@@ -79,10 +79,8 @@ class Predictive:
         found: Probabilities = defaultdict(lambda: np.zeros(len(self.dataset)))
         for rows, task, score in self.parts:
             max_points = self.dataset.max_points[rows]
-            steps, spans = (
-                replace(task, step=task.step or step).steps(max_points),
-                task.label_range.spans(max_points),
-            )
+            steps = replace(task, step=task.step or step).steps(max_points)
+            spans = task.label_range.spans(max_points)
             if steps is None or not task.label_range.bounded:
                 raise InputError(
                     "Probabilities need the possible grades. State their range and their step, as in "

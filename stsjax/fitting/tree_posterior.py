@@ -221,10 +221,8 @@ class TreePosterior:
         [family] = [number for number, each in enumerate(spec.likelihoods) if each.unit_scale]
         own = data.take(np.flatnonzero((data.leaf == lineage[-1]) & (data.family == family)))
         assert own.basis is not None
-        own, thin = (
-            own._replace(basis=own.basis[:, :rank]),
-            slice(None, None, max(len(w) // TEXT_EFFECT_DRAWS, 1)),
-        )
+        own = own._replace(basis=own.basis[:, :rank])
+        thin = slice(None, None, max(len(w) // TEXT_EFFECT_DRAWS, 1))
         w = w[thin] - w[thin].mean(axis=0) + w.mean(axis=0)
         leaf = Leaf(spec, spec.likelihoods[family], own, lambda name: self.posterior.flat(name)[thin], w)
         coefficients, within = leaf.coefficients()

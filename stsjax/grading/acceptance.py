@@ -122,14 +122,11 @@ class Acceptance:
         what = f"off by more than {self.target.tolerance:g}" if self.target.tolerance else "wrong"
         return (
             f"Accepted {accepted:,} of {predicted:,} predicted grades at a risk of {self.target.percent}: "
-            "expect about "
-            f"{accepted * self.expected:,.1f} of them ({self.expected:.1%}) to be {what}, and with "
-            f"{CONFIDENCE:.0%} "
-            f"confidence at most {self.upper:.1%}.\n"
+            f"expect about {accepted * self.expected:,.1f} of them ({self.expected:.1%}) to be {what}, and "
+            f"with {CONFIDENCE:.0%} confidence at most {self.upper:.1%}.\n"
         ) + (
-            f"Check: of {self.checks.count:,} random checks, each left out in turn, {rows:,} looked as "
-            "safe, and "
-            f"{wrong:,} of those were {what}."
+            f"Check: of {self.checks.count:,} random checks, each left out in turn, {rows:,} looked as safe, "
+            f"and {wrong:,} of those were {what}."
             if self.checks_needed == 0
             else f"All of them repeat answers that you graded. {self._why_no_more()}"
         )
@@ -171,7 +168,6 @@ class Acceptance:
         if not self.checks_needed and fewest <= 0:
             said.append(
                 f"The safest has a risk of {self.risk[free].min():.1%}. Grade more answers, or allow a "
-                "larger "
-                "--accept or --tolerance."
+                "larger --accept or --tolerance."
             )
         return " ".join([*said, SUGGEST])

@@ -19,9 +19,8 @@ from stsjax.grading.risk import SLACK
 from stsjax.model.likelihoods import Values
 
 Mask = Bool[np.ndarray, " pair"]
-FALSE_ALARM = (
-    0.01  # Grades that were picked at random are taken for picked ones this often, by each of two tests.
-)
+# Grades that were picked at random are taken for picked ones this often, by each of two tests.
+FALSE_ALARM = 0.01
 POOLING = 5  # A question's weight is shrunk towards the usual one, as if it had this many more checks.
 CONFIDENCE = 0.9
 
@@ -90,10 +89,8 @@ class Checks:
         """
         names, number = np.unique(np.concatenate([checked, asked]), return_inverse=True)
         of_checks, of_answers = np.split(number, [len(checked)])
-        checks, answers = (
-            np.bincount(of_checks, share, len(names)),
-            np.bincount(of_answers, copies, len(names)),
-        )
+        checks = np.bincount(of_checks, share, len(names))
+        answers = np.bincount(of_answers, copies, len(names))
         weight = (answers + POOLING * answers.sum() / max(checks.sum(), 1)) / (checks + POOLING)
         return cls(risk, wrong, share, share * weight[of_checks], weight[of_answers])
 
@@ -109,10 +106,8 @@ class Checks:
         were drawn, so the same share must also be within the limit among just the checks that looked as safe.
         """
         wrong = self.own_weight + self._within(risk, self.wrong)
-        p, usual = (
-            wrong / (self.own_weight + self.weight.sum()),
-            self.own_weight @ copies / max(copies.sum(), 1),
-        )
+        p = wrong / (self.own_weight + self.weight.sum())
+        usual = self.own_weight @ copies / max(copies.sum(), 1)
         holds = usual + self._within(risk, self.wrong) <= limit * (usual + self._within(risk, True)) + SLACK
         while True:
             order = np.flatnonzero(allowed)[np.argsort(p[allowed], kind="stable")]
@@ -151,10 +146,8 @@ class Checks:
             return 1.0
         checks = weight.sum() ** 2 / np.sum(weight**2 / self.share[self.risk <= risk])
         answers = copies.sum() ** 2 / np.sum(copies**2)
-        share, size = (
-            (checks * np.average(wrong, weights=weight) + 1) / (checks + 1),
-            1 / (1 / checks + 1 / answers),
-        )
+        share = (checks * np.average(wrong, weights=weight) + 1) / (checks + 1)
+        size = 1 / (1 / checks + 1 / answers)
         return float(betaincinv(share * size + 1, max((1 - share) * size, SLACK), CONFIDENCE))
 
     def _within(self, risk: Values, counted: Mask | bool) -> Values:

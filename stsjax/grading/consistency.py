@@ -38,10 +38,8 @@ def find_slips(dataset: Dataset, points: Values, expected: Values, spans: Values
         near = are_nearly_same(dataset[rows]) & (graders[:, None] == graders) & ~np.eye(len(rows), dtype=bool)
         against = near & (np.abs(own[:, None] - own) > FAR * spans[rows, None])
         for at in np.flatnonzero(against.any(axis=1)):
-            other, lead = (
-                np.quantile(own[against[at]], 0.5, method="lower"),
-                2 * against[at].sum() - near[at].sum() - 1,
-            )
+            other = np.quantile(own[against[at]], 0.5, method="lower")
+            lead = 2 * against[at].sum() - near[at].sum() - 1
             is_nearer = abs(expected[rows[at]] - other) < abs(expected[rows[at]] - own[at])
             found[rows[at]] = other if lead > 0 or (lead == 0 and is_nearer) else np.nan
     return found

@@ -39,10 +39,8 @@ def labels_needed(
         calibration: The outcomes of the given grades for that target.
     """
     [traits], rng = pool.tasks, np.random.default_rng(fit.settings.seed % 2**32)
-    task, sample = (
-        fit.model_of(traits).design.tasks[traits.name],
-        at_most(np.arange(len(pool)), MAX_ROWS, rng),
-    )
+    task = fit.model_of(traits).design.tasks[traits.name]
+    sample = at_most(np.arange(len(pool)), MAX_ROWS, rng)
     stands_for = len(pool) / len(sample)
     pool, copies, flagged = pool[sample].unlabelled(), copies[sample], flagged[sample]
     start = fit.joint(pool, MAX_ROWS, rng)

@@ -135,10 +135,8 @@ class Grades:
             return self._refitted(_Since(since.start, added), labels)
         conditioned, record = since.conditioned or Conditioned.of(marks.fit, marks.predictive), marks.record
         for row in {marks.same[row]: row for row in rows}.values():
-            conditioned, own = (
-                conditioned.given(row, on_range[row]),
-                marks.predictive.dataset[np.array([row])],
-            )
+            conditioned = conditioned.given(row, on_range[row])
+            own = marks.predictive.dataset[np.array([row])]
             # An answer that repeats a graded one is no test of the model.
             if not own.is_blank.all() and marks.ungraded[marks.same == marks.same[row]].all():
                 own = replace(own, label=np.array([on_range[row]]), check=np.array([float(check)]))
@@ -164,10 +162,9 @@ class Grades:
             if differed > max(1, target.risk * graded):
                 notify(
                     f"Of {graded:,} grades for an answer that already had one, {differed:,} "
-                    f"({differed / graded:.0%}) differ. "
-                    f"The risk of {target.percent} is below that, so even grading by hand would not meet it "
-                    "on such answers. "
-                    "Allow a larger --accept or --tolerance."
+                    f"({differed / graded:.0%}) differ. The risk of {target.percent} is below that, so even "
+                    "grading by hand would not meet it on such answers. Allow a larger --accept or "
+                    "--tolerance."
                 )
 
     def labels_needed(self) -> int:

@@ -154,10 +154,8 @@ class Marks:
         mark = np.abs(grid - np.nan_to_num(self.points)[:, None]).argmin(axis=1)
         repeat = chances[np.arange(len(mark)), mark]
         questions, usual = self.predictive.dataset.questions, self.fit.prior.regrade_chance
-        afresh, rows = (
-            consistency.regrade_chances(self.answers, questions, repeat, usual),
-            np.flatnonzero(self.is_copy),
-        )
+        afresh = consistency.regrade_chances(self.answers, questions, repeat, usual)
+        rows = np.flatnonzero(self.is_copy)
         chances[rows] *= afresh[rows, None]
         chances[rows, mark[rows]] += 1 - afresh[rows]
         return dict(zip(grid.tolist(), chances.T, strict=True))

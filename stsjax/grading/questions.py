@@ -11,12 +11,10 @@ from stsjax.grading.marks import Marks
 from stsjax.grading.risk import is_wrong
 from stsjax.tasks import having
 
-YOURSELF, EARLY, HELPS, ALIKE = (
-    "grade this one yourself",
-    "too few grades to tell",
-    "the model helps",
-    "nearly all get one mark",
-)
+YOURSELF = "grade this one yourself"
+EARLY = "too few grades to tell"
+HELPS = "the model helps"
+ALIKE = "nearly all get one mark"
 FEW = 5  # A question with fewer grades gets no verdict.
 RARELY = 0.15  # A commonest mark that is wrong less often than this leaves the model little to add.
 MAX_LISTED = 12  # With more questions than this, only those to grade yourself are printed.
@@ -36,24 +34,18 @@ def verdicts(marks: Marks, acceptance: Acceptance | None) -> pl.DataFrame:
     grades, get wrong. `likely_accepted` is the share of its ungraded answers that enough random checks would
     allow.
     """
-    dataset, record, names = (
-        marks.predictive.dataset,
-        marks.record,
-        question_names(marks.pairs.table, marks.pairs.levels),
-    )
+    dataset = marks.predictive.dataset
+    record = marks.record
+    names = question_names(marks.pairs.table, marks.pairs.levels)
     likely = acceptance.is_allowed if acceptance else None
     rows = []
     for own in dataset.by_question(np.ones(len(dataset), bool)):
-        held, ungraded = (
-            np.flatnonzero(record.rows.questions == dataset.questions[own[0]]),
-            own[marks.ungraded[own]],
-        )
+        held = np.flatnonzero(record.rows.questions == dataset.questions[own[0]])
+        ungraded = own[marks.ungraded[own]]
         error, rival, verdict = None, None, EARLY
         if len(held) > 1:
-            error, rival = (
-                marks.calibration.wrong[held].mean(),
-                _commonest_error(record.points[held], marks.tolerance),
-            )
+            error = marks.calibration.wrong[held].mean()
+            rival = _commonest_error(record.points[held], marks.tolerance)
             if len(held) >= FEW:
                 verdict = ALIKE if max(error, rival) < RARELY else HELPS if error < rival else YOURSELF
         share = likely[ungraded].mean() if likely is not None and len(ungraded) else None
@@ -69,8 +61,7 @@ def describe(table: pl.DataFrame) -> list[str]:
         likely = "" if share is None else f" About {share:.0%} of the rest can be accepted."
         lines.append(
             f"  {name or 'All answers'}: {verdict}. Of your {graded:,} grades, the model would have missed "
-            f"{error:.0%}, "
-            f"and always giving the commonest mark {rival:.0%}.{likely}"
+            f"{error:.0%}, and always giving the commonest mark {rival:.0%}.{likely}"
         )
     return lines
 

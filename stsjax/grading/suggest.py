@@ -15,9 +15,8 @@ from stsjax.scoring.digests import groups_of
 from stsjax.scoring.inputs import Inputs
 from stsjax.scoring.prediction import read
 
-CHECK_SHARE = (
-    0.75  # This share of all the labels should be random checks. docs/methods/results.md has the trials.
-)
+# This share of all the labels should be random checks. docs/methods/results.md has the trials.
+CHECK_SHARE = 0.75
 
 
 class Suggestion(NamedTuple):
@@ -61,10 +60,8 @@ def in_random_order(copies: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 def mixed(fit: Fit, pool: Dataset, n: int) -> list[Suggestion]:
     """Return up to n rows of the pool: the most informative ones, and as many random checks as are due."""
     first, copies = distinct(fit.labelled, pool)
-    n, is_graded = (
-        min(n, len(first)),
-        np.isin(first, pool.rows_of(*(task for task in pool.tasks if not task.ranked))),
-    )
+    n = min(n, len(first))
+    is_graded = np.isin(first, pool.rows_of(*(task for task in pool.tasks if not task.ranked)))
     count = min(checks_due(fit.labelled.check, n), round(n * is_graded.mean())) if n else 0
     picked = suggest(fit, pool, n - count) if count < n else []
     # The checks come from what is left, so that they are a sample of the rows that they vouch for.

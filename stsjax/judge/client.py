@@ -18,10 +18,8 @@ from stsjax.judge.settings import Judge
 from stsjax.store import Store
 
 MAX_TOKENS, RETRIES, TIMEOUT_SECONDS = 2048, 4, 300  # A reply may start with thoughts, so it needs room.
-MAX_MISSING, FEW = (
-    0.2,
-    20,
-)  # Work stops if over this share of the replies is missing, counted on at least FEW.
+# Work stops if over this share of the replies is missing, counted on at least FEW.
+MAX_MISSING, FEW = 0.2, 20
 _LOGPROBS = {"logprobs": True, "top_logprobs": 10}
 # Servers refuse different options. The first of these that a server takes is used.
 DIALECTS: list[dict[str, Any]] = [
@@ -55,8 +53,7 @@ def _replies(judge: Judge, prompts: Sequence[Prompt]) -> dict[Prompt, float]:
     if judge.probabilities and "logprobs" not in options:
         raise InputError(
             f"The model has learned from token probabilities, and {judge.host} gives none for "
-            f"{judge.model!r}. "
-            "Use a server that does, or fit again."
+            f"{judge.model!r}. Use a server that does, or fit again."
         )
     store, contents = _store(judge, json.dumps(options)), {prompt: json.dumps(prompt) for prompt in prompts}
     cached = store.read(contents.values())
@@ -104,8 +101,7 @@ def _check_missing(judge: Judge, found: dict[Prompt, float], total: int, fault: 
         _store(judge, "dialect").write({"": b"null"})
         raise InputError(
             f"The judge {judge.model!r} on {judge.host} gave no verdict on {missing:,} of {len(found):,} "
-            f"texts: {fault}. "
-            "Check the server, or use another model. The verdicts so far are cached."
+            f"texts: {fault}. Check the server, or use another model. The verdicts so far are cached."
         )
 
 
@@ -124,8 +120,7 @@ def _dialect(judge: Judge) -> dict[str, Any]:
                     continue
                 raise InputError(
                     f"Cannot use the judge {judge.model!r} on {judge.host}: {_described(error)}. Check that "
-                    "the server "
-                    "runs and has that model, that the address ends in /v1, and OPENAI_API_KEY."
+                    "the server runs and has that model, that the address ends in /v1, and OPENAI_API_KEY."
                 ) from None
             if "logprobs" not in options or any(token.get("top_logprobs") for token in _tokens(choice)):
                 break

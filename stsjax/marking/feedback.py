@@ -25,12 +25,10 @@ def write_feedback(grades: Grades, given: Mapping[int, Mark], attempts: str | No
     marks, students, rows_of = grades.marks, find_students(grades.sheet.whole, attempts), defaultdict(list)
     table, low = marks.pairs.table, marks.fit.label_range.low
     matches = found_and_missed(table, Inputs.of_fit(marks.fit).sets, marks.fit.prior)
-    names, every, points, spans = (
-        question_names(table, marks.pairs.levels),
-        key_points.of_pairs(table),
-        marks.points,
-        marks.spans,
-    )
+    names = question_names(table, marks.pairs.levels)
+    every = key_points.of_pairs(table)
+    points = marks.points
+    spans = marks.spans
     for row, student in enumerate(students.of_pair):
         rows_of[student].append(row)
 

@@ -39,10 +39,8 @@ class LabelFile:
         count = len(sheet.pairs)
         blank = to_label(sheet.whole, range(count), [False] * count)
         assert blank.form is not None
-        self._label, self._check = (
-            blank.form.column,
-            next(name for name in reversed(blank.cells.columns) if name.endswith("check")),
-        )
+        self._label = blank.form.column
+        self._check = next(name for name in reversed(blank.cells.columns) if name.endswith("check"))
         self._blank, self._headers = _as_texts(blank), dict(blank.headers)
         self._rows = self._blank.clear().with_columns(pl.Series(_PAIR, [], pl.Int64))
         if self._digest:
@@ -125,10 +123,8 @@ class LabelFile:
         self._check = (
             self._check if checks is not None or self._check not in columns else f"stsjax {self._check}"
         )
-        self._rows, self._headers = (
-            _as_texts(file).with_columns(pl.Series(_PAIR, pairs, pl.Int64)),
-            dict(file.headers),
-        )
+        self._rows = _as_texts(file).with_columns(pl.Series(_PAIR, pairs, pl.Int64))
+        self._headers = dict(file.headers)
 
 
 def _as_texts(table: Table) -> pl.DataFrame:

@@ -143,15 +143,11 @@ class Session:
                     assert grades is not None and seen is not None
                     grades = _with_marks(grades, {row: own for row, own in marks.items() if row not in seen})
                 # These are worked out here, so that no request has to wait for them.
-                questions, _ = (
-                    questions or Question.all_of(grades),
-                    (grades.is_to_read, grades.questions, grades.marks.risks),
-                )
+                questions = questions or Question.all_of(grades)
+                _ = (grades.is_to_read, grades.questions, grades.marks.risks)
             except Exception as fault:
-                grades, error = (
-                    self.grades,
-                    str(fault) if isinstance(fault, InputError) else f"An error in stsjax: {fault!r}.",
-                )
+                grades = self.grades
+                error = str(fault) if isinstance(fault, InputError) else f"An error in stsjax: {fault!r}."
                 if not isinstance(fault, InputError):
                     logging.getLogger(__name__).exception("The grades could not be worked out.")
             with self.lock:

@@ -67,10 +67,8 @@ def task_prior(
         """Give some weights a Gaussian prior, in place of the one around zero."""
         whiten = np.linalg.inv(np.linalg.cholesky(covariance))
         anchor[np.ix_(known, [*known, size])] = np.column_stack([whiten, whiten @ mean])
-        scale.loc[known], scale.scale[known] = (
-            np.log(prior.pretrained_widening * bias_scale),
-            prior.pretrained_log_sd,
-        )
+        scale.loc[known] = np.log(prior.pretrained_widening * bias_scale)
+        scale.scale[known] = prior.pretrained_log_sd
 
     if has_judge:
         weight = prior.pass_fail_verdict_weight if pass_fail else prior.verdict_weight

@@ -39,10 +39,8 @@ def duplicates(
     """
     rows = listed.candidates.filter(pl.col("text").str.strip_chars() != "").with_row_index("row")
     rows = rows.with_columns(key=of_texts(rows["text"])).with_columns(first=pl.first("row").over("key"))
-    distinct, repeats = (
-        rows.filter(pl.col("row") == pl.col("first")),
-        rows.filter(pl.col("row") != pl.col("first")),
-    )
+    distinct = rows.filter(pl.col("row") == pl.col("first"))
+    repeats = rows.filter(pl.col("row") != pl.col("first"))
     settings = settings_of(state)
     settings.check_serves_lists("Finding duplicates")
     with jax.default_device(find_device(settings.device)):

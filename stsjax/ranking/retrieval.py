@@ -48,9 +48,8 @@ TRIAL_QUERIES = (
     "¿Dónde está el paquete que pedí la semana pasada?",
     "<p>Is x^2 + 1 &lt; 5?</p>",
 )
-WARM_TEXTS = (
-    1000  # `warm_up` encodes the words of this many of a list's texts, and the others wait for a query.
-)
+# `warm_up` encodes the words of this many of a list's texts, and the others wait for a query.
+WARM_TEXTS = 1000
 
 
 class Scored(NamedTuple):
@@ -269,11 +268,9 @@ def _score(fit: Fit, ranking: Ranking, size: int, interval: float, leave_out: bo
 
 def _table(batch: Scored, doubts: Sequence[str], interval: float) -> pl.DataFrame:
     entries, draws = batch.asked.entries, batch.draws[:, 1:]
-    query, mean, unanswered = (
-        np.indices(entries.shape)[0].ravel(),
-        draws.mean(axis=2),
-        batch.draws[:, 0].mean(1),
-    )
+    query = np.indices(entries.shape)[0].ravel()
+    mean = draws.mean(axis=2)
+    unanswered = batch.draws[:, 0].mean(1)
     levels = [(1 + side * share) / 2 for share in (interval, USUAL_INTERVAL) for side in (-1, 1)]
     lower, upper, usual_lower, usual_upper = np.quantile(draws, levels, axis=2)
     contenders = batch.asked.contenders["query"] * entries.shape[1] + batch.asked.contenders["place"]

@@ -51,8 +51,6 @@ def _body(table: Table, escaped: Callable[[str], str], bold: str, style: str) ->
         return f"{bold.format(main) if cell.strong else main} {detail}".strip()
 
     alignment = ["left" if column in table.prose else "right" for column in range(len(table.header))]
-    rows, header = (
-        [list(map(text, row.cells)) for row in table.rows],
-        [text(Cell(each)) for each in table.header],
-    )
+    rows = [list(map(text, row.cells)) for row in table.rows]
+    header = [text(Cell(each)) for each in table.header]
     return tabulate(rows, header, style, colalign=alignment if rows else None, disable_numparse=True)

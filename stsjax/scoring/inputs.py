@@ -220,10 +220,8 @@ class Inputs(NamedTuple):
             )
         if has_column:
             return _on_unit_scale(table, self.verdict_range)[wanted]
-        found, rows = (
-            np.full(table.height, np.nan),
-            wanted & ~self._blank(table) & unread(table).is_null().to_numpy(),
-        )
+        found = np.full(table.height, np.nan)
+        rows = wanted & ~self._blank(table) & unread(table).is_null().to_numpy()
         if self.judge:
             found[rows] = client.verdicts(self.judge, table.filter(rows))
         return found[wanted]
@@ -264,8 +262,7 @@ def _on_unit_scale(table: pl.DataFrame, scale: LabelRange) -> np.ndarray:
             row,
             VERDICT,
             f"the verdict {points[row]:g} is outside the labels' range, {low[row]:g} to "
-            f"{low[row] + span[row]:g}. "
-            "Give the verdicts on that scale, or as percentages.",
+            f"{low[row] + span[row]:g}. Give the verdicts on that scale, or as percentages.",
         )
     return (points - low) / span
 

@@ -54,10 +54,8 @@ def read_list(
 def _with_labels(ranking: Ranking, returned: Ranking) -> Ranking:
     """Give the returned labels to the queries of the same text, in place of their own."""
     returned.check_unknown(may_be_retired=False)
-    labels, queries = (
-        _keyed(returned.queries.drop_nulls("right")).select("right", "key"),
-        _keyed(ranking.queries),
-    )
+    labels = _keyed(returned.queries.drop_nulls("right")).select("right", "key")
+    queries = _keyed(ranking.queries)
     if strays := labels.join(queries, "key", how="anti").height:
         notify(f"{strays:,} labels of {returned.asked.source} match no query, and are not used.")
     elif labels.is_empty():

@@ -67,10 +67,8 @@ def numbered_headers(table: Table) -> list[NumberedHeader]:
         text, most = split_maximum(table.header(column))
         numbers, words = _NUMBER.findall(text), tuple(re.findall(r"[^\W_]+", _NUMBER.sub(" ", text)))
         if len(numbers) == 1 and len(words) <= _MOST_WORDS and not text.endswith(Result._fields):
-            number, is_out_of = (
-                re.sub(r"^0+(?=\d)", "", numbers[0]),
-                bool(re.search(r"/ *[\d.,]+\W*$", column)),
-            )
+            number = re.sub(r"^0+(?=\d)", "", numbers[0])
+            is_out_of = bool(re.search(r"/ *[\d.,]+\W*$", column))
             found.append(NumberedHeader(column, number, words, most, is_out_of))
     return found
 

@@ -19,6 +19,14 @@ ADDED_TO_PRIOR: Document = {
     "unreadable_chance": 0.06,
     "regrade_chance": 0.2,
     "readers_scale": 0.0,
+    "verdict_weight": 0.65,
+    "pass_fail_verdict_weight": 1.4,
+    "logit_verdict_weight": 4.5,
+    "readers_discount": 0.55,
+    "verdict_doubt": 0.4,
+    "no_verdict_deviation": 0.2,
+    "judged_proof_chance": 0.75,
+    "disagreement": 0.75,
     "peers_half_trust": 5.0,
     "lists": {"neighbours": 64, "sharpness": 1.5, "noise": 0.07, "answer_weight": 0.5, "shrinkage": 30.0}
     | {"effect_weight": 4.5, "centre_weight": 3.0, "handicap": 1.3, "max_lead": 12.0, "contenders": 4}

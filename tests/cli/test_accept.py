@@ -11,8 +11,8 @@ GRADE = "grade wide.csv --key key.csv --step 0.5"
 def test_few_grades_accept_nothing_and_say_why(command):
     outcome = command(f"{GRADE} --accept 0.05 -o -")
     rows = {row["Name"]: row for row in records(outcome.out)}
-    assert "Accepted none of 8 predicted grades. There are too few given grades" in outcome.err
-    assert "takes at least 18" in outcome.err
+    assert "Accepted none of 8 predicted grades." in outcome.err
+    assert "takes at least 11 more random checks than the 8" in outcome.err
     assert (rows["Ada"]["Q1 risk"], rows["Ada"]["Q1 accepted"]) == ("", "")
     assert rows["Cy"]["Q1 accepted"].lower() == "false"
     assert rows["Cy"]["Q1 risk"] == rows["Ed"]["Q1 risk"]
@@ -25,7 +25,7 @@ def test_a_large_risk_accepts_rows_that_are_not_flagged(command):
     rows = pl.concat(table.select(pl.col(f"{q} {name}").alias(name) for name in names) for q in ("Q1", "Q2"))
     kept = rows.filter("accepted")
     assert f"Accepted {kept.height} of 8" in outcome.out
-    assert "Check: of 8 given grades" in outcome.out
+    assert "Check: of 8 random checks" in outcome.out
     assert kept["risk"].mean() <= 0.3
     assert set(kept["review"].fill_null("")) == {""}
     assert rows.filter(review="the answer is empty")["accepted"].to_list() == [False]

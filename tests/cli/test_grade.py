@@ -178,7 +178,7 @@ def test_an_overlong_reference_is_named_by_its_own_line(command):
 
 def test_case_43_an_overlong_answer_is_left_ungraded_and_comes_back_whole(command):
     Path("in.csv").write_text(as_csv([*LONG, ["13", STACK, "word " * 5000, ""]]))
-    assert "3 predicted, 1 left for you to grade" in command("grade in.csv --range 0 5 -o out.csv").out
+    assert "3 predicted, 1 with no grade" in command("grade in.csv --range 0 5 -o out.csv").out
     *others, last = records(Path("out.csv").read_text())
     assert all(row["Points"] for row in others) and not last["Points"]
     assert last["Student answer"] == "word " * 5000 and "over 20,000 characters" in last["review"]
@@ -204,7 +204,8 @@ def test_two_named_graders_may_differ(command, second, disputed):
     Path("two.csv").write_text("\n".join(["Reference,Answer,Grade,Grader", *(f"a stack,{r}" for r in rows)]))
     command("grade two.csv --range 0 5 -o out.csv")
     graded = pl.read_csv("out.csv")
-    assert graded["Grade"].to_list() == [4, 2, 3, 0]
+    # Of one named grader's two grades, one is a slip and is not copied.
+    assert graded["Grade"].to_list() == [4, 2, 2 if second == "ann" else 3, 0]
     assert graded["review"].fill_null("").str.contains("different grades").to_list() == [
         *[disputed] * 3,
         False,

@@ -14,7 +14,7 @@ GUIDE = (DOCS / "guides" / "grading.md").read_text(encoding="utf-8")
 def fill_in(name):
     """Label as a grader would who looks for two words."""
     book = openpyxl.load_workbook(name)
-    for *_, answer, label in book.active.iter_rows(min_row=2):
+    for *_, answer, _, label in book.active.iter_rows(min_row=2):
         label.value = min(2, len(re.findall("evapor|heat|water|mineral", answer.value.lower())))
     book.save(name)
 

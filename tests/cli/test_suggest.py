@@ -13,6 +13,7 @@ def test_suggested_answers_come_back_into_a_wide_sheet(command):
         "reference",
         "max points",
         "answer",
+        "check",
         "label",
     ]
     # Neither the blank answer, nor a repeat of another or of a graded one.
@@ -35,6 +36,7 @@ def test_suggested_answers_come_back_into_a_wide_sheet(command):
 def test_a_long_sheets_rows_go_out_as_they_are(command):
     command("suggest long.csv --range 0 5 -n 2 -o todo.csv")
     rows = records(Path("todo.csv").read_text())
+    assert sorted(row.pop("check") for row in rows) == ["true", "true"]
     assert list(rows[0]) == HEADER
     assert len(rows) == 2
     assert all(list(row.values()) in UNGRADED for row in rows)

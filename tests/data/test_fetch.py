@@ -136,6 +136,8 @@ def test_the_default_fetch_shows_terms_and_leaves_out_the_licensed_set(server, c
         "/mohler",
         "/semeval2013",
         "/saf",
+        "/khan",
+        "/nq301",
         "/trecqa",
         "/banking77",
         "/clinc150",

@@ -85,12 +85,12 @@ def test_a_prior_under_test_has_seen_neither_the_set_nor_its_siblings(public, mo
     assert not seen["domain"].str.contains(absent).any()
 
 
-@pytest.mark.parametrize("course", datasets.COURSES)
+@pytest.mark.parametrize("course", ["beetle", "scientsbank", "saf"])
 def test_a_prior_under_test_has_seen_nothing_of_the_course(public_data, course):
     pairs = datasets.public(course).pairs.filter(pl.col("part") != "training")
     prior = recipes.pretrain_without("sas", pairs, LIGHT, None)
     for each in (prior, prior["latent"], prior["pass_fail"], prior["pass_fail"]["latent"]):
-        assert set(each["taught_by"]) == {"mohler", *datasets.COURSES} - {course}
+        assert set(each["taught_by"]) == {"mohler", "beetle", "scientsbank", "saf"} - {course}
 
 
 @pytest.mark.slow

@@ -63,7 +63,7 @@ def test_repeats_leave_together(answers, respell):
 def test_suggestions_go_where_the_model_knows_least(numeric, numbers):
     pool = pl.concat([numbers.head(40), numbers.head(40).with_columns(domain=pl.lit("faq"))])
     pool = pool.with_columns(pl.col("u") + 0.001).drop("label")
-    assert numeric.suggest(pool, n=2)["domain"].to_list() == ["faq", "faq"]
+    assert numeric.suggest(pool, n=8).filter(~pl.col("check"))["domain"].to_list() == ["faq", "faq"]
 
 
 def test_suggestions_are_unlabelled_and_distinct(grader, answers):

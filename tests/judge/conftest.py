@@ -24,6 +24,10 @@ def completion(content, tokens=None):
     return {"choices": [{"index": 0, "message": message, "logprobs": tokens and {"content": tokens}}]}
 
 
+def texts_of(body):
+    return json.JSONDecoder().raw_decode(body["messages"][-1]["content"])[0]
+
+
 class Server(ThreadingHTTPServer):
     """It replies with `reply(body, texts)`: a completion, a text, or a status with any headers."""
 
@@ -39,7 +43,7 @@ class Handler(BaseHTTPRequestHandler):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         self.server.requests.append(body)
         self.server.keys.add(self.headers["Authorization"])
-        reply = self.server.reply(body, json.loads(body["messages"][-1]["content"]))
+        reply = self.server.reply(body, texts_of(body))
         status, headers = (
             reply if isinstance(reply, tuple) else (reply, {}) if isinstance(reply, int) else (200, {})
         )

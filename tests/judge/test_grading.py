@@ -11,6 +11,7 @@ import stsjax
 from stsjax import InputError, Scorer
 from stsjax.cli.main import main
 from stsjax.data.example import example
+from tests.judge.conftest import texts_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::stsjax.Notice")
 REFERENCE = "Sweat evaporates and takes heat away from the skin"
@@ -127,7 +128,7 @@ def test_the_judge_gets_what_a_grader_has_and_no_names(server, tmp_path, monkeyp
     )
     flags = f"sheet.csv --key key.csv --features light --judge {server.judge.model} --judge-url {server.url}"
     assert main(f"fit {flags} -o a.model".split()) == main(f"grade {flags} -o out.csv".split()) == 0
-    said, sent = capsys.readouterr(), json.loads(server.requests[-1]["messages"][-1]["content"])
+    said, sent = capsys.readouterr(), texts_of(server.requests[-1])
     assert f"Sending 2 texts to 127.0.0.1:{server.server_port}" in said.err
     assert "The judge alone has" in said.out
     assert (sent["question"], sent["references"], sent["rubric"]) == (

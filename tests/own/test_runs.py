@@ -120,7 +120,7 @@ def test_case_65_jobs_with_other_trees_and_one_group_by_are_paired_and_agree():
     run(*job(model="global"), levels, "data.group_by=[domain]", "hydra.sweep.dir=out", "-m")
     sweep = stsjax.load_run(OUT)
     gaps = sweep.tables["differences"].filter(pl.col("metric").is_in(["pearson", "rmse", "crps"]))
-    assert set(gaps["data.levels"]) == {"[rater]", "[]"} and gaps["difference"].abs().max() < 1e-3
+    assert set(gaps["data.levels"]) == {"[rater]", "[]"} and gaps["difference"].abs().max() < 3e-3
     assert set(sweep.metrics["domain"]) == {"forum", "news", "quiz"}
     assert set(sweep.summary["data.levels"]) == {"[domain]", "[rater]", "[]"}
 

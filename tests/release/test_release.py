@@ -5,6 +5,7 @@ from huggingface_hub import hf_hub_download
 
 import stsjax
 from stsjax import InputError
+from stsjax.grading import suggest
 from tests.release.cases import CASES, FRESH, FRESH_STAMP, HERE, MODELS, REDRAWN, STAMP, model_file
 from tests.release.compare import differences, recorded
 from tests.release.environment import rounds_as
@@ -27,12 +28,16 @@ def same_environment():
         if name != ENCODER
     ],
 )
-def test_the_answer_is_the_releases(name, same_environment, tmp_path):
-    case = CASES[name]
+def test_the_answer_is_the_releases(name, same_environment, tmp_path, monkeypatch):
+    case, old = CASES[name], recorded(name)
+    if name not in FRESH:  # The release drew no random checks, and its most informative rows must remain.
+        monkeypatch.setattr(suggest, "CHECK_SHARE", 0)
+    if name == "commands/grade_model":  # The closing lines now count the answers that are left to read.
+        old = {command: {"table": found["table"]} for command, found in old.items()}
     same_draws = (
         rounds_as(FRESH_STAMP) if name in FRESH else same_environment and name not in REDRAWN
     ) or not case.sampled
-    wrong = list(differences(case.answer(tmp_path), recorded(name), same_draws=same_draws))
+    wrong = list(differences(case.answer(tmp_path), old, same_draws=same_draws))
     assert not wrong, "\n".join(wrong)
 
 

@@ -123,5 +123,5 @@ def test_a_suspicion_stays_only_on_an_answer_that_gets_marks():
     assert graded["prediction"].to_list() == [0, 1, 0]
     assert predicted[0].startswith("unrelated to the question")
     assert graded["review"][0] == predicted[0].partition("; ")[2]
-    assert graded["review"][1:].to_list() == predicted[1:].to_list()
+    assert graded["review"][1:].to_list() == [predicted[1].replace(" it;", ' it ("thermal");'), predicted[2]]
     assert "or changes it" in predicted[1] and "gives no answer" in predicted[2]

@@ -100,7 +100,7 @@ def test_each_format_keeps_its_scores_and_its_prior_when_the_defaults_change(num
 
 def test_the_migrations_leave_no_number_to_a_default():
     switches = {"name", "uniform", "use_pretrained", "standardize", "question_level", "text_effect"}
-    assert {*switches, *format1.NUMBERS, *format2.ADDED_TO_PRIOR, "pretrained"} == {
+    assert {*switches, *format1.NUMBERS, *format2.in_format_3({"scale_log_sd": 1}), "pretrained"} == {
         f.name for f in fields(Prior)
     }
     assert format2.ADDED_TO_PRIOR["lists"].keys() == Prior().lists._asdict().keys()

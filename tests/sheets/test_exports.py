@@ -109,7 +109,7 @@ def test_totals_are_laid_out_for_the_gradebook(tool, top):
 @pytest.mark.parametrize("tool", EXPORTS)
 def test_suggested_rows_come_back_to_their_answers(tool):
     sheet = load_export(tool).whole
-    todo = to_label(sheet, [8, 5])
+    todo = to_label(sheet, [8, 5], [True, False])
     assert todo.texts("answer") == sheet.pairs["text_b"][[8, 5]].to_list()
     write_table(todo.with_labels("label", [0.5, 1.5]), "todo.xlsx", inputs=[])
     labels = ["todo.xlsx", *(["grades-plain.csv"] if tool in BESIDE else [])]

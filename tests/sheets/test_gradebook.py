@@ -77,7 +77,7 @@ def test_case_45_each_flag_gives_its_reading():
 
 
 def test_case_45_a_zero_in_a_file_of_labels_is_a_grade():
-    todo = to_label(case("canvas-one-word", missing=[0]), [4])
+    todo = to_label(case("canvas-one-word", missing=[0]), [4], [False])
     write_table(todo.with_labels("label", [0]), "todo.csv", inputs=[])
     assert case("canvas-one-word", missing=[0], labels=["todo.csv"]).pairs["label"][4] == 0
 

@@ -135,7 +135,9 @@ def test_each_graders_column_gives_pairs_of_its_own(load, tmp_path, key):
         (None, "2/5", 2),
         (None, "1/5", 1),
     ]
-    write_table(to_label(loaded.whole, [3]).with_labels("label", [3]), tmp_path / "todo.csv", inputs=[])
+    write_table(
+        to_label(loaded.whole, [3], [False]).with_labels("label", [3]), tmp_path / "todo.csv", inputs=[]
+    )
     again = read_sheet(table, key=key and load(key, "key.csv"), labels=[tmp_path / "todo.csv"], **options)
     assert again.pairs.table["label"].to_list() == [4, 5, 2, 3]
 

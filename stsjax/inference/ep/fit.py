@@ -19,11 +19,8 @@ from stsjax.model.spec import LogNormal, ModelData, ModelSpec, by_likelihood
 # which is Gaussian variational inference. Each stops at its tolerance, in standard deviations, or its limit.
 MODE_TOLERANCE, MODE_ROUNDS = 0.05, 60
 TOLERANCE, ROUNDS = 0.1, 12
-MIN_CASES, MAX_CASES, BUDGET = (
-    4,
-    16,
-    4e8,
-)  # The second stage has as many cases as the budget of `cost` allows.
+# The second stage has as many cases as the budget of `cost` allows.
+MIN_CASES, MAX_CASES, BUDGET = 4, 16, 4e8
 MAX_DOMAINS = 1500  # Their noises and amplitudes share one dense matrix.
 DRAWN_CASES = 80  # The draws hold this many different values of the weights' scales.
 

@@ -52,11 +52,9 @@ class Labels:
         first = np.unique(self.answer, return_index=True)[1]  # Each answer is known by its first label.
         basis = np.zeros((count, 0)) if data.basis is None else data.basis
         distinct, self.row = distinct_rows(data.leaf[first], data.features[first], basis[first])
-        self.answer_leaf, self.is_graded_answer, distinct = (
-            data.leaf[first],
-            self.is_graded[first],
-            first[distinct],
-        )
+        self.answer_leaf = data.leaf[first]
+        self.is_graded_answer = self.is_graded[first]
+        distinct = first[distinct]
         self.by_answer = summing(self.answer, len(first))
         self.by_row = summing(self.row, len(distinct) + 1)
 

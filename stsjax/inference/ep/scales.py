@@ -62,16 +62,12 @@ class Scoring:
         uncertainty goes by the labels' own `information`.
         """
         prior, mean = self.prior, self.posterior.mean
-        precision, gradient = (
-            prior.precision + stiffness,
-            gradient - np.matvec(prior.precision, mean - prior.mean),
-        )
+        precision = prior.precision + stiffness
+        gradient = gradient - np.matvec(prior.precision, mean - prior.mean)
         step = np.linalg.solve(precision, gradient[..., None])[..., 0]
         overshot = step * self._last < -0.5 * self._last**2
-        self._last, self._size = (
-            step,
-            np.where(overshot, self._size / 2, np.minimum(1.2 * self._size, STEP_SIZE)),
-        )
+        self._last = step
+        self._size = np.where(overshot, self._size / 2, np.minimum(1.2 * self._size, STEP_SIZE))
         self.posterior = Gaussians(
             mean + np.clip(self._size * step, -MAX_STEP, MAX_STEP), prior.precision + information
         )
@@ -164,10 +160,8 @@ class Deviations:
             for pair in permutations((noise, by_answer)):
                 add(pair[0], pair[1], 2 * variance * found.overlap, variance * effect * excess)
         if self._spec.graders:
-            own, by_grader = (
-                self.parts["grader_noise"][labels.grader.argmax(axis=1)],
-                values["grader_noise"] ** 2,
-            )
+            own = self.parts["grader_noise"][labels.grader.argmax(axis=1)]
+            by_grader = values["grader_noise"] ** 2
             add_noise(
                 own, by_label := by_grader @ labels.grader.T, found.slope, found.precision, labels.is_latent
             )

@@ -30,10 +30,8 @@ def complete(tokenizer: Tokenizer, pieces: Encoding, prompt: str = "", start: in
     """
     # The offsets are read first, because RoBERTa's post-processor would trim them a second time.
     spans = np.array(pieces.offsets, np.int32).reshape(-1, 2) - len(prompt)
-    tokens, past_prompt = (
-        tokenizer.post_process(pieces),
-        spans[:, 1] > 0 if prompt else np.ones(len(spans), bool),
-    )
+    tokens = tokenizer.post_process(pieces)
+    past_prompt = spans[:, 1] > 0 if prompt else np.ones(len(spans), bool)
     is_text = np.array(tokens.special_tokens_mask) == 0
     is_text[is_text.copy()] = past_prompt
     return Window(tokens, is_text, np.maximum(spans[past_prompt], 0) + start)

@@ -81,10 +81,8 @@ class MicrosoftForms(Export):
 def _check_none_is_lost(table: Table, items: Sequence[Item]) -> None:
     """Refuse a column of points whose question was renamed, since the totals would omit it."""
     prefixed = {column: _PREFIXED.fullmatch(_title(table, column)) for column in table.cells.columns}
-    words, marks = (
-        {column: match["word"] for column, match in prefixed.items() if match},
-        {i.mark for i in items},
-    )
+    words = {column: match["word"] for column, match in prefixed.items() if match}
+    marks = {i.mark for i in items}
     for column, word in words.items():
         if (
             word == words[items[0].mark or ""]

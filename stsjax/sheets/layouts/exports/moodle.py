@@ -206,10 +206,8 @@ def _partner_rows(responses: Table, finished: Sequence[int], grades: Table) -> l
     rows_of = defaultdict(list)
     for row, person in enumerate(_cells(grades, people)):
         rows_of[person].append(row)
-    ours, theirs = (
-        _cells(responses, [our_times[t] for t in times]),
-        _cells(grades, [their_times[t] for t in times]),
-    )
+    ours = _cells(responses, [our_times[t] for t in times])
+    theirs = _cells(grades, [their_times[t] for t in times])
     persons, partners = _cells(responses, people), {}
     for row in finished:
         agreement = {

@@ -115,10 +115,8 @@ def _question_headers(table: Table) -> list[NumberedHeader]:
     for column, text in texts.items():
         for before, behind in frames:
             if number := re.fullmatch(f"{re.escape(before)}(.+){re.escape(behind)}", text):
-                is_mark, words = (
-                    text != tidy(table.header(column)),
-                    re.findall(r"[^\W_]+", f"{before} {behind}"),
-                )
+                is_mark = text != tidy(table.header(column))
+                words = re.findall(r"[^\W_]+", f"{before} {behind}")
                 most = split_maximum(table.header(column))[1] if is_mark else None
                 found[column] = NumberedHeader(column, number[1], tuple(words), most, is_mark)
                 break
