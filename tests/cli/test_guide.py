@@ -23,6 +23,8 @@ def test_the_instructors_guide_works_as_written(command):
     shutil.copytree(DOCS / "example", ".", dirs_exist_ok=True)
     assert Path("key.csv").read_text(encoding="utf-8") in GUIDE
     for line, shown in re.findall(r"^(?:\$ )?stsjax (\w+ \S+ -.*)\n(Read .*)?", GUIDE, re.MULTILINE):
+        if line.startswith("mark"):  # The tests of the page run this one.
+            continue
         assert command(line).err.startswith(shown)
         if line.endswith("-o todo.xlsx"):
             fill_in("todo.xlsx")
