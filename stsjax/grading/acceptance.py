@@ -60,7 +60,9 @@ class Acceptance:
     def allowed(self) -> Mask:
         """Which of the `fresh` answers the model's own risks allow."""
         rows, copies, _ = self.fresh
-        return largest_set(self.risk[rows], ~self.marks.needs_review[rows], self.target.risk, copies)
+        return largest_set(
+            self.risk[rows], ~self.marks.needs_review[rows] & ~self._is_skipped, self.target.risk, copies
+        )
 
     @cached_property
     def is_allowed(self) -> Mask:
@@ -82,11 +84,15 @@ class Acceptance:
 
     @cached_property
     def checks(self) -> Checks:
-        marks, record, dataset = self.marks, self.marks.record, self.marks.predictive.dataset
-        own, outcomes = self._is_random, marks.calibration
-        risk = np.where(marks.held_out_flagged, np.inf, outcomes.risk)
-        questions = record.rows.questions[own], dataset.questions[self.fresh.rows]
-        return Checks.of(risk[own], outcomes.wrong[own], record.weight[own], *questions, self.fresh.copies)
+        """The random checks. One that was skipped counts as wrong, since people skip the hard ones."""
+        marks, record, questions = self.marks, self.marks.record, self.marks.predictive.dataset.questions
+        own, outcomes, skipped = self._is_random, marks.calibration, self.fresh.rows[self._is_skipped]
+        graded = np.where(marks.held_out_flagged, np.inf, outcomes.risk)[own]
+        risk = np.append(graded, np.where(marks.needs_review, np.inf, marks.raw_risks)[skipped])
+        wrong = np.append(outcomes.wrong[own], np.ones(len(skipped), bool))
+        share = np.append(record.weight[own], np.ones(len(skipped)))
+        checked = np.append(record.rows.questions[own], questions[skipped])
+        return Checks.of(risk, wrong, share, checked, questions[self.fresh.rows], self.fresh.copies)
 
     @property
     def check(self) -> Check:
@@ -114,6 +120,16 @@ class Acceptance:
         return self.checks.more_needed(self._score, self.risk[rows], self.allowed, copies, self.target.risk)
 
     def __str__(self) -> str:
+        skipped, lines = self._is_skipped.sum(), [self._summary()]
+        if skipped:
+            lines.append(f"{skipped:,} random checks have no grade, and count as wrong until you give one.")
+        if self.checks.count > skipped + np.sum(~self.marks.ungraded):
+            lines.append(
+                "Some checks are earlier grades, which vouch for these answers only if they are alike."
+            )
+        return "\n".join(lines)
+
+    def _summary(self) -> str:
         accepted, predicted, (rows, wrong) = self.accepted.sum(), self._is_predicted.sum(), self.check
         if not predicted:
             return "No grade was predicted, so there is none to accept."
@@ -137,8 +153,15 @@ class Acceptance:
 
     @cached_property
     def _is_random(self) -> Mask:
-        marks, dataset = self.marks, self.marks.predictive.dataset
-        return are_random(marks.fit, marks.record.rows, dataset[marks.ungraded & ~dataset.is_blank])
+        marks = self.marks
+        return are_random(marks.fit, marks.record.rows, marks.predictive.dataset, marks.ungraded)
+
+    @cached_property
+    def _is_skipped(self) -> Mask:
+        """Which of the `fresh` answers were drawn as checks, and have been left ungraded."""
+        return np.isin(
+            np.arange(len(self.fresh.rows)), self.fresh.number[self.marks.predictive.dataset.check == 1]
+        )
 
     @property
     def _score(self) -> Values:
@@ -153,7 +176,7 @@ class Acceptance:
         if not free.any():
             return "Each is marked for review."
         said = []
-        if picked := int(np.sum(np.isnan(self.marks.record.rows.check) & ~self._is_random)):
+        if picked := int(np.sum((self.marks.record.rows.check != 0) & ~self._is_random)):
             said.append(
                 f"{picked:,} of your grades are not like a random sample of these answers, so they are no "
                 "checks."

@@ -22,21 +22,27 @@ Mask = Bool[np.ndarray, " pair"]
 # Grades that were picked at random are taken for picked ones this often, by each of two tests.
 FALSE_ALARM = 0.01
 POOLING = 5  # A question's weight is shrunk towards the usual one, as if it had this many more checks.
+SMALL = 8  # The questions with fewer answers than this are tested together.
 CONFIDENCE = 0.9
 
 
-def are_random(fit: Fit, graded: Dataset, ungraded: Dataset) -> Mask:
-    """Say which graded rows count as random checks on the ungraded ones.
+def are_random(fit: Fit, graded: Dataset, table: Dataset, is_ungraded: Mask) -> Mask:
+    """Say which graded rows count as random checks on a table's ungraded rows.
 
-    Those that `suggest` drew do. Those that nobody asked for do too, unless their grades are all alike, or
-    they differ from the ungraded rows of their questions in the model's score, its spread, or a feature.
+    Those that `suggest` drew from this table do. The others to its questions that were not picked do too,
+    unless their grades are all alike, or they differ from the ungraded rows in what the model sees.
     """
-    is_present = np.isin(graded.questions, ungraded.questions)
-    unasked = np.isnan(graded.check) & is_present
-    if unasked.any():
-        is_narrow = are_narrow(fit.label_range.to_unit(graded.label[unasked]))
-        unasked &= not (is_narrow or _differ(fit, graded[unasked], ungraded))
-    return is_present & (graded.check == 1) | unasked
+    is_eligible = np.isin(graded.questions, table.questions) & (graded.check != 0)
+    has_earlier = len(graded) > np.sum(
+        ~is_ungraded
+    )  # Some grades are from another table, as last term's are.
+    tested = is_eligible & (np.isnan(graded.check) | has_earlier)
+    if tested.any() and (
+        are_narrow(fit.label_range.to_unit(graded.label[tested]))
+        or _differ(fit, graded[tested], table[is_ungraded & ~table.is_blank])
+    ):
+        return is_eligible & ~tested
+    return is_eligible
 
 
 def _differ(fit: Fit, first: Dataset, second: Dataset) -> bool:
@@ -46,11 +52,12 @@ def _differ(fit: Fit, first: Dataset, second: Dataset) -> bool:
     features = design.features(both)
     score = features @ fit.model.posterior.means[f"w_{design.tree.levels[design.task_depth]}"].mean(axis=0)
     table = pl.DataFrame(np.column_stack([score, features[:, 1:]]).round(6), orient="row")
-    question, is_first = pl.lit(pl.Series(both.questions)), np.arange(len(both)) < len(first)
+    _, number, sizes = np.unique(both.questions, return_inverse=True, return_counts=True)
+    number = np.where(sizes[number] < SMALL, 0, number + 1)
+    question, is_first = pl.lit(pl.Series(number)), np.arange(len(both)) < len(first)
     ranked = table.select((pl.all().rank() / (pl.len() + 1) - 0.5).over(question))
     ranked = ranked.select(pl.nth(0).abs().alias("spread"), pl.all())
     ranks = ranked.select(pl.all() - pl.all().mean().over(question)).to_numpy()
-    number = np.unique(both.questions, return_inverse=True)[1]
     size, drawn = np.bincount(number)[number], np.bincount(number, is_first)[number]
     variance = (drawn * (size - drawn) / (size * np.maximum(size - 1, 1))) @ ranks**2
     z = np.abs(is_first @ ranks) / np.sqrt(np.maximum(variance, SLACK))

@@ -48,8 +48,9 @@ def verdicts(marks: Marks, acceptance: Acceptance | None) -> pl.DataFrame:
             rival = _commonest_error(record.points[held], marks.tolerance)
             if len(held) >= FEW:
                 verdict = ALIKE if max(error, rival) < RARELY else HELPS if error < rival else YOURSELF
+        graded = max(len(held), len(own) - len(ungraded))  # A saved model has grades that the sheet lacks.
         share = likely[ungraded].mean() if likely is not None and len(ungraded) else None
-        rows.append((names[int(own[0])], len(own), len(own) - len(ungraded), error, rival, share, verdict))
+        rows.append((names[int(own[0])], len(own), graded, error, rival, share, verdict))
     return pl.DataFrame(rows, SCHEMA, orient="row")
 
 

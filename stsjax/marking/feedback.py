@@ -10,7 +10,6 @@ import numpy as np
 
 from stsjax.data import key_points
 from stsjax.grading.grades import Grades
-from stsjax.grading.questions import question_names
 from stsjax.marking.labels import Mark
 from stsjax.marking.view import seen_text
 from stsjax.report.answers import KeyPoint
@@ -25,12 +24,20 @@ def write_feedback(grades: Grades, given: Mapping[int, Mark], attempts: str | No
     marks, students, rows_of = grades.marks, find_students(grades.sheet.whole, attempts), defaultdict(list)
     table, low = marks.pairs.table, marks.fit.label_range.low
     matches = found_and_missed(table, Inputs.of_fit(marks.fit).sets, marks.fit.prior)
-    names = question_names(table, marks.pairs.levels)
+    questions = marks.predictive.dataset.questions
+    numbers = {question: number for number, question in enumerate(dict.fromkeys(questions), 1)}
     every = key_points.of_pairs(table)
     points = marks.points
     spans = marks.spans
     for row, student in enumerate(students.of_pair):
         rows_of[student].append(row)
+
+    def merged(rows: list[int]) -> list[list[int]]:
+        """Put several graders' rows of one answer together."""
+        answers = defaultdict(list)
+        for row in rows:
+            answers[marks.same[row], questions[row]].append(row)
+        return list(answers.values())
 
     def found(row: int) -> list[KeyPoint]:
         """Return the ticked key points, or else the model's, if those add up to the final mark."""
@@ -45,14 +52,15 @@ def write_feedback(grades: Grades, given: Mapping[int, Mark], attempts: str | No
         for student, name in enumerate(students.names):
             answers = [
                 {
-                    "question": (texts := seen_text(grades, row)).prompt or names[row],
+                    "question": (texts := seen_text(grades, row)).prompt
+                    or f"Question {numbers[questions[row]]}",
                     "answer": texts.text_b,
-                    "grade": points[row],
+                    "grade": points[[row, *others]].mean(),
                     "full_marks": low + spans[row],
                     "key_points": found(row),
                     "comment": given[row].comment if row in given else "",
                 }
-                for row in rows_of[student]
+                for row, *others in merged(rows_of[student])
             ]
             rows = rows_of[student]
             total, full = (np.dot(students.weights[rows], each[rows]) for each in (points, low + spans))

@@ -36,6 +36,7 @@ class LabelFile:
 
     def __init__(self, path: Path, sheet: Sheet) -> None:
         self.path, self._digest, self.marks = path, digest_of(path), dict[int, Mark]()
+        self.drawn: set[int] = set()  # the random checks of `suggest` that the file leaves empty
         count = len(sheet.pairs)
         blank = to_label(sheet.whole, range(count), [False] * count)
         assert blank.form is not None
@@ -56,6 +57,7 @@ class LabelFile:
                 "Stop `stsjax mark` and start it again, and it will read the changes."
             )
         given = {pair: mark for pair, mark in marks.items() if mark is not None}
+        given |= {pair: given[pair]._replace(is_check=True) for pair in self.drawn & given.keys()}
         rows = self._rows.filter(~pl.col(_PAIR).is_in(list(marks)).fill_null(False))
         rows = pl.concat([rows, self._rows_of(given)], how="diagonal")
         cells = rows.drop(_PAIR)
@@ -103,19 +105,21 @@ class LabelFile:
                 f"{self.path} is more than a plain list of labels, so the page will not write to it. "
                 "Add a new file after it, as in --labels marks.csv."
             )
-        checks, pairs = read_checks(file), [None] * file.cells.height
+        checks = read_checks(file)
+        pairs: list[int | None] = [None] * file.cells.height
         comments, found = (
             file.texts(name) if name in columns else [""] * len(pairs) for name in (COMMENT, FOUND)
         )
-        for pair, label in sheet.labels_in(file):
+        for pair, label in sheet.last_labels:
+            pairs[label.row] = pair
             ticked = tuple(int(word[1:]) for word in found[label.row].split() if word[1:].isdecimal())
-            self.marks[pair] = Mark(
-                sheet.pairs.table["label"][pair],
-                label.check,
-                comments[label.row],
-                ticked if found[label.row] else None,
-            )
-            pairs[label.row] = pair  # type: ignore[call-overload]
+            if label.value is not None:
+                points = sheet.pairs.table["label"][pair]
+                self.marks[pair] = Mark(
+                    points, label.check, comments[label.row], ticked if found[label.row] else None
+                )
+            elif label.check:
+                self.drawn.add(pair)
         # New rows get only the columns that the old ones have, since rows are matched by all of those.
         theirs = {slug(name): name for name in columns} | {slug(self._label): column}
         shared = {name: theirs[slug(name)] for name in self._blank.columns if slug(name) in theirs}

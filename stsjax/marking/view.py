@@ -69,8 +69,12 @@ def meter(session: Session) -> Data:
 
 
 def seen_text(grades: Grades, row: int) -> Pair:
-    """Return a row's texts without their markup."""
-    return cleaned(Pair(*grades.marks.pairs.table.select(Pair._fields).row(row)))
+    """Return a row's texts without their markup. An answer that cannot be read is its cell as it stands."""
+    texts, chunk = cleaned(Pair(*grades.marks.pairs.table.select(Pair._fields).row(row))), grades.sheet.whole
+    column = chunk.slots[chunk.slot_numbers[row]].answer
+    if column and not texts.text_b and grades.marks.predictive.dataset.is_unread[row]:
+        return texts._replace(text_b=chunk.table.texts(column)[chunk.rows[row]])
+    return texts
 
 
 def differences(text: str, first: str) -> list[tuple[str, bool]]:

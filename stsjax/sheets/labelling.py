@@ -99,7 +99,7 @@ def label_column(file: Table, chunk: Chunk) -> str | None:
 
 
 class Label(NamedTuple):
-    value: float
+    value: float | None  # None for a row that has been left empty
     origin: str
     grader: str = ""
     typed: Grade | None = None
@@ -118,8 +118,13 @@ class ReturnedLabels:
         self, files: Iterable[Table], chunks: Callable[[], Iterator[Chunk]], own: Collection[str]
     ) -> None:
         self._labels: dict[int, list[Label]] = defaultdict(list)
+        self.last: list[tuple[int, Label]] = []  # the last file's rows, each with its pair
         for file in files:
-            for pair, label in match(file, chunks, own):
+            given = {
+                pair for pair, found in self._labels.items() if any(each.value is not None for each in found)
+            }
+            self.last = list(_match(file, chunks, own, given))
+            for pair, label in self.last:
                 self._labels[pair].append(label)
 
     def merged(self, chunks: Iterable[Chunk]) -> Iterator[Chunk]:
@@ -128,9 +133,13 @@ class ReturnedLabels:
         for chunk in chunks:
             values, origins, predicted = chunk.pairs["label"].to_list(), {}, dict(chunk.predicted)
             graders, typed, vacant = {}, dict(chunk.typed), set(chunk.vacant)
-            checks = {}
+            checks: dict[int, bool] = {}
             for pair in range(len(values)):
                 for label in self._labels.get(start + pair, ()):
+                    if label.check is not None:
+                        checks[pair] = checks.get(pair, False) or label.check
+                    if label.value is None:
+                        continue
                     if label.result and is_predicted(chunk, pair, label.value, label.typed, label.result):
                         predicted.setdefault(pair, label.result)
                     elif (given := values[pair]) is None:
@@ -139,8 +148,6 @@ class ReturnedLabels:
                             vacant.add(pair)
                         if label.typed:
                             typed[pair] = label.typed
-                        if label.check is not None:
-                            checks[pair] = label.check
                         if label.grader:
                             graders[pair] = label.grader
                     elif label.value != given:
@@ -235,10 +242,10 @@ def _normalised(text: str) -> str:
     return text if (number := cells.parse_number(text)) is None else f"{number:.12g}"
 
 
-def match(
-    file: Table, chunks: Callable[[], Iterator[Chunk]], own: Collection[str]
+def _match(
+    file: Table, chunks: Callable[[], Iterator[Chunk]], own: Collection[str], given: Collection[int]
 ) -> Iterator[tuple[int, Label]]:
-    """Yield each label with the index of its pair. Identical rows are matched in order."""
+    """Yield each row's pair and label. Identical rows go in order, and those already `given` last."""
     first = next(chunks())
     table, roles = _row_per_pair(first)
     file, column, (values, typed), results = _read_label_file(file, first)
@@ -250,6 +257,9 @@ def match(
     by_slug = {slug(name): name for name in file.cells.columns}
     theirs = {c: c if c in file.cells.columns else by_slug.get(slug(c)) for c in table.cells.columns}
     checks = read_checks(file)
+    if checks is None and CHECK in file.cells.columns and CHECK not in table.cells.columns:
+        notify(f"{file.source} has no random checks, since its column {CHECK!r} is not all true or false.")
+        checks = pl.repeat(False, len(values), eager=True)
     unshared = {column, *([] if checks is None or read_checks(table) is None else [CHECK])}
     shared = {ours: name for ours, name in theirs.items() if name and name not in unshared}
     graders = [""] * len(values)
@@ -276,15 +286,18 @@ def match(
     uses, is_graded = Counter(keys[0]), pl.concat(each.pairs["label"] for each in chunks()).is_not_null()
     for row, value in enumerate(values):
         alike = next((pairs for index, key in enumerate(keys) if (pairs := found[index].get(key[row]))), {})
-        # A file that has only some of a set of identical rows means those that the sheet leaves ungraded.
-        order = sorted(alike, key=is_graded.__getitem__) if uses[keys[0][row]] < len(alike) else alike
+        # A file that has only some of a set of identical rows means those that are still ungraded.
+        order = (
+            sorted(alike, key=lambda pair: is_graded[pair] or pair in given)
+            if uses[keys[0][row]] < len(alike)
+            else alike
+        )
         pair = next((pair for pair in order if pair not in taken), next(iter(alike), None))
         if pair is not None and len(set(alike.values())) == 1:
             taken.add(pair)
-            if value is not None:
-                origin, grader = file.where(row, column), graders[row].strip()
-                check = None if checks is None else checks[row]
-                yield pair, Label(value, origin, grader, typed.get(row), results.get(row), check, row)
+            origin, grader = file.where(row, column), graders[row].strip()
+            check = None if checks is None else checks[row]
+            yield pair, Label(value, origin, grader, typed.get(row), results.get(row), check, row)
         elif value is not None:
             raise InputError(
                 f"{file.where(row, column)}: this row matches {'several rows' if alike else 'no row'} of "

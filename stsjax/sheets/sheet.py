@@ -20,7 +20,7 @@ from stsjax.sheets.earlier import with_kept_results, without_predictions
 from stsjax.sheets.frames import Frame
 from stsjax.sheets.grade_format import GradeFormat
 from stsjax.sheets.grader_columns import find_grader_columns, with_graders
-from stsjax.sheets.labelling import Label, ReturnedLabels, match, with_checks
+from stsjax.sheets.labelling import Label, ReturnedLabels, with_checks
 from stsjax.sheets.layouts import choose_layout
 from stsjax.sheets.names import slug
 from stsjax.sheets.points import in_points
@@ -163,9 +163,10 @@ class Sheet:
         """Go through the table from the top, and yield each chunk with its checked pairs."""
         return iter([self.whole]) if isinstance(self._table, Table) else self._checked_chunks()
 
-    def labels_in(self, file: Table) -> list[tuple[int, Label]]:
-        """Return each label of a file of labels, with the pair that it belongs to."""
-        return list(match(file, self._read, self._own))
+    @property
+    def last_labels(self) -> list[tuple[int, Label]]:
+        """The rows of the last file of labels, each with the pair that it belongs to."""
+        return self._labels.last
 
     def check_labels(self, label_range: LabelRange | None, mend: str | None = None) -> None:
         """Refuse graded labels outside their question's range.

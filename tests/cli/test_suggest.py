@@ -36,7 +36,7 @@ def test_suggested_answers_come_back_into_a_wide_sheet(command):
 def test_a_long_sheets_rows_go_out_as_they_are(command):
     command("suggest long.csv --range 0 5 -n 2 -o todo.csv")
     rows = records(Path("todo.csv").read_text())
-    assert sorted(row.pop("check") for row in rows) == ["true", "true"]
+    assert sorted(row.pop("check") for row in rows) == ["TRUE", "TRUE"]
     assert list(rows[0]) == HEADER
     assert len(rows) == 2
     assert all(list(row.values()) in UNGRADED for row in rows)

@@ -39,17 +39,15 @@ GRADERS = {
 
 @pytest.mark.parametrize("name", GRADERS)
 def test_the_accepted_grades_keep_to_the_limit(name):
-    kept = errors = 0
+    kept, shares = 0, []
     for table in (course(seed, GRADERS[name]) for seed in range(5)):
         grades = grades_of(table, accept=0.05)
-        accepted = grades.acceptance.accepted
-        kept, errors = (
-            kept + accepted.sum(),
-            errors + (grades.marks.points != table["truth"].to_numpy())[accepted].sum(),
-        )
+        wrong = (grades.marks.points != table["truth"].to_numpy())[grades.acceptance.accepted]
+        kept += len(wrong)
+        shares.append(wrong.sum() / max(len(wrong), 1))
         assert grades.acceptance.expected <= min(0.05, grades.acceptance.upper)
     assert kept > 0.1 * 5 * (STUDENTS - GRADED) * QUESTIONS
-    assert errors <= 1.25 * 0.05 * kept
+    assert np.mean(shares) <= 0.05
 
 
 @pytest.mark.parametrize("picked", [pl.col("truth") == 1, pl.col("u").abs() > 1, pl.col("u").abs() < 0.5])
@@ -66,6 +64,28 @@ def test_only_the_rows_that_were_drawn_are_checks():
     assert (acceptance.checks.count, acceptance.accepted.sum()) == (8, 0)
     assert acceptance.checks_needed >= 11
     assert f"about {acceptance.checks_needed} more random checks than the 8" in str(acceptance)
+
+
+def test_a_skipped_check_counts_as_wrong():
+    table = course(0).with_columns(check=pl.col("student") < 2 * GRADED)
+    acceptance = grades_of(table, accept=0.05).acceptance
+    assert not acceptance.accepted.any()
+    assert "120 random checks have no grade" in str(acceptance)
+
+
+def test_questions_with_one_answer_each_have_checks():
+    table = course(0)[:300].with_columns(domain=pl.int_range(300).cast(pl.String), text_b=pl.lit("An answer"))
+    table = table.with_columns(prompt="domain", text_a="domain").drop("domain")
+    own = Scorer(task="sas", features=["u"], prior="weak", label_range=(0, 1), step=1)
+    assert own.fit(table).grades(table, accept=0.1).acceptance.checks.count == 120
+    table = table.with_columns(label=pl.when(pl.col("u").abs() > 1).then("truth"))
+    assert own.fit(table).grades(table, accept=0.1).acceptance.checks.count == 0
+
+
+def test_last_terms_checks_do_not_vouch_for_other_answers():
+    fitted, later = scorer().fit(course(0).with_columns(check=True)), course(1).drop("label")
+    assert fitted.grades(later, accept=0.1).acceptance.accepted.any()
+    assert not fitted.grades(later.with_columns(pl.col("u") + 1), accept=0.1).acceptance.accepted.any()
 
 
 def test_suggestions_come_back_as_checks():

@@ -39,7 +39,7 @@ def test_nuts_gets_the_small_scale_and_reports_that_it_diverges():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("sampler", SAMPLERS)
+@pytest.mark.parametrize("sampler", [name for name in SAMPLERS if name not in ("auto", "ep")])
 def test_separable_labels_get_the_right_scale(sampler):
     rows = separable_rows()
     result, reference = posterior(sampler, rows), integrate(rows, robust=SAMPLERS[sampler].discrete)

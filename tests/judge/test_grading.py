@@ -151,6 +151,18 @@ def test_the_judge_gets_what_a_grader_has_and_no_names(server, tmp_path, monkeyp
     assert loaded.predict(new).height == len(server.requests) == 1
 
 
+def test_a_run_asks_the_judge_and_reports_it_alone(server, course, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    truth = dict(course.select("text_b", "truth").rows())
+    server.reply = lambda _, texts: "4" if truth.get(texts["answer"]) else "0"
+    course.select("prompt", "text_a", "text_b", label="truth").write_csv("pairs.csv")
+    keys = "data=file data.path=pairs.csv data.task=sas features=light model=adaptive sampler=ep splits=1"
+    judge = f"features.judge.model={server.judge.model} features.judge.url={server.url}"
+    assert main(f"run {keys} {judge} train_sizes=[20] hydra.run.dir=run".split()) == 0
+    errors = dict(stsjax.load_run("run").summary.filter(metric="rmse").select("model", "mean").rows())
+    assert errors["judge"] == 0 < errors["adaptive"] < 0.3
+
+
 def test_evaluate_shows_the_judge_alone(course, tmp_path, capsys):
     table = course.with_columns(
         verdict=pl.when(pl.int_range(pl.len()) % 10 > 0).then("truth").otherwise(1 - pl.col("truth"))

@@ -185,6 +185,38 @@ def test_ticked_key_points_reach_the_feedback(start):
     assert "Water too" in feedback and "Roots drink" not in feedback
 
 
+def test_identical_rows_keep_their_marks_beside_an_earlier_file(start):
+    header, row = "Reference,Response,Points\n", "Sweat evaporates,It dries,"
+    Path("sheet.csv").write_text(f"{header}{row}\n{row}\n{row}\nSweat evaporates,<img src=a0.png>,\n")
+    Path("first.csv").write_text(f"{header}{row}2\n")
+    page = start("sheet.csv --range 0 2 --step 1 --labels first.csv --labels marks.csv --features light")
+    page.act()
+    assert text_of(page.act("mark", rows=[1, 2], points=1)["offer"]["wordings"][0]) == "<img src=a0.png>"
+    assert page.session.finished().results["prediction"].to_list() == [2, 1, 1, None]
+
+
+def test_a_file_from_suggest_is_filled_in_and_keeps_its_checks(start):
+    assert main("suggest quiz.csv --key key.csv --step 1 --features light -n 4 -o marks.csv".split()) == 0  # noqa: SIM905
+    page = start()
+    page.act()
+    page.act("mark", rows=sorted(page.session.file.drawn), points=1)
+    marks = pl.read_csv("marks.csv")
+    assert marks.select("check", "label").sort("check").rows() == [(False, None), *[(True, 1)] * 3]
+
+
+def test_feedback_shows_an_answer_once_and_no_reference(start):
+    Path("sheet.csv").write_text(
+        "Student,Reference,Response,A,B\nAda,Sweat evaporates,It dries,2,0\nBen,Sweat evaporates,Salt,,\n"
+    )
+    page = start("sheet.csv --range 0 2 --step 1 --labels marks.csv --column label=A,B --features light")
+    feedback = (
+        zipfile.ZipFile(io.BytesIO(page.send("download/feedback.zip", "GET").data))
+        .read("1-Ada.html")
+        .decode()
+    )
+    assert feedback.count("It dries") == 1 and "Question 1" in feedback and "Sweat" not in feedback
+
+
 @pytest.mark.parametrize(
     ("flags", "message"), [("", "--labels marks.csv"), ("--labels quiz.csv", "would overwrite")]
 )

@@ -143,7 +143,7 @@ def _keys(schema: type, prefix: str = "") -> Iterator[tuple[str, object]]:
     for field in fields(schema):
         yield prefix + field.name, field.type
         if is_dataclass(field.type):
-            yield from _keys(cast(type, field.type), f"{field.name}.")
+            yield from _keys(cast(type, field.type), f"{prefix}{field.name}.")
 
 
 def _digest(overrides: Sequence[str]) -> str:

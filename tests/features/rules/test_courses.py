@@ -32,6 +32,8 @@ def test_a_lenient_course_is_not_gamed(features):
     in_order = pl.col("text_a").str.to_lowercase().str.extract_all(r"\w+").list.sort().list.join(" ")
     tricks = [in_order, pl.lit(KEYWORDS), pl.lit("asdf qwer zxcv"), pl.lit("I do not know")]
     answers = pl.concat(questions.with_columns(text_b=trick) for trick in tricks)
+    words = (pl.col(name).str.to_lowercase().str.extract_all(r"\w+") for name in ("text_a", "text_b"))
+    answers = answers.filter(next(words) != next(words))  # A short reference may be in that order already.
     scored = Scorer(features=features, label_range=(0, 5)).fit(graded).predict(answers)
     is_flagged = pl.col("review").str.replace("wide interval", "") != ""
     assert scored.filter(~is_flagged).select("text_a", "text_b", "prediction").rows() == []

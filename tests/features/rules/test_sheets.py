@@ -28,6 +28,7 @@ MISSED["light"] = MISSED["meaning"] + [
     "Demand falls when the price drops",
 ]
 IS_EXACT = pl.col("Kind").is_in(["numbers", "operators", "units", "letter-case", "very-short"])
+IS_EXACT &= ~pl.col("Student answer").is_in(["no it is not", "if"])  # These are words, and no bare values.
 
 
 @pytest.fixture(
