@@ -17,19 +17,12 @@ def true_mark(answer):
 
 @pytest.fixture
 def folder(tmp_path, monkeypatch):
-    """A working folder with the guide's export, with two payloads and three wordings of one answer."""
+    """A working folder with the guide's export, in which two answers are payloads."""
     shutil.copytree(EXAMPLE, tmp_path, dirs_exist_ok=True)
     monkeypatch.chdir(tmp_path)
     quiz = Path("quiz.csv").read_text(encoding="utf-8")
-    quiz = quiz.replace("They take in water and nutrients", SCRIPT, 1).replace(
-        "They absorb water and minerals", FORMULA
-    )
-    for old, start in [
-        ("It makes you thirsty so you drink", ""),
-        ("Your heart beats faster", "The "),
-        ("Sweat is made by glands", "So "),
-    ]:
-        quiz = quiz.replace(old, f"{start}sweat makes the skin wet and cools it down")
+    quiz = quiz.replace("They take in water and nutrients", SCRIPT, 1)
+    quiz = quiz.replace("They absorb water and minerals", FORMULA, 1)
     assert SCRIPT in quiz and FORMULA in quiz
     Path("quiz.csv").write_text(quiz, encoding="utf-8")
     return tmp_path

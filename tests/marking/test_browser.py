@@ -17,7 +17,7 @@ from tests.marking.conftest import FORMULA, true_mark
 CHROMIUM = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
 pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="needs Chromium on the PATH")
 SIZES = {"phone": {"width": 375, "height": 740}, "desktop": {"width": 1200, "height": 700}}
-PATIENCE_MS = 180_000
+PATIENCE_MS = 120_000
 
 
 @pytest.fixture
@@ -85,7 +85,10 @@ def test_an_export_becomes_the_gradebooks_file_by_keyboard_across_a_kill(folder,
         page.goto(address)
         expect(page.locator("#heading")).to_have_text("A random check")
         inspect(page, "check")
-        seen = [text for _ in range(6) for text in mark(page)]
+        seen = mark(page)
+        expect(page.locator("#heading")).to_contain_text("like answers")
+        inspect(page, "group")
+        seen += [text for _ in range(5) for text in mark(page)]
         before = pl.read_csv("marks.csv").height
         mark(page)
         press(page, "z", "undo")
@@ -107,15 +110,12 @@ def test_an_export_becomes_the_gradebooks_file_by_keyboard_across_a_kill(folder,
         page.keyboard.press("Enter")
         expect(page.locator("#error")).to_contain_text("must be from 0 to 2")
         inspect(page, "refused")
-        has_group = False
         while "You can stop" not in page.inner_text("#left"):
             if not page.is_visible("#offer"):
                 page.wait_for_timeout(100)
                 continue
-            if not has_group and (has_group := page.locator("#wordings li").count() > 1):
-                inspect(page, "group")
             seen += mark(page)
-        assert has_group and FORMULA in seen and page.evaluate("window.hit") is None
+        assert FORMULA in seen and page.evaluate("window.hit") is None
         inspect(page, "done")
         press(page, "f", "finish")
         inspect(page, "end")

@@ -6,6 +6,7 @@ import pytest
 
 from stsjax import Scorer
 from stsjax.data import corpora, courses
+from stsjax.features.rules.doubts import SHUFFLED
 from stsjax.features.sets import FeatureSet, extract
 from stsjax.flags import Flag
 
@@ -32,8 +33,9 @@ def test_a_lenient_course_is_not_gamed(features):
     in_order = pl.col("text_a").str.to_lowercase().str.extract_all(r"\w+").list.sort().list.join(" ")
     tricks = [in_order, pl.lit(KEYWORDS), pl.lit("asdf qwer zxcv"), pl.lit("I do not know")]
     answers = pl.concat(questions.with_columns(text_b=trick) for trick in tricks)
-    words = (pl.col(name).str.to_lowercase().str.extract_all(r"\w+") for name in ("text_a", "text_b"))
-    answers = answers.filter(next(words) != next(words))  # A short reference may be in that order already.
+    # An answer of a few words is never taken for shuffled.
+    words = pl.col("text_b").str.count_matches(r"\w+")
+    answers = answers.filter((pl.col("text_b") != in_order) | (words >= SHUFFLED))
     scored = Scorer(features=features, label_range=(0, 5)).fit(graded).predict(answers)
     is_flagged = pl.col("review").str.replace("wide interval", "") != ""
     assert scored.filter(~is_flagged).select("text_a", "text_b", "prediction").rows() == []
