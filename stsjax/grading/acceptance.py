@@ -131,8 +131,8 @@ class Acceptance:
 
     def _summary(self) -> str:
         accepted, predicted, (rows, wrong) = self.accepted.sum(), self._is_predicted.sum(), self.check
-        if not predicted:
-            return "No grade was predicted, so there is none to accept."
+        if not accepted and self.marks.predictive.dataset.is_blank[self._is_predicted].all():
+            return "No written answer has a predicted grade, so there is none to accept."
         if not accepted:
             return f"Accepted none of {predicted:,} predicted grades. {self._why_no_more()}"
         what = f"off by more than {self.target.tolerance:g}" if self.target.tolerance else "wrong"

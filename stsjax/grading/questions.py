@@ -49,7 +49,8 @@ def verdicts(marks: Marks, acceptance: Acceptance | None) -> pl.DataFrame:
             if len(held) >= FEW:
                 verdict = ALIKE if max(error, rival) < RARELY else HELPS if error < rival else YOURSELF
         graded = max(len(held), len(own) - len(ungraded))  # A saved model has grades that the sheet lacks.
-        share = likely[ungraded].mean() if likely is not None and len(ungraded) else None
+        rest = ungraded[~dataset.is_blank[ungraded]]
+        share = likely[rest].mean() if likely is not None and len(rest) else None
         rows.append((names[int(own[0])], len(own), graded, error, rival, share, verdict))
     return pl.DataFrame(rows, SCHEMA, orient="row")
 

@@ -5,7 +5,9 @@ import shutil
 import subprocess
 import sys
 from contextlib import contextmanager
+from io import BytesIO
 from pathlib import Path
+from zipfile import ZipFile
 
 import polars as pl
 import pytest
@@ -124,6 +126,9 @@ def test_an_export_becomes_the_gradebooks_file_by_keyboard_across_a_kill(folder,
         with page.expect_download() as download:
             page.keyboard.press("Enter")
         totals = pl.read_csv(download.value.path())
+        with ZipFile(BytesIO(page.request.get(f"{address}download/feedback.zip").body())) as pages:
+            page.set_content(pages.read(pages.namelist()[0]).decode())
+        inspect(page, "feedback")
 
     quiz = pl.read_csv("quiz.csv")
     essays = quiz.select(

@@ -182,6 +182,7 @@ function show(state) {
 async function finish() {
   if (isBusy()) return;
   setBusy(true);
+  const before = $("#left").textContent;
   $("#left").textContent = "Working out the final grades…";
   try {
     const { left, summary, notes, files } = await ask("finish", {});
@@ -195,6 +196,7 @@ async function finish() {
   } catch (error) {
     showError(error.message);
   } finally {
+    $("#left").textContent = before;
     setBusy(false);
   }
 }
