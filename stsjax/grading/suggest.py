@@ -15,7 +15,7 @@ from stsjax.scoring.digests import groups_of
 from stsjax.scoring.inputs import Inputs
 from stsjax.scoring.prediction import read
 
-# This share of all the labels should be random checks. docs/methods/results.md has the trials.
+# This share of all the labels should be random checks, since a low risk takes many of them.
 CHECK_SHARE = 0.75
 
 

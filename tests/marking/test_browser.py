@@ -127,6 +127,7 @@ def test_an_export_becomes_the_gradebooks_file_by_keyboard_across_a_kill(folder,
             page.keyboard.press("Enter")
         totals = pl.read_csv(download.value.path())
         with ZipFile(BytesIO(page.request.get(f"{address}download/feedback.zip").body())) as pages:
+            page.goto("about:blank")
             page.set_content(pages.read(pages.namelist()[0]).decode())
         inspect(page, "feedback")
 
