@@ -89,11 +89,10 @@ def test_the_pointwise_log_likelihood_is_a_ratio_of_two_integrals(likelihood, gr
     rows = np.flatnonzero(data.leaf == 2)
     own, found, errors = data.take(rows), model.posterior.log_likelihood(data)[:, rows], []
     kind = model.design.spec.likelihoods[0].with_step(own.step)
+    size = 400_000 if graders else 40_000  # Few of the judge's draws fit the labels of three graders.
     for draw in range(0, len(found), 400):
         score = own.features @ flat("w_domain")[draw, 2]
-        score = (
-            score + flat("amplitude")[draw, 2] * rng.normal(size=(40_000, own.basis.shape[1])) @ own.basis.T
-        )
+        score = score + flat("amplitude")[draw, 2] * rng.normal(size=(size, own.basis.shape[1])) @ own.basis.T
         noise = flat("noise")[draw, 2]
         if graders:
             score += noise * rng.normal(size=(len(score), data.answer.max() + 1))[:, own.answer]
@@ -101,7 +100,7 @@ def test_the_pointwise_log_likelihood_is_a_ratio_of_two_integrals(likelihood, gr
         each = kind.log_density(own.label, score, 0.0, noise)
         others = softmax(each.sum(axis=1, keepdims=True) - each, axis=0)
         errors.append(found[draw] - np.log(np.sum(others * np.exp(each), axis=0)))
-    assert np.mean(np.abs(errors)) < (0.1 if graders else 0.03)
+    assert np.mean(np.abs(errors)) < (0.07 if graders else 0.03)
 
 
 @pytest.mark.parametrize("likelihood", LATENT)
