@@ -1,6 +1,6 @@
 """This module chooses what a person should grade next: a group of like answers, or a random check."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, Self
 
@@ -18,6 +18,12 @@ FIRST_ROUND = 10  # Each question gets this many marks before any gets more.
 # The checks' share of the marks is the first while the checks hold back over `HELD_BACK` of what the model
 # allows, and otherwise the second.
 CHECK_SHARES, HELD_BACK = (0.6, 0.15), 0.1
+MARGIN = 0.7  # The rounds aim at this share of the stated risk.
+
+
+def with_margin(grades: Grades) -> Grades:
+    """Return the grades at a lower risk, since whoever stops once the checks pass may stop on a lucky run."""
+    return replace(grades, target=grades.target and grades.target._replace(risk=MARGIN * grades.target.risk))
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +82,7 @@ class Rounds:
 
     Attributes:
         questions: The questions.
-        grades: The latest grades, which may not have taken in the latest marks yet.
+        grades: The latest grades `with_margin`, which may not have taken in the latest marks yet.
         is_marked: Which rows have a mark by now.
         is_check: Which of those were random checks.
     """

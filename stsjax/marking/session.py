@@ -5,6 +5,7 @@ import logging
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from contextvars import copy_context
+from dataclasses import replace
 from pathlib import Path
 from threading import Condition, Thread
 
@@ -13,7 +14,8 @@ import numpy as np
 from stsjax.api.scorer import Scorer
 from stsjax.errors import InputError
 from stsjax.grading.grades import Grades
-from stsjax.grading.rounds import Question, Rounds
+from stsjax.grading.risk import Target
+from stsjax.grading.rounds import Question, Rounds, with_margin
 from stsjax.marking.labels import LabelFile, Mark
 from stsjax.sheets.sheet import Sheet
 
@@ -30,6 +32,8 @@ class Session:
 
     Attributes:
         lock: It guards the file and every attribute.
+        grades: The latest grades `with_margin`.
+        target: The risk that the user has stated.
         error: Why the grades could not be worked out, if so.
     """
 
@@ -38,6 +42,7 @@ class Session:
     ) -> None:
         self.sheet, self.file, self.lock = sheet, LabelFile(path, sheet), Condition()
         self.grades: Grades | None = None
+        self.target: Target | None = None
         self.questions: list[Question] = []
         self.error = ""
         self._scorer, self._read, self._grading = scorer, read, grading
@@ -107,7 +112,7 @@ class Session:
             self.lock.wait_for(lambda: self.is_current)
             if self.error or self.grades is None:
                 raise InputError(self.error)
-            return self.grades
+            return replace(self.grades, target=self.target)
 
     def close(self) -> None:
         with self.lock:
@@ -139,6 +144,7 @@ class Session:
                     with self.lock:  # The file must not change while it is read.
                         marks, sheet = self.file.marks, self._read()
                     grades = copy.copy(self._scorer).update(sheet).grades(sheet, **self._grading)  # type: ignore[arg-type]
+                    self.target, grades = grades.target, with_margin(grades)
                 else:
                     assert grades is not None and seen is not None
                     grades = _with_marks(grades, {row: own for row, own in marks.items() if row not in seen})

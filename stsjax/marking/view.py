@@ -60,7 +60,7 @@ def meter(session: Session) -> Data:
         "total": sum(len(each.answers) for each in session.questions),
         "marked_rows": int(rounds.is_marked.sum()),
         "accepted": int((acceptance.accepted & ~rounds.is_marked).sum()) if acceptance else 0,
-        "risk": grades.target and grades.target.percent,
+        "risk": session.target and session.target.percent,
         "questions": [
             {"name": own["question"] or "All answers", "left": left, "yourself": own["verdict"] == YOURSELF}
             for own, left in zip(listed, rounds.left, strict=True)

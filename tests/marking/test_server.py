@@ -143,7 +143,9 @@ def test_the_whole_job_gives_the_grades_of_the_command(start):
         page.mark(offer, comment=FORMULA if FORMULA in text_of(offer["wordings"][0]) else "")
     assert page.act()["left"] == 0
     assert pl.read_csv("marks.csv").height < 80
+    assert page.session.grades.target.risk < page.session.target.risk == 0.1
     ended = page.send("finish").json
+    assert page.act()["risk"] == "10%" and "at a risk of 10%" in str(ended["summary"])
     files = {each["name"]: page.send(f"download/{each['name']}", "GET").data for each in ended["files"]}
     assert list(files) == ["graded.xlsx", "totals.csv", "feedback.zip", "course.model"]
 
