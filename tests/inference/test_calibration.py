@@ -11,7 +11,7 @@ from stsjax.inference.sampling import SamplingJob, sample
 from stsjax.model.spec import Uniform
 from tests.inference import cases
 
-DRAWS, THIN = 300, 15
+DRAWS, THIN = 20, 15  # the draws that are ranked, and the sweeps between two
 QUICK, LONG = 256, 2000
 
 
@@ -20,27 +20,27 @@ def simulations(name, count):
     return cases.simulate(*cases.design(name), count)
 
 
-def ranks(spec, simulated):
+def ranks(spec, simulated, thin):
     """By variable: how many draws lie below the truth, for each simulation.
 
     The log likelihood is among the variables, since a sampler that ignored the labels would pass without it.
     """
     fits = [SamplingJob(spec, rows, (index,)) for index, (_, rows) in enumerate(simulated)]
     found = {name: [] for name in (*spec.sites, "log_likelihood")}
-    for index, posterior in sample(fits, Sampler(chains=1, draws=DRAWS)):
+    for index, posterior in sample(fits, Sampler(chains=1, draws=DRAWS * thin)):
         truth, rows = simulated[index]
-        values = {name: np.stack([truth[name], *posterior.flat(name)[::THIN]]) for name in spec.sites}
+        values = {name: np.stack([truth[name], *posterior.flat(name)[::thin]]) for name in spec.sites}
         together = replace(posterior, draws={name: value[None] for name, value in values.items()})
         for name, value in (values | {"log_likelihood": together.log_likelihood(rows).sum(axis=1)}).items():
             found[name].append(np.sum(value[1:] < value[0], axis=0))
     return {name: np.array(value) for name, value in found.items()}
 
 
-def miscalibrated(spec, simulated):
+def miscalibrated(spec, simulated, thin=THIN):
     """The variables whose ranks are off centre, or too near or far from it, with their z-scores."""
-    uniform = np.arange(DRAWS // THIN + 1)
+    uniform = np.arange(DRAWS + 1)
     worst = {}
-    for name, found in ranks(spec, simulated).items():
+    for name, found in ranks(spec, simulated, thin).items():
         for power in (1, 2):
             moment, expected = (found - uniform.mean()) ** power, (uniform - uniform.mean()) ** power
             error = expected.std() / np.sqrt(len(found))

@@ -50,7 +50,9 @@ def test_ranks_are_uniform(likelihood, graders):
 @pytest.mark.parametrize(("likelihood", "graders", "regime"), MODELS)
 def test_ranks_are_uniform_over_many_simulations(likelihood, graders, regime):
     spec = latent_cases.design(likelihood, graders, regime).spec
-    assert miscalibrated(spec, latent_cases.simulate(likelihood, graders, regime, 200)) == {}
+    # Ranks need independent draws, and the long tail of a separating feature's weight mixes slowly.
+    thin = 60 if regime == "separated" else 15
+    assert miscalibrated(spec, latent_cases.simulate(likelihood, graders, regime, 200), thin) == {}
 
 
 @pytest.mark.slow
