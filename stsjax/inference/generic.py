@@ -157,7 +157,8 @@ def _non_centred(names: Collection[str], site: dict) -> LocScaleReparam | None:
         return None
     family = site["fn"].base_dist if isinstance(site["fn"], dist.ExpandedDistribution) else site["fn"]
     is_shifted = family.support is dist.constraints.real and {"loc", "scale"} <= set(family.arg_constraints)
-    return LocScaleReparam(0) if is_shifted else None
+    shapes = [name for name in family.arg_constraints if name not in ("loc", "scale")]
+    return LocScaleReparam(0, shape_params=shapes) if is_shifted else None
 
 
 def _starting_value(site: dict, own_sites: Collection[str]) -> Array | None:

@@ -79,7 +79,7 @@ def resolved(sampler: Sampler, fit: SamplingJob, exact: bool = False) -> Sampler
     """
     spec, data = fit.spec, fit.data
     if sampler.is_custom and sampler.kernel is None:
-        other = resolved(Sampler(AUTO, sampler.chains), fit, exact)
+        other = resolved(Sampler(AUTO, sampler.chains), fit, exact=True)
         notify(
             f"The model was fitted with the sampler {sampler.name}, and a model's file holds no code. So "
             f"{other.name} samples it now. To use your own kernel, pass it again: stsjax.load(path, "
