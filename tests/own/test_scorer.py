@@ -99,6 +99,13 @@ def test_a_likelihood_of_the_users_own_matches_least_squares(regression):
     assert_allclose(fit["log_likelihood"]["label"][0, 0], expected, rtol=1e-6)
 
 
+def test_weights_may_have_a_family_with_a_shape():
+    train, test = models.rows(90), models.rows(30, seed=1)
+    heavy = Scorer(**models.NUMERIC, model=models.student_weights, chains=1, warmup=100, draws=100).fit(train)
+    usual = Scorer(**models.NUMERIC).fit(train)
+    assert_allclose(heavy.predict(test)["prediction"], usual.predict(test)["prediction"], atol=0.2)
+
+
 def test_transform_gives_the_columns_of_the_fit():
     answers = example().filter(task="sas")
     scorer = Scorer(features="light", label_range=(0, 5)).fit(answers)

@@ -25,7 +25,9 @@ def job(raw: DictConfig) -> None:
             _work(config.typed(raw), folder, sweep, notices)
     except Exception as error:
         run_files.clear(folder)
-        message = f"{error}\n" if isinstance(error, InputError) else traceback.format_exc()
+        # A sweep shows the last line, and a traceback may end in a library's note.
+        whole = f"{traceback.format_exc()}\n{type(error).__name__}: {error}\n"
+        message = f"{error}\n" if isinstance(error, InputError) else whole
         run_files.save(folder, run_files.ERROR, message.encode(errors="replace"))
         raise
 
