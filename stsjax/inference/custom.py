@@ -5,6 +5,7 @@ from functools import partial
 
 import jax
 import numpy as np
+import numpyro  # noqa: F401  ArviZ loads NumPyro lazily, which breaks if a submodule is imported first.
 from numpyro.infer import MCMC
 from numpyro.infer.mcmc import MCMCKernel
 

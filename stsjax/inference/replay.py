@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-import numpyro.distributions as dist
 from jax.experimental import checkify
 from jaxtyping import Array
+from numpyro import distributions as dist
 from numpyro import handlers
 
 from stsjax.errors import InputError

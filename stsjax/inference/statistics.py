@@ -1,5 +1,6 @@
 """This module says which statistics each NumPyro kernel keeps in its state, under ArviZ's names."""
 
+import numpyro  # noqa: F401  ArviZ loads NumPyro lazily, which breaks if a submodule is imported first.
 from numpyro.infer import HMC, SA, BarkerMH, HMCGibbs, MixedHMC
 from numpyro.infer.mcmc import MCMCKernel
 

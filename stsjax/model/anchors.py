@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-import numpyro.distributions as dist
 from jax.scipy.linalg import cho_solve
 from jaxtyping import Array, Float, Int
+from numpyro import distributions as dist
 
 from stsjax.model.spec import Level, LogNormal
 

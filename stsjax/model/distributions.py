@@ -4,9 +4,9 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-import numpyro.distributions as dist
 from jax.scipy.special import log_ndtr
 from jaxtyping import Array
+from numpyro import distributions as dist
 from numpyro.distributions.util import promote_shapes, validate_sample
 
 from stsjax.model import grades

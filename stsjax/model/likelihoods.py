@@ -261,9 +261,9 @@ class Gaussian(Graded):
     augmentation = "conjugate"
 
     def distribution(self, score: Any, noise: Any) -> "Distribution":
-        from numpyro.distributions import Normal
+        from numpyro import distributions
 
-        return Normal(score, noise)
+        return distributions.Normal(score, noise)
 
     def bounds(self, label: Values) -> tuple[Values, Values]:
         return label, label
@@ -396,9 +396,9 @@ class Logistic(Likelihood):
     augmentation = "polya_gamma"
 
     def distribution(self, score: Any, noise: Any) -> "Distribution":
-        from numpyro.distributions import Bernoulli
+        from numpyro import distributions
 
-        return Bernoulli(logits=score)
+        return distributions.Bernoulli(logits=score)
 
     def predict(self, score: Score, interval: float) -> Prediction:
         """Return the mean probability and an interval for it. An interval for a binary label says little."""

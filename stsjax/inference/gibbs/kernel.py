@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpyro  # noqa: F401  ArviZ loads NumPyro lazily, which breaks if a submodule is imported first.
 from jaxtyping import Array
 from numpyro.infer.mcmc import MCMCKernel
 
