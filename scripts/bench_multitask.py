@@ -22,7 +22,7 @@ from stsjax.scoring.inputs import Inputs
 def main() -> None:
     os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
     inputs = Inputs((FeatureSet("paper"),), ())
-    pairs, examples, scale, _ = datasets.load(DataSettings("all_domains"), inputs).corpus(inputs)
+    pairs, examples, scale, *_ = datasets.load(DataSettings("all_domains"), inputs).corpus(inputs)
     design = build_design(
         examples[train_mask(pairs, 75, 2016, 0)], Settings(prior="paper", label_range=scale)
     )

@@ -40,7 +40,7 @@ def real_data(features: int, fits: int) -> Data:
     from stsjax.scoring.inputs import Inputs
 
     inputs = Inputs((FeatureSet("paper" if features == 3 else "encoder"),), ())
-    pairs, examples, scale, _ = datasets.load(DataSettings("sts_domains"), inputs).corpus(inputs)
+    pairs, examples, scale, *_ = datasets.load(DataSettings("sts_domains"), inputs).corpus(inputs)
     columns = examples.columns.to_numpy()
     x = np.column_stack([np.ones(len(columns)), columns[:, columns.std(axis=0) > 0]])[:, :features]
     rows = np.array([np.flatnonzero(train_mask(pairs, SIZE, SEED, split)) for split in range(fits)])
